@@ -1,0 +1,278 @@
+"""Every setting, once. Flags, REACTOR_* variables and the reference in the docs come from here."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reactor.core.durations import parse_duration, parse_positive_duration
+from reactor.core.errors import ReactorError
+from reactor.core.notice import Cause
+from reactor.core.policy import Policy
+from reactor.core.rules import Rules
+from reactor.core.text import quoted
+
+Parser = Callable[[str], Any]
+
+
+class SettingError(ReactorError):
+    """Bad usage."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: str  # as a user would write it
+    help: str
+    parse: Parser
+    metavar: str
+    flags: tuple[str, ...] | None  # None: named after the field. Empty: environment only
+    many: bool
+
+    def value(self, texts: list[str]) -> Any:
+        if self.many:
+            items = (item.strip() for text in texts for item in text.split(","))
+            return tuple(dict.fromkeys(self.parse(item) for item in items if item))
+        return self.parse(texts[-1]) if texts[-1] else None
+
+
+def setting(
+    default: str,
+    help: str,
+    parse: Parser = str,
+    metavar: str = "TEXT",
+    flags: tuple[str, ...] | None = None,
+    many: bool = False,
+) -> Any:
+    spec = Setting(default, help, parse, metavar, flags, many)
+    return field(default=spec.value([default]), metadata={"setting": spec}, repr=flags != ())
+
+
+def _one_of(*choices: str) -> Parser:
+    def parse(text: str) -> str:
+        found = next((c for c in choices if c.lower() == text.strip().lower()), None)
+        if found is None:
+            raise ValueError(f"{quoted(text)} is not one of {', '.join(choices)}")
+        return found
+
+    return parse
+
+
+def _matching(pattern: str, what: str) -> Parser:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{quoted(text)} is not {what}")
+        return text
+
+    return parse
+
+
+def parse_cause(text: str) -> Cause:
+    return Cause(_one_of(*Cause)(text))
+
+
+def _name_with_cause(text: str) -> tuple[str, Cause]:
+    name, _, cause = text.partition("=")
+    return name, parse_cause(cause or Cause.DRAIN)
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not colon or "/" in host or not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"{quoted(text)} is not HOST:PORT, like 127.0.0.1:9092")
+    return host.strip("[]"), int(port)
+
+
+def _broker(text: str) -> str:
+    address = text if ":" in text else f"{text}:9092"
+    parse_address(address)
+    return address
+
+
+def _count(text: str) -> int:
+    return int(_matching(r"0*[1-9][0-9]{0,5}", "a whole number above zero")(text))
+
+
+def _share(text: str) -> float:
+    _matching(r"[0-9]{1,3}(\.[0-9]+)?%?", "a share, like 25% or 0.25")(text)
+    share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if share > 1:
+        raise ValueError(f"{quoted(text)} is more than the whole; write it like 25% or 0.25")
+    return share
+
+
+def _file(text: str) -> Path:
+    try:
+        Path(text).open("rb").close()
+    except OSError as error:
+        raise ValueError(f"cannot read {quoted(text)}: {error.strerror}") from None
+    return Path(text)
+
+
+def _duration(default: str, help: str, parse: Parser = parse_positive_duration) -> Any:
+    return setting(default, help, parse, "DURATION")
+
+
+def _path(help: str) -> Any:
+    return setting("", help, _file, "FILE")
+
+
+def _extras(what: str) -> Any:
+    help = f"More {what} that mean a node is leaving. The cause defaults to drain."
+    return setting("", help, _name_with_cause, "NAME[=CAUSE]", many=True)
+
+
+_dns_name = _matching(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", "a Kubernetes name")
+_topic = _matching(r"[-._A-Za-z0-9]{1,249}", "a topic name")
+
+
+@dataclass(frozen=True)
+class KubeSettings:
+    kubeconfig: str | None = setting(
+        "", "The kubeconfig. Default: $KUBECONFIG, ~/.kube/config, the pod's account.", str, "FILE"
+    )
+    context: str | None = setting("", "The kubeconfig's context to use.", metavar="NAME")
+    impersonate: str | None = setting("", "Act as this user.", metavar="USER", flags=("--as",))
+    watch_timeout: float = _duration("30s", "How soon a watch that has gone silent is replaced.")
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    kafka_brokers: tuple[str, ...] = setting(
+        "", "Bootstrap brokers. With none, run watches Events.", _broker, "HOST:PORT", many=True
+    )
+    kafka_topic: tuple[str, ...] = setting(
+        "reactor-notices", "Topics to read; publishing uses the first.", _topic, "NAME", many=True
+    )
+    kafka_group: str | None = setting(
+        "", "The group that holds the offsets. Default: reactor-<cluster id>.", metavar="NAME"
+    )
+    kafka_security_protocol: str = setting(
+        "PLAINTEXT",
+        "PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.",
+        _one_of("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+        "NAME",
+    )
+    kafka_ca_file: Path | None = _path("The brokers' CA. Default: the system's.")
+    kafka_cert_file: Path | None = _path("The client certificate, for mutual TLS.")
+    kafka_key_file: Path | None = _path("The client certificate's key.")
+    kafka_sasl_mechanism: str = setting(
+        "PLAIN",
+        "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.",
+        _one_of("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
+        "NAME",
+    )
+    kafka_username: str | None = setting("", "The SASL user.", metavar="NAME")
+    kafka_password: str | None = setting("", "The SASL password. It has no flag.", flags=())
+    kafka_password_file: Path | None = _path("The SASL password, read on every reconnect.")
+    kafka_token_file: Path | None = _path("The OAUTHBEARER token, read for each connection.")
+    kafka_aws_region: str | None = setting(
+        "", "Sign OAUTHBEARER tokens for MSK IAM. Needs the msk extra.", metavar="REGION"
+    )
+
+    def __post_init__(self) -> None:
+        protocol, oauth = self.kafka_security_protocol, self.kafka_sasl_mechanism == "OAUTHBEARER"
+        password = self.kafka_password or self.kafka_password_file
+        token = self.kafka_token_file or self.kafka_aws_region
+        sasl, tls = protocol.startswith("SASL"), protocol.endswith("SSL")
+        if not self.kafka_topic:
+            raise SettingError("--kafka-topic is empty; name at least one topic")
+        if not sasl and (self.kafka_username or password or token):
+            raise SettingError("Kafka credentials need --kafka-security-protocol SASL_SSL")
+        if not tls and (self.kafka_ca_file or self.kafka_cert_file):
+            raise SettingError("Kafka certificates need --kafka-security-protocol SSL or SASL_SSL")
+        if self.kafka_key_file and not self.kafka_cert_file:
+            raise SettingError("--kafka-key-file needs --kafka-cert-file")
+        if sasl and oauth and not token:
+            raise SettingError("OAUTHBEARER needs --kafka-token-file or --kafka-aws-region")
+        if sasl and not oauth and not (self.kafka_username and password):
+            raise SettingError(
+                f"SASL {self.kafka_sasl_mechanism} needs --kafka-username, and "
+                "--kafka-password-file or REACTOR_KAFKA_PASSWORD"
+            )
+
+
+@dataclass(frozen=True)
+class NoticeSettings:
+    cluster_name: str | None = setting(
+        "", "Stamped on what is published; notices with another are ignored.", metavar="NAME"
+    )
+    max_notice_age: float = _duration("10m", "Older notices are dropped.")
+    extra_event_reasons: tuple[tuple[str, Cause], ...] = _extras("Event reasons")
+
+
+@dataclass(frozen=True)
+class PolicySettings:
+    namespace: tuple[str, ...] = setting(
+        "", "Only these namespaces' workloads.", _dns_name, "NAME", ("--namespace", "-n"), True
+    )
+    scale_down_after: float = _duration(
+        "0s", "Default of reactor/scale-down-after.", parse_duration
+    )
+    timeout: float = _duration("10m", "Default of reactor/timeout.")
+    causes: tuple[Cause, ...] = setting(
+        "interruption,drain,cordon,maintenance,drift,blocked",
+        "The causes that are on unless a label says otherwise.",
+        parse_cause,
+        "CAUSE",
+        many=True,
+    )
+    extra_taints: tuple[tuple[str, Cause], ...] = _extras("taint keys")
+    extra_conditions: tuple[tuple[str, Cause], ...] = _extras("node conditions")
+    maintenance_lead: float = _duration("30m", "How long before maintenance its node is left.")
+    offer_hold: float = _duration("6m", "How long an offer stays open.")
+    backoff: float = _duration("5m", "The wait after a surge times out. It doubles four times.")
+    max_paced_surges: int = setting(
+        "5", "Concurrent surges for drift, blocked, maintenance and rebalance.", _count, "N"
+    )
+    max_fenced_share: float = setting(
+        "25%", "Nodes that may be fenced on notices alone; three always may.", _share, "SHARE"
+    )
+
+    def rules(self, notices: NoticeSettings) -> Rules:
+        return Rules(
+            defaults=Policy(
+                scale_down_after=self.scale_down_after,
+                timeout=self.timeout,
+                causes=frozenset(self.causes),
+            ),
+            namespaces=frozenset(self.namespace),
+            cluster_name=notices.cluster_name or "",
+            max_notice_age=notices.max_notice_age,
+            maintenance_lead=self.maintenance_lead,
+            offer_hold=self.offer_hold,
+            backoff=self.backoff,
+            max_paced_surges=self.max_paced_surges,
+            max_fenced_share=self.max_fenced_share,
+            extra_taints=dict(self.extra_taints),
+            extra_conditions=dict(self.extra_conditions),
+        )
+
+
+@dataclass(frozen=True)
+class LeaseSettings:
+    lease_name: str = setting("reactor", "The Lease that elects the leader.", _dns_name, "NAME")
+    lease_namespace: str | None = setting(
+        "", "Its namespace. Default: the pod's, the context's, or default.", _dns_name, "NAME"
+    )
+
+
+@dataclass(frozen=True)
+class ProcessSettings:
+    http_address: tuple[str, int] = setting(
+        "127.0.0.1:8080", "Serves /healthz, /readyz and /metrics.", parse_address, "HOST:PORT"
+    )
+    log_level: str = setting(
+        "info", "debug, info, warning or error.", _one_of("debug", "info", "warning", "error")
+    )
+    log_format: str = setting("json", "json or text.", _one_of("json", "text"))
+
+
+GROUPS = (
+    KubeSettings,
+    PolicySettings,
+    NoticeSettings,
+    KafkaSettings,
+    LeaseSettings,
+    ProcessSettings,
+)

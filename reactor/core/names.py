@@ -1,0 +1,15 @@
+"""The names that reactor leaves on a cluster. Users and older releases depend on them."""
+
+PREFIX = "reactor/"
+FIELD_MANAGER = "reactor"
+
+FENCE_TAINT = "reactor/leaving"
+SURGING_LABEL = "reactor/surging"
+MANAGED_LABEL = "reactor/managed"
+SURGE_RECORD = "reactor/surge"
+NODE_RECORD = "reactor/notices"
+BOUNDS_RECORD = "reactor/bounds"
+COST_RECORD = "reactor/deletion-cost-was"
+
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"

@@ -1,0 +1,221 @@
+"""The one vocabulary of Events, logs, metrics, traces and the command line."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """Each has a meaning. Those that ask something of the user have a fix, and are Warnings."""
+
+    meaning: str
+    fix: str
+
+    def __new__(cls, name: str, meaning: str = "", fix: str = "") -> "Reason":
+        member = str.__new__(cls, name)
+        member._value_, member.meaning, member.fix = name, meaning, fix
+        return member
+
+    # At rest
+    PROTECTED = "Protected", "It opted in, and nothing is known that would stop a move."
+    NOT_OPTED_IN = "NotOptedIn", "It has no reactor/enabled=true, or its namespace is not served."
+    NO_PODS = "NoPods", "It has no pod to move."
+    ENOUGH_REPLICAS = (
+        "EnoughReplicas",
+        "It has more replicas than reactor/up-to-replicas, or several and an open budget.",
+    )
+    SETTLING = "Settling", "Its controller is still removing a pod."
+    CLEANED_UP = "CleanedUp", "A mark of reactor's that had no more use was removed."
+    BUDGET_CREATED = "BudgetCreated", "reactor made the budget that reactor/pdb asks for."
+    BUDGET_REMOVED = "BudgetRemoved", "reactor removed its own budget."
+
+    # A surge, in order
+    NODE_MARKED = "NodeMarked", "A notice or a back-off was stored on the node."
+    FENCED = "Fenced", "The node is tainted reactor/leaving so that no spare lands on it."
+    FENCING = "Fencing", "The surge starts as soon as its fences stand."
+    SURGE_STARTED = "SurgeStarted", "A spare was asked for."
+    WAITING_FOR_SPARE = "WaitingForSpare", "The spare is not available yet."
+    SPARE_READY = "SpareReady", "The spare is available on a node that stays."
+    TIMER_RUNNING = "TimerRunning", "Both pods run until reactor/scale-down-after has passed."
+    OFFER_OPEN = "OfferOpen", "The budget is open, so that Karpenter can take the node."
+    POD_EVICTED = "PodEvicted", "A pod on a leaving node was evicted while another one serves."
+    HANDING_OVER = "HandingOver", "The old pod is being let go."
+
+    # How a surge ends
+    MOVED = "Moved", "The pod has moved and the count is back."
+    CALLED_OFF = "CalledOff", "The node stays after all, or the workload opted out."
+    OFFER_DECLINED = "OfferDeclined", "Karpenter did not take the node; the old pod stays."
+    RELEASED = "Released", "reactor release ended the surge."
+    OVERRIDDEN = "Overridden", "A person or an autoscaler changed the count, and that stands."
+    REVERTED = (
+        "Reverted",
+        "Another tool put the count back. reactor tries three times per leaving node.",
+        "Make that tool ignore the count, or set reactor/method=restart.",
+    )
+    TIMED_OUT = (
+        "TimedOut",
+        "The move did not finish within reactor/timeout.",
+        "Make room for a second pod, or raise reactor/timeout.",
+    )
+
+    # Why a surge has not started
+    BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
+    PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
+    NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
+    OFFER_POINTLESS = "OfferPointless", "Karpenter would not consolidate the node now."
+    TOO_MANY_NOTICES = (
+        "TooManyNotices",
+        "As many nodes as allowed are fenced on the word of notices alone.",
+        "Check who writes to the topic, or raise --max-fenced-share.",
+    )
+
+    # Refusals
+    OWNER_NOT_SCALABLE = (
+        "OwnerNotScalable",
+        "Its count belongs to an owner that reactor cannot scale.",
+        "Run it as a Deployment, StatefulSet or Rollout of its own, or set "
+        "reactor/method=restart on an operator's Deployment.",
+    )
+    READ_WRITE_ONCE = (
+        "ReadWriteOnceVolume",
+        "It mounts a volume that a pod on a second node cannot attach.",
+        "Use a ReadWriteMany volume, or opt the workload out.",
+    )
+    OVERLAP_NOT_ALLOWED = (
+        "OverlapNotAllowed",
+        "Its spec suggests that two copies must not run at once.",
+        "Set reactor/allow-overlap=true if they may.",
+    )
+    PINNED_TO_NODE = (
+        "PinnedToNode",
+        "Its pod can run on one node only.",
+        "Remove the nodeName or the hostname constraint.",
+    )
+    TOLERATES_FENCE = (
+        "ToleratesFence",
+        "Its pod tolerates reactor/leaving, so the spare could land on the leaving node.",
+        "Give each toleration a key.",
+    )
+    CANNOT_RESTART = (
+        "CannotRestart",
+        "reactor/method=restart would not move it without a gap.",
+        "Use an unpaused RollingUpdate Deployment with maxUnavailable 0, or reactor/method=scale.",
+    )
+    DO_NOT_DISRUPT = (
+        "DoNotDisrupt",
+        "Its pod asks not to be disrupted, so it gets a spare only when its node has a deadline.",
+        "Remove the annotation, or use a budget of minAvailable: 1.",
+    )
+    AUTOSCALER_PAUSED = (
+        "AutoscalerPaused",
+        "Its ScaledObject is paused.",
+        "Remove the pause annotation.",
+    )
+    NO_QUOTA = "NoQuota", "A ResourceQuota has no room for the spare.", "Raise it by one pod."
+    CRASH_LOOPING = (
+        "CrashLooping",
+        "Its pod is failing, and a copy would fail too.",
+        "Mend the pod; unhealthyPodEvictionPolicy: AlwaysAllow keeps it from blocking drains.",
+    )
+    ROLLOUT_IN_PROGRESS = (
+        "RolloutInProgress",
+        "Pods of two revisions run, so an extra replica might not be a copy of the old pod.",
+        "Finish or undo the rollout.",
+    )
+
+    # Warnings
+    BAD_LABEL = (
+        "BadLabel",
+        "A reactor/ label or annotation is unknown or has a bad value; the default applies.",
+        "Correct or remove it.",
+    )
+    NO_BUDGET = (
+        "NoBudget",
+        "No PodDisruptionBudget selects its pod, so a drain evicts it before a spare is ready.",
+        "Add one with minAvailable: 1, or set reactor/pdb=true.",
+    )
+    BUDGET_HOLDS_NOTHING = (
+        "BudgetHoldsNothing",
+        "Its budget lets the only pod be evicted.",
+        "Use minAvailable: 1.",
+    )
+    TWO_BUDGETS = (
+        "TwoBudgets",
+        "Several budgets select its pod, and the API server refuses to evict such a pod.",
+        "Keep one.",
+    )
+    SLOW_START = (
+        "SlowStart",
+        "Its pod took longer to become available than the two minutes of a spot notice.",
+        "Shorten the start-up, or set reactor/on-rebalance=true for an earlier signal.",
+    )
+    DEADLINE_MISSED = (
+        "DeadlineMissed",
+        "No spare was available when the node's time was up.",
+        "Keep spare capacity, or shorten the start-up.",
+    )
+    DOWNTIME = (
+        "Downtime",
+        "The workload had no ready pod during a surge.",
+        "Check that a budget holds the pod and that a spare can start in time.",
+    )
+    STUCK = (
+        "Stuck",
+        "The surge is past its timeout, but scaling back would remove a pod that must stay.",
+        "Find out why the other pod is not ready.",
+    )
+    RECORD_DAMAGED = (
+        "RecordDamaged",
+        "A record of reactor's cannot be read, so reactor leaves the count alone.",
+        "Set the count that you want, then remove the label reactor/surging or run "
+        "reactor release.",
+    )
+    WRITE_DENIED = (
+        "WriteDenied",
+        "RBAC or an admission policy refused a write.",
+        "Allow reactor's account that write; reactor check tests its rights.",
+    )
+
+    @property
+    def is_warning(self) -> bool:
+        return bool(self.fix)
+
+
+OUTCOMES = (
+    Reason.MOVED,
+    Reason.CALLED_OFF,
+    Reason.OFFER_DECLINED,
+    Reason.RELEASED,
+    Reason.OVERRIDDEN,
+    Reason.REVERTED,
+    Reason.TIMED_OUT,
+)
+# Refusals that follow from the workload's spec, and do not pass by themselves.
+LASTING_REFUSALS = (
+    Reason.OWNER_NOT_SCALABLE,
+    Reason.READ_WRITE_ONCE,
+    Reason.OVERLAP_NOT_ALLOWED,
+    Reason.PINNED_TO_NODE,
+    Reason.TOLERATES_FENCE,
+    Reason.CANNOT_RESTART,
+)
+REFUSALS = (
+    *LASTING_REFUSALS,
+    Reason.DO_NOT_DISRUPT,
+    Reason.AUTOSCALER_PAUSED,
+    Reason.NO_QUOTA,
+    Reason.CRASH_LOOPING,
+    Reason.ROLLOUT_IN_PROGRESS,
+)
+UNPROTECTED = (*REFUSALS, Reason.NO_BUDGET, Reason.BUDGET_HOLDS_NOTHING, Reason.RECORD_DAMAGED)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A reason with the particulars of one case."""
+
+    reason: Reason
+    message: str
+    seconds: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.message}. {self.reason.fix}".rstrip()

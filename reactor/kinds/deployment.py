@@ -1,0 +1,30 @@
+"""Deployments."""
+
+from dataclasses import replace
+
+from reactor.core.objects import Workload
+from reactor.kinds.resource import Json, Resource
+from reactor.kinds.workload import forbids_surge, slim_workload
+
+
+def slim(raw: Json) -> Workload:
+    workload = slim_workload("Deployment", raw)
+    strategy = raw["spec"].get("strategy") or {}
+    rolling = strategy.get("rollingUpdate") or {}
+    recreate = "the Recreate strategy" if strategy.get("type") == "Recreate" else ""
+    no_overlap = recreate or forbids_surge(rolling)
+
+    unavailable = rolling.get("maxUnavailable", 0)
+    if isinstance(unavailable, str):  # a percentage, which Kubernetes rounds down here
+        unavailable = int(unavailable.rstrip("%")) * workload.replicas // 100
+    no_restart = ""
+    if no_overlap:
+        no_restart = f"has {no_overlap}"
+    elif unavailable >= max(workload.replicas, 1):
+        no_restart = "has a maxUnavailable that lets a restart stop all its pods first"
+    elif raw["spec"].get("paused"):
+        no_restart = "is paused"
+    return replace(workload, no_overlap=no_overlap, no_restart=no_restart)
+
+
+DEPLOYMENT = Resource("Deployment", "apps", "deployments", slim)

@@ -1,0 +1,106 @@
+"""What every adapter shares: how a kind is addressed, and how common fields are read."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from reactor.core import names
+from reactor.core.objects import Key, Object, Pairs, Selector
+from reactor.core.text import printable
+
+Json = dict[str, Any]
+
+_OWN_KEYS = frozenset({names.SURGING_LABEL, names.SURGE_RECORD})
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    kind: str
+    group: str
+    plural: str
+    slim: Callable[[Json], Object] | None = None
+    versions: tuple[str, ...] = ("v1",)  # best first
+    namespaced: bool = True
+    custom: bool = False  # its CRD may be missing, or be installed later
+    metadata_only: bool = False
+    field_selector: str = ""
+    bound_fields: tuple[str, str] = ("", "")  # where an autoscaler keeps its floor and ceiling
+
+
+def identity(kind: str, raw: Json) -> Json:
+    """The fields of `Object`, as keyword arguments."""
+    meta = raw["metadata"]
+    entries = meta.get("managedFields") or ()
+    owned = tuple(i for i, e in enumerate(entries) if e.get("manager") == names.FIELD_MANAGER)
+    return {
+        "key": Key(kind, sys.intern(meta.get("namespace", "")), meta["name"]),
+        "uid": meta["uid"],
+        "version": int(meta["resourceVersion"]),
+        "created": moment(meta.get("creationTimestamp")) or 0.0,
+        "deleting": "deletionTimestamp" in meta,
+        # The API server ignores a write that would empty the list.
+        "owned": owned if len(owned) < len(entries) else (),
+    }
+
+
+def moment(text: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(text).timestamp() if text else None
+    except ValueError:
+        return None
+
+
+def labels_of(raw: Json) -> dict[str, str]:
+    return raw["metadata"].get("labels") or {}
+
+
+def annotations_of(raw: Json) -> dict[str, str]:
+    return raw["metadata"].get("annotations") or {}
+
+
+def settings_of(raw: Json) -> Pairs:
+    """The user's `reactor/` keys. Labels come last, and so win over annotations."""
+    pairs = (*annotations_of(raw).items(), *labels_of(raw).items())
+    return tuple((k, v) for k, v in pairs if k.startswith(names.PREFIX) and k not in _OWN_KEYS)
+
+
+def controller_of(raw: Json) -> tuple[Key | None, str]:
+    meta = raw["metadata"]
+    for owner in meta.get("ownerReferences") or ():
+        if owner.get("controller"):
+            return _owner(owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"])
+    return None, ""
+
+
+@lru_cache(maxsize=2048)
+def _owner(kind: str, namespace: str, name: str, uid: str) -> tuple[Key, str]:
+    return Key(sys.intern(kind), sys.intern(namespace), name), uid
+
+
+def managers_of(raw: Json, *fields: str) -> tuple[str, ...]:
+    """Who, apart from reactor, owns any of these fields of the spec."""
+    return tuple(
+        printable(entry.get("manager", ""), 60)
+        for entry in raw["metadata"].get("managedFields") or ()
+        if entry.get("manager") != names.FIELD_MANAGER
+        and any(f"f:{field}" in entry.get("fieldsV1", {}).get("f:spec", ()) for field in fields)
+    )
+
+
+def selector_of(raw: Json | None) -> Selector | None:
+    if raw is None:
+        return None
+    expressions = raw.get("matchExpressions") or ()
+    return Selector(
+        tuple(sorted((raw.get("matchLabels") or {}).items())),
+        tuple((e["key"], e["operator"], tuple(e.get("values") or ())) for e in expressions),
+    )
+
+
+def conditions_of(raw: Json) -> dict[str, Json]:
+    """The conditions that are True, by type."""
+    conditions = (raw.get("status") or {}).get("conditions") or ()
+    return {c["type"]: c for c in conditions if c.get("status") == "True"}

@@ -1,0 +1,44 @@
+"""The fields that all workload kinds have in common."""
+
+from reactor.core import names, records
+from reactor.core.objects import Workload
+from reactor.core.text import printable
+from reactor.kinds.resource import (
+    Json,
+    annotations_of,
+    conditions_of,
+    controller_of,
+    identity,
+    labels_of,
+    managers_of,
+    selector_of,
+    settings_of,
+)
+
+
+def slim_workload(kind: str, raw: Json) -> Workload:
+    spec = raw.get("spec") or {}
+    template = spec.get("template") or {}
+    pod_meta = template.get("metadata") or {}
+    replicas = spec.get("replicas")
+    failure = conditions_of(raw).get("ReplicaFailure", {}).get("message", "")
+    return Workload(
+        **identity(kind, raw),
+        replicas=1 if replicas is None else int(replicas),
+        replica_managers=managers_of(raw, "replicas"),
+        min_ready=float(spec.get("minReadySeconds") or 0),
+        settings=settings_of(raw),
+        surging=labels_of(raw).get(names.SURGING_LABEL) == "true",
+        record=records.decode(records.Surge, annotations_of(raw).get(names.SURGE_RECORD)),
+        selector=selector_of(spec.get("selector") or None),
+        pod_labels=pod_meta.get("labels") or {},
+        owner=controller_of(raw)[0],
+        pinned=bool((template.get("spec") or {}).get("nodeName")),
+        no_restart=f"is a {kind}, which a restart stops before it starts a new pod",
+        restarted_at=(pod_meta.get("annotations") or {}).get(names.RESTARTED_AT),
+        failure=printable(failure),
+    )
+
+
+def forbids_surge(strategy: Json) -> str:
+    return "maxSurge: 0" if strategy.get("maxSurge") in (0, "0", "0%") else ""
