@@ -1,0 +1,83 @@
+"""AWS's own notices, which name an instance and not a node."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.core.text import quoted
+from reactor.decode.result import subject_of, text_of
+from reactor.decode.times import parse_time
+
+_LIFECYCLE = "EC2 Instance-terminate Lifecycle Action"
+_STATE_CHANGE = "EC2 Instance State-change Notification"
+_HEALTH = "AWS Health Event"
+_DETAIL_TYPES = {
+    "EC2 Spot Instance Interruption Warning": Cause.INTERRUPTION,
+    "EC2 Capacity Reservation Instance Interruption Warning": Cause.INTERRUPTION,
+    "EC2 Instance Rebalance Recommendation": Cause.REBALANCE,
+    _STATE_CHANGE: Cause.DRAIN,
+    _LIFECYCLE: Cause.DRAIN,
+    _HEALTH: Cause.MAINTENANCE,
+}
+_GOING = ("stopping", "stopped", "shutting-down", "terminated")
+
+WEBHOOK_MARK = "[NTH][Instance Interruption]"
+_WEBHOOK = re.compile(r"Kind: ([A-Z_]{1,40}) - Instance: (i-[0-9a-f]{1,32})")
+_WEBHOOK_KINDS = {
+    "SPOT_ITN": Cause.INTERRUPTION,
+    "REBALANCE_RECOMMENDATION": Cause.REBALANCE,
+    "SCHEDULED_EVENT": Cause.MAINTENANCE,
+}
+
+
+def read_eventbridge(detail_type: Any, detail: Any, time: float | None) -> list[Notice] | str:
+    source = text_of(detail_type, 80)
+    cause = _DETAIL_TYPES.get(source)
+    if cause is None:
+        return f"the EventBridge event {quoted(source)} is not about a leaving instance"
+    detail = detail if isinstance(detail, dict) else {}
+    if source == _LIFECYCLE:
+        return read_lifecycle(detail, time)
+    if source == _HEALTH:
+        return _read_health(detail, time)
+    if source == _STATE_CHANGE and detail.get("state") not in _GOING:
+        return f"the instance's state is {quoted(text_of(detail.get('state')))}"
+    deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
+    return [
+        Notice(cause, subject_of("Instance", detail.get("instance-id")), source, time, deadline)
+    ]
+
+
+def read_lifecycle(detail: Mapping[str, Any], time: float | None) -> list[Notice] | str:
+    if detail.get("LifecycleTransition") != "autoscaling:EC2_INSTANCE_TERMINATING":
+        return "the lifecycle action is not a termination"
+    subject = subject_of("Instance", detail.get("EC2InstanceId"))
+    return [Notice(Cause.DRAIN, subject, _LIFECYCLE, time)]
+
+
+def read_webhook(text: str, time: float | None) -> list[Notice] | str:
+    """The termination handler's default webhook text."""
+    found = _WEBHOOK.search(text[:2000])
+    if not found:
+        return "the termination handler's webhook names no instance"
+    cause = _WEBHOOK_KINDS.get(found[1], Cause.DRAIN)
+    starts = parse_time(text[:4000].partition("Start Time: ")[2].partition('"')[0])
+    deadline = starts if cause is Cause.INTERRUPTION else None
+    return [Notice(cause, subject_of("Instance", found[2]), found[1], time, deadline)]
+
+
+def _read_health(detail: Mapping[str, Any], time: float | None) -> list[Notice] | str:
+    if (detail.get("service"), detail.get("eventTypeCategory")) != ("EC2", "scheduledChange"):
+        return "the AWS Health event is not a scheduled change to EC2"
+    entities = detail.get("affectedEntities")
+    if detail.get("statusCode") == "closed" or not isinstance(entities, list):
+        return "the AWS Health event is closed, or affects nothing"
+    names = (text_of(entity.get("entityValue")) for entity in entities if isinstance(entity, dict))
+    starts = parse_time(detail.get("startTime"))
+    notices = [
+        Notice(Cause.MAINTENANCE, subject_of("Instance", name), _HEALTH, time, starts=starts)
+        for name in names
+        if name.startswith("i-")
+    ]
+    return notices or "the AWS Health event affects no instance"

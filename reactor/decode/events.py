@@ -1,0 +1,111 @@
+"""Kubernetes Events: which reasons are notices, in every wording."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice, Subject
+from reactor.core.text import quoted
+from reactor.decode.result import subject_of, text_of
+from reactor.decode.times import first_time, parse_time
+
+REASONS = {
+    # Karpenter
+    "FailedDraining": Cause.DRAIN,
+    "NodeFailedToDrain": Cause.DRAIN,
+    "DisruptionTerminating": Cause.DRAIN,
+    "DeprovisioningTerminating": Cause.DRAIN,
+    "TerminationGracePeriodExpiring": Cause.DRAIN,
+    "DisruptionBlocked": Cause.BLOCKED,
+    "DeprovisioningBlocked": Cause.BLOCKED,
+    # Karpenter's AWS provider
+    "SpotInterrupted": Cause.INTERRUPTION,
+    "CapacityReservationInstanceInterrupted": Cause.INTERRUPTION,
+    "SpotRebalanceRecommendation": Cause.REBALANCE,
+    "InstanceStopping": Cause.DRAIN,
+    "InstanceTerminating": Cause.DRAIN,
+    "InstanceUnhealthy": Cause.DRAIN,
+    "TerminatingOnInterruption": Cause.DRAIN,
+    # aws-node-termination-handler
+    "SpotInterruption": Cause.INTERRUPTION,
+    "RebalanceRecommendation": Cause.REBALANCE,
+    "ScheduledEvent": Cause.MAINTENANCE,
+    "StateChange": Cause.DRAIN,
+    "ASGLifecycle": Cause.DRAIN,
+    "SQSTermination": Cause.DRAIN,
+    # Cluster Autoscaler
+    "ScaleDown": Cause.DRAIN,
+    # AKS
+    "PreemptScheduled": Cause.INTERRUPTION,
+    "TerminateScheduled": Cause.DRAIN,
+    "RedeployScheduled": Cause.MAINTENANCE,
+    "RebootScheduled": Cause.MAINTENANCE,
+    "Drain": Cause.DRAIN,
+}
+_AZURE_SPOT_SECONDS = 30.0
+
+_DELETING = re.compile(r"marked for deletion|in the process of deletion")
+_BUDGET = re.compile(r"\bpdb (\S+ )?prevents pod evictions")
+_STATED_TIME = re.compile(
+    r"(?:will be interrupted at|will be deleted by|between) ([0-9T:.Z+-]{20,40})"
+)
+# In queue mode the termination handler gives every notice one reason.
+_QUEUE_WORDS = (
+    ("rebalance", Cause.REBALANCE),
+    ("spot interruption", Cause.INTERRUPTION),
+    ("scheduled change", Cause.MAINTENANCE),
+)
+
+
+def read_event(
+    event: Mapping[str, Any], about: Mapping[str, Any], cause: Cause, outer_time: float | None
+) -> Notice | str:
+    """The notice in an Event whose reason has this cause, or why there is none."""
+    reason, kind = text_of(event["reason"], 80), about.get("kind")
+    message = text_of(event.get("message") or event.get("note"), 1000)
+    if kind not in ("Node", "NodeClaim"):
+        return f"{reason} is about {quoted(text_of(kind))}, not a Node or a NodeClaim"
+    if event["reason"] in ("DisruptionBlocked", "DeprovisioningBlocked") and cause is Cause.BLOCKED:
+        if _DELETING.search(message):
+            cause = Cause.DRAIN
+        elif not _BUDGET.search(message.lower()):
+            return f"{reason} names nothing that a second replica would cure: {quoted(message)}"
+    elif reason == "SQSTermination":
+        cause = next((c for words, c in _QUEUE_WORDS if words in message.lower()), cause)
+
+    time = _latest_occurrence(event) or outer_time
+    stated = _STATED_TIME.search(message)
+    stated_time = parse_time(stated[1].rstrip(".")) if stated else None
+    deadline = starts = None
+    if cause is Cause.MAINTENANCE:
+        starts = stated_time
+    elif stated_time is not None:
+        deadline = stated_time
+    elif cause is Cause.INTERRUPTION and time is not None:
+        # A repeat of the warning does not put the interruption off.
+        first = first_time(event.get("firstTimestamp"), event.get("deprecatedFirstTimestamp"))
+        notice = _AZURE_SPOT_SECONDS if reason == "PreemptScheduled" else SPOT_NOTICE_SECONDS
+        deadline = (first if first and 0 <= time - first < notice else time) + notice
+    return Notice(cause, _subject(kind, about, message), reason, time, deadline, starts)
+
+
+def _subject(kind: str, about: Mapping[str, Any], message: str) -> Subject:
+    name, namespace = about.get("name"), about.get("namespace")
+    # Up to v1.5 Karpenter reports a refused eviction on a made-up Node that has the pod's name.
+    named = isinstance(name, str) and isinstance(namespace, str) and f"{namespace}/{name}"
+    if named and named in message and "evicting pod" in message and not about.get("uid"):
+        return subject_of("Pod", name, namespace=namespace)
+    return subject_of(kind, name, about.get("uid"))
+
+
+def _latest_occurrence(event: Mapping[str, Any]) -> float | None:
+    series, meta = event.get("series"), event.get("metadata")
+    return first_time(
+        series.get("lastObservedTime") if isinstance(series, dict) else None,
+        event.get("lastTimestamp"),
+        event.get("deprecatedLastTimestamp"),
+        event.get("eventTime"),
+        event.get("firstTimestamp"),
+        event.get("deprecatedFirstTimestamp"),
+        meta.get("creationTimestamp") if isinstance(meta, dict) else None,
+    )

@@ -1,0 +1,45 @@
+"""Every way in which bridges spell a time."""
+
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+_EARLIEST, _LATEST = 1e9, 1e10  # the years 2001 and 2286; Go's zero time is no time
+_NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,12})?")
+_GO = re.compile(r"(\S+) (\S+) ([+-][0-9]{4})( .*)?")
+
+
+def parse_time(value: Any) -> float | None:
+    """Seconds since the epoch, or None if the value is not a time."""
+    if isinstance(value, str):
+        text = value.strip()
+        if len(text) > 80:
+            return None
+        if not _NUMBER.fullmatch(text):
+            return _in_range(_parse_date(text))
+        value = float(text)
+    if type(value) not in (int, float):
+        return None
+    # Seconds, or milli-, micro- or nanoseconds: only one of them lands in a plausible year.
+    return next(filter(None, (_in_range(value / 1000**power) for power in range(4))), None)
+
+
+def first_time(*values: Any) -> float | None:
+    return next(filter(None, map(parse_time, values)), None)
+
+
+def _in_range(seconds: float | None) -> float | None:
+    return seconds if seconds is not None and _EARLIEST <= seconds < _LATEST else None
+
+
+def _parse_date(text: str) -> float | None:
+    go = _GO.fullmatch(text)
+    try:
+        try:
+            moment = datetime.fromisoformat(f"{go[1]}T{go[2]}{go[3]}" if go else text.upper())
+        except ValueError:
+            moment = parsedate_to_datetime(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError, IndexError):
+        return None
