@@ -1,0 +1,203 @@
+"""The only wiring: which tasks run, and in what order they stop."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+import uvloop
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from reactor import __version__
+from reactor.bridge import Bridge
+from reactor.config import (
+    KafkaSettings,
+    KubeSettings,
+    LeaseSettings,
+    NoticeSettings,
+    PolicySettings,
+    ProcessSettings,
+)
+from reactor.controller.intake import Intake
+from reactor.controller.reconcile import Reconciler
+from reactor.controller.report import Reporter
+from reactor.core.objects import Key, Namespace
+from reactor.decode import Decoder
+from reactor.kafka.connection import client_options
+from reactor.kafka.consumer import Consumer
+from reactor.kube import access
+from reactor.kube.caches import Caches
+from reactor.kube.client import Client, connect
+from reactor.kube.errors import UnavailableError
+from reactor.kube.events import Recorder, node_event_watches
+from reactor.kube.lease import Lease
+from reactor.kube.resources import EVENT, NODE_CLAIM, WATCHED
+from reactor.kube.watch import Watch
+from reactor.telemetry import http, logs, metrics
+from reactor.telemetry.traces import Tracer
+
+log = structlog.get_logger()
+
+Job = Coroutine[Any, Any, None]
+
+
+@dataclass(frozen=True)
+class Service:
+    kube: KubeSettings
+    policy: PolicySettings
+    notices: NoticeSettings
+    kafka: KafkaSettings
+    lease: LeaseSettings
+    process: ProcessSettings
+    dry_run: bool
+
+    def run(self) -> None:
+        _run_process("reactor", self.process, self.kafka, self._serve)
+
+    async def _serve(self, tracer: Tracer) -> None:
+        async with connect(self.kube) as client:
+            caches = Caches(client)
+            metrics.CACHES_CURRENT.set_function(lambda: caches.current)
+            namespace = self.lease.lease_namespace or client.namespace
+            lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
+            async with http.serve(self.process.http_address, lambda: caches.current):
+                await _patiently(lambda: self._check_rights(client, namespace))
+                await _patiently(caches.fill)
+                gc.freeze()  # a full collection would otherwise walk every cached pod
+                log.info("started", version=__version__, server=client.host, dry_run=self.dry_run)
+                await _until_one_ends(caches.run(), self._take_turns(client, caches, lease, tracer))
+
+    async def _check_rights(self, client: Client, lease_namespace: str) -> None:
+        built_in = [resource for resource in WATCHED if not resource.custom]
+        rights = list(access.to_read(built_in if self.kafka.kafka_brokers else [*built_in, EVENT]))
+        if not self.dry_run:
+            rights += access.to_write(built_in, self.policy.namespace)
+            rights += await access.to_lead(client, lease_namespace, self.lease.lease_name)
+        await access.require(client, rights)
+
+    async def _take_turns(
+        self, client: Client, caches: Caches, lease: Lease | None, tracer: Tracer
+    ) -> None:
+        recorder = Recorder(client)
+        if lease is None:
+            await self._lead(client, caches, Reporter(lambda *_: None, tracer), None, recorder)
+            return
+        try:
+            while True:
+                await lease.acquire()
+                log.info("leading", identity=lease.identity)
+                metrics.LEADER.set(1)
+                reporter = Reporter(recorder.record, tracer)
+                await _until_one_ends(
+                    self._lead(client, caches, reporter, lease, recorder), lease.keep()
+                )
+                metrics.LEADER.set(0)
+                log.warning("lost the lease; standing by")
+        finally:
+            await lease.release()
+            await recorder.flush(seconds=0.5)
+
+    async def _lead(
+        self,
+        client: Client,
+        caches: Caches,
+        reporter: Reporter,
+        lease: Lease | None,
+        recorder: Recorder,
+    ) -> None:
+        """One term of office. Nothing in memory outlives it: the next starts from the cluster."""
+        rules, cluster = self.policy.rules(self.notices), caches.cluster
+        reconciler = Reconciler(
+            client, caches, rules, reporter, lambda: lease is None or lease.held, self.dry_run
+        )
+        intake = Intake(reconciler.planner, Decoder(dict(self.notices.extra_event_reasons)))
+        reconciler.prime()
+        jobs = [reconciler.run(), recorder.run(lambda: reconciler.working > 0)]
+        if self.kafka.kafka_brokers:
+            # Clusters that share a topic must not share offsets.
+            system = cluster.get(Key("Namespace", "", "kube-system"), Namespace)
+            group = self.kafka.kafka_group or f"reactor-{system.uid[:8] if system else ''}"
+            jobs.append(Consumer(self.kafka, None if self.dry_run else group, intake).run())
+        else:
+            jobs += [watch.run() for watch in node_event_watches(client, intake.take_event)]
+        async with _leader_gauges(caches):
+            await _until_one_ends(*jobs)
+
+
+def run_bridge(
+    kube: KubeSettings, notices: NoticeSettings, kafka: KafkaSettings, process: ProcessSettings
+) -> None:
+    async def serve(tracer: Tracer) -> None:
+        async with connect(kube) as client:
+            claims = Caches(client, [NODE_CLAIM])
+            bridge = Bridge(kafka, notices, claims.cluster, tracer)
+            watches: list[Watch] = node_event_watches(client, bridge.take)
+
+            def is_current() -> bool:
+                return all(watch.current for watch in watches)
+
+            metrics.CACHES_CURRENT.set_function(is_current)
+            async with http.serve(process.http_address, is_current):
+                await _patiently(lambda: access.require(client, access.to_read([EVENT])))
+                await _patiently(claims.fill)
+                log.info("started", version=__version__, server=client.host)
+                await _until_one_ends(claims.run(), bridge.run(), *(w.run() for w in watches))
+
+    _run_process("reactor-bridge", process, kafka, serve)
+
+
+def _run_process(
+    name: str, process: ProcessSettings, kafka: KafkaSettings, serve: Callable[[Tracer], Job]
+) -> None:
+    async def main(tracer: Tracer) -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await _until_one_ends(serve(tracer), stop.wait())
+        log.info("stopped")
+
+    logs.configure(process.log_level, process.log_format)
+    client_options(kafka)  # a bad certificate is bad usage, and should be told before anything runs
+    with closing(Tracer(name)) as tracer:
+        uvloop.run(main(tracer))
+
+
+async def _until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:
+    """Run them together. When one ends, cancel the others and wait until they have stopped."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        with suppress(asyncio.CancelledError):
+            task.result()
+
+
+async def _patiently(call: Callable[[], Awaitable[None]]) -> None:
+    """Ride out a hiccup at start-up, but let a wrong address show within seconds."""
+    async for attempt in AsyncRetrying(
+        retry=retry_if_exception_type(UnavailableError),
+        stop=stop_after_attempt(4),
+        wait=wait_exponential(multiplier=0.4),
+        reraise=True,
+    ):
+        with attempt:
+            await call()
+
+
+@asynccontextmanager
+async def _leader_gauges(caches: Caches) -> AsyncIterator[None]:
+    metrics.ACTIVE_SURGES.set_function(lambda: len(caches.cluster.surging()))
+    metrics.FENCED_NODES.set_function(lambda: len(caches.cluster.fenced_nodes()))
+    try:
+        yield
+    finally:
+        for gauge in (metrics.ACTIVE_SURGES, metrics.FENCED_NODES):
+            gauge.set_function(lambda: 0)

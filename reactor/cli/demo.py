@@ -1,0 +1,23 @@
+"""The demo command."""
+
+import sys
+from importlib.util import find_spec
+
+import click
+
+from reactor.core.errors import ReactorError
+
+_LAB_MODULES = ("rattler", "confluent_kafka", "cryptography")
+
+
+@click.command()
+@click.option("--keep", is_flag=True, help="Leave the lab up, until Ctrl-C, and say where it is.")
+def demo(keep: bool) -> int:
+    """Show the whole story on a local Kubernetes, Kafka and Jaeger. Exits 1 on a gap."""
+    if sys.platform != "linux":
+        raise ReactorError("the demo needs Linux; elsewhere, use docker compose (docs/install.md)")
+    if not all(map(find_spec, _LAB_MODULES)):
+        raise ReactorError("the demo needs the lab extra; in a clone, run pip install '.[lab]'")
+    from reactor.lab.demo import run_demo
+
+    return run_demo(keep)

@@ -1,0 +1,143 @@
+"""The commands that deal with single messages."""
+
+import sys
+import time
+from contextlib import closing, nullcontext
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from reactor.cli.options import output, with_settings
+from reactor.config import KafkaSettings, KubeSettings, NoticeSettings, SettingError
+from reactor.core.errors import ReactorError
+from reactor.core.notice import Cause, Notice
+from reactor.core.text import printable, timestamp
+
+if TYPE_CHECKING:
+    from reactor.decode import Decoded, Decoder
+
+
+@click.command()
+@click.argument("node")
+@click.option(
+    "--cause",
+    type=click.Choice([cause.value for cause in Cause]),
+    default=Cause.INTERRUPTION.value,
+    show_default=True,
+    help="Why the node is said to be leaving.",
+)
+@with_settings(
+    KubeSettings,
+    NoticeSettings,
+    KafkaSettings,
+    omit=["kafka_group", "max_notice_age", "extra_event_reasons", "watch_timeout", "impersonate"],
+)
+def notify(
+    kube: KubeSettings, notices: NoticeSettings, kafka: KafkaSettings, node: str, cause: str
+) -> None:
+    """Publish a notice about NODE, for a fire drill.
+
+    Its opted-in pods really move. With --kubeconfig or --context, the name is checked first.
+    """
+    if not kafka.kafka_brokers:
+        raise SettingError("notify needs --kafka-brokers")
+    import asyncio
+
+    from reactor.decode import UnreadableError, encode_notice
+    from reactor.kafka.producer import open_producer
+    from reactor.telemetry import logs
+    from reactor.telemetry.traces import Tracer, trace_id
+
+    began, node = time.time(), node.removeprefix("node/")
+    try:
+        message = encode_notice(node, Cause(cause), began, notices.cluster_name or "")
+    except UnreadableError:
+        raise SettingError(f"{node} is not a node's name; kubectl get nodes lists them") from None
+
+    async def publish(span: str) -> None:
+        if kube.kubeconfig or kube.context:
+            from reactor.kube.client import connect
+            from reactor.kube.resources import NODE
+
+            async with connect(kube) as client:
+                await client.get(client.path(NODE, name=node))
+        async with open_producer(kafka) as producer:
+            await producer.publish(node, message, span)
+
+    logs.configure("error", "text")
+    with closing(Tracer("reactor-notify")) as tracer:
+        span = tracer.new_span()
+        asyncio.run(publish(span))
+        tracer.emit("notify", "", began, time.time(), {"k8s.node.name": node}, own=span)
+    click.echo(f"Published {cause} for {node} to {kafka.kafka_topic[0]}; trace {trace_id(span)}")
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(allow_dash=True))
+@click.option("--header", "headers", multiple=True, metavar="K=V", help="A Kafka header.")
+@output
+@with_settings(NoticeSettings, omit=["cluster_name", "max_notice_age"])
+def decode(
+    notices: NoticeSettings, files: tuple[str, ...], headers: tuple[str, ...], output: str
+) -> int:
+    """Show the notices in a message, whatever their age, or why it has none.
+
+    Each FILE is one message's value. With none, standard input is read.
+    """
+    import orjson
+
+    from reactor.decode import Decoder
+
+    if bad := [header for header in headers if "=" not in header]:
+        raise SettingError(f"--header {bad[0]} has no value; write it as K=V")
+    pairs = {name: value for name, _, value in (header.partition("=") for header in headers)}
+    decoder, failed = Decoder(dict(notices.extra_event_reasons)), False
+    for file in files or ("-",):
+        prefix = f"{printable(file)}: " if len(files) > 1 else ""
+        decoded = _decode_file(decoder, file, pairs)
+        for notice in decoded.notices:
+            as_json = output == "json"
+            click.echo(orjson.dumps(_fields(notice)) if as_json else prefix + _sentence(notice))
+        for why in decoded.ignored:
+            click.echo(f"{prefix}ignored: {why}", err=output == "json")
+        if decoded.unreadable:
+            click.echo(f"{prefix}unreadable: {decoded.unreadable}", err=True)
+            failed = True
+    return int(failed)
+
+
+def _decode_file(decoder: "Decoder", file: str, headers: dict[str, str]) -> "Decoded":
+    from reactor.decode import Decoded, UnreadableError
+    from reactor.decode.message import MOST_BYTES
+
+    try:
+        with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
+            return decoder.decode(stream.read(MOST_BYTES + 1), headers)
+    except OSError as error:
+        raise ReactorError(f"cannot read {file}: {error.strerror}") from None
+    except UnreadableError as error:
+        return Decoded(unreadable=error)
+
+
+def _fields(notice: Notice) -> dict[str, Any]:
+    subject = {"kind": notice.subject.kind, "name": notice.subject.name}
+    if notice.subject.namespace:
+        subject["namespace"] = notice.subject.namespace
+    times = {"time": notice.time, "deadline": notice.deadline, "starts": notice.starts}
+    return {
+        "cause": notice.cause.value,
+        "subject": subject,
+        **{name: timestamp(value) if value else None for name, value in times.items()},
+        "source": notice.source,
+        "cluster": notice.cluster or None,
+    }
+
+
+def _sentence(notice: Notice) -> str:
+    fields = _fields(notice)
+    extras = (
+        f", {name} {fields[name]}" for name in ("deadline", "starts", "cluster") if fields[name]
+    )
+    when = f"at {fields['time']}" if notice.time else "with no time of its own"
+    subject = f"{notice.subject.kind} {notice.subject.name}"
+    return f"{notice.cause}: {subject} {when} ({notice.source}){''.join(extras)}"

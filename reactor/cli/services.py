@@ -1,0 +1,52 @@
+"""The commands that keep running."""
+
+import click
+
+from reactor.cli.options import reject_mistyped_variables, with_settings
+from reactor.config import (
+    GROUPS,
+    KafkaSettings,
+    KubeSettings,
+    LeaseSettings,
+    NoticeSettings,
+    PolicySettings,
+    ProcessSettings,
+    SettingError,
+)
+
+
+@click.command()
+@with_settings(*GROUPS)
+@click.option("--dry-run", is_flag=True, envvar="REACTOR_DRY_RUN", help="Log, and write nothing.")
+def run(
+    kube: KubeSettings,
+    policy: PolicySettings,
+    notices: NoticeSettings,
+    kafka: KafkaSettings,
+    lease: LeaseSettings,
+    process: ProcessSettings,
+    dry_run: bool,
+) -> None:
+    """Run the service.
+
+    Each flag is also a variable: --kafka-brokers is REACTOR_KAFKA_BROKERS. Tracing takes the
+    standard OTEL_* variables.
+    """
+    reject_mistyped_variables()
+    from reactor.app import Service
+
+    Service(kube, policy, notices, kafka, lease, process, dry_run).run()
+
+
+@click.command()
+@with_settings(KubeSettings, NoticeSettings, KafkaSettings, ProcessSettings, omit=["kafka_group"])
+def bridge(
+    kube: KubeSettings, notices: NoticeSettings, kafka: KafkaSettings, process: ProcessSettings
+) -> None:
+    """Publish the cluster's relevant Events to Kafka."""
+    reject_mistyped_variables()
+    if not kafka.kafka_brokers:
+        raise SettingError("the bridge needs --kafka-brokers")
+    from reactor.app import run_bridge
+
+    run_bridge(kube, notices, kafka, process)

@@ -1,0 +1,1 @@
+"""From notices and cached objects to decisions, and from decisions to writes."""

@@ -1,0 +1,154 @@
+"""The one place where a decision becomes logs, Events, metrics and spans."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import structlog
+
+from reactor.controller.spans import SurgeSpans
+from reactor.core.decision import Decision, MarkNode, StartSurge
+from reactor.core.objects import Key, Object
+from reactor.core.reasons import OUTCOMES, UNPROTECTED, Note, Reason
+from reactor.telemetry import metrics
+from reactor.telemetry.traces import Tracer, trace_id
+
+log = structlog.get_logger()
+
+Record = Callable[[Object, Note], None]
+
+# True for a moment in every deploy, so at rest they are counted but get no Event.
+_PASSING = (Reason.ROLLOUT_IN_PROGRESS, Reason.CRASH_LOOPING, Reason.NO_QUOTA)
+_UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
+_BUDGET_FOLLOWS = 10.0  # a workload's budget is often applied just after it
+
+
+class Reporter:
+    def __init__(self, record: Record, tracer: Tracer) -> None:
+        self._record, self.spans = record, SurgeSpans(tracer)
+        self._said: dict[Key, set[tuple[Reason, str]]] = {}
+        self._status: dict[Key, Reason] = {}
+        self._standing: dict[Key, Reason] = {}
+        self._tally: Counter[Reason] = Counter()
+
+    def waiting(
+        self, key: Key, about: Object | None, decision: Decision, now: float
+    ) -> float | None:
+        """Report a decision with nothing to write. Returns when to come back, if that is needed."""
+        status, signal = decision.status, decision.signal
+        self.spans.waiting(key, decision, now)
+        self._tell_all(key, about, decision, now)
+        if about is None or status.reason is Reason.NOT_OPTED_IN:
+            self._status.pop(key, None)
+        elif key.kind != "Node" and self._status.get(key) is not status.reason:
+            self._status[key] = status.reason
+            notable = decision.surge or status.reason is Reason.BACKING_OFF
+            (log.info if notable else log.debug)(status.message, **_fields(key, status, decision))
+        if key.kind != "Node":
+            self._count(key, decision)
+
+        notes = [note for note in decision.findings if note.reason not in _PASSING]
+        young = about is not None and now < about.created + _BUDGET_FOLLOWS and signal is None
+        early = [note for note in notes if young and note.reason is Reason.NO_BUDGET]
+        notes = [note for note in notes if note not in early]
+        if signal and status.reason is not Reason.FENCING:
+            notes.append(status)
+        for note in notes:
+            self.tell_once(key, about, note, decision)
+        if decision.surge is None and status.reason is not Reason.SETTLING:
+            self._said.pop(key, None)
+            if notes:
+                self._said[key] = {(note.reason, note.message) for note in notes}
+        return about.created + _BUDGET_FOLLOWS if about and early else None
+
+    def carried_out(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
+        action = decision.action
+        if isinstance(action, StartSurge):
+            self.spans.started(key, decision, now)
+        if isinstance(action, MarkNode):
+            log.info(decision.status.message, **_fields(key, decision.status, decision))
+            metrics.REPORTS.labels(decision.status.reason).inc()
+        elif not decision.news:
+            log.debug(decision.status.message, **_fields(key, decision.status, decision))
+        self._tell_all(key, about, decision, now)
+
+    def would_do(self, key: Key, decision: Decision) -> None:
+        status = decision.status
+        if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
+            action = type(decision.action).__name__
+            log.info(f"dry run: {status.message}", would=action, **_fields(key, status, decision))
+
+    def tell_once(self, key: Key, about: Object | None, note: Note, decision: Decision) -> None:
+        if self._is_new(key, note):
+            self._tell(key, about, note, decision)
+
+    def clear(self) -> None:
+        """A process that no longer leads must not go on exporting a leader's gauges."""
+        self._tally.clear()
+        self._export()
+
+    def _is_new(self, key: Key, note: Note) -> bool:
+        said = self._said.setdefault(key, set())
+        is_new = (note.reason, note.message) not in said
+        said.add((note.reason, note.message))
+        return is_new
+
+    def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
+        for note in decision.news:
+            self._tell(key, about, note, decision)
+            if decision.surge:
+                self._measure(note)
+                self.spans.noted(key, note, decision.surge, now)
+
+    def _tell(self, key: Key, about: Object | None, note: Note, decision: Decision) -> None:
+        write = log.warning if note.reason.is_warning else log.info
+        write(str(note), **_fields(key, note, decision))
+        metrics.REPORTS.labels(note.reason).inc()
+        if about is not None:
+            self._record(about, note)
+
+    def _measure(self, note: Note) -> None:
+        if note.reason in OUTCOMES:
+            metrics.SURGES.labels(note.reason).inc()
+            metrics.EXTRA_REPLICA.inc(max(0.0, note.seconds))
+        elif note.reason is Reason.SURGE_STARTED:
+            metrics.NOTICE_TO_SCALE.observe(note.seconds)
+        elif note.reason is Reason.SPARE_READY:
+            metrics.NOTICE_TO_READY.observe(note.seconds)
+        elif note.reason is Reason.DOWNTIME:
+            metrics.DOWNTIME.inc(note.seconds)
+        elif note.reason is Reason.DEADLINE_MISSED:
+            metrics.MISSED_DEADLINES.inc()
+
+    def _count(self, key: Key, decision: Decision) -> None:
+        standing, before = standing_of(decision), self._standing.get(key)
+        if standing is before or decision.status.reason is Reason.SETTLING:
+            return
+        if before:
+            self._tally[self._standing.pop(key)] -= 1
+        if standing:
+            self._standing[key] = standing
+            self._tally[standing] += 1
+        self._export()
+
+    def _export(self) -> None:
+        metrics.PROTECTED.set(self._tally[Reason.PROTECTED])
+        metrics.STUCK_SURGES.set(self._tally[Reason.STUCK])
+        for reason in UNPROTECTED:
+            metrics.UNPROTECTED_WORKLOADS.labels(reason).set(self._tally[reason])
+
+
+def standing_of(decision: Decision) -> Reason | None:
+    """Protected, or the first reason why not. None for a workload that is not reactor's concern."""
+    problems = (note.reason for note in decision.findings)
+    if problem := next((r for r in problems if r in UNPROTECTED or r is Reason.STUCK), None):
+        return problem
+    return None if decision.status.reason in _UNCOUNTED else Reason.PROTECTED
+
+
+def _fields(key: Key, note: Note, decision: Decision) -> dict[str, str]:
+    fields = {"reason": note.reason.value, "kind": key.kind, "name": key.name}
+    if key.namespace:
+        fields["namespace"] = key.namespace
+    if decision.surge and decision.surge.trace:
+        fields["trace_id"] = trace_id(decision.surge.trace)
+    return fields

@@ -1,0 +1,1 @@
+"""The only package that talks to the API server. It raises its own errors."""

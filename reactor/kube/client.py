@@ -1,0 +1,224 @@
+"""One thin way to call the API server: always with a timeout and a checked status.
+
+kubernetes-asyncio finds the cluster and sets up TLS. Its models are not used, since they cost forty
+times a plain parse; nor is its Watch, which neither checks the status nor backs off.
+"""
+
+import ssl
+import urllib.request
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import aiohttp
+import orjson
+from kubernetes_asyncio.client.rest import RESTClientObject
+
+from reactor import __version__
+from reactor.config import KubeSettings
+from reactor.core.errors import ReactorError
+from reactor.core.names import FIELD_MANAGER
+from reactor.core.text import printable
+from reactor.kinds.resource import Json, Resource
+from reactor.kube.credentials import Credentials
+from reactor.kube.errors import ApiError, NotFoundError, UnavailableError, error_for
+
+TIMEOUT = 10.0
+_LIST_TIMEOUT = 60.0
+_PAGE = 250
+_LONGEST_RETRY_AFTER = 60.0
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_MERGE_PATCH, _JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
+
+
+@asynccontextmanager
+async def connect(settings: KubeSettings) -> AsyncIterator["Client"]:
+    credentials = Credentials(settings)
+    await credentials.load()
+    client = Client(credentials, settings)
+    try:
+        yield client
+    finally:
+        await client.close()
+
+
+class Client:
+    def __init__(self, credentials: Credentials, settings: KubeSettings) -> None:
+        configuration = credentials.configuration
+        self.host = str(configuration.host).rstrip("/")
+        self.context_namespace = credentials.context_namespace
+        self.namespace = self.context_namespace or credentials.pod_namespace or "default"
+        self._credentials, self._settings = credentials, settings
+        self._served: dict[str, str] = {}
+        # aiohttp would otherwise look the proxy up in a thread for every request.
+        configuration.trust_env = False
+        self._proxy = configuration.proxy or _proxy_from_environment(self.host)
+        try:
+            # No limit on connections: a Lease renewal must never queue behind other calls.
+            self._session = RESTClientObject(configuration, maxsize=0).pool_manager
+        except (ssl.SSLError, OSError) as error:
+            raise ReactorError(f"cannot use the kubeconfig's certificates: {error}") from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def api_version(self, resource: Resource) -> str:
+        version = self._served.get(resource.kind, resource.versions[0])
+        return f"{resource.group}/{version}" if resource.group else version
+
+    def path(self, resource: Resource, namespace: str = "", name: str = "") -> str:
+        parts = ["apis" if resource.group else "api", self.api_version(resource)]
+        if namespace:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts += [resource.plural, quote(name, safe="")] if name else [resource.plural]
+        return "/" + "/".join(parts)
+
+    async def get(self, path: str, **query: str) -> Json:
+        return await self.call("GET", path, query=query)
+
+    async def create(self, path: str, body: Json) -> Json:
+        return await self.call("POST", path, body, {"fieldManager": FIELD_MANAGER})
+
+    async def patch(self, path: str, body: Json | list[Json]) -> Json:
+        headers = {"Content-Type": _JSON_PATCH if isinstance(body, list) else _MERGE_PATCH}
+        return await self.call("PATCH", path, body, {"fieldManager": FIELD_MANAGER}, headers)
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        seconds: float = TIMEOUT,
+    ) -> Json:
+        async with self._open(method, path, body, query, headers, seconds) as response:
+            return _parse(await response.read())
+
+    async def pages(self, resource: Resource, namespace: str = "") -> AsyncIterator[Json]:
+        """The list in pages, under the best version that the server has of the kind."""
+        query = {"limit": str(_PAGE), "fieldSelector": resource.field_selector}
+        headers = {"Accept": _METADATA.format("List")} if resource.metadata_only else {}
+
+        async def page() -> Json:
+            path = self.path(resource, namespace)
+            return await self.call("GET", path, None, query, headers, _LIST_TIMEOUT)
+
+        if resource.custom and not await self.serves(resource):
+            raise NotFoundError(f"the cluster has no {resource.plural}.{resource.group}")
+        current = await page()
+        while token := current["metadata"].get("continue"):
+            yield current
+            query["continue"] = token
+            current = await page()
+        yield current
+
+    async def watch(self, resource: Resource, since: str) -> AsyncGenerator[tuple[str, Json], None]:
+        """Changes since that version, after one OPENED that says the server has answered."""
+        seconds = max(1, round(self._settings.watch_timeout))
+        query = {
+            "watch": "true",
+            "resourceVersion": since,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+            "fieldSelector": resource.field_selector,
+        }
+        headers = {"Accept": _METADATA.format("")} if resource.metadata_only else {}
+        # The server ends the watch on time, so one that outlasts it has gone silent.
+        path, patience = self.path(resource), seconds + 3
+        async with self._open("GET", path, None, query, headers, patience) as response:
+            yield "OPENED", {}
+            partial = b""
+            async for chunk in response.content.iter_any():
+                *lines, partial = (partial + chunk).split(b"\n")
+                for line in filter(None, lines):
+                    event = _parse(line)
+                    item = event["object"]
+                    if event["type"] == "ERROR":
+                        raise error_for(item.get("code", 500), printable(item.get("message", "")))
+                    yield event["type"], item
+
+    async def serves(self, resource: Resource) -> bool:
+        # Asked first, because without a right to the kind a list gives 403 even if there is no CRD.
+        for version in resource.versions:
+            with suppress(NotFoundError):
+                served = await self.get(f"/apis/{resource.group}/{version}")
+                if any(item["name"] == resource.plural for item in served["resources"]):
+                    self._served[resource.kind] = version
+                    return True
+        return False
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        query: Mapping[str, str] | None,
+        extra_headers: Mapping[str, str] | None,
+        seconds: float,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": f"reactor/{__version__}",
+            **(extra_headers or {}),
+        }
+        if self._settings.impersonate:
+            headers["Impersonate-User"] = self._settings.impersonate
+        rejected = None
+        try:
+            while True:
+                if token := await self._credentials.authorization(rejected):
+                    headers["Authorization"] = token
+                async with self._session.request(
+                    method,
+                    self.host + path,
+                    params=query,
+                    data=None if body is None else orjson.dumps(body),
+                    headers=headers,
+                    timeout=aiohttp.ClientTimeout(total=seconds),
+                    proxy=self._proxy,
+                    server_hostname=self._credentials.configuration.tls_server_name,
+                    allow_redirects=False,
+                ) as response:
+                    if response.status == 401 and rejected is None:
+                        rejected = token  # it may have been rotated
+                        continue
+                    if response.status >= 300:
+                        raise await _refusal(response)
+                    yield response
+                    return
+        except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            why = printable(str(error)) or "no answer in time"
+            raise UnavailableError(f"cannot reach the API server at {self.host}: {why}") from None
+
+
+def _parse(data: bytes) -> Json:
+    try:
+        parsed = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise UnavailableError("the API server's answer is not a JSON object")
+    return parsed
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    try:
+        message = printable(str(_parse(await response.read())["message"]), 500)
+    except (UnavailableError, KeyError):
+        message = f"the API server answered {response.status}"
+    if response.status == 401:
+        message = "the API server rejected the credentials; renew those in the kubeconfig"
+    wait = response.headers.get("Retry-After", "")
+    seconds = min(float(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0.0
+    return error_for(response.status, message, seconds)
+
+
+def _proxy_from_environment(host: str) -> str | None:
+    address = urlsplit(host)
+    if urllib.request.proxy_bypass(address.hostname or ""):
+        return None
+    return urllib.request.getproxies().get(address.scheme)

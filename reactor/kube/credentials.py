@@ -1,0 +1,82 @@
+"""Finding the cluster the way kubectl does, and keeping the token current."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import Configuration
+
+from reactor.config import KubeSettings
+from reactor.core.errors import ReactorError
+from reactor.core.text import printable
+from reactor.kube.errors import UnavailableError
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_TOKEN_LIFE = 300.0
+_PLUGIN_TIMEOUT = 30.0
+
+
+class Credentials:
+    def __init__(self, settings: KubeSettings) -> None:
+        self._settings = settings
+        self._lock = asyncio.Lock()
+        self._loaded_at = 0.0
+        self.configuration = Configuration()
+        self.context_namespace: str | None = None
+        self.pod_namespace: str | None = None
+
+    async def load(self) -> None:
+        configuration = Configuration()
+        given = self._settings.kubeconfig or os.environ.get("KUBECONFIG")
+        path = given or str(Path.home() / ".kube" / "config")
+        exists = any(os.path.isfile(part) for part in path.split(os.pathsep))
+        in_pod = not given and not exists and "KUBERNETES_SERVICE_HOST" in os.environ
+        if not exists and not in_pod:
+            raise ReactorError(f"there is no kubeconfig at {path}; name one with --kubeconfig")
+        try:
+            if in_pod:
+                config.load_incluster_config(configuration, try_refresh_token=False)
+                self.pod_namespace = _POD_NAMESPACE.read_text().strip()
+            else:
+                async with asyncio.timeout(_PLUGIN_TIMEOUT):
+                    loader = await config.load_kube_config(
+                        path, self._settings.context, configuration
+                    )
+                self.context_namespace = (loader.current_context or {})["context"].get("namespace")
+        except Exception as error:  # the loader lets through whatever a bad file provokes
+            source = "the pod's service account" if in_pod else f"the kubeconfig {path}"
+            raise ReactorError(
+                f"cannot use {source}: {_describe(error)}; check --kubeconfig and --context"
+            ) from None
+        self.configuration, self._loaded_at = configuration, time.monotonic()
+
+    async def authorization(self, rejected: str | None = None) -> str:
+        """The header's value: read afresh when it is old, or is the one just rejected."""
+        if self._is_stale(rejected):
+            async with self._lock:
+                if self._is_stale(rejected):
+                    await self._reload(must=rejected is not None)
+        return self._header()
+
+    async def _reload(self, must: bool) -> None:
+        try:
+            await self.load()
+        except ReactorError as error:
+            if must:
+                raise UnavailableError(str(error)) from None
+            self._loaded_at = time.monotonic()  # the old token may well still work
+
+    def _is_stale(self, rejected: str | None) -> bool:
+        return rejected == self._header() or time.monotonic() - self._loaded_at > _TOKEN_LIFE
+
+    def _header(self) -> str:
+        return str(self.configuration.api_key.get("BearerToken", "")).strip()
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, config.ConfigException | OSError):
+        return printable(str(error) or "its credential plugin timed out")
+    # A YAML error quotes the line at fault, which may hold a token.
+    return "it is not a valid kubeconfig"

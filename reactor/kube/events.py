@@ -1,0 +1,130 @@
+"""Kubernetes Events: reading those about nodes, and writing reactor's own."""
+
+import asyncio
+import socket
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import structlog
+
+from reactor.core.objects import Object
+from reactor.core.reasons import Note
+from reactor.core.text import printable, timestamp
+from reactor.kinds.resource import Json
+from reactor.kube.client import Client
+from reactor.kube.errors import ApiError, ConflictError, UnavailableError
+from reactor.kube.resources import BY_KIND, EVENT
+from reactor.kube.watch import Watch
+
+log = structlog.get_logger()
+
+_MOST_WAITING = 5000
+_TRIES = 4
+
+
+class _Occurrences:
+    """Hands on each Event when it is made and whenever it repeats, which is an update."""
+
+    def __init__(self, handle: Callable[[Json], None]) -> None:
+        self._handle = handle
+        self._version = 0
+
+    async def replace(self, pages: AsyncIterator[Json]) -> None:
+        since, newest = self._version, self._version
+        async for page in pages:
+            newest = int(page["metadata"]["resourceVersion"])
+            for raw in page["items"] or ():
+                if int(raw["metadata"]["resourceVersion"]) > since or newest < since:
+                    self._handle(raw)
+        self._version = newest
+
+    def update(self, raw: Json) -> None:
+        self._version = int(raw["metadata"]["resourceVersion"])
+        self._handle(raw)
+
+    def delete(self, raw: Json) -> None:
+        """An Event that expires says nothing about its node."""
+
+
+def node_event_watches(client: Client, handle: Callable[[Json], None]) -> list[Watch]:
+    selectors = (f"involvedObject.kind={kind}" for kind in ("Node", "NodeClaim"))
+    return [
+        Watch(client, replace(EVENT, field_selector=selector), _Occurrences(handle))
+        for selector in selectors
+    ]
+
+
+class Recorder:
+    """Sends Events in the background, so that none delays a surge."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._host = socket.gethostname()
+        self._waiting: deque[Json] = deque()
+        self._arrived = asyncio.Event()
+
+    def record(self, about: Object, note: Note) -> None:
+        key, now = about.key, timestamp(time.time())
+        event = {
+            "metadata": {
+                "name": f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}",
+                "namespace": key.namespace or "default",
+            },
+            "involvedObject": {
+                "apiVersion": self._client.api_version(BY_KIND[key.kind]),
+                "kind": key.kind,
+                "namespace": key.namespace,
+                "name": key.name,
+                "uid": about.uid,
+            },
+            "type": "Warning" if note.reason.is_warning else "Normal",
+            "reason": note.reason.value,
+            "message": printable(str(note), 1000),
+            "source": {"component": "reactor"},
+            "reportingComponent": "reactor",
+            "reportingInstance": self._host,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        if len(self._waiting) >= _MOST_WAITING:
+            log.warning("dropping an Event: too many are waiting to be sent")
+        else:
+            self._waiting.append(event)
+            self._arrived.set()
+
+    async def run(self, is_busy: Callable[[], bool]) -> None:
+        while True:
+            while not self._waiting:
+                self._arrived.clear()
+                await self._arrived.wait()
+            for _ in range(20):
+                if not is_busy():
+                    break
+                await asyncio.sleep(0.05)
+            await self._send(self._waiting[0])
+            self._waiting.popleft()
+
+    async def flush(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._waiting:
+                    await self._send(self._waiting.popleft())
+
+    async def _send(self, event: Json) -> None:
+        path = self._client.path(EVENT, event["metadata"]["namespace"])
+        for attempt in range(_TRIES):
+            try:
+                await self._client.create(path, event)
+            except ConflictError:
+                pass  # an earlier try landed without a reply
+            except UnavailableError as error:
+                await asyncio.sleep(max(error.retry_after, 2.0**attempt))
+                continue
+            except ApiError as error:
+                log.warning("cannot record an Event", error=str(error))
+            return
+        log.warning("cannot record an Event", error="the API server does not answer")

@@ -1,0 +1,1 @@
+"""Raw API objects to the slim ones of the core."""

@@ -1,0 +1,1 @@
+"""What the one-off commands do. Each returns plain data, which the command line prints."""

@@ -1,0 +1,122 @@
+"""Tests the set-up, and says which workloads are protected."""
+
+from collections.abc import Iterator
+
+from reactor.config import KafkaSettings, LeaseSettings
+from reactor.controller.report import standing_of
+from reactor.core.errors import ReactorError
+from reactor.core.objects import Pod, Workload
+from reactor.core.reasons import Note, Reason
+from reactor.core.rules import Rules
+from reactor.kafka.connection import find_partitions
+from reactor.kinds.resource import Json
+from reactor.kube import access
+from reactor.kube.client import Client
+from reactor.kube.errors import DeniedError
+from reactor.kube.resources import EVENT, WATCHED
+from reactor.operations.view import View, describe_key, describe_note, look
+
+_OPT_IN = "reactor/enabled"
+
+
+async def check(client: Client, rules: Rules, kafka: KafkaSettings, lease: LeaseSettings) -> Json:
+    setup, installed = [], []
+    for resource in WATCHED:
+        if not resource.custom or await client.serves(resource):
+            installed.append(resource)
+        if resource.custom:
+            found = client.api_version(resource) if resource in installed else "not installed"
+            setup.append(_result(f"CRD {resource.kind}", True, found))
+
+    rights = [
+        *access.to_read(installed if kafka.kafka_brokers else [*installed, EVENT]),
+        *access.to_write(installed, rules.namespaces),
+        *await access.to_lead(client, lease.lease_namespace or client.namespace, lease.lease_name),
+    ]
+    lacking = await access.missing(client, rights)
+    detail = access.complaint(lacking) if lacking else f"all {len(rights)} that reactor needs"
+    setup = [_result("Permissions", not lacking, detail), *await _check_kafka(kafka), *setup]
+
+    workloads: list[Json] = []
+    blockers: list[Json] = []
+    try:
+        view = await look(client, rules)
+    except DeniedError as error:
+        setup.append(_result("Workloads", False, str(error)))
+    else:
+        workloads, blockers = [*_opted_in(view), *_unscalable(view)], list(_blockers(view))
+    fine = all(item["ok"] for item in (*setup, *workloads))
+    return {"ok": fine, "setup": setup, "workloads": workloads, "notOptedIn": blockers}
+
+
+def _result(name: str, ok: bool, detail: str) -> Json:
+    return {"check": name, "ok": ok, "detail": detail}
+
+
+async def _check_kafka(settings: KafkaSettings) -> list[Json]:
+    if not settings.kafka_brokers:
+        return [_result("Kafka", True, "no brokers are set, so reactor watches Events itself")]
+    try:
+        topics, problems = await find_partitions(settings)
+    except ReactorError as error:
+        return [_result("Kafka", False, str(error))]
+    return [
+        _result("Kafka", True, ", ".join(settings.kafka_brokers)),
+        *(_result("Topic", True, f"{t}, partitions: {len(p)}") for t, p in sorted(topics.items())),
+        *(_result("Topic", False, problem) for problem in problems),
+    ]
+
+
+def _served(view: View) -> list[Workload]:
+    workloads = view.planner.cluster.all(Workload)
+    served = (w for w in workloads if view.planner.rules.serves(w.key.namespace))
+    return sorted(served, key=lambda w: (w.key.namespace, w.key.name))
+
+
+def _opted_in(view: View) -> Iterator[Json]:
+    for workload in _served(view):
+        decision, policy = view.decisions[workload.key], view.planner.observer.policy(workload)
+        notes = tuple(dict.fromkeys((*decision.findings, *policy.problems)))
+        if not policy.enabled and not notes:
+            continue
+        standing = standing_of(decision) if policy.enabled else Reason.NOT_OPTED_IN
+        protected = standing is Reason.PROTECTED
+        # A slow start is worth knowing about, but only spot notices suffer from it.
+        problems = [note for note in notes if note.reason is not Reason.SLOW_START]
+        yield {
+            **describe_key(workload.key),
+            "protected": protected,
+            "ok": not problems,
+            "reason": (standing or decision.status.reason).value,
+            "findings": [describe_note(note) for note in notes],
+        }
+
+
+def _unscalable(view: View) -> Iterator[Json]:
+    """Pods that carry the label although no workload of theirs can be scaled."""
+    cluster, seen = view.planner.cluster, set()
+    for pod in cluster.all(Pod):
+        labelled = pod.labels.get(_OPT_IN) == "true" and not pod.deleting
+        owner = pod.owner or pod.key
+        if not labelled or owner in seen or cluster.workload_of(pod):
+            continue
+        seen.add(owner)
+        if view.planner.rules.serves(pod.key.namespace):
+            note = Note(Reason.OWNER_NOT_SCALABLE, f"reactor cannot scale a {owner.kind}")
+            verdict = {"protected": False, "ok": False, "reason": note.reason.value}
+            yield {**describe_key(owner), **verdict, "findings": [describe_note(note)]}
+
+
+def _blockers(view: View) -> Iterator[Json]:
+    for workload in _served(view):
+        if workload.replicas != 1 or view.planner.observer.policy(workload).enabled:
+            continue
+        snapshot = view.planner.observer.snapshot(workload, view.now)
+        closed = [budget.name for budget in snapshot.budgets if not budget.opens_at(1)]
+        misplaced = workload.pod_labels.get(_OPT_IN) == "true"
+        if closed or misplaced:
+            key = workload.key
+            fix = f"kubectl -n {key.namespace} label {key.kind.lower()} {key.name} {_OPT_IN}=true"
+            why = f"the budget {closed[0]} blocks drains" if closed else ""
+            why = f"{_OPT_IN} is on its pod template, not on itself" if misplaced else why
+            yield {**describe_key(key), "message": why, "fix": fix}

@@ -1,0 +1,67 @@
+"""Every metric. Labels come from fixed vocabularies, and each series exists from the start."""
+
+from enum import StrEnum
+from itertools import product
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from reactor.core.notice import Cause
+from reactor.core.reasons import OUTCOMES, UNPROTECTED, Reason
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class NoticeOutcome(StrEnum):
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"
+    NO_WORKLOAD = "no_workload"
+    STALE = "stale"
+    FUTURE = "future"
+    UNKNOWN_NODE = "unknown_node"
+    OTHER_CLUSTER = "other_cluster"
+
+
+MESSAGES = Counter("reactor_messages", "Messages read, by what they held.", ["outcome"])
+NOTICES = Counter("reactor_notices", "Notices, by cause and outcome.", ["cause", "outcome"])
+SURGES = Counter("reactor_surges", "Surges that ended, by outcome.", ["outcome"])
+REPORTS = Counter("reactor_reports", "Things reported, by reason.", ["reason"])
+EXTRA_REPLICA = Counter("reactor_extra_replica_seconds", "Time at the extra replica.")
+DOWNTIME = Counter("reactor_downtime_seconds", "Time with no ready pod during surges.")
+MISSED_DEADLINES = Counter("reactor_missed_deadlines", "Deadlines that passed with no spare.")
+WRITE_FAILURES = Counter("reactor_write_failures", "Writes that failed, by kind.", ["kind"])
+NOTICE_TO_SCALE = Histogram(
+    "reactor_notice_to_scale_seconds",
+    "From a notice's own time to the raised count.",
+    buckets=(0.05, 0.25, 1, 2, 5, 10, 30, 60, 120, 600),
+)
+NOTICE_TO_READY = Histogram(
+    "reactor_notice_to_ready_seconds",
+    "From a notice's own time to an available spare.",
+    buckets=(2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600),
+)
+ACTIVE_SURGES = Gauge("reactor_active_surges", "Surges under way.")
+STUCK_SURGES = Gauge("reactor_stuck_surges", "Surges past their timeout that cannot end.")
+FENCED_NODES = Gauge("reactor_fenced_nodes", "Nodes that have reactor's taint.")
+PROTECTED = Gauge("reactor_protected_workloads", "Opted-in workloads with no known obstacle.")
+UNPROTECTED_WORKLOADS = Gauge(
+    "reactor_unprotected_workloads", "Opted-in workloads that would have a gap.", ["reason"]
+)
+KAFKA_EXPECTED = Gauge("reactor_kafka_expected", "1 while this process should be using Kafka.")
+KAFKA_CONNECTED = Gauge("reactor_kafka_connected", "1 while Kafka answers and has every topic.")
+KAFKA_LAG = Gauge("reactor_kafka_lag", "Messages not yet read, over all partitions.")
+LEADER = Gauge("reactor_leader", "1 on the process that holds the Lease.")
+CACHES_CURRENT = Gauge("reactor_caches_current", "1 while the watches work.")
+BRIDGE_EVENTS = Counter("reactor_bridge_events", "The bridge's Events, by outcome.", ["outcome"])
+BRIDGE_WAITING = Gauge("reactor_bridge_waiting", "Events that the bridge has yet to publish.")
+
+for _metric, _series in (
+    (MESSAGES, product(("notice", "irrelevant", "unreadable", "corrupt"))),
+    (NOTICES, product(Cause, NoticeOutcome)),
+    (SURGES, product(OUTCOMES)),
+    (REPORTS, product(Reason)),
+    (WRITE_FAILURES, product(("conflict", "denied", "unavailable"))),
+    (UNPROTECTED_WORKLOADS, product(UNPROTECTED)),
+    (BRIDGE_EVENTS, product(("published", "expired", "dropped"))),
+):
+    for _labels in _series:
+        _metric.labels(*_labels)
