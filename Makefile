@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Each worker has a lab of its own, and spends most of its time waiting for it.
+WORKERS ?= 3
+
+.PHONY: demo test lint test-jaeger bench soak fuzz lock
+
+demo: .venv/.lab
+	$(BIN)/reactor demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict reactor
+	$(BIN)/lint-imports
+
+test-jaeger: .venv/.dev
+	$(BIN)/pytest -m otlp_jaeger --timeout 1800
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
+fuzz: .venv/.dev
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+lock: .venv/.dev
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "reactor needs Python 3.11 or later; name one with make PYTHON=..." >&2; exit 1; }
+	@$(PYTHON) -m venv .venv || \
+		{ echo "this Python cannot make an environment; install python3-venv" >&2; exit 1; }
+
+.venv/.lab: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing reactor and its lab into .venv ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[lab]'
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing reactor and its test tools into .venv ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[lab,msk,dev]'
+	@touch $@ .venv/.lab

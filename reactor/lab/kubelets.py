@@ -1,0 +1,101 @@
+"""The simulated kubelets: they mark bound pods Ready after a delay, and finish deletions."""
+
+import heapq
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import urllib3
+
+from reactor.lab.api import Api, ApiRefusalError, Json, path_of
+
+STARTUP = "lab/startup"  # seconds, "never" or "crash"
+_WORKERS = 4
+
+
+def now_text() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def is_ready(pod: Json) -> bool:
+    conditions = pod.get("status", {}).get("conditions", ())
+    ready = any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
+    return ready and "deletionTimestamp" not in pod["metadata"]
+
+
+class Kubelets:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.startups: dict[str, str] = {}  # by node; it overrides the pod's own annotation
+        self._started: set[str] = set()
+        self._jobs: list[tuple[float, int, Callable[[], None]]] = []
+        self._order = itertools.count()
+        self._due = threading.Condition()
+        for _ in range(_WORKERS):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def see(self, change: str, pod: Json) -> None:
+        meta, node = pod["metadata"], pod.get("spec", {}).get("nodeName")
+        if change == "DELETED":
+            self._started.discard(meta["uid"])
+        elif node and "deletionTimestamp" in meta:
+            self._later(0.1, lambda: self.remove(pod))
+        elif node and meta["uid"] not in self._started:
+            self._started.add(meta["uid"])
+            startup = self.startups.get(node) or meta.get("annotations", {}).get(STARTUP, "1")
+            if startup == "crash":
+                self._later(0.1, lambda: self.set_ready(pod, False, crashing=True))
+            elif startup != "never":
+                self._later(float(startup), lambda: self.set_ready(pod, True))
+
+    def set_ready(self, pod: Json, ready: bool, crashing: bool = False) -> None:
+        meta = pod["metadata"]
+        condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": now_text()}
+        state = {"waiting": {"reason": "CrashLoopBackOff"}} if crashing else {"running": {}}
+        containers = [
+            {"name": c["name"], "image": c["image"], "ready": ready, "state": state}
+            | {"restartCount": 5 * crashing}
+            for c in pod["spec"]["containers"]
+        ]
+        status = {"phase": "Running", "conditions": [condition], "containerStatuses": containers}
+        self._api.call(
+            "PATCH",
+            f"{path_of('Pod', meta['namespace'], meta['name'])}/status",
+            {"metadata": {"uid": meta["uid"]}, "status": status | {"startTime": now_text()}},
+            "application/strategic-merge-patch+json",
+        )
+
+    def remove(self, pod: Json) -> None:
+        meta = pod["metadata"]
+        same = {"uid": meta["uid"]}
+        self._api.delete(
+            "Pod", meta["namespace"], meta["name"], gracePeriodSeconds=0, preconditions=same
+        )
+
+    def kill_node(self, name: str) -> None:
+        """The instance is gone, and its pods with it, whatever their budgets say."""
+        self._api.delete("Node", "", name)
+        on_node = self._api.call("GET", f"{path_of('Pod')}?fieldSelector=spec.nodeName={name}")
+        for pod in on_node["items"]:
+            self.remove(pod)
+
+    def _later(self, delay: float, job: Callable[[], None]) -> None:
+        with self._due:
+            heapq.heappush(self._jobs, (time.monotonic() + delay, next(self._order), job))
+            self._due.notify_all()
+
+    def _work(self) -> None:
+        while True:
+            with self._due:
+                while not self._jobs or self._jobs[0][0] > time.monotonic():
+                    self._due.wait(self._jobs[0][0] - time.monotonic() if self._jobs else None)
+                job = heapq.heappop(self._jobs)[2]
+            try:
+                job()
+            except ApiRefusalError as refusal:
+                if refusal.status not in (404, 409, 422):  # those mean that the pod has gone
+                    self._later(0.3, job)
+            except urllib3.exceptions.HTTPError:
+                self._later(0.3, job)

@@ -1,0 +1,136 @@
+"""Installs the lab's programs on first use, at pinned versions, into the user's cache folder."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from reactor.core.errors import ReactorError
+
+KAFKA_VERSION = "4.1.1"
+_PACKAGES = {
+    "etcd": "etcd=3.4.16",
+    "kube-apiserver": "kubernetes-server=1.34.3",
+    "kube-controller-manager": "kubernetes-server=1.34.3",
+    "kube-scheduler": "kubernetes-server=1.34.3",
+    "kubectl": "kubernetes-client=1.34.3",
+    "jaeger-all-in-one": "jaeger-all-in-one=1.31.0",
+    "helm": "kubernetes-helm=4.2.0",
+    "docker-compose": "docker-compose=5.5.1",
+    "java": "openjdk=21.0.10",
+    "mvn": "maven=3.9.16",
+}
+_POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lab</groupId><artifactId>kafka</artifactId><version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
+      <version>{KAFKA_VERSION}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
+"""
+_COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+
+
+class LabError(ReactorError):
+    pass
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reactor-lab"
+
+
+def program(name: str) -> str:
+    package = _PACKAGES[name]
+    prefix = installed(package.replace("=", "-"), lambda to: _install_package(package, to))
+    return str(prefix / "bin" / name)
+
+
+def java() -> str:
+    if found := shutil.which("java"):
+        answer = subprocess.run([found, "-version"], capture_output=True, text=True, check=False)
+        version = re.search(r'version "(\d+)', answer.stderr)
+        if version and int(version[1]) >= 17:
+            return found
+    return program("java")
+
+
+def kafka_jars() -> Path:
+    return installed(f"kafka-{KAFKA_VERSION}", _install_kafka) / "libs"
+
+
+def installed(name: str, install: Callable[[Path], None]) -> Path:
+    """The folder that `install` fills, once, however many labs start together."""
+    folder = cache_folder() / name
+    done = folder / ".installed"
+    try:
+        if not done.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with (folder.parent / f"{name}.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not done.exists():
+                    say(f"Installing {name} into {folder.parent} ...")
+                    shutil.rmtree(folder, ignore_errors=True)  # what an interrupted try left
+                    folder.mkdir()
+                    install(folder)
+                    done.touch()
+    except OSError as error:
+        raise LabError(
+            f"cannot install {name}: {error}; XDG_CACHE_HOME chooses the folder"
+        ) from None
+    return folder
+
+
+def _install_package(package: str, prefix: Path) -> None:
+    import rattler
+
+    async def install() -> None:
+        gateway = rattler.Gateway(cache_dir=cache_folder() / "index")
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [package], gateway, virtual_packages=machine)
+        downloads = prefix / ".downloads"
+        await rattler.install(records, prefix, downloads, show_progress=sys.stderr.isatty())
+        shutil.rmtree(downloads)
+
+    try:
+        asyncio.run(install())
+    except Exception as error:  # rattler's errors have no common base
+        reason = " ".join(str(error).split())[:300]
+        raise LabError(f"cannot install {package} from conda-forge: {reason}") from None
+
+
+def _install_kafka(folder: Path) -> None:
+    (folder / "pom.xml").write_text(_POM)
+    home = Path(java()).resolve().parent.parent
+    environment = {**os.environ, "JAVA_HOME": str(home)}
+    if not (home / "lib").is_dir():  # a version manager's shim
+        del environment["JAVA_HOME"]
+    command = [shutil.which("mvn") or program("mvn"), "-B", f"-Dmaven.repo.local={folder}/m2"]
+    command += [_COPY_JARS, "-DoutputDirectory=libs", "-DincludeScope=runtime"]
+    errors, files = [], 0
+    pipe, merged = subprocess.PIPE, subprocess.STDOUT
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=pipe, stderr=merged, text=True
+    ) as maven:
+        for line in maven.stdout or ():
+            errors += [line.strip()] * ("ERROR" in line)
+            files += "Downloaded from" in line
+            if "Downloaded from" in line and files % 100 == 0:
+                say(f"  {files} files fetched")
+    if maven.returncode:
+        raise LabError(f"Maven could not fetch Apache Kafka: {next(iter(errors), '')[:200]}")
+    shutil.rmtree(folder / "m2")
