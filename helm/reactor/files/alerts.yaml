@@ -1,0 +1,54 @@
+groups:
+  - name: reactor
+    rules:
+      - alert: ReactorHasNoLeader
+        expr: absent(reactor_leader == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No reactor process leads, so nothing is protected and budgets block drains.
+      - alert: ReactorCannotWatch
+        expr: reactor_caches_current == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: reactor cannot watch the API server, and does not act on an old view.
+      - alert: ReactorKafkaDown
+        expr: reactor_kafka_connected == 0 and reactor_kafka_expected == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka is unreachable or lacks a topic; only the nodes' own state is heard.
+      - alert: ReactorKafkaLag
+        expr: reactor_kafka_lag > 10000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: reactor is behind on its topics, so notices arrive late.
+      - alert: ReactorMissedDeadline
+        expr: increase(reactor_missed_deadlines_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A node's time was up before a spare was available.
+      - alert: ReactorSurgesFail
+        expr: increase(reactor_surges_total{outcome=~"TimedOut|Reverted"}[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A surge timed out or was reverted; the workload's Events say why.
+      - alert: ReactorSurgeStuck
+        expr: reactor_stuck_surges > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A workload cannot be scaled back; see reactor status.
+      - alert: ReactorWritesDenied
+        expr: increase(reactor_write_failures_total{kind="denied"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: RBAC or an admission policy refuses reactor's writes.
+      - alert: ReactorUnprotectedWorkloads
+        expr: reactor_unprotected_workloads > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: An opted-in workload cannot be moved without a gap; see reactor check.

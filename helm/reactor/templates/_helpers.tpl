@@ -1,0 +1,155 @@
+{{- define "reactor.name" -}}
+{{- ternary .Release.Name (printf "%s-reactor" .Release.Name) (contains "reactor" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "reactor.instance" -}}
+app.kubernetes.io/name: reactor
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "reactor.labels" -}}
+{{ include "reactor.instance" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "reactor.selector" -}}
+{{ include "reactor.instance" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Takes (list $ suffix). */}}
+{{- define "reactor.metadata" -}}
+name: {{ include "reactor.name" (first .) }}{{ last . }}
+namespace: {{ (first .).Release.Namespace }}
+labels: {{- include "reactor.labels" (first .) | nindent 2 }}
+{{- end }}
+
+{{- define "reactor.hasBridge" -}}
+{{- if and .Values.kafka.brokers .Values.bridge.enabled }}true{{ end -}}
+{{- end }}
+
+{{/* Takes a dict of settings in camel case. Empty ones are left out. */}}
+{{- define "reactor.variables" -}}
+{{- range $name, $value := . }}
+{{- $text := ternary (join "," $value) (toString $value) (kindIs "slice" $value) }}
+{{- if $text }}
+- name: REACTOR_{{ snakecase $name | upper }}
+  value: {{ $text | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "reactor.kafkaEnv" -}}
+{{- $kafka := .Values.kafka }}
+{{- if $kafka.brokers }}
+{{- $values := dict "kafkaBrokers" $kafka.brokers "kafkaTopic" $kafka.topics "kafkaSecurityProtocol" $kafka.securityProtocol }}
+{{- $files := pick $kafka.secretKeys "ca" "cert" "key" }}
+{{- if hasPrefix "SASL" $kafka.securityProtocol }}
+{{- $_ := set $values "kafkaSaslMechanism" $kafka.saslMechanism }}
+{{- if ne $kafka.saslMechanism "OAUTHBEARER" }}
+{{- $_ := set $files "password" $kafka.secretKeys.password }}
+- name: REACTOR_KAFKA_USERNAME
+  valueFrom:
+    secretKeyRef:
+      name: {{ $kafka.existingSecret | quote }}
+      key: {{ $kafka.secretKeys.username | quote }}
+{{- else if $kafka.awsRegion }}
+{{- $_ := set $values "kafkaAwsRegion" $kafka.awsRegion }}
+{{- else }}
+{{- $_ := set $files "token" $kafka.secretKeys.token }}
+{{- end }}
+{{- end }}
+{{- range $what, $key := $files }}
+{{- if $key }}
+{{- $_ := required (printf "kafka.existingSecret must name the Secret that holds Kafka's %s" $what) $kafka.existingSecret }}
+{{- $_ := set $values (printf "kafka%sFile" (title $what)) (printf "/etc/reactor/kafka/%s" $key) }}
+{{- end }}
+{{- end }}
+{{- include "reactor.variables" $values }}
+{{- end }}
+{{- end }}
+
+{{- define "reactor.controllerEnv" -}}
+{{- $own := dict "namespace" .Values.namespaces "leaseName" (include "reactor.name" .) "leaseNamespace" .Release.Namespace }}
+{{- include "reactor.variables" .Values.settings }}
+{{- include "reactor.variables" $own }}
+{{- end }}
+
+{{/* Takes a dict: root, account, args, env, resources, serves. */}}
+{{- define "reactor.pod" -}}
+{{- $values := .root.Values -}}
+{{- $secret := and .serves $values.kafka.brokers $values.kafka.existingSecret -}}
+serviceAccountName: {{ .account }}
+enableServiceLinks: false
+{{- with $values.priorityClassName }}
+priorityClassName: {{ . | quote }}
+{{- end }}
+{{- with $values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . | quote }}
+  {{- end }}
+{{- end }}
+{{- with $values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+tolerations:
+  # Only reactor lifts its fences, so they must never keep it from starting.
+  - {key: reactor/leaving, operator: Exists, effect: NoSchedule}
+  {{- with $values.tolerations }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+containers:
+  - name: reactor
+    image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+    imagePullPolicy: {{ $values.image.pullPolicy }}
+    args: {{ toJson .args }}
+    env:
+      {{- .env | trim | nindent 6 }}
+      {{- if .serves }}
+      - {name: REACTOR_HTTP_ADDRESS, value: ":8080"}
+      {{- include "reactor.kafkaEnv" .root | trim | nindent 6 }}
+      {{- end }}
+      {{- with $values.otlp.endpoint }}
+      - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ . | quote }}}
+      {{- end }}
+      {{- with $values.extraEnv }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+    resources: {{- toYaml .resources | nindent 6 }}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+    {{- if .serves }}
+    ports:
+      - {name: http, containerPort: 8080}
+    startupProbe:
+      httpGet: {path: /healthz, port: http}
+      periodSeconds: 2
+      failureThreshold: 60
+    livenessProbe:
+      httpGet: {path: /healthz, port: http}
+      timeoutSeconds: 5
+      failureThreshold: 6
+    readinessProbe:
+      httpGet: {path: /readyz, port: http}
+      periodSeconds: 5
+      timeoutSeconds: 5
+    {{- end }}
+    {{- if $secret }}
+    volumeMounts:
+      - {name: kafka, mountPath: /etc/reactor/kafka, readOnly: true}
+volumes:
+  - name: kafka
+    secret: {secretName: {{ $secret | quote }}, defaultMode: 288}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,92 @@
+{{/* CEL: the maps $new and $old differ in no key for which $free is false. */}}
+{{- define "reactor.sameExcept" -}}
+{{- $new := index . 0 }}{{ $old := index . 1 }}{{ $free := index . 2 -}}
+{{ $new }}.all(k, k in {{ $free }} || (k in {{ $old }} && {{ $new }}[k] == {{ $old }}[k])) &&
+{{ $old }}.all(k, k in {{ $free }} || k in {{ $new }})
+{{- end }}
+{{- if and .Values.admissionPolicies.enabled (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+{{- $name := include "reactor.name" . }}
+{{- $isReactor := printf "request.userInfo.username == 'system:serviceaccount:%s:%s'" .Release.Namespace $name }}
+# RBAC's `patch` covers a whole object. This narrows it to the fields that a surge needs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-fields
+  labels: {{- include "reactor.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      {{- range $group, $resources := dict "" "nodes, pods" "apps" "deployments, statefulsets, replicasets" "argoproj.io" "rollouts" "autoscaling" "horizontalpodautoscalers" "keda.sh" "scaledobjects" }}
+      - {apiGroups: [{{ $group | quote }}], apiVersions: ["*"], operations: [UPDATE], resources: [{{ $resources }}]}
+      {{- end }}
+  matchConditions:
+    - {name: reactor, expression: {{ $isReactor | quote }}}
+  variables:
+    - name: free
+      expression: >-
+        {'deployments': ['replicas', 'template'], 'statefulsets': ['replicas'],
+        'rollouts': ['replicas'], 'horizontalpodautoscalers': ['minReplicas', 'maxReplicas'],
+        'scaledobjects': ['minReplicaCount', 'maxReplicaCount'], 'nodes': ['taints']
+        }[?request.resource.resource].orValue([])
+    {{- range $prefix, $object := dict "new" "object" "old" "oldObject" }}
+    {{- range $part, $path := dict "Spec" "spec" "Meta" "metadata" "Labels" "metadata.?labels" "Annotations" "metadata.?annotations" "PodSpec" "spec.?template.?spec" "PodMeta" "spec.?template.?metadata" "PodAnnotations" "spec.?template.?metadata.?annotations" }}
+    - {name: {{ $prefix }}{{ $part }}, expression: "dyn(dyn({{ $object }}).?{{ $path }}.orValue({}))"}
+    {{- end }}
+    - name: {{ $prefix }}Taints
+      expression: "variables.{{ $prefix }}Spec.?taints.orValue([])"
+    - name: {{ $prefix }}Replicas
+      expression: "int(variables.{{ $prefix }}Spec.?replicas.orValue(1))"
+    {{- end }}
+  validations:
+    - message: reactor may change only replicas, autoscaler bounds and its own taint
+      expression: >-
+        {{- include "reactor.sameExcept" (list "variables.newSpec" "variables.oldSpec" "variables.free") | nindent 8 }}
+    - message: reactor may change replicas only by one, and never to zero
+      expression: >-
+        variables.newReplicas == variables.oldReplicas ||
+        (variables.newReplicas > 0 && variables.newReplicas - variables.oldReplicas in [-1, 1])
+    - message: reactor may change only the restart annotation of a pod template
+      expression: >-
+        variables.newPodSpec == variables.oldPodSpec &&
+        {{- include "reactor.sameExcept" (list "variables.newPodMeta" "variables.oldPodMeta" "['annotations']") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newPodAnnotations" "variables.oldPodAnnotations" "['kubectl.kubernetes.io/restartedAt']") | nindent 8 }}
+    - message: reactor may change only the taint reactor/leaving:NoSchedule
+      expression: >-
+        variables.newTaints.filter(t, t.key != 'reactor/leaving' || t.effect != 'NoSchedule') ==
+        variables.oldTaints.filter(t, t.key != 'reactor/leaving' || t.effect != 'NoSchedule')
+    - message: reactor may change only its own labels and annotations, and a pod's deletion cost
+      expression: >-
+        {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion']") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "['reactor/surging']") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/deletion-cost-was', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-budgets
+  labels: {{- include "reactor.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [policy], apiVersions: ["*"], operations: [CREATE, DELETE], resources: [poddisruptionbudgets]}
+  matchConditions:
+    - {name: reactor, expression: {{ $isReactor | quote }}}
+  validations:
+    - message: reactor may create and delete only budgets labelled reactor/managed
+      expression: >-
+        (request.operation == 'DELETE' ? oldObject : object)
+        .metadata.?labels[?'reactor/managed'].orValue('') == 'true'
+{{- range list "fields" "budgets" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-{{ . }}
+  labels: {{- include "reactor.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $name }}-{{ . }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}

@@ -1,0 +1,38 @@
+{{- $selector := include "reactor.selector" (list . "controller") }}
+{{- $env := print (include "reactor.controllerEnv" .) (include "reactor.variables" (dict "kafkaGroup" .Values.kafka.group)) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
+    reactor/enabled: "false"
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- $selector | nindent 8 }}
+      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+    spec:
+      {{- include "reactor.pod" (dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true) | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- $selector | nindent 14 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- $selector | nindent 6 }}
+---
+# Part of the chart, so that reactor needs no right to create Leases and an uninstall removes it.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}

@@ -1,0 +1,92 @@
+image:
+  # Build the Dockerfile, push it, and name it here.
+  repository: reactor
+  tag: ""  # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# One leads; the other keeps warm caches and takes over.
+replicas: 2
+
+# Write to workloads in these namespaces only. Empty: all. Reading is always cluster-wide.
+namespaces: []
+
+# Each is the flag of the same name: see docs/settings.md.
+settings:
+  clusterName: ""
+  scaleDownAfter: 0s
+  timeout: 10m
+  causes: [interruption, drain, cordon, maintenance, drift, blocked]
+  extraTaints: []        # KEY or KEY=CAUSE
+  extraConditions: []
+  extraEventReasons: []
+  maxNoticeAge: 10m
+  maintenanceLead: 30m
+  offerHold: 6m
+  backoff: 5m
+  maxPacedSurges: 5
+  maxFencedShare: 25%
+  watchTimeout: 30s
+  logLevel: info
+  dryRun: false
+
+kafka:
+  # With none, reactor watches Events itself and there is no bridge.
+  brokers: []
+  topics: [reactor-notices]  # they must exist; the bridge publishes to the first
+  group: ""                  # default: reactor-<cluster id>
+  securityProtocol: PLAINTEXT  # or SSL, SASL_PLAINTEXT, SASL_SSL
+  saslMechanism: PLAIN         # or SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER
+  awsRegion: ""                # with OAUTHBEARER: MSK IAM
+  # A Secret in this namespace, and which of its keys holds what.
+  existingSecret: ""
+  secretKeys:
+    username: username
+    password: password
+    token: token
+    ca: ""    # such as ca.crt; empty: the system's CAs
+    cert: ""  # with key: mutual TLS
+    key: ""
+
+bridge:
+  # Switch it off if Events already reach the topic some other way.
+  enabled: true
+  serviceAccountAnnotations: {}
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 256Mi}
+
+otlp:
+  # OTLP over HTTP, such as http://jaeger.observability:4318. Empty: no tracing.
+  endpoint: ""
+
+# Hold reactor's account to the few fields that it needs, where the cluster has that API.
+admissionPolicies:
+  enabled: true
+
+# Run `reactor release` before an uninstall, so that no workload is left at two replicas.
+releaseOnUninstall: true
+
+# The limit fits Kubernetes' largest supported cluster: see docs/benchmarks.md.
+resources:
+  requests: {cpu: 20m, memory: 160Mi}
+  limits: {memory: 512Mi}
+
+serviceAccountAnnotations: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+extraEnv: []
+
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  dashboard: false  # a ConfigMap for Grafana's sidecar
+  labels: {}        # on all three, for Prometheus's selectors
+
+networkPolicy:
+  enabled: false
+  metricsFrom: []  # NetworkPolicy peers; empty: anywhere
+  # Besides DNS: the API server, Kafka and OTLP.
+  egressPorts: [443, 6443, 9092, 9093, 9094, 9096, 9098, 4318]
