@@ -89,7 +89,7 @@ def _at_rest(s: Snapshot, now: float) -> Decision:
 
 
 def _findings(s: Snapshot, now: float) -> tuple[Note, ...]:
-    if not s.policy.enabled or not s.pods or s.workload.replicas > s.policy.up_to_replicas:
+    if not s.policy.enabled or not s.pods or not 0 < s.workload.replicas <= s.policy.up_to_replicas:
         return s.policy.problems
     pod = s.pods[0]
     return (*refusals(s, pod, now), *warnings(s, pod), *s.policy.problems)

@@ -5,6 +5,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -34,7 +35,9 @@ _TIME_FIELDS = (
     "@timestamp",
     "Timestamp",
 )
-_NESTED_TEXT = re.compile(r'[\s\ufeff]{0,64}(?:([{\["])|(ey|ew|W3s|Wwo|77u/)[A-Za-z0-9+/]{12})')
+_NESTED_TEXT = re.compile(
+    r'[\s\ufeff]{0,64}(?:([{\["])|(e[wy]|W[3wy]|I[nl]|77u/)[A-Za-z0-9+/]{12})'
+)
 _SPACE = re.compile(r"\s*")
 _LENIENT = json.JSONDecoder(strict=False)
 
@@ -72,7 +75,10 @@ class Decoder:
         """The notices in values that have been parsed already."""
         walk = _Walk(self._reasons)
         for document in documents:
-            walk.visit(document, path, 0)
+            if isinstance(document, UnreadableError):
+                walk.found.unreadable = document
+            else:
+                walk.visit(document, path, 0)
         found = walk.found
         if found.notices:
             return found
@@ -202,9 +208,16 @@ def _other_documents(data: bytes) -> list[Any]:
     except RecursionError:
         raise UnreadableError("limit", f"the message is nested more than {DEEPEST} deep") from None
     except ValueError as error:
-        raise UnreadableError(
-            "malformed", f"the message is neither JSON nor OTLP protobuf: {text_of(str(error))}"
-        ) from None
+        why = f"the message is neither JSON nor OTLP protobuf: {text_of(str(error))}"
+        return [*_whole_lines(data), UnreadableError("malformed", why)]
+
+
+def _whole_lines(data: bytes) -> Iterator[Any]:
+    """What can be saved of JSON Lines in which some line is cut."""
+    for line in data.removeprefix(codecs.BOM_UTF8).split(b"\n", MOST_NOTICES):
+        if line.startswith(b"{"):
+            with suppress(orjson.JSONDecodeError):
+                yield orjson.loads(line)
 
 
 def _json_stream(text: str) -> Iterator[Any]:

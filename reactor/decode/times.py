@@ -19,7 +19,7 @@ def parse_time(value: Any) -> float | None:
         if not _NUMBER.fullmatch(text):
             return _in_range(_parse_date(text))
         value = float(text)
-    if type(value) not in (int, float):
+    if type(value) not in (int, float) or not 0 < value < 1e20:
         return None
     # Seconds, or milli-, micro- or nanoseconds: only one of them lands in a plausible year.
     return next(filter(None, (_in_range(value / 1000**power) for power in range(4))), None)

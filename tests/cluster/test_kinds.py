@@ -1,0 +1,255 @@
+import pytest
+
+from reactor.lab import manifests
+
+
+@pytest.mark.parametrize("policy", ["OrderedReady", "Parallel"])
+@pytest.mark.parametrize("drainer", [False, True])
+def test_a_stateful_set_gets_its_old_ordinal_back_before_it_scales_down(world, policy, drainer):
+    a, b = world.nodes()
+    # With a drainer, the timer outlasts its next try, so that the eviction is the drainer's.
+    labels = {"scale-down-after": "7s"} if drainer else {}
+    story = world.deploy(
+        on=a, kind="StatefulSet", spec={"podManagementPolicy": policy}, labels=labels
+    )
+    world.start()
+
+    drain = world.drain(a) if drainer else world.interrupt(a)
+
+    world.expect_moved(story, to=b, new_pods=2)
+    assert story.serving()[0]["metadata"]["name"] == "api-0"
+    assert not drain or drain.wait() == 0
+
+
+def test_a_stateful_set_whose_old_ordinal_does_not_come_back_keeps_its_spare(world):
+    a, b = world.nodes()
+    story = world.deploy(
+        on=a, kind="StatefulSet", labels={"timeout": "3s", "scale-down-after": "1s"}
+    )
+    service = world.start()
+    world.interrupt(a)
+    world.until(
+        lambda: (
+            len(story.born) == 2
+            and any(p["spec"].get("nodeName") == b for p in list(story.pods.values()))
+        )
+    )
+    world.hold_starts(b)
+
+    world.event("Stuck")
+
+    assert (story.counts, story.had_gap) == ([1, 2], False)
+    assert service.metric("reactor_stuck_surges") == 1
+    world.ready_on(b, story)
+    world.expect_moved(story, to=b, new_pods=2)
+
+
+@pytest.mark.parametrize("ceiling", [1, 4])
+def test_under_an_hpa_the_bounds_are_raised_first_and_all_three_are_restored(world, ceiling):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels={"scale-down-after": "2s"})  # two of the HPA's passes
+    original = world.hpa(maxReplicas=ceiling)["spec"]
+    world.start()
+
+    world.cordon(a)
+
+    world.event("SpareReady")
+    raised = world.get("HorizontalPodAutoscaler")["spec"]
+    assert (raised["minReplicas"], raised["maxReplicas"]) == (2, max(2, ceiling))
+    world.expect_moved(story, to=b)
+    assert world.writes()[0] == ("horizontalpodautoscalers", "api")
+    assert world.get("HorizontalPodAutoscaler")["spec"] == original
+
+
+def scaled_object(world, name, annotations=None, **bounds):
+    spec = {"scaleTargetRef": {"name": name}, **bounds}
+    return world.create(
+        "ScaledObject", name, metadata={"annotations": annotations or {}}, spec=spec
+    )
+
+
+def test_under_keda_the_scaled_object_is_changed_and_an_unset_minimum_stays_unset(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    scaled = scaled_object(world, "api")
+    owner = {
+        "apiVersion": "keda.sh/v1alpha1",
+        "kind": "ScaledObject",
+        "name": "api",
+        "controller": True,
+    }
+    world.hpa(maxReplicas=100)
+    owners = [owner | {"uid": scaled["metadata"]["uid"]}]
+    world.patch("HorizontalPodAutoscaler", "api", {"metadata": {"ownerReferences": owners}})
+    world.hold_starts(b)
+    world.start()
+
+    world.cordon(a)
+
+    world.until(lambda: story.counts == [1, 2])
+    assert world.get("ScaledObject")["spec"] == scaled["spec"] | {"minReplicaCount": 2}
+    world.ready_on(b, story)
+    world.expect_moved(story, to=b)
+    assert world.get("ScaledObject")["spec"] == scaled["spec"]
+    assert "horizontalpodautoscalers" not in dict(world.writes())
+
+
+def test_a_paused_scaled_object_and_a_workload_at_zero_are_left_alone(world):
+    a, _ = world.nodes()
+    world.deploy(on=a)
+    scaled_object(world, "api", {"autoscaling.keda.sh/paused-replicas": "1"})
+    world.deploy("idle", spec={"replicas": 0})
+    scaled_object(world, "idle")
+    world.start()
+
+    world.cordon(a)
+
+    world.until(lambda: any("is leaving" in e["message"] for e in world.events()))
+    assert set(world.reasons()) == {"AutoscalerPaused"}
+    assert world.writes() == []
+
+
+class Rollout:
+    """A Rollout with ReplicaSets. The test scales them, as Argo's controller would."""
+
+    def __init__(self, world, node, workload_ref=False):
+        self.world = world
+        item = world.manifest(on=node, kind="Rollout")
+        self.template = item["spec"]["template"]
+        if workload_ref:
+            world.api.create(
+                world.manifest("source", labels={"enabled": None}, spec={"replicas": 0})
+            )
+            item["spec"] = {"replicas": 1, "workloadRef": {"kind": "Deployment", "name": "source"}}
+        self.uid = world.api.create(item)["metadata"]["uid"]
+        world.budget("api")
+        self.add_revision("stable")
+        world.until(world.story().serving)
+
+    def add_revision(self, name, node=None):
+        labels = {"app": "api", "rollouts-pod-template-hash": name}
+        template = manifests.pod_template("api", node, 0.2) if node else self.template
+        template = template | {"metadata": template["metadata"] | {"labels": labels}}
+        owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "api"}
+        self.world.create(
+            "ReplicaSet",
+            name,
+            metadata={"ownerReferences": [owner | {"uid": self.uid, "controller": True}]},
+            spec={"replicas": 1, "selector": {"matchLabels": labels}, "template": template},
+        )
+
+    def replicas(self):
+        return self.world.get("Rollout")["spec"]["replicas"]
+
+    def follow(self, replicas):
+        self.world.until(lambda: self.replicas() == replicas, f"the Rollout to have {replicas}")
+        self.world.patch("ReplicaSet", "stable", {"spec": {"replicas": replicas}})
+
+
+@pytest.mark.parametrize("workload_ref", [False, True])
+def test_a_rollout_is_scaled_itself(world, workload_ref):
+    a, b = world.nodes()
+    rollout = Rollout(world, a, workload_ref)
+    world.start()
+
+    world.interrupt(a)
+    rollout.follow(2)
+    rollout.follow(1)
+
+    world.until(lambda: world.story().nodes() == [b])
+    world.expect_clean()
+    assert not world.story().had_gap
+    assert "deployments" not in dict(world.writes())
+
+
+def test_a_canary_pod_is_no_spare_for_a_stable_one(world):
+    a, b = world.nodes()
+    rollout = Rollout(world, a)
+    world.start()
+    world.interrupt(a)
+    world.until(lambda: rollout.replicas() == 2)
+
+    rollout.add_revision("canary", b)
+
+    world.until(lambda: world.story().nodes() == [a, b])
+    world.expect_quiet()
+    assert rollout.replicas() == 2
+    rollout.follow(2)
+    rollout.follow(1)
+    world.until(lambda: world.story().nodes() == [b, b])
+
+
+def test_up_to_replicas_moves_each_pod_of_a_small_workload_whose_budget_is_closed(world):
+    a = world.node("a")
+    pair = {"spec": {"replicas": 2}, "labels": {"up-to-replicas": "2"}}
+    closed = world.deploy("closed", budget={"minAvailable": 2}, **pair)
+    opened = world.deploy("open", **pair)
+    unasked = world.deploy("unasked", budget={"minAvailable": 2}, spec={"replicas": 2})
+    world.until(lambda: world.get("PodDisruptionBudget", "open")["status"]["disruptionsAllowed"])
+    b = world.node("b")
+    world.start()
+
+    world.cordon(a)
+
+    world.until(lambda: closed.nodes() == [b, b] and closed.counts == [2, 3, 2, 3, 2])
+    assert min(count for _, count in closed.ready[1:]) == 2
+    assert (opened.counts, unasked.counts) == ([2], [2])
+    world.expect_clean()
+
+
+def test_method_restart_moves_without_touching_the_count(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels={"method": "restart"})
+    world.start()
+
+    world.interrupt(a)
+
+    world.expect_moved(story, to=b, counts=[1])
+    world.event("Moved")
+
+
+def test_a_restart_that_times_out_is_taken_back(world):
+    a = world.node("a")
+    story = world.deploy(on=a, labels={"method": "restart", "timeout": "1s"})
+    template = world.get()["spec"]["template"]
+    world.start()
+
+    world.interrupt(a)
+
+    world.event("TimedOut")
+    world.expect_stayed(story, counts=[1])
+    assert world.get()["spec"]["template"] == template
+
+
+def budgets(world):
+    return {
+        b["metadata"]["name"]: b for b in world.api.list("PodDisruptionBudget", world.namespace)
+    }
+
+
+def test_a_managed_budget_holds_the_pod_is_never_a_second_one_and_goes_on_opt_out(world):
+    a, _ = world.nodes()
+    world.deploy(on=a, budget=False, labels={"pdb": "true", "on-cordon": "false"})
+    world.deploy(
+        "refused", budget=False, labels={"pdb": "true"}, spec={"strategy": {"type": "Recreate"}}
+    )
+    world.start()
+
+    [(name, managed)] = world.until(lambda: budgets(world)).items()
+    assert managed["spec"] == {
+        "minAvailable": 1,
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        "selector": {"matchLabels": {"app": "api"}},
+    }
+    assert (
+        "disruption budget"
+        in world.kubectl("drain", a, "--timeout=2s", "--pod-selector=app=api").stderr
+    )
+
+    world.budget("own", app="api")
+    world.until(lambda: list(budgets(world)) == ["own"])
+    world.api.delete("PodDisruptionBudget", world.namespace, "own")
+    world.until(lambda: list(budgets(world)) == [name])
+    world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/enabled": "false"}}})
+    world.until(lambda: not budgets(world))
+    world.expect_quiet()

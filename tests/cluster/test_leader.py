@@ -1,0 +1,123 @@
+import signal
+import time
+
+import pytest
+
+from reactor.kube import lease
+
+
+def leads(service):
+    return service.metric("reactor_leader") == 1
+
+
+def moment_of(service, event):
+    return [entry["timestamp"] for entry in service.entries() if entry["event"] == event][-1]
+
+
+def pair(world, **leader_options):
+    leader = world.start(**leader_options)
+    standby = world.launch()
+    standby.wait_until(standby.is_ready)
+    assert (leads(leader), leads(standby)) == (True, False)
+    return leader, standby
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_standby_finishes_a_running_surge_and_loses_no_notice(world, number):
+    a, b, c = world.nodes(3)
+    running, later = world.deploy("running", on=a), world.deploy("later", on=b)
+    world.hold_starts(c)
+    leader, standby = pair(world)
+    world.taint(b, {"key": "example.com/full", "effect": "NoSchedule"})
+    world.interrupt(a)
+    world.until(lambda: running.counts == [1, 2])
+
+    # Not waited for: the process stays in the table, as that of a leader on another machine does.
+    leader.signal(number)
+    world.interrupt(b)
+    world.until(lambda: leads(standby), "the standby to take over")
+
+    world.ready_on(c, running), world.ready_on(c, later)
+    world.until(lambda: all(s.nodes() == [c] and s.counts == [1, 2, 1] for s in (running, later)))
+    assert not running.had_gap
+    assert not later.had_gap
+    world.expect_clean()
+
+
+def test_a_clean_stop_gives_the_lease_up(world):
+    assert world.start().stop() == 0
+    assert world.api.get("Lease", "reactor", "reactor")["spec"]["holderIdentity"] == ""
+
+
+@pytest.mark.parametrize("fault", ["hang", "503"])
+def test_a_leader_that_cannot_renew_stops_before_the_standby_starts(world, proxy, fault):
+    leader, standby = pair(world, server=proxy.url)
+    failed = []
+
+    def leases_fail(request):
+        if request.resource != "leases":
+            return False
+        failed.append(request.command)
+        if fault == "hang":
+            proxy.closed.wait()
+        elif len(failed) % 2:
+            request.answer(503, b"upstream connect error")
+        else:
+            request.hang_up()
+        return True
+
+    proxy.intercept = leases_fail
+
+    world.until(lambda: leads(standby))
+    assert "PUT" in failed
+    assert not leads(leader)
+    assert moment_of(leader, "lost the lease; standing by") < moment_of(standby, "leading")
+
+
+def test_a_leader_frozen_past_its_lease_changes_nothing_when_it_wakes(world, proxy):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    leader, standby = pair(world, server=proxy.url)
+    late = []
+
+    def freeze_with_a_write_in_flight(request):
+        if request.is_write and request.resource == "deployments" and not late:
+            late.append("held")
+            leader.signal(signal.SIGSTOP)
+            world.until(lambda: "woken" in late, seconds=120)
+            response = request.forward()
+            late.append(response.status)
+            request.relay(response)
+            return True
+        if request.is_write and late:
+            late.append(request.path)
+        return False
+
+    proxy.intercept = freeze_with_a_write_in_flight
+    frozen_at = time.monotonic()
+    world.interrupt(a)
+    world.expect_moved(story, to=b)
+    assert leads(standby)
+    assert time.monotonic() - frozen_at > lease.WRITE_WINDOW
+
+    late.append("woken")
+    leader.signal(signal.SIGCONT)
+
+    world.until(lambda: "standing by" in leader.output() and len(late) > 2)
+    world.expect_quiet()
+    assert late == ["held", "woken", 409]
+    assert (story.counts, world.marks()) == ([1, 2, 1], [])
+
+
+def test_outside_a_cluster_a_killed_process_restarts_with_no_further_flag(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    service = world.lab.reactor("run")
+    world.services.append(service)
+    world.cleanups.append(lambda: world.api.delete("Lease", "default", "reactor"))
+    world.until(lambda: leads(service))
+
+    world.restart(service)
+    world.cordon(a)
+
+    world.expect_moved(story, to=b)

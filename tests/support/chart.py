@@ -1,0 +1,49 @@
+"""The Helm chart, installed in the lab. Its pods never run, so the tests run their commands."""
+
+import json
+from pathlib import Path
+
+from reactor.lab.api import path_of
+
+ROOT = Path(__file__).parents[2]
+CHART = str(ROOT / "helm" / "reactor")
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+class Release:
+    def __init__(self, lab, name, values=None):
+        self.lab, self.name, self.namespace = lab, name, name
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        lab.api.create({"kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        self.notes = self.helm("install", values)
+
+    def helm(self, verb, values=None):
+        file = self.lab.folder / f"{self.name}-values.json"
+        file.write_text(json.dumps(values or {}))
+        arguments = (verb, self.name, CHART, "-n", self.namespace, "-f", str(file))
+        return succeeded(self.lab.control_plane.run("helm", *arguments))
+
+    def pod_spec(self, suffix="", kind="Deployment"):
+        item = self.lab.api.get(kind, self.namespace, self.name + suffix)
+        return item["spec"]["template"]["spec"]
+
+    def token(self, account):
+        path = f"{path_of('ServiceAccount', self.namespace, account)}/token"
+        return self.lab.api.call("POST", path, {"spec": {"expirationSeconds": 7200}})["status"][
+            "token"
+        ]
+
+    def command(self, suffix="", kind="Deployment", server=""):
+        """The container's arguments, with its account's kubeconfig, and its environment."""
+        spec = self.pod_spec(suffix, kind)
+        container, account = spec["containers"][0], spec["serviceAccountName"]
+        name = f"account-{account}{server.rpartition(':')[2]}"
+        kubeconfig = self.lab.control_plane.write_kubeconfig(
+            name, {"token": self.token(account)}, server
+        )
+        environment = {v["name"]: v["value"] for v in container["env"] if "value" in v}
+        return [*container["args"], f"--kubeconfig={kubeconfig}"], environment

@@ -1,0 +1,316 @@
+"""One test's share of the lab: a namespace, nodes, a topic, and reactor under the chart's account."""
+
+import json
+import secrets
+import subprocess
+import time
+
+import orjson
+
+from reactor.lab import manifests
+from reactor.lab.api import ApiRefusalError
+from reactor.lab.kubelets import now_text
+from reactor.lab.processes import clean_environment, wait_for
+from reactor.lab.programs import LabError
+from reactor.lab.service import COMMAND
+
+NAMESPACED = (
+    "Rollout",
+    "ScaledObject",
+    "HorizontalPodAutoscaler",
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "PodDisruptionBudget",
+    "Pod",
+)
+KARPENTER_TAINT = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
+BLOCKED = "Pdb prevents pod evictions (PodDisruptionBudget=[shop/api])"
+
+
+def run_cli(*arguments, environment=None, stdin=""):
+    return subprocess.run(
+        [*COMMAND, *arguments],
+        env=clean_environment(environment),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=180,
+        check=False,
+    )
+
+
+def marks_of(item):
+    meta = item["metadata"]
+    keys = [*meta.get("labels", {}), *meta.get("annotations", {})]
+    keys += [taint["key"] for taint in item.get("spec", {}).get("taints") or ()]
+    own = ("surg", "notices", "bounds", "leaving", "managed", "deletion-cost")
+    found = [key for key in keys if key.startswith(tuple(f"reactor/{word}" for word in own))]
+    found += [
+        "ownership" for entry in meta.get("managedFields", ()) if entry["manager"] == "reactor"
+    ]
+    return [f"{meta['name']}: {mark}" for mark in found]
+
+
+class World:
+    def __init__(self, lab, release):
+        self.lab, self.api, self.release = lab, lab.api, release
+        self.namespace = self.topic = f"t{secrets.token_hex(4)}"
+        self.services, self.cleanups = [], []
+        self._audit_from = lab.control_plane.audit_log.stat().st_size
+        self.api.create({"kind": "Namespace", "metadata": {"name": self.namespace}})
+        lab.kafka.create_topic(self.topic, partitions=2)
+
+    def close(self):
+        for service in self.services:
+            service.kill()
+        for cleanup in reversed(self.cleanups):
+            cleanup()
+        for kind in NAMESPACED:
+            self.api.delete(kind, self.namespace, gracePeriodSeconds=0)
+        for kind in ("NodeClaim", "NodePool", "Node"):
+            self.api.delete(kind)
+
+    # Arranging
+
+    def node(self, letter, **options):
+        return self.api.create(manifests.node(f"{self.namespace}-{letter}", **options))["metadata"][
+            "name"
+        ]
+
+    def nodes(self, count=2, **options):
+        return [self.node(letter, **options) for letter in "abcdefghijklmnop"[:count]]
+
+    def manifest(
+        self, name="api", on="", kind="Deployment", startup=0.4, labels=None, spec=None, pod=None
+    ):
+        """`labels` are reactor's, without the prefix. `spec` and `pod` add to the two specs."""
+        template = manifests.pod_template(name, on, startup)
+        template["spec"] |= pod or {}
+        given = {"enabled": "true", **(labels or {})}
+        ours = {f"reactor/{key}": value for key, value in given.items() if value is not None}
+        item = manifests.workload(kind, self.namespace, name, template, ours)
+        item["spec"] |= spec or {}
+        return item
+
+    def deploy(self, name="api", on="", budget=True, **options):
+        return self.apply(self.manifest(name, on, **options), budget)
+
+    def apply(self, item, budget=True):
+        name = item["metadata"]["name"]
+        self.api.create(item)
+        if budget:
+            self.budget(name, **({} if budget is True else budget))
+        story = self.story(name)
+        self.until(lambda: len(story.serving()) == item["spec"]["replicas"], f"{name} to start")
+        return story
+
+    def budget(self, name, app="", **spec):
+        self.api.create(manifests.budget(self.namespace, name, app, **spec))
+
+    def create(self, kind, name, namespaced=True, metadata=None, **fields):
+        meta = {
+            "name": name,
+            **({"namespace": self.namespace} if namespaced else {}),
+            **(metadata or {}),
+        }
+        return self.api.create({"kind": kind, "metadata": meta, **fields})
+
+    def hpa(self, name="api", **bounds):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+        spec = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 1, **bounds}
+        return self.create("HorizontalPodAutoscaler", name, spec=spec)
+
+    def claim(self, node, *conditions, spec=None, **fields):
+        status = {
+            "nodeName": node,
+            "providerID": f"aws:///us-east-1a/{manifests.instance_id(node)}",
+            "conditions": [
+                {"type": c, "status": "True", "lastTransitionTime": now_text()} for c in conditions
+            ],
+        }
+        self.create("NodeClaim", f"claim-{node}", False, spec=spec or {}, status=status, **fields)
+        return f"claim-{node}"
+
+    def launch(self, *flags, environment=None, release=None, suffix="", server=""):
+        arguments, rendered = (release or self.release).command(suffix, server=server)
+        own = {"REACTOR_KAFKA_TOPIC": self.topic, "REACTOR_KAFKA_GROUP": self.topic}
+        service = self.lab.reactor(
+            *arguments, *flags, environment=rendered | own | (environment or {})
+        )
+        self.services.append(service)
+        return service
+
+    def start(self, *flags, **options):
+        service = self.launch(*flags, **options)
+        service.wait_for_kafka()
+        return service
+
+    def restart(self, service):
+        service.kill()
+        service.start()
+
+    # Acting
+
+    def publish(self, message, **options):
+        value = message if message is None or isinstance(message, bytes) else orjson.dumps(message)
+        self.lab.kafka.publish(self.topic, value, **options)
+
+    def interrupt(self, node, **options):
+        self.publish(manifests.spot_warning(node), **options)
+
+    def tell(self, name, reason, message="", kind="Node"):
+        self.publish(manifests.node_event(name, reason, message, kind))
+
+    def patch(self, kind, name, body, manager="lab"):
+        namespace = "" if kind.startswith(("Node", "Namespace")) else self.namespace
+        return self.api.patch(kind, namespace, name, body, manager)
+
+    def cordon(self, node, on=True):
+        self.patch("Node", node, {"spec": {"unschedulable": on}})
+
+    def taint(self, node, *taints):
+        """Replace the node's taints, but for reactor's own."""
+        while True:
+            current = self.api.get("Node", "", node)
+            fence = [t for t in current["spec"].get("taints", ()) if t["key"] == "reactor/leaving"]
+            guard = {"resourceVersion": current["metadata"]["resourceVersion"]}
+            try:
+                return self.patch(
+                    "Node", node, {"metadata": guard, "spec": {"taints": [*fence, *taints]}}
+                )
+            except ApiRefusalError as refusal:
+                if refusal.status != 409:
+                    raise
+
+    def hold_starts(self, node):
+        """Pods on this node stay unready until `ready_on` is called."""
+        self.lab.kubelets.startups[node] = "never"
+
+    def ready_on(self, node, story):
+        def waiting():
+            return [p for p in list(story.pods.values()) if p["spec"].get("nodeName") == node]
+
+        pods = self.until(waiting, f"a pod on {node}")
+        self.lab.kubelets.startups.pop(node, None)
+        for pod in pods:
+            self.lab.kubelets.set_ready(pod, True)
+
+    def kubectl(self, *arguments):
+        return self.lab.control_plane.run("kubectl", "-n", self.namespace, *arguments)
+
+    def drain(self, node):
+        command = self.lab.control_plane.command("kubectl", "drain", node)
+        process = self.lab.spawn(f"drain-{node}", command)
+        self.cleanups.append(process.kill)
+        return process
+
+    def cli(self, *arguments):
+        return run_cli(*arguments, f"--kubeconfig={self.lab.service_kubeconfig}")
+
+    def cli_json(self, *arguments):
+        result = self.cli(*arguments, "-o", "json")
+        assert result.stdout, result.stderr
+        return json.loads(result.stdout)
+
+    # Observing
+
+    def story(self, name="api"):
+        return self.lab.history.of(self.namespace, name)
+
+    def get(self, kind="Deployment", name="api"):
+        return self.api.get(kind, "" if kind.startswith("Node") else self.namespace, name)
+
+    def until(self, condition, what="a condition", seconds=60):
+        return wait_for(condition, what, seconds)
+
+    def fenced(self):
+        nodes = self.api.list("Node")
+        return sorted(
+            n["metadata"]["name"] for n in nodes if any("leaving" in m for m in marks_of(n))
+        )
+
+    def events(self, name="api"):
+        found = (
+            e
+            for e in self.api.list("Event", self.namespace)
+            if e["source"].get("component") == "reactor"
+        )
+        return [event for event in found if event["involvedObject"]["name"] == name]
+
+    def reasons(self, name="api"):
+        return [event["reason"] for event in self.events(name)]
+
+    def event(self, reason, name="api"):
+        return self.until(
+            lambda: next((e for e in self.events(name) if e["reason"] == reason), None),
+            f"the Event {reason}",
+        )
+
+    def writes(self):
+        """reactor's writes, from the API server's audit log, less its Lease and its Events."""
+        with self.lab.control_plane.audit_log.open("rb") as log:
+            log.seek(self._audit_from)
+            entries = [
+                orjson.loads(line) for line in log if line.endswith(b"\n") and line[:1] == b"{"
+            ]
+        quiet = ("leases", "events", "selfsubjectaccessreviews")
+        return [
+            (entry["objectRef"]["resource"], entry["objectRef"].get("name", ""))
+            for entry in entries
+            if entry["userAgent"].startswith("reactor/")
+            and entry["objectRef"]["resource"] not in quiet
+        ]
+
+    def marks(self, nodes=True):
+        items = self.api.list("Node") if nodes else []
+        for kind in NAMESPACED:
+            items += self.api.list(kind, self.namespace)
+        return [mark for item in items for mark in marks_of(item)]
+
+    def caught_up(self, service):
+        """Returns once the service has read everything published so far."""
+        series = 'reactor_notices_total{cause="rebalance",outcome="unknown_node"}'
+        before = service.metric(series)
+        for partition in (0, 1):
+            self.publish(
+                manifests.node_event("nowhere", "RebalanceRecommendation"), partition=partition
+            )
+        self.until(lambda: service.metric(series) >= before + 2, "the service to catch up")
+
+    def expect_quiet(self, seconds=1.0):
+        """The cluster stays as it is: a whole period passes with no write."""
+        for _ in range(2):  # the audit log can lag the write that finished the job
+            before = self.writes()
+            time.sleep(seconds)
+            if (after := self.writes()) == before:
+                return
+        raise AssertionError(f"reactor keeps writing: {after[len(before) :]}")
+
+    def expect_clean(self, nodes=True):
+        try:
+            self.until(lambda: not self.marks(nodes), "reactor's marks to go")
+        except LabError:
+            assert self.marks(nodes) == []
+
+    def expect_moved(self, story, to, counts=(1, 2, 1), new_pods=1):
+        def arrived():
+            return (
+                story.nodes() == [to] and len(story.pods) == 1 and len(story.counts) >= len(counts)
+            )
+
+        self.until(arrived, f"the pod to be on {to} alone")
+        self.expect_clean()
+        assert not story.had_gap
+        assert story.counts == list(counts)
+        assert story.new_pods == new_pods
+
+    def expect_stayed(self, story, counts=(1, 2, 1)):
+        original = next(iter(story.born))
+        self.until(
+            lambda: story.counts == list(counts) and len(story.pods) == 1, "the count to be back"
+        )
+        self.expect_clean(nodes=False)
+        self.until(lambda: not self.fenced(), "the fence to go")
+        assert list(story.pods) == [original]
+        assert not story.had_gap

@@ -1,0 +1,90 @@
+"""The literals are format 1. Every later release must read them whole: add, never change."""
+
+import json
+import zlib
+
+import pytest
+
+from reactor.core.notice import Cause, Signal
+from reactor.core.reasons import Reason
+from reactor.core.records import Backoff, Bounds, Damaged, NodeRecord, Surge, decode, encode
+
+FORMAT_ONE = {
+    '{"also_leaving":["n2"],"baseline":1,"cause":"interruption","deadline":220.0,"heard":true,'
+    '"keep":1,"node":"n1","node_uid":"u","noticed":100.0,"pod":"api-1","pod_uid":"p",'
+    '"ready_at":130.25,"revision":"r","started":100.5,"sum":"87d05f8f","v":1,'
+    '"workload_uid":"w"}': Surge(
+        workload_uid="w",
+        baseline=1,
+        cause=Cause.INTERRUPTION,
+        node="n1",
+        node_uid="u",
+        pod="api-1",
+        pod_uid="p",
+        revision="r",
+        keep=1,
+        also_leaving=("n2",),
+        heard=True,
+        noticed=100.0,
+        started=100.5,
+        deadline=220.0,
+        ready_at=130.25,
+    ),
+    '{"baseline":1,"maximum":1,"minimum":null,"sum":"464dd2e1","v":1}': Bounds(
+        baseline=1, minimum=None, maximum=1
+    ),
+    '{"backoffs":[{"at":2.0,"cause":"drain","count":1,"had_deadline":false,"reason":"TimedOut",'
+    '"surge_started":1.0,"until":null,"workload_uid":"w"}],"node_uid":"u","notices":[{"cause":'
+    '"drain","heard_at":100.5,"source":"FailedDraining","time":100.0}],'
+    '"sum":"aef2f45c","v":1}': NodeRecord(
+        node_uid="u",
+        notices=(Signal(Cause.DRAIN, "FailedDraining", 100.0, heard_at=100.5),),
+        backoffs=(
+            Backoff(
+                workload_uid="w",
+                reason=Reason.TIMED_OUT,
+                cause=Cause.DRAIN,
+                had_deadline=False,
+                surge_started=1.0,
+                count=1,
+                at=2.0,
+                until=None,
+            ),
+        ),
+    ),
+}
+
+
+def with_checksum(**body):
+    canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
+    return json.dumps(body | {"sum": f"{zlib.crc32(canonical.encode()):08x}"})
+
+
+@pytest.mark.parametrize(("text", "record"), FORMAT_ONE.items(), ids=["surge", "bounds", "node"])
+def test_format_one_is_read_whole_however_it_is_spaced(text, record):
+    assert decode(type(record), text) == record
+    assert decode(type(record), json.dumps(json.loads(text), indent=2)) == record
+    assert decode(type(record), encode(record)) == record
+
+
+def test_a_field_that_a_later_release_adds_is_passed_over():
+    text = with_checksum(v=1, baseline=1, minimum=1, maximum=1, later="x")
+    assert decode(Bounds, text) == Bounds(baseline=1, minimum=1, maximum=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "null",
+        "[]",
+        '"v"',
+        "[" * 5000,
+        '{"v":1}',
+        with_checksum(v=1),
+        with_checksum(v=1, baseline="1", minimum=1, maximum=1),
+    ],
+    ids=range(8),
+)
+def test_anything_else_is_damaged(text):
+    assert isinstance(decode(Bounds, text), Damaged)
