@@ -80,6 +80,7 @@ def _check(result: Result) -> None:
     _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
     _table("Singletons that have not opted in:", "WORKLOAD,DETAIL", blockers)
+    print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
 
 
 def _status(result: Result) -> None:

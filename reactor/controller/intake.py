@@ -41,6 +41,10 @@ class Intake:
                 metrics.MESSAGES.labels("unreadable").inc()
                 self._complain(error, record)
                 continue
+            except Exception:  # a bug in the decoder must not let one message wedge the partition
+                metrics.MESSAGES.labels("unreadable").inc()
+                log.exception("cannot decode", partition=record.partition, offset=record.offset)
+                continue
             if not decoded.notices:
                 irrelevant += 1
                 continue

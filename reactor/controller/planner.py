@@ -57,7 +57,10 @@ class Planner:
         self.unstored_notices: set[str] = set()  # names of nodes
 
     def survey(self, now: float) -> dict[Key, Decision]:
-        """Decide on everything once. Nodes come last, since their fences follow from the rest."""
+        return {key: self.plan(key, now) for key in self.take_stock(now)}
+
+    def take_stock(self, now: float) -> list[Key]:
+        """Everything to decide on. Nodes come last, since their fences follow from the rest."""
         nodes = self.cluster.all(Node)
         for node in nodes:
             self.departures.recall(node, now)
@@ -65,8 +68,7 @@ class Planner:
         # Running surges first: they hold turns and fences that the others must reckon with.
         workloads = sorted(self.cluster.all(Workload), key=lambda w: (not w.surging, w.key))
         marked = (a.target for a in self.cluster.all(Autoscaler) if a.record or a.owned)
-        keys = dict.fromkeys((*(w.key for w in workloads), *marked, *(n.key for n in nodes)))
-        return {key: self.plan(key, now) for key in keys}
+        return list(dict.fromkeys((*(w.key for w in workloads), *marked, *(n.key for n in nodes))))
 
     def plan(self, key: Key, now: float) -> Decision:
         if key.kind == "Node":

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
 import structlog
 
 from reactor.controller.planner import NO_DEADLINE, Planner
-from reactor.controller.queue import LAST, KeyQueue
+from reactor.controller.queue import KeyQueue
 from reactor.controller.report import Reporter
 from reactor.core.backoff import back_off
 from reactor.core.decision import AmendSurge, BackOff, Decision, EndSurge, Evict, StartSurge
@@ -55,8 +55,13 @@ class Reconciler:
 
     def prime(self) -> None:
         self._caches.listener = lambda old, new: self.planner.changed(old, new, time.time())
-        for key, decision in self.planner.survey(time.time()).items():
-            self._queue.add(key, NO_DEADLINE if decision.surge else LAST)
+        # Decide once without acting, or a node's fence could go before its surge has asked for it.
+        now = time.time()
+        for key in self.planner.take_stock(now):
+            self._queue.add(key)
+            with suppress(Exception):  # the worker meets it again, and logs it
+                if surge := self.planner.plan(key, now).surge:
+                    self._queue.add(key, surge.deadline or NO_DEADLINE)
 
     async def run(self) -> None:
         try:
@@ -103,7 +108,8 @@ class Reconciler:
     def _rest(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
         self._failures.pop(key, None)
         wake_at = decision.wake_at
-        if decision.action is None:
+        withheld = decision.action or decision.status.reason is Reason.FENCING
+        if not (self._dry_run and withheld):
             wake_at = earliest(wake_at, self._reporter.waiting(key, about, decision, now))
         else:
             self._reporter.would_do(key, decision)

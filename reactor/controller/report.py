@@ -16,8 +16,8 @@ log = structlog.get_logger()
 
 Record = Callable[[Object, Note], None]
 
-# True for a moment in every deploy, so at rest they are counted but get no Event.
-_PASSING = (Reason.ROLLOUT_IN_PROGRESS, Reason.CRASH_LOOPING, Reason.NO_QUOTA)
+# True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
+_UNSAID = (Reason.ROLLOUT_IN_PROGRESS, Reason.CRASH_LOOPING, Reason.NO_QUOTA, Reason.COUNT_IN_GIT)
 _UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
 _BUDGET_FOLLOWS = 10.0  # a workload's budget is often applied just after it
 
@@ -46,7 +46,7 @@ class Reporter:
         if key.kind != "Node":
             self._count(key, decision)
 
-        notes = [note for note in decision.findings if note.reason not in _PASSING]
+        notes = [note for note in decision.findings if note.reason not in _UNSAID]
         young = about is not None and now < about.created + _BUDGET_FOLLOWS and signal is None
         early = [note for note in notes if young and note.reason is Reason.NO_BUDGET]
         notes = [note for note in notes if note not in early]
@@ -74,8 +74,7 @@ class Reporter:
     def would_do(self, key: Key, decision: Decision) -> None:
         status = decision.status
         if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
-            action = type(decision.action).__name__
-            log.info(f"dry run: {status.message}", would=action, **_fields(key, status, decision))
+            log.info(f"dry run: {status.message}", **_fields(key, status, decision))
 
     def tell_once(self, key: Key, about: Object | None, note: Note, decision: Decision) -> None:
         if self._is_new(key, note):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reactor.core.decision import SetCost
 from reactor.core.durations import format_duration
 from reactor.core.notice import Cause, earliest
-from reactor.core.objects import Node, Pod
+from reactor.core.objects import FENCE, Node, Pod
 from reactor.core.reasons import Note, Reason
 from reactor.core.records import Surge
 from reactor.core.refusals import wish_to_stay
@@ -97,6 +97,8 @@ class Move:
         return len(self.survivors(leaver)) >= self.keep
 
     def may_evict(self, pod: Pod) -> bool:
+        if pod.pinned or self.s.workload.pinned or pod.tolerates(FENCE):
+            return False  # its successor would land on the same node, and so on for ever
         budgets = self.s.budgets
         return len(budgets) < 2 and not any(pod.ready and b.holds(pod) for b in budgets)
 
@@ -157,7 +159,7 @@ class Move:
 
     def _deadline(self, pod: Pod) -> float:
         signal = most_pressing(self.s.signals_on(pod.node), pod.grace)
-        own = self.surge.deadline if pod.node == self.surge.node else None
+        own = self.surge.deadline if self.node and pod.node == self.node.name else None
         return earliest(own, signal.deadline if signal else None) or math.inf
 
     def _on_leaving_node(self, pod: Pod) -> bool:
@@ -173,12 +175,14 @@ class Move:
         deadline = surge.deadline
         if signal and (self.old or deadline is None):
             deadline = earliest(deadline, signal.deadline)
-        more = {pod.node for pod in self.stranded} - {surge.node, *surge.also_leaving}
+        known = {*surge.also_leaving, *([surge.node] if self.leaving else [])}
+        more = {pod.node for pod in self.stranded} - known
 
         ready_at = surge.ready_at
         if ready_at is None and self.spares:
             spare = self.spares[0]
-            ready_at = max(surge.started, min(now, self.s.available_at(spare) or now))
+            since = self.s.available_at(spare) if spare.ready_since else None
+            ready_at = max(surge.started, min(now, since or now))
             message = f"Pod {spare.name} is available on node {spare.node}"
             news.append(Note(Reason.SPARE_READY, message, ready_at - surge.noticed))
 

@@ -144,6 +144,9 @@ class Pod(Object):
     def ready(self) -> bool:
         return self.ready_since is not None and not self.deleting
 
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.covers(taint) for toleration in self.tolerations)
+
     @property
     def belongs_to_node(self) -> bool:
         """DaemonSet and static pods go with their node, and no drain waits for them."""

@@ -148,6 +148,11 @@ class Reason(StrEnum):
         "Its pod took longer to become available than the two minutes of a spot notice.",
         "Shorten the start-up, or set reactor/on-rebalance=true for an earlier signal.",
     )
+    COUNT_IN_GIT = (
+        "CountInGit",
+        "Argo CD or Flux declares its count, and may revert a surge unless told not to.",
+        "Leave replicas out of Git, or have the tool ignore it.",
+    )
     DEADLINE_MISSED = (
         "DeadlineMissed",
         "No spare was available when the node's time was up.",
@@ -206,6 +211,8 @@ REFUSALS = (
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
 )
+# Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
+ADVICE = (Reason.SLOW_START, Reason.COUNT_IN_GIT)
 UNPROTECTED = (*REFUSALS, Reason.NO_BUDGET, Reason.BUDGET_HOLDS_NOTHING, Reason.RECORD_DAMAGED)
 
 

@@ -6,7 +6,6 @@ A new field needs a default, and a new meaning needs a new version that still re
 """
 
 import json
-import math
 import zlib
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
@@ -19,6 +18,7 @@ from reactor.core.reasons import Reason
 from reactor.core.text import quoted
 
 VERSION = 1
+_LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -140,9 +140,9 @@ def _typed(kind: Any, value: Any) -> Any:
         return tuple(_typed(get_args(kind)[0], item) for item in value)
     if issubclass(kind, Enum):
         return kind(value)
-    if kind is float and type(value) in (int, float) and math.isfinite(value):
+    if kind in (int, float) and type(value) in (int, kind) and 0 <= value < _LARGEST:
         return value
-    if kind in (str, int, bool) and type(value) is kind:
+    if kind in (str, bool) and type(value) is kind:
         return value
     if not isinstance(value, dict) or not _field_types(kind):
         raise TypeError(kind)

@@ -10,6 +10,7 @@ from reactor.core.snapshot import Snapshot
 
 # A Ready time later than this after a pod's creation is a probe that failed once, not a start-up.
 _LONGEST_START = 3600.0
+_GITOPS = ("argocd-controller", "kustomize-controller", "helm-controller")
 
 
 def refusals(s: Snapshot, pod: Pod, now: float) -> Iterator[Note]:
@@ -24,7 +25,7 @@ def refusals(s: Snapshot, pod: Pod, now: float) -> Iterator[Note]:
         yield Note(Reason.OVERLAP_NOT_ALLOWED, f"It has {workload.no_overlap}")
     if workload.pinned or pod.pinned:
         yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
-    if any(toleration.covers(FENCE) for toleration in pod.tolerations):
+    if pod.tolerates(FENCE):
         yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {FENCE.key}")
     if restart and workload.no_restart:
         yield Note(Reason.CANNOT_RESTART, f"It {workload.no_restart}")
@@ -63,6 +64,13 @@ def warnings(s: Snapshot, pod: Pod) -> Iterator[Note]:
     elif s.workload.replicas == 1 and s.budgets[0].opens_at(1):
         message = f"The budget {s.budgets[0].name} lets its only pod be evicted"
         yield Note(Reason.BUDGET_HOLDS_NOTHING, message)
+    managers = (
+        *s.workload.replica_managers,
+        *(s.autoscaler.bound_managers if s.autoscaler else ()),
+    )
+    tool = next((manager for manager in managers if manager in _GITOPS), None)
+    if tool and s.policy.method == "scale":
+        yield Note(Reason.COUNT_IN_GIT, f"{tool} declares its count")
     if pod.ready_since is not None and not pod.restarted:
         start = pod.ready_since + s.workload.min_ready - pod.created
         if SPOT_NOTICE_SECONDS < start < _LONGEST_START:

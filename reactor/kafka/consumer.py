@@ -130,9 +130,9 @@ class Consumer:
         if unread := [partition for partition in partitions if partition not in starts]:
             # Far enough back for a maintenance notice, not so far as to read a whole archive.
             since = int((time.time() - FIRST_LOOK_BACK) * 1000)
-            ends = await self._client.end_offsets(unread)
+            first = await self._client.beginning_offsets(unread)
             found = await self._client.offsets_for_times(dict.fromkeys(unread, since))
-            starts |= {p: found[p].offset if found[p] else ends[p] for p in unread}
+            starts |= {p: found[p].offset if found[p] else first[p] for p in unread}
         self._next = starts
         self._rewind()
 

@@ -139,4 +139,5 @@ class ControlPlane:
             f"--disable-admission-plugins={_NO_ADMISSION}",
             f"--audit-policy-file={policy}",
             f"--audit-log-path={self.audit_log}",
+            "--audit-log-maxsize=10000",
         )

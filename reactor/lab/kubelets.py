@@ -28,7 +28,7 @@ def is_ready(pod: Json) -> bool:
 class Kubelets:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self.startups: dict[str, str] = {}  # by node; it overrides the pod's own annotation
+        self.startups: dict[str, str] = {}  # by node or app; overrides the pod's annotation
         self._started: set[str] = set()
         self._jobs: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -44,7 +44,10 @@ class Kubelets:
             self._later(0.1, lambda: self.remove(pod))
         elif node and meta["uid"] not in self._started:
             self._started.add(meta["uid"])
-            startup = self.startups.get(node) or meta.get("annotations", {}).get(STARTUP, "1")
+            override = self.startups.get(node) or self.startups.get(
+                meta.get("labels", {}).get("app")
+            )
+            startup = override or meta.get("annotations", {}).get(STARTUP, "1")
             if startup == "crash":
                 self._later(0.1, lambda: self.set_ready(pod, False, crashing=True))
             elif startup != "never":

@@ -6,7 +6,7 @@ from reactor.config import KafkaSettings, LeaseSettings
 from reactor.controller.report import standing_of
 from reactor.core.errors import ReactorError
 from reactor.core.objects import Pod, Workload
-from reactor.core.reasons import Note, Reason
+from reactor.core.reasons import ADVICE, Note, Reason
 from reactor.core.rules import Rules
 from reactor.kafka.connection import find_partitions
 from reactor.kinds.resource import Json
@@ -17,6 +17,12 @@ from reactor.kube.resources import EVENT, WATCHED
 from reactor.operations.view import View, describe_key, describe_note, look
 
 _OPT_IN = "reactor/enabled"
+# What no look at the cluster can rule out.
+_LIMITS = (
+    "An eviction from a node that stays (descheduler, VPA) starts no surge; a budget blocks it.",
+    "A spare that finds no room, or is Ready only once the old pod has gone, ends in TimedOut.",
+    "If no spare is ready by a node's deadline, the old pod dies with the node, unwarned.",
+)
 
 
 async def check(client: Client, rules: Rules, kafka: KafkaSettings, lease: LeaseSettings) -> Json:
@@ -46,7 +52,13 @@ async def check(client: Client, rules: Rules, kafka: KafkaSettings, lease: Lease
     else:
         workloads, blockers = [*_opted_in(view), *_unscalable(view)], list(_blockers(view))
     fine = all(item["ok"] for item in (*setup, *workloads))
-    return {"ok": fine, "setup": setup, "workloads": workloads, "notOptedIn": blockers}
+    return {
+        "ok": fine,
+        "setup": setup,
+        "workloads": workloads,
+        "notOptedIn": blockers,
+        "limits": _LIMITS,
+    }
 
 
 def _result(name: str, ok: bool, detail: str) -> Json:
@@ -81,8 +93,7 @@ def _opted_in(view: View) -> Iterator[Json]:
             continue
         standing = standing_of(decision) if policy.enabled else Reason.NOT_OPTED_IN
         protected = standing is Reason.PROTECTED
-        # A slow start is worth knowing about, but only spot notices suffer from it.
-        problems = [note for note in notes if note.reason is not Reason.SLOW_START]
+        problems = [note for note in notes if note.reason not in ADVICE]
         yield {
             **describe_key(workload.key),
             "protected": protected,

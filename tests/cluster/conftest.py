@@ -2,27 +2,21 @@ import pytest
 
 from reactor.lab.kafka import ApacheKafka
 from reactor.lab.lab import open_lab
-from tests.support import crds
-from tests.support.chart import Release
+from tests.support.chart import UNSCHEDULED, Release, install_with_kafka
 from tests.support.collector import Collector
 from tests.support.proxy import Proxy
 from tests.support.world import World
-
-# The chart's own pods would otherwise land on the tests' nodes, and their budget would hold them.
-UNSCHEDULED = {"nodeSelector": {"lab": "nowhere"}}
 
 
 @pytest.fixture(scope="session")
 def lab():
     with open_lab() as lab:
-        for kind in crds.KINDS:
-            crds.install(lab, kind)
         yield lab
 
 
 @pytest.fixture(scope="session")
 def release(lab):
-    return Release(lab, "reactor", {**UNSCHEDULED, "kafka": {"brokers": [lab.kafka.address]}})
+    return install_with_kafka(lab)
 
 
 @pytest.fixture(scope="session")

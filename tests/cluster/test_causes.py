@@ -8,10 +8,8 @@ from reactor.lab import manifests
 from reactor.lab.kubelets import now_text
 from reactor.lab.lab import open_lab
 from tests.support import crds
-from tests.support.chart import Release
+from tests.support.chart import install_with_kafka
 from tests.support.world import World
-
-from .conftest import UNSCHEDULED
 
 
 def notices(service, cause, outcome):
@@ -236,8 +234,7 @@ def test_with_no_brokers_it_watches_events_itself_repeats_included(world, releas
 
 def test_it_works_without_any_crd_and_picks_up_an_old_karpenter_installed_later():
     with open_lab() as lab:
-        release = Release(lab, "reactor", {**UNSCHEDULED, "kafka": {"brokers": lab.kafka.address}})
-        world = World(lab, release)
+        world = World(lab, install_with_kafka(lab, kinds=()))
         a, b = world.nodes()
         story = world.deploy(on=a)
         world.start()

@@ -10,10 +10,8 @@ import yaml
 from reactor.lab.api import Api, ApiRefusalError, path_of
 from reactor.lab.kafka import USER
 from reactor.lab.processes import clean_environment
-from tests.support.chart import CHART, Release, succeeded
+from tests.support.chart import CHART, UNSCHEDULED, Release, succeeded
 from tests.support.world import run_cli
-
-from .conftest import UNSCHEDULED
 
 
 def as_account(world, account, release=None):

@@ -1,6 +1,5 @@
 """Faults come from outside the product, and each test checks that its fault fired."""
 
-import json
 import threading
 import time
 from collections import Counter
@@ -11,11 +10,9 @@ import pytest
 from reactor.lab import manifests
 from reactor.lab.api import Api, ApiRefusalError
 from reactor.lab.lab import open_lab
-from tests.support import crds
-from tests.support.chart import Release
+from tests.support.chart import install_with_kafka
+from tests.support.faults import WRITE_FAULTS, end_watch_with_410, forbid
 from tests.support.world import World
-
-from .conftest import UNSCHEDULED
 
 
 @pytest.mark.parametrize(
@@ -67,21 +64,7 @@ def test_killed_after_each_write_in_turn_it_still_arrives(world, proxy, kind, au
     assert not bounds or world.get("HorizontalPodAutoscaler")["spec"] == bounds
 
 
-def lose_the_reply(request):
-    request.forward().read()
-    request.hang_up()
-
-
-FAULTS = {
-    "lost reply": lose_the_reply,
-    "409": lambda request: request.refuse(409),
-    "429": lambda request: request.refuse(429, Retry_After=1),
-    "500": lambda request: request.refuse(500),
-    "503": lambda request: request.answer(503, b"<html>upstream connect error</html>"),
-}
-
-
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", WRITE_FAULTS)
 def test_every_write_failing_once_changes_neither_the_end_nor_the_report(world, proxy, fault):
     a, b = world.nodes()
     story = world.deploy(on=a)
@@ -94,7 +77,7 @@ def test_every_write_failing_once_changes_neither_the_end_nor_the_report(world, 
         times = tries.setdefault(request.resource, [])
         times.append(time.monotonic())
         if fault == "lost reply" or len(times) % 2:
-            FAULTS[fault](request)
+            WRITE_FAULTS[fault](request)
             return True
         return False
 
@@ -109,31 +92,6 @@ def test_every_write_failing_once_changes_neither_the_end_nor_the_report(world, 
     assert service.metric('reactor_surges_total{outcome="Moved"}') == 1
     if fault == "429":
         assert all(later - first >= 1 for first, later in list(pairwise(tries["deployments"]))[::2])
-
-
-def forbid(world, resource, expression):
-    """A real admission policy. Returns a function that lifts it."""
-    version, name = "admissionregistration.k8s.io/v1", f"{world.namespace}-{resource}"
-    rule = {
-        "apiGroups": ["*"],
-        "apiVersions": ["*"],
-        "operations": ["UPDATE"],
-        "resources": [resource],
-    }
-    spec = {
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": expression, "message": "frozen"}],
-    }
-    world.create("ValidatingAdmissionPolicy", name, False, apiVersion=version, spec=spec)
-    binding = {"policyName": name, "validationActions": ["Deny"]}
-    world.create("ValidatingAdmissionPolicyBinding", name, False, apiVersion=version, spec=binding)
-    path = f"/apis/{version}/validatingadmissionpolicybindings?fieldSelector=metadata.name={name}"
-
-    def lift():
-        world.api.call("DELETE", path)
-
-    world.cleanups.append(lift)
-    return lift
 
 
 def until_denied(world, path, body):
@@ -206,11 +164,7 @@ def test_a_broken_watch_is_replaced_and_what_it_missed_is_seen(world, proxy, fau
         elif passes(request.resource):
             return False
         else:
-            gone = {
-                "type": "ERROR",
-                "object": {"kind": "Status", "code": 410, "message": "too old"},
-            }
-            request.answer(200, json.dumps(gone).encode() + b"\n")
+            end_watch_with_410(request)
         return True
 
     proxy.intercept = break_watches_once
@@ -228,10 +182,7 @@ def test_a_broken_watch_is_replaced_and_what_it_missed_is_seen(world, proxy, fau
 
 def test_an_api_server_restart_during_a_surge_is_ridden_out():
     with open_lab() as lab:
-        for kind in crds.KINDS:
-            crds.install(lab, kind)
-        values = {**UNSCHEDULED, "kafka": {"brokers": [lab.kafka.address]}}
-        world = World(lab, Release(lab, "reactor", values))
+        world = World(lab, install_with_kafka(lab))
         a, b = world.nodes()
         story = world.deploy(on=a)
         world.hold_starts(b)

@@ -150,6 +150,9 @@ def test_weak_protection_is_warned_of(world):
     world.budget("second", app="twice")
     world.deploy("slow", on=a, spec={"minReadySeconds": 200})
     world.deploy("fine", on=a)
+    world.api.create(world.manifest("synced", on=a), manager="kustomize-controller")
+    world.budget("synced")
+    world.until(world.story("synced").serving)
 
     listed = world.cli_json("check", "-n", world.namespace)["workloads"]
 
@@ -159,6 +162,7 @@ def test_weak_protection_is_warned_of(world):
         "twice": (True, ["TwoBudgets"]),
         "slow": (True, ["SlowStart"]),
         "fine": (True, []),
+        "synced": (True, ["CountInGit"]),
     }
     world.start()
     assert world.event("BudgetHoldsNothing", "loose")["type"] == "Warning"

@@ -4,9 +4,18 @@ import json
 from pathlib import Path
 
 from reactor.lab.api import path_of
+from tests.support import crds
 
 ROOT = Path(__file__).parents[2]
 CHART = str(ROOT / "helm" / "reactor")
+# The chart's own pods would otherwise land on the tests' nodes, and their budget would hold them.
+UNSCHEDULED = {"nodeSelector": {"lab": "nowhere"}}
+
+
+def install_with_kafka(lab, kinds=crds.KINDS):
+    for kind in kinds:
+        crds.install(lab, kind)
+    return Release(lab, "reactor", {**UNSCHEDULED, "kafka": {"brokers": [lab.kafka.address]}})
 
 
 def succeeded(result):

@@ -1,4 +1,4 @@
-"""One test's share of the lab: a namespace, nodes, a topic, and reactor under the chart's account."""
+"""One test's share of the lab: a namespace, nodes, a topic, and reactor as the chart runs it."""
 
 import json
 import secrets
@@ -247,17 +247,17 @@ class World:
             f"the Event {reason}",
         )
 
-    def writes(self):
-        """reactor's writes, from the API server's audit log, less its Lease and its Events."""
+    def audited(self):
         with self.lab.control_plane.audit_log.open("rb") as log:
             log.seek(self._audit_from)
-            entries = [
-                orjson.loads(line) for line in log if line.endswith(b"\n") and line[:1] == b"{"
-            ]
+            return [orjson.loads(line) for line in log if line.endswith(b"\n") and line[:1] == b"{"]
+
+    def writes(self):
+        """reactor's writes, from the API server's audit log, less its Lease and its Events."""
         quiet = ("leases", "events", "selfsubjectaccessreviews")
         return [
             (entry["objectRef"]["resource"], entry["objectRef"].get("name", ""))
-            for entry in entries
+            for entry in self.audited()
             if entry["userAgent"].startswith("reactor/")
             and entry["objectRef"]["resource"] not in quiet
         ]

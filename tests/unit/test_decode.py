@@ -176,7 +176,8 @@ def test_what_is_no_time_is_none(value):
         ('Pdb "shop/api" prevents pod evictions', Cause.BLOCKED),
         ("Pdb prevents pod evictions (PodDisruptionBudget=shop/api)", Cause.BLOCKED),
         (
-            "(combined from similar events): Pdb prevents pod evictions (PodDisruptionBudget=[a/b])",
+            "(combined from similar events): "
+            "Pdb prevents pod evictions (PodDisruptionBudget=[a/b])",
             Cause.BLOCKED,
         ),
         ("Cannot disrupt Node: Node in the process of deletion", Cause.DRAIN),

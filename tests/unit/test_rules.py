@@ -117,6 +117,22 @@ def test_a_spare_on_a_cordoned_node_is_waited_for_when_the_old_node_has_a_deadli
     assert Reason.DOWNTIME not in [note.reason for note in sim.news]
 
 
+def test_a_namesake_of_the_old_node_that_leaves_too_is_fenced_before_a_pod_is_evicted_from_it():
+    sim, key = cluster()
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.kill_node(sim.truth.node("a"))
+    sim.add_node("a")
+    sim.kill_node(sim.truth.node("b"))
+    sim.settle()
+    assert [pod.node for pod in sim.pods(key)] == ["a", "a"]
+
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+
+    assert sorted(pod.node for pod in sim.pods(key)) == ["", "a"]
+
+
 def test_a_pod_that_asks_to_stay_outlives_a_false_alarm_and_its_spare_goes():
     sim, key = cluster()
     [pod] = sim.pods(key)

@@ -1,0 +1,1 @@
+"""reactor beside two baselines, on the lab: make bench."""

@@ -1,0 +1,44 @@
+import argparse
+import os
+import platform
+from pathlib import Path
+
+from benchmarks import footprint, moves, speed, takeover
+from reactor.lab.lab import open_lab
+from tests.support.chart import install_with_kafka
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=")
+parser.add_argument(
+    "parts", nargs="*", help="latency burst backlog moves takeover memory largest commands"
+)
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--chart", metavar="FILE", help="draw the moves into this SVG")
+options = parser.parse_args()
+rounds = options.rounds
+on_the_lab = {
+    "latency": speed.latency,
+    "backlog": speed.backlog,
+    "moves": lambda *arguments: moves.moves(*arguments, options.chart),
+    "takeover": takeover.takeover,
+    "burst": speed.burst,
+}
+alone = {
+    "memory": footprint.memory,
+    "largest": footprint.largest_cluster,
+    "commands": lambda _: footprint.commands(),
+}
+parts = options.parts or [*on_the_lab, *alone]
+if unknown := set(parts) - {*on_the_lab, *alone}:
+    parser.error(f"there is no part {', '.join(unknown)}")
+
+os.environ["REACTOR_LAB_KAFKA"] = "apache"
+cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0].strip("\t :")
+print(f"{os.cpu_count()} cores of {cpu}, Python {platform.python_version()}, {rounds} rounds\n")
+print("| Measure | reactor | Baseline | Target | |\n|---|---|---|---|---|")
+if on_the_lab.keys() & parts:
+    with open_lab() as lab:
+        release = install_with_kafka(lab)
+        for part in filter(parts.__contains__, on_the_lab):
+            on_the_lab[part](lab, release, rounds)
+for part in filter(parts.__contains__, alone):
+    alone[part](rounds)

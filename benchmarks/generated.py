@@ -1,0 +1,164 @@
+"""Objects of a realistic size, and the largest supported cluster fed to the caches from them.
+
+As a process: python -m benchmarks.generated NODES prints its peak memory and the cost of a notice.
+"""
+
+import asyncio
+import gc
+import json
+import resource
+import statistics
+import sys
+import time
+import uuid
+
+import orjson
+
+PODS_PER_NODE, PODS_PER_APP, SINGLETONS_PER_NODE = 30, 10, 2
+
+
+def uid(name):
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, name))
+
+
+def owned_by(kind, name):
+    return [
+        {
+            "apiVersion": "apps/v1",
+            "kind": kind,
+            "name": name,
+            "uid": uid(kind + name),
+            "controller": True,
+        }
+    ]
+
+
+def pod(name, app, node, namespace):
+    def container(role):
+        return {
+            "name": role,
+            "image": f"example.com/team/{app}-{role}:1.24.3",
+            "env": [{"name": f"SETTING_{n}", "value": f"{app}-value-{n}"} for n in range(14)],
+            "resources": {
+                "requests": {"cpu": "100m", "memory": "128Mi"},
+                "limits": {"memory": "256Mi"},
+            },
+            "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
+        }
+
+    labels = {"app": app, "pod-template-hash": "7b9c6d5f4", "team": "shop", "version": "1.24.3"}
+    return {
+        "kind": "Pod",
+        "metadata": {
+            "name": name,
+            "namespace": namespace,
+            "labels": labels,
+            "ownerReferences": owned_by("ReplicaSet", app),
+        },
+        "spec": {"nodeName": node, "containers": [container("app"), container("proxy")]},
+        "status": {
+            "conditions": [
+                {"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:05Z"}
+            ]
+        },
+    }
+
+
+def apps(nodes):
+    """Each app with its replicas' nodes: per node, two singletons and 28 other pods."""
+    for node in range(nodes):
+        yield from ((f"single-{node}-{n}", [node]) for n in range(SINGLETONS_PER_NODE))
+    shared = nodes * (PODS_PER_NODE - SINGLETONS_PER_NODE)
+    for first in range(0, shared, PODS_PER_APP):
+        yield f"app-{first}", [n % nodes for n in range(first, min(shared, first + PODS_PER_APP))]
+
+
+def objects(kind, nodes, namespaces=50):
+    from reactor.lab import manifests
+
+    if kind == "Node":
+        yield from (manifests.node(f"node-{n}") for n in range(nodes))
+        return
+    for number, (app, places) in enumerate(apps(nodes)):
+        namespace = f"team-{number % namespaces}"
+        if kind == "Pod":
+            yield from (
+                pod(f"{app}-7b9c6d5f4-{i}", app, f"node-{n}", namespace)
+                for i, n in enumerate(places)
+            )
+        elif kind == "PodDisruptionBudget":
+            yield manifests.budget(namespace, app)
+        else:
+            labels = manifests.OPT_IN if len(places) == 1 and kind == "Deployment" else {}
+            item = manifests.workload(kind, namespace, app, manifests.pod_template(app), labels)
+            item["spec"]["replicas"] = len(places)
+            if kind == "ReplicaSet":
+                item["metadata"]["ownerReferences"] = owned_by("Deployment", app)
+            yield item
+
+
+KINDS = ("Node", "Deployment", "ReplicaSet", "PodDisruptionBudget", "Pod")
+
+
+async def pages(kind, nodes):
+    page = []
+    for item in objects(kind, nodes):
+        meta = item["metadata"]
+        meta |= {
+            "uid": uid(kind + meta["name"]),
+            "resourceVersion": "48212001",
+            "creationTimestamp": "2026-01-01T00:00:00Z",
+        }
+        page.append(item)
+        if len(page) == 250:
+            yield orjson.loads(orjson.dumps({"items": page}))
+            page = []
+    yield orjson.loads(orjson.dumps({"items": page}))
+
+
+def main(nodes):
+    import reactor.app  # noqa: F401  (its libraries are part of the memory)
+    from reactor.controller.intake import Intake
+    from reactor.controller.planner import Planner
+    from reactor.core.cluster import Cluster
+    from reactor.core.rules import Rules
+    from reactor.decode import Decoder
+    from reactor.kube.caches import Store
+    from reactor.kube.resources import BY_KIND
+    from reactor.lab import manifests
+    from reactor.telemetry import logs
+
+    logs.configure("error", "json")
+    cluster, woken = Cluster(), {}
+    for kind in KINDS:
+        asyncio.run(Store(BY_KIND[kind], cluster, lambda *_: None).replace(pages(kind, nodes)))
+    gc.freeze()
+    planner = Planner(cluster, Rules(max_fenced_share=1), lambda key, *_: woken.setdefault(key))
+    began = time.perf_counter()
+    planner.survey(time.time())
+    survey = time.perf_counter() - began
+
+    intake, costs = Intake(planner, Decoder()), []
+    for node in range(40):
+        event = manifests.node_event(f"node-{node}", "SpotInterrupted")
+        woken.clear()
+        began = time.perf_counter()
+        intake.take_event(event)
+        decisions = [planner.plan(key, time.time()) for key in list(woken)]
+        costs.append(time.perf_counter() - began)
+        assert sum(1 for decision in decisions if decision.surge) == SINGLETONS_PER_NODE
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(
+        json.dumps(
+            {
+                "pods": cluster.count("Pod"),
+                "mib": peak,
+                "ms": statistics.median(costs) * 1000,
+                "survey": survey,
+            }
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

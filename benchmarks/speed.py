@@ -1,0 +1,125 @@
+"""From a published message to written replicas."""
+
+import os
+import signal
+import statistics
+import time
+from collections import defaultdict
+
+import orjson
+
+from benchmarks.arena import arena, percentile, row, spread, wait_until_idle
+from reactor.lab import manifests
+
+SAMPLES = 20
+BACKLOG = 100_000
+
+
+def turns(rounds):
+    for number in range(rounds):
+        yield from ("reactor", "floor")[:: 1 if number % 2 else -1]
+
+
+def latency(lab, release, rounds):
+    times = defaultdict(list)
+    for contender in turns(rounds * 2):
+        with arena(lab, release, contender) as world:
+            warm_up, *nodes = world.populate(2 * SAMPLES + 1)
+            closed = set(nodes[::2])
+            for node in closed:  # with a taint that is no cause, so that the message is the trigger
+                world.taint(node, {"key": "example.com/closed", "effect": "NoSchedule"})
+            world.hold_starts(world.home)
+            world.enter()
+            sent = {}
+            for node in (warm_up, *nodes):
+                message, sent[node] = world.notice(node), time.time()
+                world.publish(message)
+                time.sleep(0.25)
+            scaled = world.scaled_at()
+            for node in nodes:
+                took = scaled[world.targets[node][0]] - sent[node]
+                times[contender, node in closed].append(took * 1000)
+
+    for closed, measure, most in (
+        (True, "Message to replicas, node already closed", 1.5),
+        (False, "Message to replicas, fencing first", 2.5),
+    ):
+        ours, floor = times["reactor", closed], times["floor", closed]
+        ratio = statistics.median(ours) / statistics.median(floor)
+        cells = [
+            f"{statistics.median(v):.1f} ms; "
+            f"p10 {percentile(v, 0.1):.1f}, p99 {percentile(v, 0.99):.1f}"
+            for v in (ours, floor)
+        ]
+        met = ratio <= most and (closed or percentile(ours, 0.99) < 100)
+        target = f"{most}x" if closed else f"{most}x; p99 under 100 ms"
+        row(measure, f"{cells[0]}; {ratio:.2f}x", f"floor: {cells[1]}", target, met)
+
+
+def burst(lab, release, rounds):
+    for nodes, each in ((1, 100), (50, 10)):
+        times = defaultdict(list)
+        for contender in turns(rounds):
+            with arena(lab, release, contender) as world:
+                names = world.populate(nodes, each)
+                world.hold_starts(world.home)
+                world.enter()
+                messages, began = [world.notice(node) for node in names], time.time()
+                for message in messages:
+                    lab.kafka.producer.produce(world.topic, message)
+                lab.kafka.producer.flush()
+                stories = [world.story(name) for node in names for name in world.targets[node]]
+                world.until(lambda stories=stories: all(2 in s.counts for s in stories))
+                time.sleep(0.5)
+                times[contender].append(max(world.scaled_at().values()) - began)
+        ratio = statistics.median(times["reactor"]) / statistics.median(times["floor"])
+        row(
+            f"{nodes * each} singletons on {nodes} node{'s' * (nodes > 1)}: all scaled",
+            f"{spread(times['reactor'], ' s', 2)}; {ratio:.2f}x",
+            f"floor: {spread(times['floor'], ' s', 2)}",
+            "1.5x",
+            ratio <= 1.5,
+        )
+
+
+def backlog(lab, release, rounds):
+    """The contender is held to one core, and is frozen while the backlog is written."""
+    event = manifests.node_event(
+        "api-7b9c6d5f4-k2m8w", "Pulled", "Container image is present", "Pod"
+    )
+    event["metadata"]["labels"] = {f"example.com/label-{n}": f"value-{n}" for n in range(20)}
+    noise = orjson.dumps(event)
+    assert len(noise) >= 1000
+    producer = lab.kafka.new_producer(**{"linger.ms": 20, "queue.buffering.max.messages": 0})
+    times = defaultdict(list)
+    for contender in turns(rounds):
+        with arena(lab, release, contender) as world:
+            [node] = world.populate(1)
+            process = world.enter()
+            os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})
+            process.signal(signal.SIGSTOP)
+            for value in (*[noise] * BACKLOG, world.notice(node)):
+                producer.produce(world.topic, value, partition=0)
+            producer.flush()
+            wait_until_idle()
+            began = time.time()
+            process.signal(signal.SIGCONT)
+            story = world.story(world.targets[node][0])
+            world.until(lambda story=story: 2 in story.counts)
+            times[contender].append(world.until(world.scaled_at)[world.targets[node][0]] - began)
+
+    rates = {name: [BACKLOG / seconds for seconds in values] for name, values in times.items()}
+    row(
+        "Irrelevant 1 KB events a second, on one core",
+        spread(rates["reactor"], digits=0),
+        f"floor: {spread(rates['floor'], digits=0)}",
+        "50,000",
+        statistics.median(rates["reactor"]) >= 50_000,
+    )
+    row(
+        f"A spot notice behind {BACKLOG:,} messages",
+        spread(times["reactor"], " s", 2),
+        f"floor: {spread(times['floor'], ' s', 2)}",
+        "3 s",
+        max(times["reactor"]) <= 3,
+    )

@@ -1,0 +1,61 @@
+"""The docs' tables that come from the code. python -m tests.reference rewrites them."""
+
+import re
+
+from prometheus_client.metrics import MetricWrapperBase
+
+from reactor.cli.options import flags_of, settings_of, variable_of
+from reactor.config import GROUPS
+from reactor.core.reasons import Reason
+from reactor.telemetry import metrics
+from tests.support.chart import ROOT
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n".replace("<", "&lt;") for cells in lines)
+
+
+def reasons():
+    return table(["Reason", "Meaning", "Fix"], ([f"`{r}`", r.meaning, r.fix] for r in Reason))
+
+
+def settings():
+    rows = (
+        [
+            ", ".join(f"`{flag}`" for flag in flags_of(name, setting)),
+            f"`{variable_of(name)}`",
+            f"`{setting.default}`" if setting.default else "",
+            setting.help,
+        ]
+        for group in GROUPS
+        for name, setting in settings_of(group)
+    )
+    return table(["Flag", "Variable", "Default", "Meaning"], rows)
+
+
+def metric_table():
+    rows = []
+    for metric in vars(metrics).values():
+        if isinstance(metric, MetricWrapperBase):
+            [family] = metric.collect()
+            labels = {name for sample in family.samples for name in sample.labels} - {"le"}
+            name = family.name + "_total" * (family.type == "counter")
+            rows.append([f"`{name}`", family.type, ", ".join(sorted(labels)), family.documentation])
+    return table(["Metric", "Type", "Labels", "Meaning"], dict.fromkeys(map(tuple, rows)))
+
+
+TABLES = {"reasons.md": reasons, "settings.md": settings, "operating.md": metric_table}
+
+
+def up_to_date(page):
+    text, fresh = (ROOT / "docs" / page).read_text(), TABLES[page]()
+    heading = re.escape(fresh.partition("\n")[0])
+    updated, count = re.subn(rf"{heading}\n(\|.*\n)*", lambda _: fresh, text)
+    assert count == 1, f"{page} has lost its table"
+    return updated
+
+
+if __name__ == "__main__":
+    for page in TABLES:
+        (ROOT / "docs" / page).write_text(up_to_date(page))

@@ -1,0 +1,294 @@
+"""Many moves under random faults: make soak ARGS="--moves 1500 --seed 1"."""
+
+import argparse
+import json
+import random
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import urllib3
+from confluent_kafka import Consumer
+
+from reactor.lab import manifests
+from reactor.lab.api import ApiRefusalError
+from reactor.lab.lab import open_lab
+from tests.support.chart import install_with_kafka
+from tests.support.collector import Collector
+from tests.support.faults import WRITE_FAULTS, end_watch_with_410, forbid
+from tests.support.proxy import Proxy
+from tests.support.world import KARPENTER_TAINT, World
+
+WORKLOADS, NODES, LANES = 50, 12, 2
+FLAGS = ("--watch-timeout=5s", "--backoff=5s")
+KILLS_UNTIL = 0.4  # of the moves; after that one process leads throughout, so its memory shows
+
+
+def patiently(call, *arguments):
+    """The lab's own calls must ride out the API server's restarts too."""
+    for _ in range(600):
+        with suppress(urllib3.exceptions.HTTPError, ApiRefusalError):
+            return call(*arguments)
+        time.sleep(0.2)
+    return call(*arguments)
+
+
+class Soak:
+    def __init__(self, lab, seed):
+        self.lab, self.chance = lab, random.Random(seed)
+        self.world = world = World(lab, install_with_kafka(lab))
+        self.nodes = [world.node(f"n{n}") for n in range(NODES)]
+        self.names = [f"w{n}" for n in range(WORKLOADS)]
+        for number, name in enumerate(self.names):
+            kind = "StatefulSet" if number % 10 == 0 else "Deployment"
+            labels = {"scale-down-after": "1s"} if number % 3 == 0 else {}
+            world.api.create(
+                world.manifest(
+                    name, kind=kind, startup=self.chance.uniform(0.2, 1.5), labels=labels
+                )
+            )
+            world.budget(name)
+            if number % 10 == 1:
+                world.hpa(name)
+        self.stories = {name: world.story(name) for name in self.names}
+        world.until(lambda: all(story.serving() for story in self.stories.values()))
+        self.proxy, self.collector = Proxy(lab), Collector()
+        options = {"server": self.proxy.url, "environment": self.collector.environment}
+        self.services = [world.start(*FLAGS, **options), world.launch(*FLAGS, **options)]
+        self.moves, self.retired, self.fired, self.sent = 0, 0, Counter(), []
+        self.forced = []  # (workload, when its node was killed under it)
+        self.lock = threading.Lock()
+
+    # Nodes come and go
+
+    def residents(self, node):
+        def is_on_node(story):
+            return any(pod["spec"].get("nodeName") == node for pod in list(story.pods.values()))
+
+        return [name for name, story in self.stories.items() if is_on_node(story)]
+
+    def retire_nodes(self, moves):
+        world = self.world
+        while self.moves < moves:
+            with self.lock:
+                self.retired += 1
+                node, letter = self.nodes.pop(0), f"n{NODES + self.retired}"
+                self.nodes.append(f"{world.namespace}-{letter}")
+            patiently(lambda letter=letter: self.add_node(letter))
+            leaving, how = self.residents(node), self.chance.choice("kkkct")
+            if how == "k":
+                self.sent.append(manifests.spot_warning(node))
+                self.lab.kafka.producer.produce(world.topic, self.sent[-1])
+            else:
+                patiently(
+                    *((world.cordon, node) if how == "c" else (world.taint, node, KARPENTER_TAINT))
+                )
+            if self.chance.random() < 0.03:
+                self.fired["node dies early"] += 1
+                time.sleep(self.chance.uniform(0, 0.5))
+                self.forced += [(name, time.time()) for name in self.residents(node)]
+            else:
+                world.until(lambda node=node: not self.residents(node), f"{node} to empty", 300)
+                self.moves += len(leaving)
+            patiently(self.lab.kubelets.kill_node, node)
+
+    def add_node(self, letter):
+        try:
+            self.world.node(letter)
+        except ApiRefusalError as refusal:
+            if refusal.status != 409:  # an earlier try landed
+                raise
+
+    # Faults. Each says whether it really fired.
+
+    def leader(self):
+        leading = (s for s in self.services if s.metric("reactor_leader"))
+        return next(leading, self.services[0])
+
+    def intercepting(self, seconds, fault):
+        hits = []
+
+        def intercept(request):
+            hit = fault(request)
+            hits.extend([request] * bool(hit))
+            return hit
+
+        self.proxy.intercept = intercept
+        time.sleep(seconds)
+        self.proxy.intercept = lambda request: False
+        return bool(hits)
+
+    def fail_writes(self, name):
+        def fault(request):
+            return (
+                request.is_write and self.chance.random() < 0.5 and not WRITE_FAULTS[name](request)
+            )
+
+        return self.intercepting(2, fault)
+
+    def break_watches(self, how):
+        def fault(request):
+            return request.is_watch and self.chance.random() < 0.5 and not how(request)
+
+        return self.intercepting(5, fault)
+
+    def crash_a_spare(self):
+        crashed = []
+
+        def fault(request):
+            if request.is_write and request.resource == "pods" and not crashed:
+                old = request.path.partition("?")[0].rpartition("/")[2]
+                serving = self.stories.get(old.partition("-")[0])
+                pods = serving.serving() if serving else []
+                if len(pods) == 2 and request.command == "PATCH":
+                    crashed.extend(pod for pod in pods if pod["metadata"]["name"] != old)
+                    self.lab.kubelets.set_ready(crashed[0], False)
+            return False
+
+        self.intercepting(3, fault)
+        with suppress(ApiRefusalError):
+            for pod in crashed[:1]:
+                self.lab.kubelets.set_ready(pod, True)
+        return bool(crashed)
+
+    def deny(self):
+        series, leader = 'reactor_write_failures_total{kind="denied"}', self.leader()
+        before = leader.metric(series)
+        lift = forbid(self.world, "deployments", "object.spec.replicas == oldObject.spec.replicas")
+        time.sleep(3)
+        lift()
+        return leader.metric(series) > before
+
+    def signal_leader(self, number):
+        leader = self.leader()
+        leader.signal(number)
+        if number == signal.SIGSTOP:
+            time.sleep(17)
+            leader.signal(signal.SIGCONT)
+        else:
+            leader.wait()
+            leader.start()
+        return True
+
+    def restart_kafka(self):
+        self.lab.kafka.process.kill()
+        self.lab.kafka.process.start()
+        self.lab.kafka.wait()
+        return True
+
+    def rebalance(self):
+        settings = {"bootstrap.servers": self.lab.kafka.address, "group.id": self.world.topic}
+        stranger = Consumer(settings | {"enable.auto.commit": False, "log_level": 0})
+        stranger.subscribe([self.world.topic])
+        stranger.consume(1000, 3)
+        joined = bool(stranger.assignment())
+        stranger.close()
+        return joined
+
+    def replay(self):
+        for message in list(self.sent):
+            self.lab.kafka.producer.produce(self.world.topic, message)
+        return bool(self.sent)
+
+    def faults(self, with_kills):
+        common = {
+            **{name: lambda name=name: self.fail_writes(name) for name in WRITE_FAULTS},
+            "watch 410": lambda: self.break_watches(end_watch_with_410),
+            "silent watch": lambda: self.break_watches(lambda request: time.sleep(15)),
+            "spare crashes": self.crash_a_spare,
+            "admission denial": self.deny,
+            "rebalance": self.rebalance,
+            "replay": self.replay,
+            "Kafka restart": self.restart_kafka,
+            "API server restart": lambda: self.lab.control_plane.restart_api_server() or True,
+        }
+        numbers = (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP) if with_kills else ()
+        return common | {n.name: lambda n=n: self.signal_leader(n) for n in numbers}
+
+    def run(self, moves):
+        began, memory, deck = time.time(), [], []
+        with ThreadPoolExecutor(LANES) as pool:
+            lanes = [pool.submit(self.retire_nodes, moves) for _ in range(LANES)]
+            while not all(lane.done() for lane in lanes):
+                faults = self.faults(with_kills=self.moves < KILLS_UNTIL * moves)
+                if "SIGKILL" not in faults:
+                    if not memory:
+                        self.services.sort(key=lambda s: s is not self.leader())
+                        self.services.pop().stop()
+                    memory.append((self.moves, round(self.services[0].memory_mib(), 1)))
+                deck = [n for n in deck if n in faults] or self.chance.sample(
+                    list(faults), len(faults)
+                )
+                name = deck.pop()
+                self.fired[name] += faults[name]()
+                self.collector.spans.clear()
+                print(
+                    f"{time.time() - began:5.0f} s  {self.moves:5} moves  {name}", file=sys.stderr
+                )
+                time.sleep(self.chance.uniform(1, 3))
+            for lane in lanes:
+                lane.result()
+        return self.verdict(time.time() - began, memory)
+
+    def verdict(self, seconds, memory):
+        world, stories = self.world, self.stories
+        with suppress(Exception):
+            world.until(lambda: not world.marks(), "the marks to go", 120)
+        before = world.writes()
+        time.sleep(10)
+        gaps = [
+            (name, at) for name, story in stories.items() for at, ready in story.ready if not ready
+        ]
+        unforced = [
+            (n, at)
+            for n, at in gaps
+            if not any(m == n and -1 < at - t < 30 for m, t in self.forced)
+        ]
+        quarter = max(1, len(memory) // 4)
+        growth = max(m for _, m in memory[-quarter:]) - max(m for _, m in memory[: quarter + 1])
+        failures = {
+            "unforced gaps": unforced,
+            "left surged": [name for name, story in stories.items() if story.counts[-1] != 1],
+            "above two replicas": [
+                name for name, story in stories.items() if max(story.counts) > 2
+            ],
+            "marks left": world.marks(),
+            "writes after the end": world.writes()[len(before) :],
+            "tracebacks": sum(service.output().count("Traceback") for service in world.services),
+            "memory grew by over 5 MiB": growth > 5,
+        }
+        summary = {
+            "moves": self.moves,
+            "seconds": round(seconds),
+            "forced gaps": len(gaps) - len(unforced),
+        }
+        summary |= {
+            "faults fired": self.fired,
+            "leader's MiB at so many moves": memory[::quarter] + memory[-1:],
+        }
+        print(json.dumps(summary | failures, indent=1))
+        return not any(failures.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make soak ARGS=")
+    parser.add_argument("--moves", type=int, default=1500)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--logs", metavar="FILE", help="keep reactor's logs here")
+    options = parser.parse_args()
+    with open_lab() as lab:
+        soak = Soak(lab, options.seed)
+        try:
+            return 0 if soak.run(options.moves) else 1
+        finally:
+            if options.logs:
+                with open(options.logs, "w") as file:
+                    file.writelines(service.output() for service in soak.world.services)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
