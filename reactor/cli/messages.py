@@ -108,7 +108,7 @@ def decode(
 
 def _decode_file(decoder: "Decoder", file: str, headers: dict[str, str]) -> "Decoded":
     from reactor.decode import Decoded, UnreadableError
-    from reactor.decode.message import MOST_BYTES
+    from reactor.decode.limits import MOST_BYTES
 
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:

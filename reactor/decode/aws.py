@@ -6,6 +6,7 @@ from typing import Any
 
 from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice
 from reactor.core.text import quoted
+from reactor.decode import limits
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import parse_time
 
@@ -73,6 +74,8 @@ def _read_health(detail: Mapping[str, Any], time: float | None) -> list[Notice] 
     entities = detail.get("affectedEntities")
     if detail.get("statusCode") == "closed" or not isinstance(entities, list):
         return "the AWS Health event is closed, or affects nothing"
+    if len(entities) > limits.MOST_NOTICES:
+        raise limits.too_many_parts()
     names = (text_of(entity.get("entityValue")) for entity in entities if isinstance(entity, dict))
     starts = parse_time(detail.get("startTime"))
     notices = [

@@ -1,30 +1,21 @@
 """Finds notices by shape. Whatever is not a known content is an envelope, and is looked into."""
 
 import base64
-import codecs
-import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
-from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice
-from reactor.core.text import quoted, timestamp
-from reactor.decode import aws, otlp
+from reactor.core.notice import Cause, Notice
+from reactor.core.text import quoted
+from reactor.decode import aws, limits, otlp
+from reactor.decode.documents import documents_in, nested_documents
+from reactor.decode.drill import read_drill
 from reactor.decode.events import REASONS, read_event
-from reactor.decode.result import Decoded, UnreadableError, subject_of, text_of
-from reactor.decode.times import first_time, parse_time
+from reactor.decode.result import Decoded, UnreadableError, text_of
+from reactor.decode.times import first_time
 
-MOST_BYTES = 4 * 1024 * 1024
-DEEPEST = 64
-MOST_VALUES = 200_000
-MOST_NOTICES = 10_000
-
-_OWN_FORMAT = "reactor/v1"
-_DELETIONS = ("DELETED", "DELETE")
+_EXPIRED = "it reports the deletion of an Event, which happens when one expires"
 _NOT_THE_EVENT = frozenset({"old_event", "oldBody", "oldObject", "schema", "managedFields"})
 _TIME_FIELDS = (
     "time",
@@ -36,19 +27,10 @@ _TIME_FIELDS = (
     "Timestamp",
 )
 _NESTED_TEXT = re.compile(
-    r'[\s\ufeff]{0,64}(?:([{\["])|(e[wy]|W[3wy]|I[nl]|77u/)[A-Za-z0-9+/]{12})'
+    r'[\s\ufeff]{0,64}(?:([{\["])|(?:e[wy]|W[3wy]|I[nl]|77u/)[A-Za-z0-9+/]{12})'
 )
-_SPACE = re.compile(r"\s*")
-_LENIENT = json.JSONDecoder(strict=False)
-
-Path = tuple[dict[str, Any], ...]  # the envelopes around a value, innermost first
-
-
-def encode_notice(node: str, cause: Cause, time: float, cluster: str = "") -> bytes:
-    """reactor's own message, which `reactor notify` publishes."""
-    subject = {"kind": "Node", "name": subject_of("Node", node).name}
-    body = {"apiVersion": _OWN_FORMAT, "kind": "Notice", "cause": cause, "subject": subject}
-    return orjson.dumps(body | {"time": timestamp(time), "clusterName": cluster})
+# What is slow counts as several parts, so that the limit on parts is a limit on time.
+_COST_OF_A_PARSE, _COST_OF_A_CONTENT = 10, 20
 
 
 class Decoder:
@@ -58,28 +40,22 @@ class Decoder:
     def decode(self, data: bytes | None, headers: Mapping[str, str] | None = None) -> Decoded:
         if not data:
             return Decoded(ignored=["the message is empty (a tombstone)"])
-        if len(data) > MOST_BYTES:
-            raise UnreadableError(
-                "limit", f"the message is over {MOST_BYTES >> 20} MiB; send smaller batches"
-            )
-        try:
-            documents = [orjson.loads(data)]
-        except orjson.JSONDecodeError:
-            documents = _other_documents(data)
-        outer = {"type": headers.get("ce_type"), "time": headers.get("ce_time")} if headers else {}
-        if outer and _is_deletion(outer):
+        if not headers:
+            return self.read(documents_in(data))
+        outer = {"type": headers.get("ce_type"), "time": headers.get("ce_time")}
+        if _is_deletion(outer):
             return Decoded(ignored=[_EXPIRED])
-        return self.read(documents, (outer,))
+        return self.read(documents_in(data), _Place(outer, None))
 
-    def read(self, documents: list[Any], path: Path = ()) -> Decoded:
+    def read(self, documents: list[Any], place: "_Place | None" = None) -> Decoded:
         """The notices in values that have been parsed already."""
         walk = _Walk(self._reasons)
+        found = walk.found
         for document in documents:
             if isinstance(document, UnreadableError):
-                walk.found.unreadable = document
+                found.unreadable = document
             else:
-                walk.visit(document, path, 0)
-        found = walk.found
+                walk.visit(document, place, 0)
         if found.notices:
             return found
         if found.unreadable:
@@ -95,55 +71,67 @@ class Decoder:
         return found
 
 
-_EXPIRED = "it reports the deletion of an Event, which happens when one expires"
+class _Place:
+    """An object and the envelopes around it, which lend it a time and a cluster if it has none."""
+
+    __slots__ = ("facts", "outer", "value")
+
+    def __init__(self, value: dict[str, Any], outer: "_Place | None") -> None:
+        self.value, self.outer = value, outer
+        self.facts: tuple[float | None, str] | None = None
 
 
 class _Walk:
-    __slots__ = ("_bytes_left", "_reasons", "_values_left", "found")
+    __slots__ = ("_bytes_left", "_parts_left", "_reasons", "found")
 
     def __init__(self, reasons: Mapping[str, Cause]) -> None:
         self._reasons = reasons
-        self._values_left, self._bytes_left = MOST_VALUES, 4 * MOST_BYTES
+        self._parts_left, self._bytes_left = limits.MOST_PARTS, 4 * limits.MOST_BYTES
         self.found = Decoded()
 
-    def visit(self, value: Any, path: Path, depth: int) -> None:
-        self._values_left -= 1
-        if depth > DEEPEST:
-            raise UnreadableError("limit", f"the message is nested more than {DEEPEST} deep")
-        if self._values_left < 0 or self._bytes_left < 0 or len(self.found.notices) > MOST_NOTICES:
-            raise UnreadableError("limit", "the message has too many parts; send smaller batches")
+    def visit(self, value: Any, place: _Place | None, depth: int) -> None:
+        self._spend(1)
+        if depth > limits.DEEPEST:
+            raise limits.too_deep()
         if isinstance(value, dict):
-            self._visit_object(value, path, depth + 1)
+            self._visit_object(_Place(value, place), depth + 1)
         elif isinstance(value, list):
             for item in value:
-                self.visit(item, path, depth + 1)
+                self.visit(item, place, depth + 1)
         elif isinstance(value, str):
             if value.startswith(aws.WEBHOOK_MARK):
-                self._take(aws.read_webhook(value, _time_of(path)), path)
-            for document in self._nested_documents(value):
-                self.visit(document, path, depth + 1)
+                self._take(aws.read_webhook(value, self._facts(place)[0]), place)
+            for document in self._nested(value):
+                self.visit(document, place, depth + 1)
 
-    def _visit_object(self, value: dict[str, Any], outer: Path, depth: int) -> None:
-        path = (value, *outer)
+    def _spend(self, parts: int) -> None:
+        self._parts_left -= parts
+        if self._parts_left < 0 or self._bytes_left < 0:
+            raise limits.too_many_parts()
+
+    def _visit_object(self, place: _Place, depth: int) -> None:
+        value = place.value
         try:
-            content = self._content(value, path)
+            content = self._content(place)
         except UnreadableError as error:  # one bad item must not cost a batch its other notices
             self.found.unreadable = self.found.unreadable or error
+            self._spend(_COST_OF_A_CONTENT)
             return
         if content is not None:
-            self._take(content, path)
+            self._take(content, place)
         elif _is_deletion(value):
             self.found.ignore(_EXPIRED)
         elif "resourceLogs" in value:
             for record in otlp.log_records(value):
-                self.visit(record, path, depth)
+                self.visit(record, place, depth)
         else:
             for name, item in value.items():
                 if name not in _NOT_THE_EVENT:
-                    self.visit(item, path, depth)
+                    self.visit(item, place, depth)
 
-    def _content(self, value: dict[str, Any], path: Path) -> list[Notice] | str | None:
+    def _content(self, place: _Place) -> list[Notice] | str | None:
         """Its notices, or why it has none, or None if it is not a content."""
+        value = place.value
         reason = value.get("reason")
         if isinstance(reason, str):
             about = value.get("involvedObject") or value.get("regarding")
@@ -153,14 +141,14 @@ class _Walk:
                 cause = self._reasons.get(reason)
                 if cause is None:
                     return f"the reason {quoted(reason)} does not mean that a node is leaving"
-                notice = read_event(value, about, cause, _time_of(path))
+                notice = read_event(value, about, cause, self._facts(place)[0])
                 return notice if isinstance(notice, str) else [notice]
         if detail_type := value.get("detail-type") or value.get("detailType"):
-            return aws.read_eventbridge(detail_type, value.get("detail"), _time_of(path))
+            return aws.read_eventbridge(detail_type, value.get("detail"), self._facts(place)[0])
         if "LifecycleTransition" in value:
-            return aws.read_lifecycle(value, _time_of(path))
+            return aws.read_lifecycle(value, self._facts(place)[0])
         if value.get("kind") == "Notice" and "cause" in value:
-            return [_read_own(value)]
+            return [read_drill(value)]
         if value.get("kind") == "Event" and "name" in value and len(value) <= 4:
             raise UnreadableError(
                 "reference-mode",
@@ -169,87 +157,40 @@ class _Walk:
             )
         return None
 
-    def _take(self, content: list[Notice] | str, path: Path) -> None:
+    def _take(self, content: list[Notice] | str, place: _Place | None) -> None:
+        self._spend(_COST_OF_A_CONTENT)
         if isinstance(content, str):
             self.found.ignore(content)
             return
-        cluster = next(filter(None, (text_of(part.get("clusterName")) for part in path)), "")
+        if len(self.found.notices) + len(content) > limits.MOST_NOTICES:
+            raise limits.too_many_parts()
+        cluster = self._facts(place)[1]
         self.found.notices += [replace(notice, cluster=cluster) for notice in content]
 
-    def _nested_documents(self, text: str) -> list[Any]:
-        """JSON inside a string, plain or in base64. Text that only looks like it is left alone."""
+    def _facts(self, place: _Place | None) -> tuple[float | None, str]:
+        if place is None:
+            return None, ""
+        if place.facts is None:
+            value, (time, cluster) = place.value, self._facts(place.outer)
+            times = [value[field] for field in _TIME_FIELDS if field in value]
+            self._parts_left -= _COST_OF_A_PARSE * len(times)
+            place.facts = first_time(*times) or time, text_of(value.get("clusterName")) or cluster
+        return place.facts
+
+    def _nested(self, text: str) -> list[Any]:
+        """JSON inside a string, plain or in base64."""
         looks = _NESTED_TEXT.match(text)
         if not looks:
             return []
-        self._bytes_left -= len(text)
-        self._values_left -= 10  # a parse that fails costs much more than a value
         try:
             data = text.encode() if looks[1] else base64.b64decode(text)
-            try:
-                return [orjson.loads(data)]
-            except orjson.JSONDecodeError:
-                return list(_json_stream(data.decode("utf-8-sig")))
-        except (ValueError, RecursionError):
+        except ValueError:
             return []
-
-
-def _other_documents(data: bytes) -> list[Any]:
-    """Everything that is not one plain JSON value."""
-    if data[0] == 0x0A and (request := otlp.from_protobuf(data)):
-        return [request]
-    if data[0] == 0 or data.startswith(b"Obj\x01"):
-        raise UnreadableError(
-            "avro", "the message looks like Avro, which needs its schema; publish JSON instead"
-        )
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        # A stray byte in an Event's message is no reason to lose the notice.
-        return list(_json_stream(data.decode("utf-16" if wide else "utf-8-sig", "replace")))
-    except RecursionError:
-        raise UnreadableError("limit", f"the message is nested more than {DEEPEST} deep") from None
-    except ValueError as error:
-        why = f"the message is neither JSON nor OTLP protobuf: {text_of(str(error))}"
-        return [*_whole_lines(data), UnreadableError("malformed", why)]
-
-
-def _whole_lines(data: bytes) -> Iterator[Any]:
-    """What can be saved of JSON Lines in which some line is cut."""
-    for line in data.removeprefix(codecs.BOM_UTF8).split(b"\n", MOST_NOTICES):
-        if line.startswith(b"{"):
-            with suppress(orjson.JSONDecodeError):
-                yield orjson.loads(line)
-
-
-def _json_stream(text: str) -> Iterator[Any]:
-    """Values that follow one another: JSON Lines, or indented documents."""
-    position = 0
-    for _ in range(MOST_VALUES + 1):
-        space = _SPACE.match(text, position)
-        if space is None or space.end() == len(text):
-            return
-        document, position = _LENIENT.raw_decode(text, space.end())
-        yield document
+        self._bytes_left -= len(data)
+        self._spend(_COST_OF_A_PARSE + limits.count_parts(data, limits.JSON_MARKS))
+        return nested_documents(data)
 
 
 def _is_deletion(envelope: Mapping[str, Any]) -> bool:
     verb = envelope.get("type") or envelope.get("verb")
-    return isinstance(verb, str) and (verb in _DELETIONS or verb.endswith(".delete"))
-
-
-def _time_of(path: Path) -> float | None:
-    return first_time(*(part[field] for part in path for field in _TIME_FIELDS if field in part))
-
-
-def _read_own(value: dict[str, Any]) -> Notice:
-    subject = value.get("subject")
-    if value.get("apiVersion") != _OWN_FORMAT:
-        version = quoted(text_of(value.get("apiVersion")))
-        raise UnreadableError("malformed", f"a Notice has the unknown apiVersion {version}")
-    if value["cause"] not in list(Cause) or not isinstance(subject, dict):
-        raise UnreadableError("malformed", "a Notice has an unknown cause or no subject")
-    kind = subject.get("kind")
-    if kind not in ("Node", "NodeClaim", "Instance"):
-        raise UnreadableError("malformed", "a Notice's subject is no Node, NodeClaim or Instance")
-    cause, time = Cause(value["cause"]), parse_time(value.get("time"))
-    deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
-    return Notice(cause, subject_of(kind, subject.get("name")), "reactor notify", time, deadline)
+    return isinstance(verb, str) and (verb in ("DELETED", "DELETE") or verb.endswith(".delete"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from reactor.decode import limits
 from reactor.decode.result import UnreadableError
 
 _DEEPEST = 32
@@ -14,6 +15,7 @@ def from_protobuf(data: bytes) -> dict[str, Any] | None:
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
+    limits.check_parts(data, limits.PROTOBUF_MARKS)
     try:
         request: dict[str, Any] = MessageToDict(LogsData.FromString(data))
     except (DecodeError, ValueError, RecursionError):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reactor.core.notice import Cause
 from reactor.core.text import timestamp
 from reactor.decode import Decoder, UnreadableError, encode_notice
-from reactor.decode.message import DEEPEST, MOST_BYTES
+from reactor.decode.limits import DEEPEST, MOST_BYTES
 from reactor.decode.times import parse_time
 from tests.fuzz import check_message
 
@@ -275,6 +275,9 @@ def test_a_name_that_kubernetes_would_not_allow_never_becomes_a_subject(name):
         (b"[" * 100_000, "limit"),
         (b"[" + b"0," * 300_000 + b"0]", "limit"),
         (b"1 " * 300_000, "limit"),
+        (b"\x0a\x00" * 400_000, "limit"),
+        (json.dumps([event("DisruptionBlocked")] * 20_000).encode(), "limit"),
+        (json.dumps([base64.b64encode(b"[{}," + b"{}," * 90_000).decode()] * 4).encode(), "limit"),
         (b"\x00\x00\x00\x00\x07\x06abc", "avro"),
         (b'{"reason": ', "malformed"),
         (b"\x0a\xff\xff", "malformed"),

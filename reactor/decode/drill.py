@@ -1,0 +1,33 @@
+"""reactor's own message, which `reactor notify` publishes."""
+
+from typing import Any
+
+import orjson
+
+from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.core.text import quoted, timestamp
+from reactor.decode.result import UnreadableError, subject_of, text_of
+from reactor.decode.times import parse_time
+
+_FORMAT = "reactor/v1"
+
+
+def encode_notice(node: str, cause: Cause, time: float, cluster: str = "") -> bytes:
+    subject = {"kind": "Node", "name": subject_of("Node", node).name}
+    body = {"apiVersion": _FORMAT, "kind": "Notice", "cause": cause, "subject": subject}
+    return orjson.dumps(body | {"time": timestamp(time), "clusterName": cluster})
+
+
+def read_drill(value: dict[str, Any]) -> Notice:
+    subject = value.get("subject")
+    if value.get("apiVersion") != _FORMAT:
+        version = quoted(text_of(value.get("apiVersion")))
+        raise UnreadableError("malformed", f"a Notice has the unknown apiVersion {version}")
+    if value["cause"] not in list(Cause) or not isinstance(subject, dict):
+        raise UnreadableError("malformed", "a Notice has an unknown cause or no subject")
+    kind = subject.get("kind")
+    if kind not in ("Node", "NodeClaim", "Instance"):
+        raise UnreadableError("malformed", "a Notice's subject is no Node, NodeClaim or Instance")
+    cause, time = Cause(value["cause"]), parse_time(value.get("time"))
+    deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
+    return Notice(cause, subject_of(kind, subject.get("name")), "reactor notify", time, deadline)
