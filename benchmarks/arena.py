@@ -15,6 +15,7 @@ from reactor.lab.api import path_of
 from tests.support.world import World
 
 FIXED_HOLD = 135
+CLOSED = {"key": "example.com/closed", "effect": "NoSchedule"}  # a taint that is no cause
 BASELINES = str(Path(__file__).with_name("baselines.py"))
 
 
@@ -64,10 +65,10 @@ class Arena(World):
         for node in names:
             self.targets[node] = [f"{node.rpartition('-')[2]}-w{n}" for n in range(each)]
         places = [(node, name) for node in names for name in self.targets[node]]
-        self.cordon(self.home)
+        self.taint(self.home, CLOSED)
         in_parallel(create, places)
         self.until(lambda: all(self.story(name).serving() for _, name in places), seconds=300)
-        self.cordon(self.home, on=False)
+        self.taint(self.home)
         return names
 
     def enter(self, **options):

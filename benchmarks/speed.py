@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import orjson
 
-from benchmarks.arena import arena, percentile, row, spread, wait_until_idle
+from benchmarks.arena import CLOSED, arena, percentile, row, spread, wait_until_idle
 from reactor.lab import manifests
 
 SAMPLES = 20
@@ -26,8 +26,8 @@ def latency(lab, release, rounds):
         with arena(lab, release, contender) as world:
             warm_up, *nodes = world.populate(2 * SAMPLES + 1)
             closed = set(nodes[::2])
-            for node in closed:  # with a taint that is no cause, so that the message is the trigger
-                world.taint(node, {"key": "example.com/closed", "effect": "NoSchedule"})
+            for node in closed:
+                world.taint(node, CLOSED)
             world.hold_starts(world.home)
             world.enter()
             sent = {}

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from reactor.controller.departures import Departures
 from reactor.core.cluster import Cluster
-from reactor.core.objects import Key, Node
+from reactor.core.objects import Key, Node, Toleration
 from reactor.core.rules import Rules
-from reactor.core.signals import TAINTS
 
 FEWEST_ALLOWED = 3
 
@@ -17,7 +16,8 @@ class Fences:
         self._cluster, self._departures, self._rules = cluster, departures, rules
         self._required: dict[Key, frozenset[str]] = {}
         self._askers: Counter[str] = Counter()
-        self._placing: set[Key] = set()
+        self._placing: dict[Key, tuple[Toleration, ...]] = {}
+        self._tolerations: Counter[tuple[Toleration, ...]] = Counter()  # few, for many pods
         self._hurrying: set[Key] = set()
         self.refused: set[str] = set()  # nodes that the API server will not let reactor patch
 
@@ -37,8 +37,13 @@ class Fences:
         standing = self._standing_on_hearsay()
         return new <= standing or len(new | standing) <= self.limit
 
-    def ask(self, key: Key, names: frozenset[str], placing: bool, hurried: bool) -> set[str]:
-        """Replace a workload's needs, and return the nodes whose fence may have to change."""
+    def ask(
+        self, key: Key, names: frozenset[str], placing: tuple[Toleration, ...] | None, hurried: bool
+    ) -> set[str]:
+        """Replace a workload's needs, and return the nodes whose fence has to change.
+
+        `placing` is the tolerations of a pod that is about to be scheduled, if there is one.
+        """
         before, mode = self._required.pop(key, frozenset()), self._mode()
         if names:
             self._required[key] = names
@@ -49,14 +54,16 @@ class Fences:
                 touched.add(name)
             if not self._askers[name]:
                 del self._askers[name]
-        (self._placing.add if placing else self._placing.discard)(key)
-        (self._hurrying.add if placing and hurried else self._hurrying.discard)(key)
+        tolerated = set(self._tolerations)
+        self._set_placing(key, placing, hurried)
         going, unwanted = self._mode()
-        if going != mode[0]:
+        other_pods = tolerated != set(self._tolerations)
+        if going != mode[0] or other_pods:
             touched |= self._departures.going
-        if unwanted != mode[1]:
+        if unwanted != mode[1] or (unwanted and other_pods):
             touched |= self._departures.unwanted
-        return touched
+        nodes = filter(None, map(self._cluster.node, touched))
+        return {node.name for node in nodes if node.fenced != self.wanted(node)}
 
     def granted(self, key: Key) -> frozenset[str]:
         return self._required.get(key, frozenset())
@@ -87,14 +94,22 @@ class Fences:
         unfenced = (node for node in nodes if node and not node.fenced)
         return [node.name for node in unfenced if node.name in names or self._is_open(node)]
 
+    def _set_placing(self, key: Key, placing: tuple[Toleration, ...] | None, hurried: bool) -> None:
+        if key in self._placing:
+            self._tolerations -= Counter([self._placing.pop(key)])
+        self._hurrying.discard(key)
+        if placing is not None:
+            self._placing[key] = placing
+            self._tolerations[placing] += 1
+            if hurried:
+                self._hurrying.add(key)
+
     def _mode(self) -> tuple[bool, bool]:
         """Whether other nodes are fenced: those that are going, and those that are unwanted."""
         return bool(self._placing), bool(self._placing) and not self._hurrying
 
     def _is_open(self, node: Node) -> bool:
-        # Any other taint may be one that the spare tolerates, as in a pool of GPU nodes.
-        closing = (t for t in node.taints if t.key in TAINTS or t.key in self._rules.extra_taints)
-        return not node.unschedulable and all(t.effect == "PreferNoSchedule" for t in closing)
+        return not all(map(node.repels, self._tolerations))
 
     def _hearsay_fits(self) -> bool:
         hearsay, limit = self._departures.hearsay, self.limit

@@ -168,7 +168,8 @@ class Planner:
             held = _held(decision, Note(Reason.TOO_MANY_NOTICES, message), now + _ASK_AGAIN)
             decision = held if decision.signal else decision
             names = decision.fences & fences.granted(key)
-        for name in fences.ask(key, names, decision.placing, deadline is not None):
+        placing = decision.tolerations if decision.placing else None
+        for name in fences.ask(key, names, placing, deadline is not None):
             self._wake(node_key(name), FIRST if decision.placing else LAST, 0.0)
 
         missing = fences.missing(decision.fences) if decision.makes_a_pod else None

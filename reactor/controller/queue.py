@@ -21,6 +21,10 @@ class KeyQueue:
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._turns = asyncio.Semaphore(0)
 
+    @property
+    def is_backlogged(self) -> bool:
+        return bool(self._heap)
+
     def add(self, key: Key, priority: float = LAST, delay: float = 0.0) -> None:
         if delay > 0:
             self._add_later(key, priority, delay)

@@ -32,6 +32,7 @@ _MOST_STEPS = 10
 _LONGEST_PAUSE = 5.0
 _LONGEST_PAUSE_DENIED = 30.0
 _HOLD_OFF = 0.2
+_TIME_SLICE = 0.002
 
 
 class Reconciler:
@@ -55,13 +56,14 @@ class Reconciler:
 
     def prime(self) -> None:
         self._caches.listener = lambda old, new: self.planner.changed(old, new, time.time())
-        # Decide once without acting, or a node's fence could go before its surge has asked for it.
         now = time.time()
         for key in self.planner.take_stock(now):
             self._queue.add(key)
+        # Running surges claim their fences and turns first, or a node's fence could be lifted.
+        for workload in self._caches.cluster.surging():
+            self._queue.add(workload.key, NO_DEADLINE)
             with suppress(Exception):  # the worker meets it again, and logs it
-                if surge := self.planner.plan(key, now).surge:
-                    self._queue.add(key, surge.deadline or NO_DEADLINE)
+                self.planner.plan(workload.key, now)
 
     async def run(self) -> None:
         try:
@@ -73,7 +75,11 @@ class Reconciler:
             self._reporter.clear()
 
     async def _work(self) -> None:
+        yielded = time.monotonic()
         while True:
+            if time.monotonic() - yielded > _TIME_SLICE and self._queue.is_backlogged:
+                await asyncio.sleep(0)  # deciding never waits, and the Lease must be renewed
+                yielded = time.monotonic()
             key, priority = await self._queue.get()
             self.working += 1
             try:

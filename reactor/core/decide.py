@@ -184,8 +184,9 @@ def _start(s: Snapshot, pod: Pod, signal: Signal, baseline: int, now: float) -> 
         news=(note,),
         surge=surge,
         signal=signal,
-        fences=frozenset([node.name] if needs_fence(node, pod) else []),
+        fences=frozenset([node.name] if needs_fence(node, pod.tolerations) else []),
         placing=True,
+        tolerations=pod.tolerations,
     )
     if scaler and not isinstance(scaler.record, Bounds):
         return replace(decision, action=raise_bounds(scaler, baseline), news=())
@@ -435,4 +436,5 @@ def _step(
         surge=m.surge,
         fences=m.fences,
         placing=m.placing,
+        tolerations=m.tolerations,
     )

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 from reactor.core.notice import Signal
-from reactor.core.objects import Autoscaler, Budget, Key, Node, Object, Pod, Selector, Workload
+from reactor.core.objects import (
+    Autoscaler,
+    Budget,
+    Key,
+    Node,
+    Object,
+    Pod,
+    Selector,
+    Toleration,
+    Workload,
+)
 from reactor.core.reasons import Note
 from reactor.core.records import Backoff, Bounds, NodeRecord, Surge
 
@@ -112,6 +122,7 @@ class Decision:
     relies_on: tuple[Pod, ...] = ()  # to be read afresh, and be ready, before the action
     fences: frozenset[str] = frozenset()
     placing: bool = False  # a pod is about to be scheduled, and must avoid other leaving nodes
+    tolerations: tuple[Toleration, ...] = ()  # that pod's
 
     @property
     def makes_a_pod(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reactor.core.decision import SetCost
 from reactor.core.durations import format_duration
 from reactor.core.notice import Cause, earliest
-from reactor.core.objects import FENCE, Node, Pod
+from reactor.core.objects import FENCE, Node, Pod, Toleration
 from reactor.core.reasons import Note, Reason
 from reactor.core.records import Surge
 from reactor.core.refusals import wish_to_stay
@@ -17,8 +17,8 @@ from reactor.core.upkeep import restore_cost
 _LOWEST_COST = -(2**31)
 
 
-def needs_fence(node: Node, pod: Pod | None) -> bool:
-    return node.fenced or pod is None or not node.repels(pod.tolerations)
+def needs_fence(node: Node, tolerations: tuple[Toleration, ...]) -> bool:
+    return node.fenced or not node.repels(tolerations)
 
 
 class Move:
@@ -72,8 +72,13 @@ class Move:
     def fences(self) -> frozenset[str]:
         names = [self.surge.node] if self.leaving else []
         nodes = (self.s.nodes.get(name) for name in (*names, *self.surge.also_leaving))
-        sample = next(iter(self.s.pods), None)
-        return frozenset(node.name for node in nodes if node and needs_fence(node, sample))
+        return frozenset(
+            node.name for node in nodes if node and needs_fence(node, self.tolerations)
+        )
+
+    @property
+    def tolerations(self) -> tuple[Toleration, ...]:
+        return self.s.pods[0].tolerations if self.s.pods else (Toleration(),)
 
     @property
     def placing(self) -> bool:

@@ -47,6 +47,31 @@ def test_when_a_whole_pool_drifts_each_workload_restarts_once_onto_new_capacity(
     assert peak_surges(stories) == 2
 
 
+def test_drifted_nodes_are_fenced_despite_a_taint_that_the_spare_tolerates(world):
+    a, b = world.nodes()
+    gpu = {"key": "example.com/gpu", "effect": "NoSchedule"}
+    world.taint(a, gpu), world.taint(b, gpu)
+    story = world.deploy(on=a, pod={"tolerations": [gpu | {"operator": "Exists"}]})
+    world.claim(a, "Drifted"), world.claim(b, "Drifted")
+
+    world.start()
+
+    world.until(lambda: world.fenced() == [a, b] and story.counts == [1, 2])
+    world.expect_moved(story, to=world.node("new"))
+    assert [world.get("Node", node)["spec"]["taints"] for node in (a, b)] == [[gpu], [gpu]]
+
+
+def test_a_node_that_is_closed_already_is_not_fenced_before_the_surge(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    world.start()
+
+    world.taint(a, KARPENTER_TAINT)
+
+    world.expect_moved(story, to=b)
+    assert "nodes" not in dict(world.writes())
+
+
 def test_the_other_drifted_nodes_take_pods_again_once_the_spare_is_placed(world):
     a, b, new = world.nodes(3)
     story = world.deploy(on=a)
