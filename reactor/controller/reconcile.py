@@ -14,7 +14,15 @@ from reactor.controller.planner import NO_DEADLINE, Planner
 from reactor.controller.queue import KeyQueue
 from reactor.controller.report import Reporter
 from reactor.core.backoff import back_off
-from reactor.core.decision import AmendSurge, BackOff, Decision, EndSurge, Evict, StartSurge
+from reactor.core.decision import (
+    AmendSurge,
+    BackOff,
+    Decision,
+    EndSurge,
+    Evict,
+    SetBounds,
+    StartSurge,
+)
 from reactor.core.notice import earliest
 from reactor.core.objects import Key, Node, Object, Pod, Workload
 from reactor.core.reasons import Note, Reason
@@ -32,6 +40,7 @@ _MOST_STEPS = 10
 _LONGEST_PAUSE = 5.0
 _LONGEST_PAUSE_DENIED = 30.0
 _HOLD_OFF = 0.2
+_AUTOSCALER_PASS = 0.25  # one that began under the raised floor would undo the lowered count
 _TIME_SLICE = 0.002
 
 
@@ -176,6 +185,8 @@ class Reconciler:
                 await self._await_effect(target)
             else:
                 self._caches.learn(target.key, written)
+        if isinstance(action, SetBounds) and action.record is None:
+            await asyncio.sleep(_AUTOSCALER_PASS)
         return True
 
     async def _await_effect(self, target: Object) -> None:

@@ -23,7 +23,7 @@ from reactor.core.backoff import back_off, backoff_of, holds_back
 from reactor.core.decision import Action, AmendSurge, Decision, EndSurge, Evict, StartSurge
 from reactor.core.durations import format_duration
 from reactor.core.move import Move, downtime, needs_fence
-from reactor.core.notice import Cause, Signal, earliest
+from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Signal, earliest
 from reactor.core.objects import Pod
 from reactor.core.reasons import REFUSALS, Note, Reason
 from reactor.core.records import Bounds, Damaged, Surge
@@ -33,6 +33,7 @@ from reactor.core.snapshot import Prospect, Snapshot
 from reactor.core.text import timestamp
 from reactor.core.upkeep import leftover_mark, raise_bounds, restore_bounds, upkeep
 
+_HPA_MANAGER = "kube-controller-manager"
 _LOOK_AGAIN = 60.0  # what holds a node can change without touching this workload
 
 
@@ -134,12 +135,19 @@ def _consider_pod(s: Snapshot, pod: Pod, now: float) -> Decision | None:
     if s.workload.replicas > 1 and not held:
         return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Its budget lets the pod go"))
 
-    spare_despite_wish = signal.deadline is not None and s.policy.method == "scale"
     for refusal in refusals(s, pod, now):
-        if refusal.reason is Reason.DO_NOT_DISRUPT and spare_despite_wish:
-            continue
+        due = None
+        if (
+            refusal.reason is Reason.DO_NOT_DISRUPT
+            and signal.deadline
+            and s.policy.method == "scale"
+        ):
+            # Such a pod stays to the last moment, which a grace period can put hours away.
+            due = signal.deadline - max(s.policy.timeout, SPOT_NOTICE_SECONDS)
+            if now >= due:
+                continue
         message = f"Node {node.name} is leaving ({signal.cause}). {refusal.message}"
-        return Decision(status=replace(refusal, message=message), signal=signal)
+        return Decision(status=replace(refusal, message=message), signal=signal, wake_at=due)
     prospect = s.prospects.get((node.name, signal.cause), Prospect())
     if prospect.obstacle:
         return Decision(status=prospect.obstacle, signal=signal, wake_at=now + _LOOK_AGAIN)
@@ -319,7 +327,10 @@ def _hold_offer(m: Move, ready_at: float) -> Decision:
 
 def _count_was_changed(m: Move) -> bool:
     workload, surge = m.s.workload, m.surge
-    if surge.restart:
+    floor = m.s.autoscaler.minimum or 0 if m.s.autoscaler else 0
+    # An HPA's pass that began before its bounds were raised is put right by its next.
+    lagging = workload.replicas < floor and workload.replica_managers == (_HPA_MANAGER,)
+    if surge.restart or (lagging and floor == surge.replicas):
         return False
     # Raising the count made reactor its only owner, so any other has set it since.
     claimed = workload.replica_managers and workload.uid == surge.workload_uid
@@ -331,9 +342,11 @@ def _give_way(m: Move) -> Decision:
     at_baseline = s.workload.replicas == surge.baseline
     if at_baseline and surge.autoscaled and s.autoscaler and s.autoscaler.record is None:
         # The autoscaler followed its restored ceiling before reactor lowered the count.
-        stays = m.old is not None and m.old.cost_was is None
-        note = Note(Reason.CALLED_OFF, f"The pod stays on {surge.node}") if stays else _moved(m)
-        return _end(m, note, ending)
+        if m.old is None or m.old.cost_was is not None:
+            return _end(m, _moved(m), ending)
+        last = m.node and backoff_of(m.node, s.workload.uid)
+        reason = last.reason if last and last.surge_started == surge.started else Reason.CALLED_OFF
+        return _end(m, Note(reason, f"The pod stays on node {surge.node}"), ending)
     note = _overruled_by(s, surge)
     return (_backing_off(m, note) if at_baseline else None) or _end(m, note, ending)
 

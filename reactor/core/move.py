@@ -66,7 +66,10 @@ class Move:
         if surge.ready_at is None:
             return surge.started + policy.timeout
         hold = self.s.rules.offer_hold if surge.cause is Cause.BLOCKED else 0.0
-        return surge.ready_at + max(policy.scale_down_after, hold) + policy.timeout
+        held_until = surge.ready_at + max(policy.scale_down_after, hold)
+        if surge.deadline and self.old and self.asks_to_stay(self.old):
+            held_until = max(held_until, surge.deadline)
+        return held_until + policy.timeout
 
     @property
     def fences(self) -> frozenset[str]:

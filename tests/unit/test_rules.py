@@ -5,8 +5,8 @@ import pytest
 from reactor.controller.pools import is_active
 from reactor.core.decision import StartSurge
 from reactor.core.notice import Cause
-from reactor.core.objects import Autoscaler, PoolBudget, Selector
-from reactor.core.reasons import Reason
+from reactor.core.objects import Autoscaler, Key, NodeClaim, PoolBudget, Selector
+from reactor.core.reasons import OUTCOMES, Reason
 from reactor.core.rules import Rules
 from reactor.core.upkeep import raise_bounds, restore_bounds
 from tests.support.simulation import Simulation
@@ -144,6 +144,34 @@ def test_a_pod_that_asks_to_stay_outlives_a_false_alarm_and_its_spare_goes():
 
     assert [p.uid for p in sim.pods(key)] == [pod.uid]
     assert (len(starts(sim)), sim.marks()) == (1, [])
+
+
+def test_a_pod_that_asks_to_stay_has_its_spare_when_a_far_deadline_comes_and_not_before():
+    sim, key = cluster()
+    [pod] = sim.pods(key)
+    sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt", grace=0)
+    deadline = sim.now + 4 * 3600
+    sim.new(NodeClaim, Key("NodeClaim", "", "claim"), node="a", deadline=deadline)
+    sim.sync(["NodeClaim"])
+
+    run_for(sim, 4 * 3600 + 300, every=60, each_time=sim.start_pods)
+
+    assert starts(sim) == [deadline - 600]
+    assert sorted(p.node for p in sim.serving(key)) == ["a", "b"]
+
+
+def test_an_hpa_that_acts_once_on_its_old_ceiling_does_not_end_the_surge():
+    sim, key = cluster(autoscaled=True)
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+
+    sim.put(sim.workload(key), replicas=1, replica_managers=("kube-controller-manager",))
+    sim.sync()
+    sim.step(key)
+
+    run_for(sim, 3, every=1, each_time=sim.start_pods)
+    assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.MOVED]
+    assert [pod.node for pod in sim.pods(key)] == ["b"]
 
 
 def test_notices_lead_to_the_same_record_in_any_order():
