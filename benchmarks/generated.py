@@ -6,11 +6,11 @@ As a process: python -m benchmarks.generated NODES prints its peak memory and th
 import asyncio
 import gc
 import json
-import resource
 import statistics
 import sys
 import time
 import uuid
+from pathlib import Path
 
 import orjson
 
@@ -147,7 +147,8 @@ def main(nodes):
         decisions = [planner.plan(key, time.time()) for key in list(woken)]
         costs.append(time.perf_counter() - began)
         assert sum(1 for decision in decisions if decision.surge) == SINGLETONS_PER_NODE
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Not getrusage, whose peak includes that of the process that started this one.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
     print(
         json.dumps(
             {

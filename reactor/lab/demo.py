@@ -10,7 +10,7 @@ from reactor.lab.api import Json
 from reactor.lab.history import Story
 from reactor.lab.lab import Lab, open_lab
 from reactor.lab.processes import wait_for
-from reactor.lab.programs import say
+from reactor.lab.programs import program, say
 from reactor.lab.service import Service
 
 TOPIC = "reactor-notices"
@@ -31,6 +31,7 @@ class Outcome:
 
 def run_demo(keep: bool) -> int:
     say("Starting etcd, kube-apiserver, the controllers, the scheduler, Kafka and Jaeger ...")
+    program("kubectl")  # now, and not in the middle of the timeline
     with open_lab() as lab:
         print(f"Lab: Kubernetes with simulated kubelets, {lab.kafka.description}, Jaeger.")
         print(f"A pod starts in {STARTUP:g} s. A node dies {NOTICE:g} s after its spot notice.")

@@ -5,10 +5,15 @@ import fcntl
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 
 from reactor.core.errors import ReactorError
 
@@ -113,6 +118,21 @@ def _install_package(package: str, prefix: Path) -> None:
         raise LabError(f"cannot install {package} from conda-forge: {reason}") from None
 
 
+def _trust_as_the_machine_does(folder: Path) -> list[str]:
+    """conda-forge's Java has its own list of CAs, which lacks that of a company's proxy."""
+    trusted = ssl.create_default_context().get_ca_certs(binary_form=True)
+    with warnings.catch_warnings(action="ignore"):  # about flaws in old root certificates
+        entries = [
+            pkcs12.PKCS12Certificate(x509.load_der_x509_certificate(der), f"ca-{number}".encode())
+            for number, der in enumerate(trusted)
+        ]
+    if not entries:
+        return []
+    store = folder / "trust.p12"
+    store.write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
+    return [f"-Djavax.net.ssl.trustStore={store}"]
+
+
 def _install_kafka(folder: Path) -> None:
     (folder / "pom.xml").write_text(_POM)
     home = Path(java()).resolve().parent.parent
@@ -120,6 +140,8 @@ def _install_kafka(folder: Path) -> None:
     if not (home / "lib").is_dir():  # a version manager's shim
         del environment["JAVA_HOME"]
     command = [shutil.which("mvn") or program("mvn"), "-B", f"-Dmaven.repo.local={folder}/m2"]
+    if home.is_relative_to(cache_folder().resolve()):
+        command += _trust_as_the_machine_does(folder)
     command += [_COPY_JARS, "-DoutputDirectory=libs", "-DincludeScope=runtime"]
     errors, files = [], 0
     pipe, merged = subprocess.PIPE, subprocess.STDOUT
