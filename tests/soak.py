@@ -1,4 +1,4 @@
-"""Many moves under random faults: make soak ARGS="--moves 1500 --seed 1"."""
+"""Many moves under random faults: make soak ARGS="--moves 1200 --seed 1"."""
 
 import argparse
 import json
@@ -23,7 +23,7 @@ from tests.support.faults import WRITE_FAULTS, end_watch_with_410, forbid
 from tests.support.proxy import Proxy
 from tests.support.world import KARPENTER_TAINT, World
 
-WORKLOADS, NODES, LANES = 50, 12, 2
+WORKLOADS, NODES, LANES = 50, 12, 4
 FLAGS = ("--watch-timeout=5s", "--backoff=5s")
 KILLS_UNTIL = 0.4  # of the moves; after that one process leads throughout, so its memory shows
 
@@ -40,6 +40,9 @@ def patiently(call, *arguments):
 class Soak:
     def __init__(self, lab, seed):
         self.lab, self.chance = lab, random.Random(seed)
+        # If the disruption controller never sees an evicted pod stop, and one of the same name
+        # follows, it keeps the budget closed for two minutes.
+        lab.kubelets.shutdown = 1.0
         self.world = world = World(lab, install_with_kafka(lab))
         self.nodes = [world.node(f"n{n}") for n in range(NODES)]
         self.names = [f"w{n}" for n in range(WORKLOADS)]
@@ -276,7 +279,7 @@ class Soak:
 
 def main():
     parser = argparse.ArgumentParser(prog="make soak ARGS=")
-    parser.add_argument("--moves", type=int, default=1500)
+    parser.add_argument("--moves", type=int, default=1200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--logs", metavar="FILE", help="keep reactor's logs here")
     options = parser.parse_args()

@@ -25,7 +25,7 @@ from reactor.core.durations import format_duration
 from reactor.core.move import Move, downtime, needs_fence
 from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Signal, earliest
 from reactor.core.objects import Pod
-from reactor.core.reasons import REFUSALS, Note, Reason
+from reactor.core.reasons import UNPROTECTED, Note, Reason
 from reactor.core.records import Bounds, Damaged, Surge
 from reactor.core.refusals import refusals, warnings
 from reactor.core.signals import most_pressing
@@ -83,8 +83,8 @@ def _at_rest(s: Snapshot, now: float) -> Decision:
     if not hurried and (tidying := upkeep(s, findings)):
         return replace(tidying, findings=findings)
     if decision.status.reason is Reason.PROTECTED:
-        refusal = next((note for note in findings if note.reason in REFUSALS), None)
-        decision = replace(decision, status=refusal or decision.status)
+        weakness = next((note for note in findings if note.reason in UNPROTECTED), None)
+        decision = replace(decision, status=weakness or decision.status)
     keep_until = (pod.keep_until for pod in s.pods if now < pod.keep_until < float("inf"))
     return replace(decision, findings=findings, wake_at=earliest(decision.wake_at, *keep_until))
 
@@ -281,7 +281,7 @@ def _scale_step(m: Move) -> Decision:
     elif m.old:
         if m.spares and m.can_spare(m.old) and m.may_evict(m.old):
             return _evict(m, m.old)
-        return _step(m, Reason.HANDING_OVER, f"Pod {m.old.name} may not be evicted yet")
+        return _step(m, Reason.HANDING_OVER, f"Its budget does not let pod {m.old.name} go yet")
     elif m.can_spare(top := m.highest_ordinal()):
         return _scale_back(m, moved, top)
     return _step(m, Reason.HANDING_OVER, f"Too few pods would be left: {m.why_no_spare()}")

@@ -203,17 +203,19 @@ LASTING_REFUSALS = (
     Reason.TOLERATES_FENCE,
     Reason.CANNOT_RESTART,
 )
-REFUSALS = (
+UNPROTECTED = (
     *LASTING_REFUSALS,
     Reason.DO_NOT_DISRUPT,
     Reason.AUTOSCALER_PAUSED,
     Reason.NO_QUOTA,
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
+    Reason.NO_BUDGET,
+    Reason.BUDGET_HOLDS_NOTHING,
+    Reason.RECORD_DAMAGED,
 )
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
 ADVICE = (Reason.SLOW_START, Reason.COUNT_IN_GIT)
-UNPROTECTED = (*REFUSALS, Reason.NO_BUDGET, Reason.BUDGET_HOLDS_NOTHING, Reason.RECORD_DAMAGED)
 
 
 @dataclass(frozen=True, slots=True)

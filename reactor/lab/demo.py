@@ -79,8 +79,8 @@ def _interrupt(lab: Lab, node: str, name: str, bridge: Service, service: Service
     verdict = f"done after {clock.elapsed - _DRAIN_AFTER:.1f} s" if finished else "hung"
     clock.note("drain      finished" if finished else "drain      still blocked by the budget")
     drain.kill()
-    lab.kubelets.kill_node(node)
     clock.note(f"node       {node} is gone")
+    lab.kubelets.kill_node(node)
     while clock.elapsed < 3 * NOTICE and (story.nodes(), story.counts[-1]) != (["node-b"], 1):
         clock.follow(until=clock.elapsed + 0.05)
     clock.follow(until=clock.elapsed + 0.3)

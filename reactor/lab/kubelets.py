@@ -29,6 +29,7 @@ class Kubelets:
     def __init__(self, api: Api) -> None:
         self._api = api
         self.startups: dict[str, str] = {}  # by node or app; overrides the pod's annotation
+        self.shutdown = 0.1  # seconds
         self._started: set[str] = set()
         self._jobs: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -41,7 +42,7 @@ class Kubelets:
         if change == "DELETED":
             self._started.discard(meta["uid"])
         elif node and "deletionTimestamp" in meta:
-            self._later(0.1, lambda: self.remove(pod))
+            self._later(self.shutdown, lambda: self.remove(pod))
         elif node and meta["uid"] not in self._started:
             self._started.add(meta["uid"])
             override = self.startups.get(node) or self.startups.get(

@@ -164,5 +164,6 @@ def test_weak_protection_is_warned_of(world):
         "fine": (True, []),
         "synced": (True, ["CountInGit"]),
     }
+    assert world.cli_json("explain", "deploy/bare", "-n", world.namespace)["reason"] == "NoBudget"
     world.start()
     assert world.event("BudgetHoldsNothing", "loose")["type"] == "Warning"
