@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import urllib3
 from confluent_kafka import Consumer
@@ -64,7 +64,7 @@ class Soak:
         self.services = [world.start(*FLAGS, **options), world.launch(*FLAGS, **options)]
         self.moves, self.retired, self.fired, self.sent = 0, 0, Counter(), []
         self.forced = []  # (workload, when its node was killed under it)
-        self.lock = threading.Lock()
+        self.lock, self.over = threading.Lock(), False
 
     # Nodes come and go
 
@@ -76,7 +76,7 @@ class Soak:
 
     def retire_nodes(self, moves):
         world = self.world
-        while self.moves < moves:
+        while self.moves < moves and not self.over:
             with self.lock:
                 self.retired += 1
                 node, letter = self.nodes.pop(0), f"n{NODES + self.retired}"
@@ -214,13 +214,13 @@ class Soak:
 
     def run(self, moves):
         began, memory, deck = time.time(), [], []
-        with ThreadPoolExecutor(LANES) as pool:
+        with ThreadPoolExecutor(LANES) as pool, ExitStack() as stack:
+            stack.callback(setattr, self, "over", True)  # or an error would wait for the lanes
             lanes = [pool.submit(self.retire_nodes, moves) for _ in range(LANES)]
             while not all(lane.done() for lane in lanes):
                 faults = self.faults(with_kills=self.moves < KILLS_UNTIL * moves)
                 if "SIGKILL" not in faults:
                     if not memory:
-                        self.services.sort(key=lambda s: s is not self.leader())
                         self.services.pop().stop()
                     memory.append((self.moves, round(self.services[0].memory_mib(), 1)))
                 deck = [n for n in deck if n in faults] or self.chance.sample(

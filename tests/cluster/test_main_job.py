@@ -231,6 +231,18 @@ def test_an_unreadable_message_is_counted_logged_with_its_position_and_skipped(w
     assert "\x1b" not in service.output()
 
 
+def test_a_set_up_that_cannot_work_is_warned_of_once_however_many_messages_show_it(world):
+    service = world.start()
+    pointer = {"kind": "Event", "apiVersion": "v1", "namespace": "default", "name": "e"}
+
+    for message in (pointer, "Failed to drain node", b"\x00\x00\x00\x00\x07avro") * 5:
+        world.publish(message)
+
+    world.until(lambda: service.metric('reactor_messages_total{outcome="unreadable"}') == 15)
+    causes = ("Reference mode", "encoding: raw", "Avro")
+    assert [service.output().count(cause) for cause in causes] == [1, 1, 1]
+
+
 def test_a_dry_run_reports_and_writes_nothing(world):
     a, _ = world.nodes()
     story = world.deploy(on=a)

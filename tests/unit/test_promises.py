@@ -98,6 +98,15 @@ class Promises(RuleBasedStateMachine):
         for number in steps:
             sim.step(keys[number % len(keys)])
 
+    @rule(number=PICK)
+    def a_pod_fails_just_after_reactor_saw_it_ready(self, number):
+        sim = self.sim
+        sim.start_pods()
+        sim.sync()
+        sim.put(pick(sim.truth.all(Pod), number), ready_since=None)
+        for key in [*sim.declared] * 4:
+            sim.step(key)
+
     @rule()
     def reactor_catches_up(self):
         self.sim.settle()
@@ -130,7 +139,7 @@ class Promises(RuleBasedStateMachine):
 
 TestPromises = Promises.TestCase
 TestPromises.settings = settings(
-    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "200")),
+    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "400")),
     stateful_step_count=40,
     derandomize=True,
     deadline=None,
