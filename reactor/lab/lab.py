@@ -73,7 +73,8 @@ class Lab:
 def open_lab(controllers: bool = True) -> Iterator[Lab]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGHUP):  # unwind as for Ctrl-C
+            # Each unwinds as Ctrl-C does. A shell's background job starts with SIGINT ignored.
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 before = signal.signal(number, signal.default_int_handler)
                 stack.callback(signal.signal, number, before)
         yield Lab(stack, controllers)

@@ -61,4 +61,5 @@ def test_a_lab_that_is_stopped_while_it_starts_leaves_no_process(tmp_path, numbe
         demo.send_signal(number)
 
         assert "Traceback" not in demo.communicate()[0]
+        assert demo.returncode == (130 if number == signal.SIGINT else -number)
     wait_for(lambda: not processes_in(tmp_path), "the lab's processes to end")
