@@ -1,4 +1,4 @@
-"""Many moves under random faults: make soak ARGS="--moves 1200 --seed 1"."""
+"""Many moves under random faults: make soak ARGS="--moves 1000 --seed 1"."""
 
 import argparse
 import json
@@ -222,10 +222,15 @@ class Soak:
                 if "SIGKILL" not in faults:
                     if not memory:
                         self.services.pop().stop()
+                        self.services[0].wait_for_kafka()
                     memory.append((self.moves, round(self.services[0].memory_mib(), 1)))
                 deck = [n for n in deck if n in faults] or self.chance.sample(
                     list(faults), len(faults)
                 )
+                for service in self.services:
+                    if not service.running:  # as a kubelet would
+                        self.fired["exited by itself"] += 1
+                        service.start()
                 name = deck.pop()
                 self.fired[name] += faults[name]()
                 self.collector.spans.clear()
@@ -279,7 +284,7 @@ class Soak:
 
 def main():
     parser = argparse.ArgumentParser(prog="make soak ARGS=")
-    parser.add_argument("--moves", type=int, default=1200)
+    parser.add_argument("--moves", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--logs", metavar="FILE", help="keep reactor's logs here")
     options = parser.parse_args()

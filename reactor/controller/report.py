@@ -54,7 +54,7 @@ class Reporter:
             notes.append(status)
         for note in notes:
             self.tell_once(key, about, note, decision)
-        if decision.surge is None and status.reason is not Reason.SETTLING:
+        if decision.surge is None and status.reason not in (Reason.SETTLING, Reason.BACKING_OFF):
             self._said.pop(key, None)
             if notes:
                 self._said[key] = {(note.reason, note.message) for note in notes}

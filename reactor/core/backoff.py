@@ -46,6 +46,9 @@ def _wait(reason: Reason, cause: Cause, count: int, rules: Rules) -> float | Non
     if reason is Reason.REVERTED:
         # One sync may have been chance, and a spot notice leaves no time for a long wait.
         return rules.backoff / 10 * count if count < MOST_REVERTS else None
+    if reason is Reason.WRITE_DENIED:
+        # An API server that has just started denies everything for a moment.
+        return rules.backoff / 10 * 2.0 ** min(count - 1, 2 * _MOST_DOUBLINGS)
     return rules.backoff * 2.0 ** min(count - 1, _MOST_DOUBLINGS)
 
 

@@ -9,7 +9,7 @@ from reactor.core.errors import ReactorError
 from reactor.kinds import AUTOSCALERS, WORKLOADS
 from reactor.kinds.resource import Resource
 from reactor.kube.client import Client
-from reactor.kube.errors import DeniedError, NotFoundError
+from reactor.kube.errors import DeniedError, NotFoundError, UnavailableError
 from reactor.kube.resources import BUDGET, EVENT, LEASE, NODE, POD, REPLICA_SET
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -66,8 +66,12 @@ async def missing(client: Client, rights: Iterable[Right]) -> list[Right]:
             "namespace": right.namespace,
             "name": right.name,
         }
-        async with in_flight:
-            review = await client.create(_REVIEWS, {"spec": {"resourceAttributes": attributes}})
+        try:
+            async with in_flight:
+                review = await client.create(_REVIEWS, {"spec": {"resourceAttributes": attributes}})
+        except DeniedError as error:
+            # Everyone may ask this, except of an API server that has yet to load its roles.
+            raise UnavailableError(str(error)) from None
         return bool(review["status"]["allowed"])
 
     wanted = list(rights)
