@@ -63,6 +63,7 @@ class Soak:
         options = {"server": self.proxy.url, "environment": self.collector.environment}
         self.services = [world.start(*FLAGS, **options), world.launch(*FLAGS, **options)]
         self.moves, self.retired, self.fired, self.sent = 0, 0, Counter(), []
+        self.restarted_at = float("-inf")
         self.forced = []  # (workload, when its node was killed under it)
         self.lock, self.over = threading.Lock(), False
 
@@ -183,6 +184,14 @@ class Soak:
         self.lab.kafka.wait()
         return True
 
+    def restart_api_server(self):
+        # Any oftener, and Kubernetes' own controllers never come out of their back-off.
+        if time.monotonic() - self.restarted_at < 240:
+            return False
+        self.restarted_at = time.monotonic()
+        self.lab.control_plane.restart_api_server()
+        return True
+
     def rebalance(self):
         settings = {"bootstrap.servers": self.lab.kafka.address, "group.id": self.world.topic}
         stranger = Consumer(settings | {"enable.auto.commit": False, "log_level": 0})
@@ -207,7 +216,7 @@ class Soak:
             "rebalance": self.rebalance,
             "replay": self.replay,
             "Kafka restart": self.restart_kafka,
-            "API server restart": lambda: self.lab.control_plane.restart_api_server() or True,
+            "API server restart": self.restart_api_server,
         }
         numbers = (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP) if with_kills else ()
         return common | {n.name: lambda n=n: self.signal_leader(n) for n in numbers}
