@@ -210,7 +210,7 @@ class Soak:
         common = {
             **{name: lambda name=name: self.fail_writes(name) for name in WRITE_FAULTS},
             "watch 410": lambda: self.break_watches(end_watch_with_410),
-            "silent watch": lambda: self.break_watches(lambda request: time.sleep(15)),
+            "silent watch": lambda: self.break_watches(lambda request: None),  # no reply, ever
             "spare crashes": self.crash_a_spare,
             "admission denial": self.deny,
             "rebalance": self.rebalance,
