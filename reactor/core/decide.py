@@ -340,13 +340,11 @@ def _count_was_changed(m: Move) -> bool:
 def _give_way(m: Move) -> Decision:
     s, surge, ending = m.s, m.surge, EndSurge(m.s.workload)
     at_baseline = s.workload.replicas == surge.baseline
-    if at_baseline and surge.autoscaled and s.autoscaler and s.autoscaler.record is None:
+    if at_baseline and surge.outcome and s.autoscaler and s.autoscaler.record is None:
         # The autoscaler followed its restored ceiling before reactor lowered the count.
-        if m.old is None or m.old.cost_was is not None:
-            return _end(m, _moved(m), ending)
-        last = m.node and backoff_of(m.node, s.workload.uid)
-        reason = last.reason if last and last.surge_started == surge.started else Reason.CALLED_OFF
-        return _end(m, Note(reason, f"The pod stays on node {surge.node}"), ending)
+        if surge.outcome is Reason.MOVED and m.old and not m.spares:
+            return _end(m, Note(Reason.CALLED_OFF, "The spare failed during the hand-over"), ending)
+        return _end(m, Note(surge.outcome, surge.outcome_message), ending)
     note = _overruled_by(s, surge)
     return (_backing_off(m, note) if at_baseline else None) or _end(m, note, ending)
 
@@ -402,6 +400,10 @@ def _scale_back(m: Move, outcome: Note, leaver: Pod | None) -> Decision:
     s = m.s
     if s.workload.first_ordinal is None and (steering := m.steer_to(leaver)):
         return _step(m, Reason.HANDING_OVER, "Choosing the pod to remove", steering)
+    if s.autoscaler and s.autoscaler.record and m.surge.outcome is not outcome.reason:
+        surge = replace(m.surge, outcome=outcome.reason, outcome_message=outcome.message)
+        storing = _step(m, outcome.reason, outcome.message, AmendSurge(s.workload, surge))
+        return replace(storing, news=m.news)
     floor = restore_bounds(s.autoscaler).minimum or 0 if s.autoscaler else 0
     replicas = min(m.surge.replicas, max(m.surge.baseline, floor))
     ending = _end(m, outcome, EndSurge(s.workload, replicas))

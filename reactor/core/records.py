@@ -46,6 +46,8 @@ class Surge:
     ready_at: float | None = None
     dark_since: float | None = None
     missed: bool = False
+    outcome: Reason | None = None  # stored before an autoscaler is let go, as it may be quicker
+    outcome_message: str = ""
     trace: str = ""  # traceparent of the surge's own span
     parent_trace: str = ""  # traceparent of the message that caused it
 

@@ -1,9 +1,11 @@
 """Rules that need a long time or an exact moment, on virtual time."""
 
+from dataclasses import replace
+
 import pytest
 
 from reactor.controller.pools import is_active
-from reactor.core.decision import StartSurge
+from reactor.core.decision import EndSurge, StartSurge
 from reactor.core.notice import Cause
 from reactor.core.objects import Autoscaler, Key, NodeClaim, PoolBudget, Selector
 from reactor.core.reasons import OUTCOMES, Reason
@@ -172,6 +174,81 @@ def test_an_hpa_that_acts_once_on_its_old_ceiling_does_not_end_the_surge():
     run_for(sim, 3, every=1, each_time=sim.start_pods)
     assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.MOVED]
     assert [pod.node for pod in sim.pods(key)] == ["b"]
+
+
+def release(sim):
+    sim.rules = replace(sim.rules, releasing=True)
+    sim.restart()
+
+
+def uncordon(sim):
+    sim.put(sim.truth.node("a"), unschedulable=False)
+
+
+def wait_past_the_timeout(sim):
+    sim.now += 601
+
+
+@pytest.mark.parametrize("autoscaled", [False, True])
+@pytest.mark.parametrize(
+    ("ending", "reason", "words"),
+    [
+        (Simulation.start_pods, Reason.MOVED, "Moved from node a to b"),
+        (release, Reason.RELEASED, "reactor release"),
+        (uncordon, Reason.CALLED_OFF, "no longer leaving"),
+        (wait_past_the_timeout, Reason.TIMED_OUT, "is not available"),
+    ],
+)
+def test_a_surge_ends_for_the_same_reason_when_an_autoscaler_lowers_the_count_first(
+    autoscaled, ending, reason, words
+):
+    sim, key = cluster(autoscaled=autoscaled)
+    sim.put(sim.truth.node("a"), unschedulable=True)
+    sim.settle()
+
+    ending(sim)
+    sim.settle()
+
+    [outcome] = [note for note in sim.news if note.reason in OUTCOMES]
+    [end] = [write for write in sim.writes if isinstance(write, EndSurge)]
+    assert (end.replicas is None) == autoscaled
+    assert (outcome.reason, sim.workload(key).replicas) == (reason, 1)
+    assert words in outcome.message
+
+
+def test_an_autoscaler_that_is_replaced_during_a_surge_is_not_fought():
+    sim, key = cluster(autoscaled=True)
+    sim.put(sim.truth.node("a"), unschedulable=True)
+
+    def replace_the_autoscaler():
+        [scaler] = sim.truth.all(Autoscaler)
+        sim.put(scaler, minimum=1, maximum=1, record=None, owned=(), bound_managers=("argocd",))
+
+    run_for(sim, 3600, every=10, each_time=replace_the_autoscaler)
+
+    outcomes = [note for note in sim.news if note.reason in OUTCOMES]
+    assert [note.reason for note in outcomes] == [Reason.REVERTED] * 3
+    assert "argocd" in outcomes[0].message
+    assert sim.workload(key).replicas == 1
+
+
+def test_a_spare_that_fails_as_its_autoscaler_is_let_go_is_no_move():
+    sim, key = cluster(autoscaled=True)
+    [old] = sim.pods(key)
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.start_pods()
+    while sim.workload(key).record.outcome is None:
+        sim.sync()
+        assert sim.step(key)
+    [scaler], [spare] = sim.truth.all(Autoscaler), [p for p in sim.pods(key) if p.node == "b"]
+
+    sim.put(scaler, minimum=1, maximum=1, record=None)
+    sim.put(spare, ready_since=None)
+    sim.settle()
+
+    assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.CALLED_OFF]
+    assert [pod.uid for pod in sim.serving(key)] == [old.uid]
 
 
 def test_notices_lead_to_the_same_record_in_any_order():
