@@ -16,6 +16,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 
 from reactor.config import KafkaSettings
 from reactor.core.errors import ReactorError
+from reactor.kafka.batches import MOST_UNPACKED, STAND_IN_KEY, limit_unpacking
 from reactor.kafka.connection import (
     KafkaError,
     bounded,
@@ -58,12 +59,13 @@ class _PartitionsChangedError(Exception):
 class Consumer:
     def __init__(self, settings: KafkaSettings, group: str | None, sink: Sink) -> None:
         self._settings, self._group, self._sink = settings, group, sink
-        self._throttle = Throttle()
+        self._throttle, self._one_by_one = Throttle(), Throttle(per_minute=60)
         self._client: Any = None
         self._next: dict[Any, int] = {}
         self._committed: dict[Any, int] = {}
 
     async def run(self) -> None:
+        limit_unpacking()
         metrics.KAFKA_EXPECTED.set(1)
         try:
             await AsyncRetrying(
@@ -163,9 +165,20 @@ class Consumer:
             self._rewind()
             return None
         for partition, records in batches.items():
-            self._sink.take(records)
+            if records[0].key == STAND_IN_KEY:  # it comes alone
+                self._report_too_large(partition, records[0].offset)
+            else:
+                self._sink.take(records)
             self._next[partition] = records[-1].offset + 1
         return sum(map(len, batches.values()))
+
+    def _report_too_large(self, partition: Any, last: int) -> None:
+        first = self._next[partition]
+        metrics.MESSAGES.labels("unreadable").inc(max(1, last - first + 1))
+        if self._one_by_one.allows("too large"):
+            problem = f"it unpacks to over {MOST_UNPACKED >> 20} MiB; send smaller batches"
+            where = {"topic": partition.topic, "partition": partition.partition}
+            log.warning("skipping a batch", problem=problem, **where, first=first, last=last)
 
     async def _pass_bad_batch(self, partition: Any) -> None:
         """The error names no offset, so go record by record until a good one follows a bad one."""

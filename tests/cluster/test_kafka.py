@@ -122,41 +122,65 @@ def test_a_mistyped_topic_is_named_and_not_created_and_the_others_are_read(world
     world.until(lambda: service.metric(UNKNOWN) == 2 and service.metric(CONNECTED))
 
 
+def send_batch(world, values, codec, partition=0):
+    roomy = dict.fromkeys(("batch.size", "message.max.bytes"), 100_000_000)
+    settings = {"compression.codec": codec, "linger.ms": 30_000, **roomy}  # sent by the flush alone
+    producer = world.lab.kafka.new_producer(**settings)
+    producer.list_topics(world.topic, 30)
+    for value in values:
+        producer.produce(world.topic, value, partition=partition)
+    assert producer.flush(60) == 0
+
+
+def first_segment(world):
+    return next((world.lab.kafka.data / f"{world.topic}-0").glob("*.log"))
+
+
 def test_every_codec_is_read(world, apache):
-    codecs = ("gzip", "snappy", "lz4", "zstd")
+    codecs, notice = ("gzip", "snappy", "lz4", "zstd"), manifests.spot_warning("somewhere")
     for codec in codecs:
-        producer = apache.new_producer(**{"compression.codec": codec, "linger.ms": 200})
-        for _ in range(20):  # or the batch would not shrink, and would be sent as it is
-            producer.produce(world.topic, manifests.spot_warning("somewhere"), partition=0)
-        assert producer.flush(60) == 0
-    segment = next((apache.data / f"{world.topic}-0").glob("*.log"))
-    assert segment.stat().st_size < 20 * len(manifests.spot_warning("somewhere"))
+        send_batch(world, [notice] * 20, codec)  # a batch that does not shrink is sent as it is
+    assert first_segment(world).stat().st_size < 20 * len(notice)
 
     service = world.start()
 
     world.until(lambda: service.metric(UNKNOWN) == 20 * len(codecs))
 
 
-def test_a_corrupt_batch_costs_only_its_own_records(world, apache):
-    def batch(partition, *values):
-        producer = apache.new_producer(**{"linger.ms": 200})
-        for value in values:
-            producer.produce(world.topic, value, partition=partition)
-        assert producer.flush(60) == 0
-
+@pytest.mark.parametrize("codec", ["none", "zstd"])
+def test_a_corrupt_batch_costs_only_its_own_records(world, apache, codec):
     notice = manifests.spot_warning("somewhere")
-    batch(0, notice, notice), batch(0, *[b"to-be-damaged"] * 3), batch(0, notice)
-    batch(1, notice, notice, notice, notice)
-    segment = next((apache.data / f"{world.topic}-0").glob("*.log"))
-    with segment.open("r+b") as log:
-        log.seek(segment.read_bytes().index(b"to-be-damaged"))
-        log.write(b"DAMAGED")
+    send_batch(world, [notice] * 2, codec)
+    send_batch(world, [b"to be damaged" * 20] * 3, codec)
+    end = first_segment(world).stat().st_size
+    send_batch(world, [notice], codec)
+    send_batch(world, [notice] * 4, codec, partition=1)
+    with first_segment(world).open("r+b") as log:
+        log.seek(end - 20)
+        log.write(b"DAMAGED" * 2)
 
     service = world.start()
 
     world.until(lambda: committed(world) == [6, 4])
     assert service.metric(UNKNOWN) == 7
     assert service.metric('reactor_messages_total{outcome="corrupt"}') == 3
+
+
+@pytest.mark.parametrize("codec", ["gzip", "lz4", "zstd"])
+def test_a_batch_that_unpacks_past_the_limit_costs_only_its_own_records(world, apache, codec):
+    notice, padding = manifests.spot_warning("somewhere"), b" " * 3 * 1024 * 1024
+    for _ in range(4):  # together past the limit, but each within it
+        send_batch(world, [notice + padding], codec)
+    send_batch(world, [notice + padding] * 3, codec)
+    send_batch(world, [notice], codec)
+
+    service = world.start()
+
+    world.until(lambda: committed(world) == [8, 0])
+    assert service.metric(UNKNOWN) == 5
+    assert service.metric('reactor_messages_total{outcome="unreadable"}') == 3
+    [entry] = [entry for entry in service.entries() if "8 MiB" in entry.get("problem", "")]
+    assert [entry[field] for field in ("partition", "first", "last")] == [0, 4, 6]
 
 
 def test_an_offset_is_committed_only_once_its_notice_is_on_the_node(world, apache, proxy):
