@@ -10,10 +10,11 @@ the same next step.
 
 Three facts about the controllers shape the rest. A ReplicaSet removes unready pods first, then the
 lowest deletion cost, then the newest pod, whatever nodes and budgets say: so the pod that must go
-gets a lower cost, and only once the spare is available. A StatefulSet always removes its highest
-ordinal: so its old pod is evicted and must be back first. An autoscaler undoes a count outside
-its bounds: so they are raised before the count and restored before it, and bounds that are raised
-while there is no record can only mean a surge that was starting.
+gets a lower cost once the spare is available, and the count waits until the ReplicaSet has seen the
+spare ready. A StatefulSet always removes its highest ordinal: so its old pod is evicted and must be
+back first. An autoscaler undoes a count outside its bounds: so they are raised before the count and
+restored before it, and bounds that are raised while there is no record can only mean a surge that
+was starting.
 """
 
 from collections import Counter
@@ -277,6 +278,8 @@ def _scale_step(m: Move) -> Decision:
     if m.s.workload.first_ordinal is None:
         leaver = m.least_needed(keep_old=False)
         if m.can_spare(leaver):
+            if m.controller_lags and not m.steer_to(leaver):
+                return _step(m, Reason.HANDING_OVER, "Its status does not show the spare ready yet")
             return _scale_back(m, moved, leaver)
     elif m.old:
         if m.spares and m.can_spare(m.old) and m.may_evict(m.old):

@@ -92,6 +92,12 @@ class Move:
             return scheduled < self.s.workload.replicas + (self.old is not None)
         return scheduled < self.surge.replicas
 
+    @property
+    def controller_lags(self) -> bool:
+        """Its cache is behind, as after an API server's restart, and it would remove the spare."""
+        seen = self.s.workload.seen_ready
+        return seen is not None and seen < sum(pod.ready for pod in self.peers)
+
     def asks_to_stay(self, pod: Pod) -> str:
         node = self.s.nodes.get(pod.node)
         if node is None or not node.ready:

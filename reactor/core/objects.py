@@ -164,6 +164,7 @@ class ReplicaSet(Object):
 class Workload(Object):
     replicas: int = 1
     replica_managers: tuple[str, ...] = ()  # others who own spec.replicas
+    seen_ready: int | None = None  # ready pods as its controller sees them, where that is known
     min_ready: float = 0.0
     settings: Pairs = ()
     surging: bool = False

@@ -24,7 +24,8 @@ def slim(raw: Json) -> Workload:
         no_restart = "has a maxUnavailable that lets a restart stop all its pods first"
     elif raw["spec"].get("paused"):
         no_restart = "is paused"
-    return replace(workload, no_overlap=no_overlap, no_restart=no_restart)
+    seen_ready = (raw.get("status") or {}).get("readyReplicas", 0)
+    return replace(workload, no_overlap=no_overlap, no_restart=no_restart, seen_ready=seen_ready)
 
 
 DEPLOYMENT = Resource("Deployment", "apps", "deployments", slim)

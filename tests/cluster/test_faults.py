@@ -1,5 +1,6 @@
 """Faults come from outside the product, and each test checks that its fault fired."""
 
+import signal
 import threading
 import time
 from collections import Counter
@@ -8,10 +9,10 @@ from itertools import pairwise
 import pytest
 
 from reactor.lab import manifests
-from reactor.lab.api import Api, ApiRefusalError
+from reactor.lab.api import ApiRefusalError
 from reactor.lab.lab import open_lab
 from tests.support.chart import install_with_kafka
-from tests.support.faults import WRITE_FAULTS, end_watch_with_410, forbid
+from tests.support.faults import TAMPERINGS, WRITE_FAULTS, RotatingToken, end_watch_with_410, forbid
 from tests.support.world import World
 
 
@@ -194,34 +195,38 @@ def test_an_api_server_restart_during_a_surge_is_ridden_out():
 
         assert "cannot watch" in service.output()
         world.ready_on(b, story)
-        world.until(lambda: story.nodes() == [b] and story.counts == [1, 2, 1], seconds=180)
+        world.until(lambda: story.nodes() == [b], seconds=180)
         world.expect_moved(story, to=b)
         world.expect_quiet()
 
 
-def test_a_rotated_token_is_picked_up(world, tmp_path):
+def test_the_hand_over_waits_until_the_replica_set_has_seen_the_spare_ready(world):
     a, b = world.nodes()
     story = world.deploy(on=a)
-    secret = world.create(
-        "Secret", "anchor", metadata={"namespace": "reactor", "name": world.namespace}
-    )
-    anchor = {
-        "kind": "Secret",
-        "apiVersion": "v1",
-        "name": world.namespace,
-        "uid": secret["metadata"]["uid"],
-    }
-    path = "/api/v1/namespaces/reactor/serviceaccounts/reactor/token"
-    old = world.api.call("POST", path, {"spec": {"boundObjectRef": anchor}})["status"]["token"]
-    file = tmp_path / "token"
-    file.write_text(old)
-    plane = world.lab.control_plane
-    world.start(f"--kubeconfig={plane.write_kubeconfig('rotating', {'tokenFile': str(file)})}")
+    world.hold_starts(b)
+    world.start()
+    world.interrupt(a)
+    world.until(lambda: len(story.pods) == 2)
+    controllers = world.lab.control_plane.controller_manager
+    world.cleanups.append(lambda: controllers.signal(signal.SIGCONT))
 
-    file.write_text(world.release.token("reactor") + "\n")
-    world.api.delete("Secret", "reactor", world.namespace)
-    revoked = Api(plane.url, world.lab.authority.certificate, old)
-    world.until(lambda: not revoked.is_ready(), "the old token to be refused")
+    controllers.signal(signal.SIGSTOP)
+    world.ready_on(b, story)
+
+    world.event("SpareReady")
+    world.expect_quiet()
+    assert story.counts == [1, 2]
+    controllers.signal(signal.SIGCONT)
+    world.expect_moved(story, to=b)
+
+
+def test_a_rotated_token_is_picked_up(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    token = RotatingToken(world)
+    world.start(f"--kubeconfig={token.kubeconfig}")
+
+    token.rotate()
     world.interrupt(a)
 
     world.expect_moved(story, to=b)
@@ -253,27 +258,17 @@ def test_a_new_node_with_an_old_name_inherits_nothing(world):
     assert service.metric('reactor_notices_total{cause="interruption",outcome="stale"}') == 1
 
 
-@pytest.mark.parametrize(
-    ("tamper", "words"),
-    [
-        (lambda text: text.replace('"baseline":1', '"baseline":0'), "edited"),
-        (lambda text: text[:40], "not a record"),
-        (lambda text: text.replace('"v":1', '"v":2'), "unknown format version"),
-    ],
-    ids=["edited", "damaged", "newer"],
-)
-def test_a_record_that_cannot_be_trusted_is_reported_and_never_scaled_down_on(world, tamper, words):
+@pytest.mark.parametrize("words", TAMPERINGS)
+def test_a_record_that_cannot_be_trusted_is_reported_and_never_scaled_down_on(world, words):
     a, b = world.nodes()
     story = world.deploy(on=a)
     world.hold_starts(b)
     world.start()
     world.interrupt(a)
     world.until(lambda: len(story.pods) == 2)
-    record = world.get()["metadata"]["annotations"]["reactor/surge"]
+    tampered = TAMPERINGS[words](world.get()["metadata"]["annotations"]["reactor/surge"])
 
-    world.patch(
-        "Deployment", "api", {"metadata": {"annotations": {"reactor/surge": tamper(record)}}}
-    )
+    world.patch("Deployment", "api", {"metadata": {"annotations": {"reactor/surge": tampered}}})
 
     assert words in world.event("RecordDamaged")["message"]
     world.ready_on(b, story)

@@ -3,6 +3,8 @@
 import json
 import secrets
 
+from reactor.lab.api import Api
+
 
 def lose_the_reply(request):
     request.forward().read()
@@ -15,6 +17,12 @@ WRITE_FAULTS = {
     "429": lambda request: request.refuse(429, Retry_After=1),
     "500": lambda request: request.refuse(500),
     "503": lambda request: request.answer(503, b"<html>upstream connect error</html>"),
+}
+# By the words in which reactor reports them.
+TAMPERINGS = {
+    "edited": lambda text: text.replace('"baseline":1', '"baseline":0'),
+    "not a record": lambda text: text[:40],
+    "unknown format version": lambda text: text.replace('"v":1', '"v":2'),
 }
 
 
@@ -48,3 +56,34 @@ def forbid(world, resource, unless):
     world.create("ValidatingAdmissionPolicyBinding", name, False, apiVersion=version, spec=binding)
     path = f"/apis/{version}/validatingadmissionpolicybindings/{name}"
     return lambda: world.api.call("DELETE", path)
+
+
+class RotatingToken:
+    """The chart's account, with its token in a file. Each is bound to a Secret, to be revoked."""
+
+    def __init__(self, world, server=""):
+        self._world, self._file = world, world.lab.folder / f"{world.namespace}.token"
+        user = {"tokenFile": str(self._file)}
+        self.kubeconfig = world.lab.control_plane.write_kubeconfig(world.namespace, user, server)
+        self._issue()
+
+    def _issue(self):
+        world, self._anchor = self._world, f"anchor-{secrets.token_hex(4)}"
+        uid = world.create("Secret", self._anchor, metadata={"namespace": "reactor"})["metadata"][
+            "uid"
+        ]
+        bound = {"kind": "Secret", "apiVersion": "v1", "name": self._anchor, "uid": uid}
+        path = "/api/v1/namespaces/reactor/serviceaccounts/reactor/token"
+        issued = world.api.call("POST", path, {"spec": {"boundObjectRef": bound}})
+        self._token = issued["status"]["token"]
+        fresh = self._file.with_suffix(".new")
+        fresh.write_text(self._token + "\n")
+        fresh.replace(self._file)
+
+    def rotate(self):
+        """Returns once the API server refuses the old token."""
+        lab, anchor = self._world.lab, self._anchor
+        old = Api(lab.control_plane.url, lab.authority.certificate, self._token)
+        self._issue()
+        lab.api.delete("Secret", "reactor", anchor)
+        self._world.until(lambda: not old.is_ready(), "the old token to be refused")
