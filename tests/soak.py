@@ -17,9 +17,10 @@ from confluent_kafka import Consumer
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError
 from reactor.lab.lab import open_lab
+from reactor.lab.programs import LabError
 from tests.support.chart import install_with_kafka
 from tests.support.collector import Collector
-from tests.support.faults import WRITE_FAULTS, end_watch_with_410, forbid
+from tests.support.faults import TAMPERINGS, WRITE_FAULTS, RotatingToken, end_watch_with_410, forbid
 from tests.support.proxy import Proxy
 from tests.support.world import KARPENTER_TAINT, World
 
@@ -60,10 +61,12 @@ class Soak:
         self.stories = {name: world.story(name) for name in self.names}
         world.until(lambda: all(story.serving() for story in self.stories.values()))
         self.proxy, self.collector = Proxy(lab), Collector()
-        options = {"server": self.proxy.url, "environment": self.collector.environment}
-        self.services = [world.start(*FLAGS, **options), world.launch(*FLAGS, **options)]
+        options = {"environment": self.collector.environment}
+        self.token = RotatingToken(world, self.proxy.url)
+        flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
+        self.services = [world.start(*flags, **options), world.launch(*flags, **options)]
         self.moves, self.retired, self.fired, self.sent = 0, 0, Counter(), []
-        self.restarted_at = float("-inf")
+        self.restarted_at, self.free_names = float("-inf"), []
         self.forced = []  # (workload, when its node was killed under it)
         self.lock, self.over = threading.Lock(), False
 
@@ -81,6 +84,9 @@ class Soak:
             with self.lock:
                 self.retired += 1
                 node, letter = self.nodes.pop(0), f"n{NODES + self.retired}"
+                if self.free_names and self.chance.random() < 0.2:
+                    letter = self.free_names.pop()
+                    self.fired["node name reused"] += 1
                 self.nodes.append(f"{world.namespace}-{letter}")
             patiently(lambda letter=letter: self.add_node(letter))
             leaving, how = self.residents(node), self.chance.choice("kkkct")
@@ -99,6 +105,7 @@ class Soak:
                 world.until(lambda node=node: not self.residents(node), f"{node} to empty", 300)
                 self.moves += len(leaving)
             patiently(self.lab.kubelets.kill_node, node)
+            self.free_names.append(node.rpartition("-")[2])
 
     def add_node(self, letter):
         try:
@@ -167,6 +174,38 @@ class Soak:
         lift()
         return leader.metric(series) > before
 
+    def tamper_with_a_record(self):
+        """Damages one and, as a person would, mends it once reactor has reported it."""
+        world, series = self.world, 'reactor_reports_total{reason="RecordDamaged"}'
+        leader, tamper = self.leader(), self.chance.choice(list(TAMPERINGS.values()))
+        before = leader.metric(series)
+
+        def store(meta, text):
+            marks = {"annotations": {"reactor/surge": text}}
+            guard = {"resourceVersion": meta["resourceVersion"]}
+            with suppress(ApiRefusalError):
+                return world.patch("Deployment", meta["name"], {"metadata": guard | marks})
+
+        def damage_one():
+            for item in world.api.list("Deployment", world.namespace):
+                meta = item["metadata"]
+                if "reactor/surging" in meta["labels"]:
+                    record = meta["annotations"]["reactor/surge"]
+                    return store(meta, tamper(record)) and (meta["name"], record)
+            return None
+
+        try:
+            name, record = world.until(damage_one, "a surge", 5)
+        except LabError:
+            return False
+        time.sleep(2)
+        world.until(lambda: store(world.get(name=name)["metadata"], record), "the mending")
+        return leader.metric(series) > before
+
+    def rotate_token(self):
+        self.token.rotate()
+        return True
+
     def signal_leader(self, number):
         leader = self.leader()
         leader.signal(number)
@@ -213,6 +252,8 @@ class Soak:
             "silent watch": lambda: self.break_watches(lambda request: None),  # no reply, ever
             "spare crashes": self.crash_a_spare,
             "admission denial": self.deny,
+            "record tampered with": self.tamper_with_a_record,
+            "token rotated": self.rotate_token,
             "rebalance": self.rebalance,
             "replay": self.replay,
             "Kafka restart": self.restart_kafka,
