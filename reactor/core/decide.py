@@ -257,7 +257,9 @@ def _follow(m: Move) -> Decision:
     if step.action is None and m.now >= m.give_up_at:
         waited = format_duration(m.now - surge.started)
         return _abandon(m, Note(Reason.TIMED_OUT, f"Gave up after {waited}. {step.status.message}"))
-    return _recorded(m, step) if step.action is None else step
+    # A write of the record would only collide with that of the status which is being waited for.
+    momentary = m.controller_lags and step.status.reason is Reason.HANDING_OVER
+    return step if step.action or momentary else _recorded(m, step)
 
 
 def _scale_step(m: Move) -> Decision:

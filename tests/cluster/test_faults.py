@@ -213,7 +213,7 @@ def test_the_hand_over_waits_until_the_replica_set_has_seen_the_spare_ready(worl
     controllers.signal(signal.SIGSTOP)
     world.ready_on(b, story)
 
-    world.event("SpareReady")
+    world.until(lambda: any("deletion-cost" in mark for mark in world.marks()))
     world.expect_quiet()
     assert story.counts == [1, 2]
     controllers.signal(signal.SIGCONT)
