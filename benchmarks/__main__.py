@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 
 from benchmarks import footprint, moves, speed, takeover
+from benchmarks.arena import cpu_shares
 from reactor.lab.lab import open_lab
 from tests.support.chart import install_with_kafka
 
@@ -35,10 +36,20 @@ os.environ["REACTOR_LAB_KAFKA"] = "apache"
 cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0].strip("\t :")
 print(f"{os.cpu_count()} cores of {cpu}, Python {platform.python_version()}, {rounds} rounds\n")
 print("| Measure | reactor | Baseline | Target | |\n|---|---|---|---|---|")
+stolen = []
+
+
+def measure(part, function, *arguments):
+    shares = cpu_shares()
+    function(*arguments, rounds)
+    stolen.append(f"{part} {shares()['steal']:.1%}")
+
+
 if on_the_lab.keys() & parts:
     with open_lab() as lab:
         release = install_with_kafka(lab)
         for part in filter(parts.__contains__, on_the_lab):
-            on_the_lab[part](lab, release, rounds)
+            measure(part, on_the_lab[part], lab, release)
 for part in filter(parts.__contains__, alone):
-    alone[part](rounds)
+    measure(part, alone[part])
+print(f"\nTime that the host gave to other machines: {', '.join(stolen)}")

@@ -3,6 +3,7 @@
 import statistics
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime
@@ -109,16 +110,27 @@ def arena(lab, release, contender):
         world.close()
 
 
+def cpu_shares():
+    """Returns a function that says how the cores' time has been spent since this call."""
+    uses = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+
+    def ticks():
+        counts = map(int, Path("/proc/stat").read_text().split()[1:9])
+        return Counter(dict(zip(uses, counts, strict=True)))
+
+    def shares():
+        spent = ticks() - before
+        return {use: spent[use] / max(1, spent.total()) for use in uses}
+
+    before = ticks()
+    return shares
+
+
 def wait_until_idle():
     """Until the controllers have caught up with whatever came before."""
-
-    def idle_and_total():
-        ticks = list(map(int, Path("/proc/stat").read_text().split()[1:8]))
-        return ticks[3] + ticks[4], sum(ticks)
-
     for _ in range(120):
-        idle, total = idle_and_total()
+        shares = cpu_shares()
         time.sleep(0.5)
-        idle_now, total_now = idle_and_total()
-        if idle_now - idle > 0.8 * (total_now - total):
+        spent = shares()
+        if spent["idle"] + spent["iowait"] + spent["steal"] > 0.8:
             return
