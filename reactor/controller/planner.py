@@ -162,11 +162,12 @@ class Planner:
     def _fenced(self, key: Key, decision: Decision, now: float) -> Decision:
         fences, names = self.fences, decision.fences
         deadline = decision.surge.deadline if decision.surge else None
+        too_many = None
         if not fences.affordable(names):
             self._wake_all(node.key for node in self.cluster.fenced_nodes())
             message = f"No more than {fences.limit} nodes may be fenced on notices alone"
-            held = _held(decision, Note(Reason.TOO_MANY_NOTICES, message), now + _ASK_AGAIN)
-            decision = held if decision.signal else decision
+            too_many = Note(Reason.TOO_MANY_NOTICES, message)
+            decision = _held(decision, too_many, now + _ASK_AGAIN) if decision.signal else decision
             names = decision.fences & fences.granted(key)
         placing = decision.tolerations if decision.placing else None
         for name in fences.ask(key, names, placing, deadline is not None):
@@ -180,7 +181,7 @@ class Planner:
         if missing[0] in fences.refused:
             status = Note(Reason.WRITE_DENIED, f"Node {missing[0]} cannot be fenced")
         wake_at = earliest(decision.wake_at, now + _ASK_AGAIN)
-        return replace(decision, status=status, action=None, news=(), wake_at=wake_at)
+        return replace(decision, status=too_many or status, action=None, news=(), wake_at=wake_at)
 
     def _plan_node(self, name: str, now: float) -> Decision:
         node = self.cluster.node(name)

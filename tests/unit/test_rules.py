@@ -7,7 +7,7 @@ import pytest
 from reactor.controller.pools import is_active
 from reactor.core.decision import EndSurge, StartSurge
 from reactor.core.notice import Cause
-from reactor.core.objects import Autoscaler, Key, NodeClaim, PoolBudget, Selector
+from reactor.core.objects import Autoscaler, Key, Node, NodeClaim, PoolBudget, Selector
 from reactor.core.reasons import OUTCOMES, Reason
 from reactor.core.rules import Rules
 from reactor.core.upkeep import raise_bounds, restore_bounds
@@ -263,6 +263,17 @@ def test_notices_lead_to_the_same_record_in_any_order():
 
     assert records[0] == records[1] == records[2]
     assert (records[0][0].time, records[0][0].deadline) == (sim.now, sim.now - 50 + 120)
+
+
+def test_a_surge_that_needs_a_fence_past_the_cap_says_so():
+    sim, key = cluster("abcde", Rules(max_fenced_share=0))
+    for name in "abcde":
+        sim.notify(name, Cause.INTERRUPTION)
+
+    sim.settle()
+
+    assert sum(node.fenced for node in sim.truth.all(Node)) == 3
+    assert sim.planner.plan(key, sim.now).status.reason is Reason.TOO_MANY_NOTICES
 
 
 def test_the_cap_on_fences_does_not_apply_to_what_nodes_show_themselves():
