@@ -194,7 +194,7 @@ def test_a_spare_whose_node_leaves_too_is_replaced_within_the_same_surge(world):
     world.hold_starts(b)
     world.start()
     world.cordon(a)
-    world.until(lambda: any(p["spec"].get("nodeName") == b for p in list(story.pods.values())))
+    world.pods_on(b, story)
     c = world.node("c")
 
     world.interrupt(b)

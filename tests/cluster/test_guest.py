@@ -99,17 +99,14 @@ def test_helm_upgrades_after_a_surge_and_during_one_only_when_forced(world, tmp_
     world.hold_starts(b)
     world.start("--backoff=1s")
     world.interrupt(a)
-    world.until(lambda: story.counts == [1, 2])
+    world.pods_on(b, story)
 
     refused = helm(1)
     assert 'conflict with "reactor"' in refused.stderr
     assert ".spec.replicas" in refused.stderr
+    world.lab.kubelets.startups.pop(b)  # for the next spare; this one stays unready
     succeeded(helm(1, "--force-conflicts"))
-    world.until(lambda: story.counts == [1, 2, 1, 2], "reactor to try again")
-    world.lab.kubelets.startups.pop(b)
-    world.until(lambda: len(story.pods) == 2)
-    world.ready_on(b, story)
-    world.until(lambda: story.nodes() == [b] and story.counts[-1] == 1)
+    world.until(lambda: story.nodes() == [b] and story.counts == [1, 2, 1, 2, 1], "another try")
     world.expect_clean()
 
     succeeded(helm(1))

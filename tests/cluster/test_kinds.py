@@ -23,21 +23,16 @@ def test_a_stateful_set_gets_its_old_ordinal_back_before_it_scales_down(world, p
 
 def test_a_stateful_set_whose_old_ordinal_does_not_come_back_keeps_its_spare(world):
     a, b = world.nodes()
-    story = world.deploy(
-        on=a, kind="StatefulSet", labels={"timeout": "3s", "scale-down-after": "1s"}
-    )
+    story = world.deploy(on=a, kind="StatefulSet")
+    world.hold_starts(b)
     service = world.start()
     world.interrupt(a)
-    world.until(
-        lambda: (
-            len(story.born) == 2
-            and any(p["spec"].get("nodeName") == b for p in list(story.pods.values()))
-        )
-    )
-    world.hold_starts(b)
+    world.lab.kubelets.set_ready(world.pods_on(b, story)[0], True)
+    world.until(lambda: len(world.pods_on(b, story)) == 2, "the old ordinal to be made anew")
+
+    world.time_out("StatefulSet")
 
     world.event("Stuck")
-
     assert (story.counts, story.had_gap) == ([1, 2], False)
     assert service.metric("reactor_stuck_surges") == 1
     world.ready_on(b, story)
@@ -49,13 +44,15 @@ def test_under_an_hpa_the_bounds_are_raised_first_and_all_three_are_restored(wor
     a, b = world.nodes()
     story = world.deploy(on=a, labels={"scale-down-after": "2s"})  # two of the HPA's passes
     original = world.hpa(maxReplicas=ceiling)["spec"]
+    world.hold_starts(b)
     world.start()
 
     world.cordon(a)
 
-    world.event("SpareReady")
+    world.event("SurgeStarted")
     raised = world.get("HorizontalPodAutoscaler")["spec"]
     assert (raised["minReplicas"], raised["maxReplicas"]) == (2, max(2, ceiling))
+    world.ready_on(b, story)
     world.expect_moved(story, to=b)
     assert world.writes()[0] == ("horizontalpodautoscalers", "api")
     assert world.get("HorizontalPodAutoscaler")["spec"] == original

@@ -170,10 +170,12 @@ def test_a_withdrawn_taint_calls_off_a_surge_that_an_event_began(world):
 
 def test_a_spare_that_never_schedules_is_given_up_once_in_the_schedulers_words(world):
     a = world.node("a")
-    story = world.deploy(on=a, labels={"timeout": "2s"})
+    story = world.deploy(on=a)
     service = world.start()
-
     world.interrupt(a)
+    world.until(lambda: "Unschedulable" in str(list(story.pods.values())), "the scheduler's word")
+
+    world.time_out()
 
     assert "untolerated taint" in world.event("TimedOut")["message"]
     world.expect_stayed(story)

@@ -129,14 +129,16 @@ def test_a_pod_that_asks_to_stay_gets_a_spare_for_a_deadline_and_is_never_remove
 
 def test_a_quota_that_cannot_be_foreseen_is_reported_in_its_own_words(world):
     a, _ = world.nodes()
-    story = world.deploy(on=a, labels={"timeout": "2s"})
+    story = world.deploy(on=a)
     world.create(
         "ResourceQuota", "scoped", spec={"hard": {"pods": "1"}, "scopes": ["NotTerminating"]}
     )
     world.until(lambda: world.get("ResourceQuota", "scoped")["status"].get("used") == {"pods": "1"})
     world.start()
-
     world.interrupt(a)
+    world.until(lambda: "ReplicaFailure" in str(world.get()["status"]), "the quota's word")
+
+    world.time_out()
 
     assert "exceeded quota: scoped" in world.event("TimedOut")["message"]
     world.expect_stayed(story)

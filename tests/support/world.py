@@ -187,14 +187,26 @@ class World:
         """Pods on this node stay unready until `ready_on` is called."""
         self.lab.kubelets.startups[node] = "never"
 
-    def ready_on(self, node, story):
-        def waiting():
-            return [p for p in list(story.pods.values()) if p["spec"].get("nodeName") == node]
+    def pods_on(self, node, story):
+        """Waits until there is one that is not on its way out."""
 
-        pods = self.until(waiting, f"a pod on {node}")
+        def placed():
+            staying = (
+                p for p in list(story.pods.values()) if "deletionTimestamp" not in p["metadata"]
+            )
+            return [pod for pod in staying if pod["spec"].get("nodeName") == node]
+
+        return self.until(placed, f"a pod on {node}")
+
+    def ready_on(self, node, story):
+        pods = self.pods_on(node, story)
         self.lab.kubelets.startups.pop(node, None)
         for pod in pods:
             self.lab.kubelets.set_ready(pod, True)
+
+    def time_out(self, kind="Deployment"):
+        """Shorten the wait only now, so that a slow machine cannot make it end too early."""
+        self.patch(kind, "api", {"metadata": {"labels": {"reactor/timeout": "1s"}}})
 
     def kubectl(self, *arguments):
         return self.lab.control_plane.run("kubectl", "-n", self.namespace, *arguments)
