@@ -4,7 +4,7 @@ import random
 import threading
 import time
 
-from benchmarks.arena import FIXED_HOLD, Arena, percentile, row, spread
+from benchmarks.arena import FIXED_HOLD, Arena, row, spread
 from benchmarks.chart import draw
 from reactor.lab.api import ApiRefusalError, path_of
 from tests.support.world import KARPENTER_TAINT
@@ -12,6 +12,7 @@ from tests.support.world import KARPENTER_TAINT
 AT_ONCE = 10
 STARTUP = 3.0
 SPOT_NOTICE = 120
+CROWDED, SPACED = 0.3, 1.5  # seconds between two moves' starts
 
 
 def karpenter_drain(world, node):
@@ -36,7 +37,7 @@ def karpenter_drain(world, node):
 DRAINERS = {"kubectl drain": Arena.drain, "Karpenter's retries": karpenter_drain}
 
 
-def begin(world, drainer, startups):
+def begin(world, drainer, startups, apart=CROWDED):
     """Start a move for each start-up time. Returns each story with its own."""
     nodes = world.populate(len(startups))
     time.sleep(1)
@@ -44,7 +45,7 @@ def begin(world, drainer, startups):
         world.lab.kubelets.startups[world.targets[node][0]] = str(startup)
         world.publish(world.notice(node))
         drainer(world, node)
-        time.sleep(0.3)
+        time.sleep(apart)
     return [(world.story(world.targets[n][0]), s) for n, s in zip(nodes, startups, strict=True)]
 
 
@@ -53,6 +54,28 @@ def finish(world, moves):
         return all(s.counts == [1, 2, 1] and s.nodes() == [world.home] for s, _ in moves)
 
     world.until(done, "the moves to end", FIXED_HOLD + 60)
+
+
+def hand_over_seconds(story):
+    """From the spare's readiness to the lowered count."""
+    lowered, _ = story.replicas[-1]
+    return lowered - sorted(story.ready_at.values())[1]
+
+
+def report_time_at_two(finished, apart, baseline=""):
+    beyond = [story.seconds_at(2) - startup for story, startup in finished]
+    handing_over = [hand_over_seconds(story) for story, _ in finished]
+    placing = [whole - part for whole, part in zip(beyond, handing_over, strict=True)]
+    within = sum(seconds <= 0.5 for seconds in beyond)
+    row(
+        f"Time at two replicas, timer `0s`, a move every {apart} s",
+        f"start-up + {spread(beyond, ' s', 2)}; {within} of {len(beyond)} within the target",
+        baseline,
+        "start-up + 0.5 s",
+        within == len(beyond),
+    )
+    row("Of that, Kubernetes making and placing the spare", spread(placing, " s", 2))
+    row("Of that, the hand-over", spread(handing_over, " s", 2))
 
 
 def moves(lab, release, rounds, chart):
@@ -67,7 +90,7 @@ def moves(lab, release, rounds, chart):
     drawn = {}
     for name, world in worlds.items():
         [(story, _)] = begin(world, karpenter_drain, [STARTUP])
-        drawn[name] = story, time.time() - 0.3
+        drawn[name] = story, time.time() - CROWDED
         [node] = world.targets
         threading.Timer(SPOT_NOTICE, lab.kubelets.kill_node, [node]).start()
 
@@ -81,18 +104,19 @@ def moves(lab, release, rounds, chart):
             results["reactor", how] += batch
     for how in DRAINERS:
         finish(worlds["timer"], results["timer", how])
+    # The control: crowded starts can leave the controllers waiting for a core.
+    spaced = []
+    for drainer in [*DRAINERS.values()] * rounds * 2:
+        batch = begin(worlds["reactor"], drainer, startups(), SPACED)
+        finish(worlds["reactor"], batch)
+        spaced += batch
 
     def of(who):
         return [move for how in DRAINERS for move in results[who, how]]
 
-    beyond = [story.seconds_at(2) - startup for story, startup in of("reactor")]
-    row(
-        "Time at two replicas, timer `0s`",
-        f"start-up + {spread(beyond, ' s', 2)}; p95 {percentile(beyond, 0.95):.2f}",
-        f"fixed timer: {spread([story.seconds_at(2) for story, _ in of('timer')], ' s')}",
-        "start-up + 0.5 s",
-        max(beyond) <= 0.5,
-    )
+    fixed = f"fixed timer: {spread([story.seconds_at(2) for story, _ in of('timer')], ' s')}"
+    report_time_at_two(of("reactor"), CROWDED, fixed)
+    report_time_at_two(spaced, SPACED)
     for how in DRAINERS:
         cells, shares = [], []
         for who in ("reactor", "timer"):
