@@ -40,11 +40,10 @@ class Release:
         item = self.lab.api.get(kind, self.namespace, self.name + suffix)
         return item["spec"]["template"]["spec"]
 
-    def token(self, account):
+    def token(self, account, **spec):
         path = f"{path_of('ServiceAccount', self.namespace, account)}/token"
-        return self.lab.api.call("POST", path, {"spec": {"expirationSeconds": 7200}})["status"][
-            "token"
-        ]
+        issued = self.lab.api.call("POST", path, {"spec": {"expirationSeconds": 7200, **spec}})
+        return issued["status"]["token"]
 
     def command(self, suffix="", kind="Deployment", server=""):
         """The container's arguments, with its account's kubeconfig, and its environment."""

@@ -69,13 +69,9 @@ class RotatingToken:
 
     def _issue(self):
         world, self._anchor = self._world, f"anchor-{secrets.token_hex(4)}"
-        uid = world.create("Secret", self._anchor, metadata={"namespace": "reactor"})["metadata"][
-            "uid"
-        ]
-        bound = {"kind": "Secret", "apiVersion": "v1", "name": self._anchor, "uid": uid}
-        path = "/api/v1/namespaces/reactor/serviceaccounts/reactor/token"
-        issued = world.api.call("POST", path, {"spec": {"boundObjectRef": bound}})
-        self._token = issued["status"]["token"]
+        meta = world.create("Secret", self._anchor, metadata={"namespace": "reactor"})["metadata"]
+        bound = {"kind": "Secret", "apiVersion": "v1", "name": self._anchor, "uid": meta["uid"]}
+        self._token = world.release.token("reactor", boundObjectRef=bound)
         fresh = self._file.with_suffix(".new")
         fresh.write_text(self._token + "\n")
         fresh.replace(self._file)
