@@ -1,4 +1,4 @@
-"""Writes outside a surge: removing marks that have no more use, and the managed budget."""
+"""Writes beside the count: autoscaler bounds, marks with no more use, and the managed budget."""
 
 from reactor.core.decision import (
     Action,
@@ -12,7 +12,7 @@ from reactor.core.decision import (
 )
 from reactor.core.objects import Autoscaler, Pod
 from reactor.core.reasons import LASTING_REFUSALS, Note, Reason
-from reactor.core.records import Bounds
+from reactor.core.records import Bounds, Damaged
 from reactor.core.snapshot import Snapshot
 
 
@@ -89,3 +89,14 @@ def _why_no_budget(s: Snapshot, findings: tuple[Note, ...]) -> str:
         if own is None or not other.managed_for or other.name < own.name:
             return f"the budget {other.name} selects the same pods"
     return ""
+
+
+def without_bounds(s: Snapshot) -> Decision | None:
+    if s.autoscaler is None or s.autoscaler.record is None:
+        return None
+    if isinstance(s.autoscaler.record, Damaged):
+        message = f"The record on {s.autoscaler.key} cannot be used; check its bounds"
+        note = Note(Reason.RECORD_DAMAGED, message)
+        return Decision(status=note, action=restore_bounds(s.autoscaler), news=(note,))
+    note = Note(Reason.CLEANED_UP, f"Restored the bounds of {s.autoscaler.key}")
+    return Decision(status=note, action=restore_bounds(s.autoscaler))
