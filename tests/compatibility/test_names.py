@@ -1,0 +1,34 @@
+import re
+
+import pytest
+
+from tests.compatibility.surface import RELEASED, SURFACE
+from tests.reference import settings
+from tests.support.world import run_cli
+
+
+@pytest.mark.parametrize("part", SURFACE)
+def test_every_released_name_is_still_there(part):
+    assert set(RELEASED[part]) - set(SURFACE[part]()) == set()
+
+
+def test_every_released_variable_keeps_its_default():
+    defaults = dict(re.findall(r"\| `(REACTOR_\w+)` \| `?([^`|]*?)`? \|", settings()))
+    assert RELEASED["settings"].items() <= defaults.items()
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("TIMEOUT", "soon"), ("NAMESPACE", "a,B_"), ("LOG_LEVEL", "loud"), ("DRY_RUN", "perhaps")],
+)
+def test_a_variable_is_read_as_its_flag_is(variable, value):
+    environment = {"REACTOR_KUBECONFIG": "/nonexistent", f"REACTOR_{variable}": value}
+    assert run_cli("run", environment=environment).returncode == 2
+
+
+def test_the_python_entry_points_are_still_there():
+    import reactor
+    from reactor.cli import main
+
+    assert callable(main)
+    assert run_cli("--version").stdout == f"reactor {reactor.__version__}\n"
