@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks import footprint, moves, speed, takeover
 from benchmarks.arena import cpu_shares
+from harness.chart import install_with_kafka
 from reactor.lab.lab import open_lab
-from tests.support.chart import install_with_kafka
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(

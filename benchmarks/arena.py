@@ -11,9 +11,9 @@ from pathlib import Path
 
 import orjson
 
+from harness.world import World
 from reactor.lab import manifests
 from reactor.lab.api import path_of
-from tests.support.world import World
 
 FIXED_HOLD = 135
 CLOSED = {"key": "example.com/closed", "effect": "NoSchedule"}  # a taint that is no cause

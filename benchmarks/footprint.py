@@ -11,9 +11,9 @@ import orjson
 
 from benchmarks import generated
 from benchmarks.arena import in_parallel, row, spread
+from harness.chart import SAMPLES
+from harness.collector import Collector
 from reactor.lab.lab import open_lab
-from tests.support.chart import ROOT
-from tests.support.collector import Collector
 
 REST = 60
 
@@ -108,7 +108,7 @@ def largest_cluster(rounds):
 
 
 def commands():
-    program, samples = Path(sys.executable).with_name("reactor"), ROOT / "tests" / "samples"
+    program, samples = Path(sys.executable).with_name("reactor"), SAMPLES
     for label, arguments, most in (
         ("`reactor --help`", ["--help"], 0.3),
         ("`reactor decode`, JSON", ["decode", samples / "sns--spot-interruption.json"], 0.5),

@@ -120,12 +120,12 @@ def main(nodes):
     import reactor.app  # noqa: F401  (its libraries are part of the memory)
     from reactor.controller.intake import Intake
     from reactor.controller.planner import Planner
-    from reactor.core.cluster import Cluster
-    from reactor.core.rules import Rules
     from reactor.decode import Decoder
+    from reactor.kinds.registry import BY_KIND
     from reactor.kube.caches import Store
-    from reactor.kube.resources import BY_KIND
     from reactor.lab import manifests
+    from reactor.model.settings import Rules
+    from reactor.model.store import Cluster
     from reactor.telemetry import logs
 
     logs.configure("error", "json")

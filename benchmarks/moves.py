@@ -6,8 +6,8 @@ import time
 
 from benchmarks.arena import FIXED_HOLD, Arena, row, spread
 from benchmarks.chart import draw
+from harness.world import KARPENTER_TAINT
 from reactor.lab.api import ApiRefusalError, path_of
-from tests.support.world import KARPENTER_TAINT
 
 AT_ONCE = 10
 STARTUP = 3.0

@@ -25,19 +25,20 @@ from reactor.config import (
 from reactor.controller.intake import Intake
 from reactor.controller.reconcile import Reconciler
 from reactor.controller.report import Reporter
-from reactor.core.objects import Key, Namespace
 from reactor.decode import Decoder
 from reactor.kafka.connection import client_options
 from reactor.kafka.consumer import Consumer
+from reactor.kinds.registry import EVENT, NODE_CLAIM, WATCHED
 from reactor.kube import access
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client, connect
 from reactor.kube.errors import UnavailableError
 from reactor.kube.events import Recorder, node_event_watches
 from reactor.kube.lease import Lease
-from reactor.kube.resources import EVENT, NODE_CLAIM, WATCHED
 from reactor.kube.watch import Watch
-from reactor.telemetry import http, logs, metrics
+from reactor.model.objects import Key, Namespace
+from reactor.server import probes
+from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
@@ -64,7 +65,7 @@ class Service:
             metrics.CACHES_CURRENT.set_function(lambda: caches.current)
             namespace = self.lease.lease_namespace or client.namespace
             lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
-            async with http.serve(self.process.http_address, lambda: caches.current):
+            async with probes.serve(self.process.http_address, lambda: caches.current):
                 await _patiently(lambda: self._check_rights(client, namespace))
                 await _patiently(caches.fill)
                 gc.freeze()  # a full collection would otherwise walk every cached pod
@@ -141,7 +142,7 @@ def run_bridge(
                 return all(watch.current for watch in watches)
 
             metrics.CACHES_CURRENT.set_function(is_current)
-            async with http.serve(process.http_address, is_current):
+            async with probes.serve(process.http_address, is_current):
                 await _patiently(lambda: access.require(client, access.to_read([EVENT])))
                 await _patiently(claims.fill)
                 log.info("started", version=__version__, server=client.host)

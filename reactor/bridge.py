@@ -9,16 +9,17 @@ import orjson
 import structlog
 
 from reactor.config import KafkaSettings, NoticeSettings
-from reactor.core.cluster import Cluster
-from reactor.core.errors import ReactorError
-from reactor.core.notice import Cause, Notice
-from reactor.core.objects import Key, NodeClaim
 from reactor.decode import Decoder, UnreadableError
 from reactor.kafka.producer import Producer, open_producer
 from reactor.kinds.resource import Json
+from reactor.model.errors import ReactorError
+from reactor.model.notices import Cause, Notice
+from reactor.model.objects import Key, NodeClaim
+from reactor.model.store import Cluster
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
-from reactor.telemetry.traces import Tracer, trace_id
+from reactor.telemetry.span_context import trace_id
+from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reactor.core.durations import parse_duration, parse_positive_duration
-from reactor.core.errors import ReactorError
-from reactor.core.notice import Cause
-from reactor.core.policy import Policy
-from reactor.core.rules import Rules
-from reactor.core.text import quoted
+from reactor.model.durations import parse_duration, parse_positive_duration
+from reactor.model.errors import ReactorError
+from reactor.model.notices import Cause
+from reactor.model.policy import Policy
+from reactor.model.settings import Rules
+from reactor.model.text import quoted
 
 Parser = Callable[[str], Any]
 

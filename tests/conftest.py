@@ -1,11 +1,11 @@
 import pytest
 
+from harness.chart import UNSCHEDULED, Release, install_with_kafka
+from harness.collector import Collector
+from harness.proxy import Proxy
+from harness.world import World
 from reactor.lab.kafka import ApacheKafka
 from reactor.lab.lab import open_lab
-from tests.support.chart import UNSCHEDULED, Release, install_with_kafka
-from tests.support.collector import Collector
-from tests.support.proxy import Proxy
-from tests.support.world import World
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 
 def check_message(data):
-    from reactor.core.text import timestamp
     from reactor.decode import Decoder, UnreadableError
+    from reactor.model.text import timestamp
 
     try:
         decoded = Decoder().decode(data)
@@ -30,9 +30,9 @@ def check_message(data):
 
 
 def check_text(text):
-    from reactor.core import records
-    from reactor.core.durations import LONGEST, parse_duration
-    from reactor.core.policy import LABELS, Policy, resolve
+    from reactor.model import records
+    from reactor.model.durations import LONGEST, parse_duration
+    from reactor.model.policy import LABELS, Policy, resolve
 
     with suppress(ValueError):
         assert 0 <= parse_duration(text) <= LONGEST
@@ -51,14 +51,13 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["reactor"]):
-        import reactor.core.policy
-        import reactor.decode  # noqa: F401
+        pass
 
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(("2m15s", "true", '{"v":1,"sum":"0"}')):
             Path(corpus, str(number)).write_text(seed)
         limits = ["-max_total_time=120", "-timeout=2", "-rss_limit_mb=512", "-max_len=8192"]
-        samples = str(Path(__file__).parent / "samples")
+        samples = str(Path(__file__).parents[1] / "examples" / "messages")
         atheris.Setup([sys.argv[0], *limits, *sys.argv[1:], corpus, samples], check)
         atheris.Fuzz()
 

@@ -4,11 +4,11 @@ import re
 
 from prometheus_client.metrics import MetricWrapperBase
 
+from harness.chart import ROOT
 from reactor.cli.options import flags_of, settings_of, variable_of
 from reactor.config import GROUPS
-from reactor.core.reasons import Reason
+from reactor.model.reasons import Reason
 from reactor.telemetry import metrics
-from tests.support.chart import ROOT
 
 
 def table(headings, rows):

@@ -14,15 +14,15 @@ from contextlib import ExitStack, suppress
 import urllib3
 from confluent_kafka import Consumer
 
+from harness.chart import install_with_kafka
+from harness.collector import Collector
+from harness.faults import TAMPERINGS, WRITE_FAULTS, RotatingToken, end_watch_with_410, forbid
+from harness.proxy import Proxy
+from harness.world import KARPENTER_TAINT, World
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError
 from reactor.lab.lab import open_lab
 from reactor.lab.programs import LabError
-from tests.support.chart import install_with_kafka
-from tests.support.collector import Collector
-from tests.support.faults import TAMPERINGS, WRITE_FAULTS, RotatingToken, end_watch_with_410, forbid
-from tests.support.proxy import Proxy
-from tests.support.world import KARPENTER_TAINT, World
 
 WORKLOADS, NODES, LANES = 50, 12, 4
 FLAGS = ("--watch-timeout=5s", "--backoff=5s")

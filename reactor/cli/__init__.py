@@ -7,8 +7,8 @@ import click
 from reactor import __version__
 from reactor.cli import cluster, demo, messages, services
 from reactor.config import SettingError
-from reactor.core.errors import ReactorError
-from reactor.core.text import printable
+from reactor.model.errors import ReactorError
+from reactor.model.text import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

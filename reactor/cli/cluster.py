@@ -15,9 +15,9 @@ from reactor.config import (
     PolicySettings,
     SettingError,
 )
-from reactor.core.durations import parse_duration
-from reactor.core.objects import Key
-from reactor.core.rules import Rules
+from reactor.model.durations import parse_duration
+from reactor.model.objects import Key
+from reactor.model.settings import Rules
 
 if TYPE_CHECKING:
     from reactor.kube.client import Client

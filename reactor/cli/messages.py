@@ -9,9 +9,9 @@ import click
 
 from reactor.cli.options import output, with_settings
 from reactor.config import KafkaSettings, KubeSettings, NoticeSettings, SettingError
-from reactor.core.errors import ReactorError
-from reactor.core.notice import Cause, Notice
-from reactor.core.text import printable, timestamp
+from reactor.model.errors import ReactorError
+from reactor.model.notices import Cause, Notice
+from reactor.model.text import printable, timestamp
 
 if TYPE_CHECKING:
     from reactor.decode import Decoded, Decoder
@@ -46,7 +46,8 @@ def notify(
     from reactor.decode import UnreadableError, encode_notice
     from reactor.kafka.producer import open_producer
     from reactor.telemetry import logs
-    from reactor.telemetry.traces import Tracer, trace_id
+    from reactor.telemetry.span_context import trace_id
+    from reactor.telemetry.traces import Tracer
 
     began, node = time.time(), node.removeprefix("node/")
     try:
@@ -56,8 +57,8 @@ def notify(
 
     async def publish(span: str) -> None:
         if kube.kubeconfig or kube.context:
+            from reactor.kinds.registry import NODE
             from reactor.kube.client import connect
-            from reactor.kube.resources import NODE
 
             async with connect(kube) as client:
                 await client.get(client.path(NODE, name=node))

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from reactor.core.text import printable
+from reactor.model.text import printable
 
 Result = dict[str, Any]
 

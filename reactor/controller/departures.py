@@ -6,11 +6,11 @@ spares off the node, and covers a pod that lands there later.
 
 from collections.abc import Iterable
 
-from reactor.core.cluster import Cluster
-from reactor.core.notice import Cause, Signal, earliest
-from reactor.core.objects import Node
-from reactor.core.rules import Rules
-from reactor.core.signals import due_at, state_signals
+from reactor.leaving.signals import due_at, state_signals
+from reactor.model.notices import Cause, Signal, earliest
+from reactor.model.objects import Node
+from reactor.model.settings import Rules
+from reactor.model.store import Cluster
 
 
 class Departures:

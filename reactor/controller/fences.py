@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from reactor.controller.departures import Departures
-from reactor.core.cluster import Cluster
-from reactor.core.objects import Key, Node, Toleration
-from reactor.core.rules import Rules
+from reactor.model.objects import Key, Node, Toleration
+from reactor.model.settings import Rules
+from reactor.model.store import Cluster
 
 FEWEST_ALLOWED = 3
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from reactor.controller.pools import allowance, allowed_disruptions, is_active, pool_of
-from reactor.core.cluster import Cluster
-from reactor.core.durations import format_duration
-from reactor.core.notice import Cause
-from reactor.core.objects import Key, Node, Pod
-from reactor.core.text import printable
+from reactor.model.durations import format_duration
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Node, Pod
+from reactor.model.store import Cluster
+from reactor.model.text import printable
 
 WhyNot = Callable[[Pod], str]  # why reactor would not surge for this pod; empty if it would
 

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 import structlog
 
 from reactor.controller.planner import Planner
-from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice, Signal
-from reactor.core.objects import Key, Node, NodeClaim, Object, Pod
 from reactor.decode import Decoder, UnreadableError
 from reactor.kafka.consumer import Record
 from reactor.kinds.resource import Json
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice, Signal
+from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 from reactor.telemetry.metrics import NoticeOutcome
-from reactor.telemetry.traces import valid_traceparent
+from reactor.telemetry.span_context import valid_traceparent
 
 log = structlog.get_logger()
 

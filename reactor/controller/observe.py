@@ -5,16 +5,16 @@ from dataclasses import replace
 from reactor.controller.departures import Departures
 from reactor.controller.holders import holders, why_no_consolidation
 from reactor.core.backoff import backoff_of, holds_back
-from reactor.core.cluster import Cluster
 from reactor.core.nodes import NodeSnapshot, with_backoff
-from reactor.core.notice import Cause, Signal
-from reactor.core.objects import Claim, Key, Namespace, Node, Pod, Selector, Workload
-from reactor.core.policy import Policy, resolve
-from reactor.core.reasons import Note, Reason
-from reactor.core.records import Backoff, Surge
 from reactor.core.refusals import refusals
-from reactor.core.rules import Rules
 from reactor.core.snapshot import Prospect, Snapshot
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Claim, Key, Namespace, Node, Pod, Selector, Workload
+from reactor.model.policy import Policy, resolve
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Backoff, Surge
+from reactor.model.settings import Rules
+from reactor.model.store import Cluster
 
 
 class Observer:

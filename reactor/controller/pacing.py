@@ -1,11 +1,11 @@
 """Turns for the surges that can wait."""
 
 from reactor.controller.pools import allowed_disruptions, in_disruption, pool_of
-from reactor.core.cluster import Cluster
-from reactor.core.notice import Cause
-from reactor.core.objects import Key, Node
-from reactor.core.records import Surge
-from reactor.core.rules import Rules
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Node
+from reactor.model.records import Surge
+from reactor.model.settings import Rules
+from reactor.model.store import Cluster
 
 _CENSUS_LIFE = 1.0
 

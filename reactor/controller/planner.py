@@ -12,12 +12,12 @@ from reactor.controller.fences import Fences
 from reactor.controller.observe import Observer
 from reactor.controller.pacing import Pacer
 from reactor.controller.queue import FIRST, LAST
-from reactor.core.cluster import Cluster
 from reactor.core.decide import decide
 from reactor.core.decision import BackOff, Decision, Disown, EndSurge
 from reactor.core.nodes import decide_node
-from reactor.core.notice import Signal, earliest
-from reactor.core.objects import (
+from reactor.core.upkeep import restore_bounds
+from reactor.model.notices import Signal, earliest
+from reactor.model.objects import (
     Autoscaler,
     Budget,
     Key,
@@ -31,10 +31,10 @@ from reactor.core.objects import (
     Workload,
     node_key,
 )
-from reactor.core.reasons import Note, Reason
-from reactor.core.records import Surge
-from reactor.core.rules import Rules
-from reactor.core.upkeep import restore_bounds
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Surge
+from reactor.model.settings import Rules
+from reactor.model.store import Cluster
 
 Wake = Callable[[Key, float, float], None]  # key, priority, delay
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from cronsim import CronSim, CronSimError
 
-from reactor.core.cluster import Cluster
-from reactor.core.notice import Cause
-from reactor.core.objects import Key, Node, NodePool, PoolBudget, share_of
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Node, NodePool, PoolBudget, share_of
+from reactor.model.store import Cluster
 
 _REASONS = {Cause.DRIFT: "Drifted", Cause.BLOCKED: "Underutilized"}
 _MACROS = {

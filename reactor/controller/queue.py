@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 
-from reactor.core.objects import Key
+from reactor.model.objects import Key
 
 FIRST, LAST = 0.0, math.inf
 

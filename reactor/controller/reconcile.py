@@ -23,14 +23,14 @@ from reactor.core.decision import (
     SetBounds,
     StartSurge,
 )
-from reactor.core.notice import earliest
-from reactor.core.objects import Key, Node, Object, Pod, Workload
-from reactor.core.reasons import Note, Reason
-from reactor.core.rules import Rules
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, DeniedError, NotFoundError
 from reactor.kube.writes import write
+from reactor.model.notices import earliest
+from reactor.model.objects import Key, Node, Object, Pod, Workload
+from reactor.model.reasons import Note, Reason
+from reactor.model.settings import Rules
 from reactor.telemetry import metrics
 
 log = structlog.get_logger()

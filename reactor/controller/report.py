@@ -7,10 +7,11 @@ import structlog
 
 from reactor.controller.spans import SurgeSpans
 from reactor.core.decision import Decision, MarkNode, StartSurge
-from reactor.core.objects import Key, Object
-from reactor.core.reasons import OUTCOMES, UNPROTECTED, Note, Reason
+from reactor.model.objects import Key, Object
+from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
 from reactor.telemetry import metrics
-from reactor.telemetry.traces import Tracer, trace_id
+from reactor.telemetry.span_context import trace_id
+from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
 

@@ -7,10 +7,11 @@ export it into the same trace.
 from dataclasses import replace
 
 from reactor.core.decision import Decision, EndSurge, StartSurge
-from reactor.core.objects import Key
-from reactor.core.reasons import OUTCOMES, Note, Reason
-from reactor.core.records import Surge
-from reactor.telemetry.traces import Attributes, Tracer
+from reactor.model.objects import Key
+from reactor.model.reasons import OUTCOMES, Note, Reason
+from reactor.model.records import Surge
+from reactor.telemetry.span_context import Attributes
+from reactor.telemetry.traces import Tracer
 
 _TICK = 1e-5  # keeps a step that took no time in its place, since viewers sort by start
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 from reactor.core.backoff import back_off, backoff_of, holds_back
 from reactor.core.decision import Decision, StartSurge
 from reactor.core.move import needs_fence
-from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Signal, earliest
-from reactor.core.objects import Pod
-from reactor.core.reasons import UNPROTECTED, Note, Reason
-from reactor.core.records import Bounds, Surge
 from reactor.core.refusals import refusals, warnings
-from reactor.core.signals import most_pressing
 from reactor.core.snapshot import Prospect, Snapshot
 from reactor.core.surging import overruled_by
-from reactor.core.text import timestamp
 from reactor.core.upkeep import leftover_mark, raise_bounds, upkeep, without_bounds
+from reactor.leaving.signals import most_pressing
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal, earliest
+from reactor.model.objects import Pod
+from reactor.model.reasons import UNPROTECTED, Note, Reason
+from reactor.model.records import Bounds, Surge
+from reactor.model.text import timestamp
 
 _LOOK_AGAIN = 60.0  # what holds a node can change without touching this workload
 

@@ -1,11 +1,11 @@
 """How long a workload waits after a surge off a node has failed."""
 
 from reactor.core.decision import BackOff
-from reactor.core.notice import Cause, Signal
-from reactor.core.objects import Node
-from reactor.core.reasons import Reason
-from reactor.core.records import Backoff, Surge
-from reactor.core.rules import Rules
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Node
+from reactor.model.reasons import Reason
+from reactor.model.records import Backoff, Surge
+from reactor.model.settings import Rules
 
 FIRST_AFTER_OFFER = 3600.0
 LONGEST_AFTER_OFFER = 24 * 3600.0

@@ -20,11 +20,11 @@ was starting.
 from reactor.core.at_rest import at_rest_step
 from reactor.core.decision import Decision, EndSurge
 from reactor.core.move import Move
-from reactor.core.reasons import Note, Reason
-from reactor.core.records import Damaged, Surge
 from reactor.core.snapshot import Snapshot
 from reactor.core.surging import surge_step
 from reactor.core.upkeep import without_bounds
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Damaged, Surge
 
 
 def decide(s: Snapshot, now: float) -> Decision:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reactor.core.notice import Signal
-from reactor.core.objects import (
+from reactor.model.notices import Signal
+from reactor.model.objects import (
     Autoscaler,
     Budget,
     Key,
@@ -14,8 +14,8 @@ from reactor.core.objects import (
     Toleration,
     Workload,
 )
-from reactor.core.reasons import Note
-from reactor.core.records import Backoff, Bounds, NodeRecord, Surge
+from reactor.model.reasons import Note
+from reactor.model.records import Backoff, Bounds, NodeRecord, Surge
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 
 from reactor.core.decision import SetCost
-from reactor.core.durations import format_duration
-from reactor.core.notice import Cause, earliest
-from reactor.core.objects import FENCE, Node, Pod, Toleration
-from reactor.core.reasons import Note, Reason
-from reactor.core.records import Surge
 from reactor.core.refusals import wish_to_stay
-from reactor.core.signals import most_pressing
 from reactor.core.snapshot import Snapshot
 from reactor.core.upkeep import restore_cost
+from reactor.leaving.signals import most_pressing
+from reactor.model.durations import format_duration
+from reactor.model.notices import Cause, earliest
+from reactor.model.objects import FENCE, Node, Pod, Toleration
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Surge
 
 _LOWEST_COST = -(2**31)
 

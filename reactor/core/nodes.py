@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from reactor.core.backoff import LONGEST_AFTER_OFFER
 from reactor.core.decision import Decision, Disown, MarkNode
-from reactor.core.notice import Cause, Signal, earliest
-from reactor.core.objects import Node
-from reactor.core.reasons import Note, Reason
-from reactor.core.records import Backoff, Damaged, NodeRecord
+from reactor.model.notices import Cause, Signal, earliest
+from reactor.model.objects import Node
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Backoff, Damaged, NodeRecord
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

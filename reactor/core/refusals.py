@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from reactor.core.durations import format_duration
-from reactor.core.notice import SPOT_NOTICE_SECONDS
-from reactor.core.objects import FENCE, Pod
-from reactor.core.reasons import Note, Reason
 from reactor.core.snapshot import Snapshot
+from reactor.model.durations import format_duration
+from reactor.model.notices import SPOT_NOTICE_SECONDS
+from reactor.model.objects import FENCE, Pod
+from reactor.model.reasons import Note, Reason
 
 # A Ready time later than this after a pod's creation is a probe that failed once, not a start-up.
 _LONGEST_START = 3600.0

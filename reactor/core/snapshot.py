@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reactor.core.notice import Cause, Signal
-from reactor.core.objects import (
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import (
     Autoscaler,
     Budget,
     Claim,
@@ -16,10 +16,10 @@ from reactor.core.objects import (
     Selector,
     Workload,
 )
-from reactor.core.policy import Policy
-from reactor.core.reasons import Note
-from reactor.core.records import Surge
-from reactor.core.rules import Rules
+from reactor.model.policy import Policy
+from reactor.model.reasons import Note
+from reactor.model.records import Surge
+from reactor.model.settings import Rules
 
 
 @dataclass(frozen=True, slots=True)

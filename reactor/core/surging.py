@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from reactor.core.backoff import back_off
 from reactor.core.decision import Action, AmendSurge, Decision, EndSurge, Evict
-from reactor.core.durations import format_duration
 from reactor.core.move import Move, downtime
-from reactor.core.notice import earliest
-from reactor.core.objects import Pod
-from reactor.core.reasons import Note, Reason
-from reactor.core.records import Surge
 from reactor.core.snapshot import Snapshot
-from reactor.core.text import timestamp
 from reactor.core.upkeep import raise_bounds, restore_bounds, without_bounds
+from reactor.model.durations import format_duration
+from reactor.model.notices import earliest
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Surge
+from reactor.model.text import timestamp
 
 _HPA_MANAGER = "kube-controller-manager"
 

@@ -10,10 +10,10 @@ from reactor.core.decision import (
     SetBounds,
     SetCost,
 )
-from reactor.core.objects import Autoscaler, Pod
-from reactor.core.reasons import LASTING_REFUSALS, Note, Reason
-from reactor.core.records import Bounds, Damaged
 from reactor.core.snapshot import Snapshot
+from reactor.model.objects import Autoscaler, Pod
+from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
+from reactor.model.records import Bounds, Damaged
 
 
 def upkeep(s: Snapshot, findings: tuple[Note, ...]) -> Decision | None:

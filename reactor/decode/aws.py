@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice
-from reactor.core.text import quoted
 from reactor.decode import limits
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import parse_time
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.model.text import quoted
 
 _LIFECYCLE = "EC2 Instance-terminate Lifecycle Action"
 _STATE_CHANGE = "EC2 Instance State-change Notification"

@@ -4,10 +4,10 @@ from typing import Any
 
 import orjson
 
-from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice
-from reactor.core.text import quoted, timestamp
 from reactor.decode.result import UnreadableError, subject_of, text_of
 from reactor.decode.times import parse_time
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.model.text import quoted, timestamp
 
 _FORMAT = "reactor/v1"
 

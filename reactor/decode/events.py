@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reactor.core.notice import SPOT_NOTICE_SECONDS, Cause, Notice, Subject
-from reactor.core.text import quoted
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import first_time, parse_time
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice, Subject
+from reactor.model.text import quoted
 
 REASONS = {
     # Karpenter

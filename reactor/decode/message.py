@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from reactor.core.notice import Cause, Notice
-from reactor.core.text import quoted
 from reactor.decode import aws, limits, otlp
 from reactor.decode.documents import documents_in, nested_documents
 from reactor.decode.drill import read_drill
 from reactor.decode.events import REASONS, read_event
 from reactor.decode.result import Decoded, UnreadableError, text_of
 from reactor.decode.times import first_time
+from reactor.model.notices import Cause, Notice
+from reactor.model.text import quoted
 
 _EXPIRED = "it reports the deletion of an Event, which happens when one expires"
 _NOT_THE_EVENT = frozenset({"old_event", "oldBody", "oldObject", "schema", "managedFields"})

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from reactor.core.notice import Notice, Subject
-from reactor.core.text import printable, quoted
+from reactor.model.notices import Notice, Subject
+from reactor.model.text import printable, quoted
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

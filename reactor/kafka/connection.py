@@ -14,8 +14,8 @@ from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from reactor.config import KafkaSettings, SettingError, parse_address
-from reactor.core.errors import ReactorError
-from reactor.core.text import printable
+from reactor.model.errors import ReactorError
+from reactor.model.text import printable
 
 REQUEST_TIMEOUT = 10.0
 _PROBE_TIMEOUT = 5.0

@@ -15,7 +15,6 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random
 
 from reactor.config import KafkaSettings
-from reactor.core.errors import ReactorError
 from reactor.kafka.batches import MOST_UNPACKED, STAND_IN_KEY, limit_unpacking
 from reactor.kafka.connection import (
     KafkaError,
@@ -24,6 +23,7 @@ from reactor.kafka.connection import (
     close_quickly,
     find_partitions,
 )
+from reactor.model.errors import ReactorError
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from reactor.core import names, records
-from reactor.core.objects import Autoscaler, Key
 from reactor.kinds.resource import (
     Json,
     Resource,
@@ -12,6 +10,8 @@ from reactor.kinds.resource import (
     identity,
     managers_of,
 )
+from reactor.model import names, records
+from reactor.model.objects import Autoscaler, Key
 
 _KEDA = "autoscaling.keda.sh/"
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from reactor.core import names
-from reactor.core.objects import Key, Object, Pairs, Selector
-from reactor.core.text import printable
+from reactor.model import names
+from reactor.model.objects import Key, Object, Pairs, Selector
+from reactor.model.text import printable
 
 Json = dict[str, Any]
 

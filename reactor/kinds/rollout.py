@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from reactor.core.objects import Key, Workload
 from reactor.kinds.resource import Json, Resource
 from reactor.kinds.workload import forbids_surge, slim_workload
+from reactor.model.objects import Key, Workload
 
 
 def slim(raw: Json) -> Workload:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from reactor.core.objects import Workload
 from reactor.kinds.resource import Json, Resource
 from reactor.kinds.workload import slim_workload
+from reactor.model.objects import Workload
 
 
 def slim(raw: Json) -> Workload:

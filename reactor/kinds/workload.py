@@ -1,8 +1,5 @@
 """The fields that all workload kinds have in common."""
 
-from reactor.core import names, records
-from reactor.core.objects import Workload
-from reactor.core.text import printable
 from reactor.kinds.resource import (
     Json,
     annotations_of,
@@ -14,6 +11,9 @@ from reactor.kinds.resource import (
     selector_of,
     settings_of,
 )
+from reactor.model import names, records
+from reactor.model.objects import Workload
+from reactor.model.text import printable
 
 
 def slim_workload(kind: str, raw: Json) -> Workload:

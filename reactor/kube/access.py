@@ -5,12 +5,20 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from reactor.core.errors import ReactorError
-from reactor.kinds import AUTOSCALERS, WORKLOADS
+from reactor.kinds.registry import (
+    AUTOSCALERS,
+    BUDGET,
+    EVENT,
+    LEASE,
+    NODE,
+    POD,
+    REPLICA_SET,
+    WORKLOADS,
+)
 from reactor.kinds.resource import Resource
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError, NotFoundError, UnavailableError
-from reactor.kube.resources import BUDGET, EVENT, LEASE, NODE, POD, REPLICA_SET
+from reactor.model.errors import ReactorError
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _MOST_NAMED = 12

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Callable, Iterable
 
 import structlog
 
-from reactor.core.cluster import Cluster
-from reactor.core.objects import Key, Object
+from reactor.kinds.registry import BY_KIND, WATCHED
 from reactor.kinds.resource import Json, Resource
 from reactor.kube.client import Client
 from reactor.kube.errors import NotFoundError
-from reactor.kube.resources import BY_KIND, WATCHED
 from reactor.kube.watch import Watch
+from reactor.model.objects import Key, Object
+from reactor.model.store import Cluster
 
 log = structlog.get_logger()
 

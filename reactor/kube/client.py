@@ -17,12 +17,12 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 
 from reactor import __version__
 from reactor.config import KubeSettings
-from reactor.core.errors import ReactorError
-from reactor.core.names import FIELD_MANAGER
-from reactor.core.text import printable
 from reactor.kinds.resource import Json, Resource
 from reactor.kube.credentials import Credentials
 from reactor.kube.errors import ApiError, NotFoundError, UnavailableError, error_for
+from reactor.model.errors import ReactorError
+from reactor.model.names import FIELD_MANAGER
+from reactor.model.text import printable
 
 TIMEOUT = 10.0
 _LIST_TIMEOUT = 60.0

@@ -9,9 +9,9 @@ from kubernetes_asyncio import config
 from kubernetes_asyncio.client import Configuration
 
 from reactor.config import KubeSettings
-from reactor.core.errors import ReactorError
-from reactor.core.text import printable
 from reactor.kube.errors import UnavailableError
+from reactor.model.errors import ReactorError
+from reactor.model.text import printable
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _TOKEN_LIFE = 300.0

@@ -1,6 +1,6 @@
 """What can go wrong in a call to the API server."""
 
-from reactor.core.errors import ReactorError
+from reactor.model.errors import ReactorError
 
 
 class ApiError(ReactorError):

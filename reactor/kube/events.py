@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import structlog
 
-from reactor.core.objects import Object
-from reactor.core.reasons import Note
-from reactor.core.text import printable, timestamp
+from reactor.kinds.registry import BY_KIND, EVENT
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, UnavailableError
-from reactor.kube.resources import BY_KIND, EVENT
 from reactor.kube.watch import Watch
+from reactor.model.objects import Object
+from reactor.model.reasons import Note
+from reactor.model.text import printable, timestamp
 
 log = structlog.get_logger()
 

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import structlog
 
+from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json, moment
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, NotFoundError
-from reactor.kube.resources import LEASE
 
 log = structlog.get_logger()
 

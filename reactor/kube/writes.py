@@ -3,13 +3,13 @@
 from typing import Any, assert_never
 
 from reactor.core import decision as actions
-from reactor.core import names, records
 from reactor.core.nodes import with_backoff
-from reactor.core.objects import FENCE, Node, Object, Selector, Workload
-from reactor.core.text import timestamp
+from reactor.kinds.registry import BUDGET, BY_KIND
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
-from reactor.kube.resources import BUDGET, BY_KIND
+from reactor.model import names, records
+from reactor.model.objects import FENCE, Node, Object, Selector, Workload
+from reactor.model.text import timestamp
 
 
 async def write(client: Client, action: actions.Action) -> Json | None:

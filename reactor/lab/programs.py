@@ -15,7 +15,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 
-from reactor.core.errors import ReactorError
+from reactor.model.errors import ReactorError
 
 KAFKA_VERSION = "4.1.1"
 _PACKAGES = {

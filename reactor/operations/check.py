@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from reactor.config import KafkaSettings, LeaseSettings
 from reactor.controller.report import standing_of
-from reactor.core.errors import ReactorError
-from reactor.core.objects import Pod, Workload
-from reactor.core.reasons import ADVICE, Note, Reason
-from reactor.core.rules import Rules
 from reactor.kafka.connection import find_partitions
+from reactor.kinds.registry import EVENT, WATCHED
 from reactor.kinds.resource import Json
 from reactor.kube import access
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
-from reactor.kube.resources import EVENT, WATCHED
+from reactor.model.errors import ReactorError
+from reactor.model.objects import Pod, Workload
+from reactor.model.reasons import ADVICE, Note, Reason
+from reactor.model.settings import Rules
 from reactor.operations.view import View, describe_key, describe_note, look
 
 _OPT_IN = "reactor/enabled"

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from reactor.controller.holders import Holder, holders, pool_holders
 from reactor.controller.intake import accept
-from reactor.core.durations import format_duration
-from reactor.core.errors import ReactorError
-from reactor.core.notice import Cause
-from reactor.core.objects import Key, Node, Pod, Workload
-from reactor.core.text import printable
 from reactor.decode import Decoder, UnreadableError
 from reactor.decode.times import first_time
+from reactor.kinds.registry import EVENT
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
-from reactor.kube.resources import EVENT
+from reactor.model.durations import format_duration
+from reactor.model.errors import ReactorError
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Node, Pod, Workload
+from reactor.model.text import printable
 from reactor.operations.status import describe_workload
 from reactor.operations.view import View, describe_key, describe_note, describe_signal
 

@@ -9,15 +9,15 @@ from reactor.config import LeaseSettings
 from reactor.controller.planner import Planner
 from reactor.controller.reconcile import Reconciler
 from reactor.controller.report import Reporter
-from reactor.core.objects import Key, Object
-from reactor.core.reasons import Note, Reason
-from reactor.core.rules import Rules
+from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.lease import DURATION, NOTICED_WITHIN, Lease
-from reactor.kube.resources import LEASE
+from reactor.model.objects import Key, Object
+from reactor.model.reasons import Note, Reason
+from reactor.model.settings import Rules
 from reactor.operations.view import describe_key, describe_note
 from reactor.telemetry.traces import Tracer
 

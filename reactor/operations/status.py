@@ -1,7 +1,7 @@
 """Surges and leaving nodes, now."""
 
-from reactor.core.objects import Workload
 from reactor.kinds.resource import Json
+from reactor.model.objects import Workload
 from reactor.operations.view import (
     View,
     describe_key,

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from reactor.controller.planner import Planner
 from reactor.core.decision import Decision
-from reactor.core.notice import Signal
-from reactor.core.objects import Key
-from reactor.core.reasons import Note
-from reactor.core.records import Surge
-from reactor.core.rules import Rules
-from reactor.core.text import timestamp
 from reactor.kinds.resource import Json
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
+from reactor.model.notices import Signal
+from reactor.model.objects import Key
+from reactor.model.reasons import Note
+from reactor.model.records import Surge
+from reactor.model.settings import Rules
+from reactor.model.text import timestamp
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Logs, metrics, traces, and the HTTP endpoints."""
+"""Logs, metrics and traces."""

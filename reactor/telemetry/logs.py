@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 import structlog
 
-from reactor.core.text import printable
+from reactor.model.text import printable
 
 
 def configure(level: str, style: str) -> None:

@@ -5,8 +5,8 @@ from itertools import product
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
-from reactor.core.notice import Cause
-from reactor.core.reasons import OUTCOMES, UNPROTECTED, Reason
+from reactor.model.notices import Cause
+from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 

@@ -15,8 +15,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from reactor import __version__
 from reactor.config import SettingError
-from reactor.core.text import quoted
-from reactor.telemetry.traces import Attributes, trace_id
+from reactor.model.text import quoted
+from reactor.telemetry.span_context import Attributes, trace_id
 
 _EXIT_WAIT = 1.5
 _FLUSH_MILLIS = 200  # a crash loses what has not been sent

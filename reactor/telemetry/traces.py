@@ -1,27 +1,16 @@
 """Spans, written after the fact from stored times and ids, so that they outlive a restart."""
 
 import os
-import re
 import secrets
-from collections.abc import Mapping
 from typing import Protocol
 
-Attributes = Mapping[str, str | int | float | bool]
+from reactor.telemetry.span_context import Attributes, trace_id, valid_traceparent
 
-_TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _ENDPOINTS = {
     "OTEL_EXPORTER_OTLP_ENDPOINT": "otlp",
     "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "otlp",
     "OTEL_EXPORTER_ZIPKIN_ENDPOINT": "zipkin",
 }
-
-
-def valid_traceparent(text: str) -> str:
-    return text if _TRACEPARENT.fullmatch(text) else ""
-
-
-def trace_id(traceparent: str) -> str:
-    return traceparent[3:35]
 
 
 class Backend(Protocol):

@@ -7,10 +7,10 @@ import yaml
 from prometheus_client import REGISTRY
 
 import reactor.telemetry.metrics  # noqa: F401  (registers them)
+from harness.chart import ROOT
 from reactor.cli import reactor as command_line
-from reactor.core.policy import LABELS
-from reactor.core.reasons import Reason
-from tests.support.chart import ROOT
+from reactor.model.policy import LABELS
+from reactor.model.reasons import Reason
 
 
 def paths(value, prefix=""):

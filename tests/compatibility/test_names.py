@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from harness.world import run_cli
 from tests.compatibility.surface import RELEASED, SURFACE
 from tests.reference import settings
-from tests.support.world import run_cli
 
 
 @pytest.mark.parametrize("part", SURFACE)

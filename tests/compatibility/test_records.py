@@ -5,9 +5,9 @@ import zlib
 
 import pytest
 
-from reactor.core.notice import Cause, Signal
-from reactor.core.reasons import Reason
-from reactor.core.records import Backoff, Bounds, Damaged, NodeRecord, Surge, decode, encode
+from reactor.model.notices import Cause, Signal
+from reactor.model.reasons import Reason
+from reactor.model.records import Backoff, Bounds, Damaged, NodeRecord, Surge, decode, encode
 
 FORMAT_ONE = {
     '{"also_leaving":["n2"],"baseline":1,"cause":"interruption","deadline":220.0,"heard":true,'

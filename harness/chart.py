@@ -1,0 +1,58 @@
+"""The Helm chart, installed in the lab. Its pods never run, so the tests run their commands."""
+
+import json
+from pathlib import Path
+
+from harness import crds
+from reactor.lab.api import path_of
+
+ROOT = Path(__file__).parents[1]
+CHART = str(ROOT / "helm" / "reactor")
+SAMPLES = ROOT / "examples" / "messages"
+# The chart's own pods would otherwise land on the tests' nodes, and their budget would hold them.
+UNSCHEDULED = {"nodeSelector": {"lab": "nowhere"}}
+
+
+def install_with_kafka(lab, kinds=crds.KINDS):
+    for kind in kinds:
+        crds.install(lab, kind)
+    return Release(lab, "reactor", {**UNSCHEDULED, "kafka": {"brokers": [lab.kafka.address]}})
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+class Release:
+    def __init__(self, lab, name, values=None):
+        self.lab, self.name, self.namespace = lab, name, name
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        lab.api.create({"kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        self.notes = self.helm("install", values)
+
+    def helm(self, verb, values=None):
+        file = self.lab.folder / f"{self.name}-values.json"
+        file.write_text(json.dumps(values or {}))
+        arguments = (verb, self.name, CHART, "-n", self.namespace, "-f", str(file))
+        return succeeded(self.lab.control_plane.run("helm", *arguments))
+
+    def pod_spec(self, suffix="", kind="Deployment"):
+        item = self.lab.api.get(kind, self.namespace, self.name + suffix)
+        return item["spec"]["template"]["spec"]
+
+    def token(self, account, **spec):
+        path = f"{path_of('ServiceAccount', self.namespace, account)}/token"
+        issued = self.lab.api.call("POST", path, {"spec": {"expirationSeconds": 7200, **spec}})
+        return issued["status"]["token"]
+
+    def command(self, suffix="", kind="Deployment", server=""):
+        """The container's arguments, with its account's kubeconfig, and its environment."""
+        spec = self.pod_spec(suffix, kind)
+        container, account = spec["containers"][0], spec["serviceAccountName"]
+        name = f"account-{account}{server.rpartition(':')[2]}"
+        kubeconfig = self.lab.control_plane.write_kubeconfig(
+            name, {"token": self.token(account)}, server
+        )
+        environment = {v["name"]: v["value"] for v in container["env"] if "value" in v}
+        return [*container["args"], f"--kubeconfig={kubeconfig}"], environment

@@ -1,0 +1,1 @@
+"""Pure: what the moves share, which is turns, fences and nodes."""

@@ -1,0 +1,65 @@
+"""The small kinds that surround a workload."""
+
+from reactor.kinds.quantity import quantity
+from reactor.kinds.resource import (
+    Json,
+    annotations_of,
+    controller_of,
+    identity,
+    labels_of,
+    selector_of,
+    settings_of,
+)
+from reactor.model import names, records
+from reactor.model.objects import Budget, Claim, Namespace, Quota, ReplicaSet
+
+_QUOTA_ALIASES = {
+    "cpu": "requests.cpu",
+    "memory": "requests.memory",
+    "ephemeral-storage": "requests.ephemeral-storage",
+    "count/pods": "pods",
+}
+
+
+def slim_namespace(raw: Json) -> Namespace:
+    return Namespace(**identity("Namespace", raw), settings=settings_of(raw))
+
+
+def slim_replica_set(raw: Json) -> ReplicaSet:
+    owner, owner_uid = controller_of(raw)
+    record = records.decode(records.Surge, annotations_of(raw).get(names.SURGE_RECORD))
+    return ReplicaSet(
+        **identity("ReplicaSet", raw), owner=owner, owner_uid=owner_uid, record=record
+    )
+
+
+def slim_budget(raw: Json) -> Budget:
+    spec = raw["spec"]
+    managed = labels_of(raw).get(names.MANAGED_LABEL) == "true"
+    return Budget(
+        **identity("PodDisruptionBudget", raw),
+        selector=selector_of(spec.get("selector")),
+        min_available=spec.get("minAvailable"),
+        max_unavailable=spec.get("maxUnavailable"),
+        allowed=(raw.get("status") or {}).get("disruptionsAllowed", 0),
+        lets_unhealthy_go=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+        managed_for=controller_of(raw)[1] if managed else "",
+    )
+
+
+def slim_claim(raw: Json) -> Claim:
+    modes = raw["spec"].get("accessModes") or ()
+    shared = "ReadWriteMany" in modes or "ReadOnlyMany" in modes
+    return Claim(**identity("PersistentVolumeClaim", raw), single_node=not shared)
+
+
+def slim_quota(raw: Json) -> Quota:
+    spec, status = raw.get("spec") or {}, raw.get("status") or {}
+    used, room = status.get("used") or {}, dict[str, float]()
+    # Whether a scoped quota counts a pod is left to the API server, whose refusal is reported.
+    if not spec.get("scopes") and not spec.get("scopeSelector"):
+        for name, hard in (status.get("hard") or {}).items():
+            left = quantity(hard) - quantity(used.get(name, "0"))
+            key = _QUOTA_ALIASES.get(name, name)
+            room[key] = max(0.0, min(left, room.get(key, left)))
+    return Quota(**identity("ResourceQuota", raw), room=room)

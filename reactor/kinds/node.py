@@ -1,0 +1,102 @@
+"""Nodes, and Karpenter's NodeClaims and NodePools in both v1beta1 and v1."""
+
+import sys
+
+from reactor.kinds.pod import DO_NOT_DISRUPT
+from reactor.kinds.quantity import quantity
+from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
+from reactor.model import names, records
+from reactor.model.durations import parse_duration
+from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget, Taint
+from reactor.model.text import printable
+
+_GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
+_TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
+
+
+def slim_node(raw: Json) -> Node:
+    spec, status = raw.get("spec") or {}, raw.get("status") or {}
+    labels, annotations, conditions = labels_of(raw), annotations_of(raw), conditions_of(raw)
+    allocatable = status.get("allocatable") or {}
+    reports_readiness = any(c["type"] == "Ready" for c in status.get("conditions") or ())
+    maintenance = labels.get(_GKE_MAINTENANCE, "")
+    return Node(
+        **identity("Node", raw),
+        instance=_instance(spec.get("providerID")),
+        pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
+        ready="Ready" in conditions or not reports_readiness,
+        unschedulable=bool(spec.get("unschedulable")),
+        taints=tuple(
+            Taint(taint["key"], taint["effect"], taint.get("value"), taint.get("timeAdded"))
+            for taint in spec.get("taints") or ()
+        ),
+        conditions=tuple(
+            (name, printable(condition.get("message", "")))
+            for name, condition in conditions.items()
+            if name != "Ready"
+        ),
+        maintenance_at=float(maintenance) if maintenance.isdigit() else None,
+        do_not_disrupt=annotations.get(DO_NOT_DISRUPT) == "true",
+        allocatable={n: quantity(allocatable[n]) for n in ("cpu", "memory") if n in allocatable},
+        record=records.decode(records.NodeRecord, annotations.get(names.NODE_RECORD)),
+    )
+
+
+def slim_node_claim(raw: Json) -> NodeClaim:
+    status, conditions = raw.get("status") or {}, conditions_of(raw)
+    grace = _duration((raw.get("spec") or {}).get("terminationGracePeriod"))
+    deleted = moment(raw["metadata"].get("deletionTimestamp"))
+    deadline = moment(annotations_of(raw).get(_TERMINATION_TIME))
+    if deadline is None and deleted is not None and grace is not None:
+        deadline = deleted + grace
+    # Before v1 an expired node waited for its budgets, just as a drifted one does.
+    drift = conditions.get("Drifted") or conditions.get("Expired")
+    return NodeClaim(
+        **identity("NodeClaim", raw),
+        node=status.get("nodeName", ""),
+        instance=_instance(status.get("providerID")),
+        drifted_since=(moment(drift.get("lastTransitionTime")) or 0.0) if drift else None,
+        chosen="DisruptionReason" in conditions,
+        consolidatable="Consolidatable" in conditions,
+        has_grace_period=grace is not None,
+        deadline=deadline,
+    )
+
+
+def slim_node_pool(raw: Json) -> NodePool:
+    spec = raw.get("spec") or {}
+    disruption = spec.get("disruption") or {}
+    never = ""
+    if disruption.get("consolidationPolicy") == "WhenEmpty":
+        never = "consolidationPolicy: WhenEmpty"
+    elif disruption.get("consolidateAfter") == "Never":
+        never = "consolidateAfter: Never"
+    elif spec.get("replicas") is not None:
+        never = "a fixed number of replicas"
+    return NodePool(
+        **identity("NodePool", raw),
+        never_consolidates=never,
+        consolidate_after=_duration(disruption.get("consolidateAfter")) or 0.0,
+        budgets=tuple(
+            PoolBudget(
+                str(budget.get("nodes", "10%")),
+                tuple(budget.get("reasons") or ()),
+                budget.get("schedule", ""),
+                _duration(budget.get("duration")) or 0.0,
+            )
+            for budget in disruption.get("budgets") or ()
+        ),
+    )
+
+
+def _instance(provider_id: str | None) -> str:
+    """AWS's last segment is the instance id that its notices carry. Other clouds' is not unique."""
+    text = provider_id or ""
+    return text.rpartition("/")[2] if text.startswith("aws:") else text
+
+
+def _duration(text: str | None) -> float | None:
+    try:
+        return parse_duration(text) if text else None
+    except ValueError:
+        return None

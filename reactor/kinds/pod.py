@@ -1,0 +1,153 @@
+"""Pods: by far the most numerous objects, so equal parts of them are shared."""
+
+import math
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from reactor.kinds.quantity import quantity
+from reactor.kinds.resource import Json, annotations_of, controller_of, identity, labels_of, moment
+from reactor.model import names
+from reactor.model.durations import parse_duration
+from reactor.model.objects import Pod, Toleration
+from reactor.model.text import printable
+
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+_NEVER_EVICT = (
+    ("karpenter.sh/do-not-evict", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+)
+_HOSTNAME = "kubernetes.io/hostname"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_STARTING = ("ContainerCreating", "PodInitializing")
+
+
+def slim_pod(raw: Json) -> Pod:
+    spec, status, annotations = raw["spec"], raw.get("status") or {}, annotations_of(raw)
+    conditions = {c["type"]: c for c in status.get("conditions") or ()}
+    ready = conditions.get("Ready", {})
+    containers = [
+        *(status.get("initContainerStatuses") or ()),
+        *(status.get("containerStatuses") or ()),
+    ]
+    is_ready = ready.get("status") == "True"
+    trouble, failing = ("", False) if is_ready else _trouble(conditions, containers)
+    owner, owner_uid = controller_of(raw)
+    keep_annotation, keep_until = _wish_to_stay(annotations, status)
+    volumes = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
+    return Pod(
+        **identity("Pod", raw),
+        node=sys.intern(spec.get("nodeName", "")),
+        owner=owner,
+        owner_uid=owner_uid,
+        labels=_shared(tuple(labels_of(raw).items())),
+        ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
+        restarted=any(container.get("restartCount") for container in containers),
+        failing=failing,
+        trouble=printable(trouble),
+        nominated_node=status.get("nominatedNodeName", ""),
+        cost=annotations.get(names.DELETION_COST),
+        cost_was=annotations.get(names.COST_RECORD),
+        grace=spec.get("terminationGracePeriodSeconds", 30),
+        keep_until=keep_until,
+        keep_annotation=keep_annotation,
+        pinned=_is_pinned(spec),
+        constraints=tuple(_constraints(spec)),
+        tolerations=_tolerations(tuple(tuple(t.items()) for t in spec.get("tolerations") or ())),
+        resources=_shared(tuple(_resources(spec).items())),
+        claims=tuple(volume["claimName"] for volume in volumes if volume),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shared(pairs: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+    return {sys.intern(k): sys.intern(v) if isinstance(v, str) else v for k, v in pairs}
+
+
+@lru_cache(maxsize=256)
+def _tolerations(items: tuple[tuple[tuple[str, Any], ...], ...]) -> tuple[Toleration, ...]:
+    return tuple(
+        Toleration(
+            raw.get("key", ""),
+            raw.get("effect", ""),
+            None if raw.get("operator") == "Exists" else raw.get("value", ""),
+        )
+        for raw in map(dict, items)
+    )
+
+
+def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, bool]:
+    scheduled = conditions.get("PodScheduled", {})
+    if scheduled.get("status") == "False":
+        return scheduled.get("message") or scheduled.get("reason", ""), False
+    for container in containers:
+        reason = (container.get("state") or {}).get("waiting", {}).get("reason")
+        if reason and reason not in _STARTING:
+            return f"container {container['name']} is in {reason}", True
+        # Between two back-offs a crashing container shows as running or terminated.
+        if container.get("restartCount", 0) >= 3 and "terminated" in container.get("state", ()):
+            return f"container {container['name']} keeps exiting", not container.get("ready")
+    return "", False
+
+
+def _wish_to_stay(annotations: dict[str, str], status: Json) -> tuple[str, float]:
+    for name, value in ((DO_NOT_DISRUPT, "true"), *_NEVER_EVICT):
+        if annotations.get(name) == value:
+            return name, math.inf
+    try:
+        span = parse_duration(annotations[DO_NOT_DISRUPT])
+    except (KeyError, ValueError):
+        return "", 0.0
+    return DO_NOT_DISRUPT, (moment(status.get("startTime")) or math.inf) + span
+
+
+def _node_terms(spec: Json) -> list[Json]:
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    return (affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
+
+
+def _is_pinned(spec: Json) -> bool:
+    if _HOSTNAME in (spec.get("nodeSelector") or ()):
+        return True
+    hosts: set[str] = set()
+    for term in _node_terms(spec):
+        named = [
+            requirement["values"]
+            for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
+            if requirement["key"] in (_HOSTNAME, "metadata.name")
+            and requirement["operator"] == "In"
+        ]
+        if not named:
+            return False  # terms are alternatives, and this one allows any host
+        hosts.update(min(named, key=len))
+    return len(hosts) == 1
+
+
+def _constraints(spec: Json) -> Iterator[str]:
+    affinity = spec.get("affinity") or {}
+    if _node_terms(spec):
+        yield "required node affinity"
+    for field, name in (("podAffinity", "affinity"), ("podAntiAffinity", "anti-affinity")):
+        for term in (affinity.get(field) or {}).get(_REQUIRED) or ():
+            yield sys.intern(f"required pod {name} by {printable(term['topologyKey'])}")
+    for spread in spec.get("topologySpreadConstraints") or ():
+        if spread.get("whenUnsatisfiable") == "DoNotSchedule":
+            yield sys.intern(f"topology spread by {printable(spread['topologyKey'])}")
+
+
+def _resources(spec: Json) -> dict[str, float]:
+    """What one more such pod would count against a quota."""
+    total = {"pods": quantity("1")}
+    peaks: dict[str, float] = {}
+    for field in ("containers", "initContainers"):
+        for container in spec.get(field) or ():
+            concurrent = field == "containers" or container.get("restartPolicy") == "Always"
+            for side in ("requests", "limits"):
+                for name, text in ((container.get("resources") or {}).get(side) or {}).items():
+                    key = f"{side}.{name}"
+                    if concurrent:
+                        total[key] = total.get(key, 0.0) + quantity(text)
+                    else:
+                        peaks[key] = max(peaks.get(key, 0.0), quantity(text))
+    return total | {key: max(peak, total.get(key, 0.0)) for key, peak in peaks.items()}

@@ -1,0 +1,48 @@
+"""The kinds that reactor reads."""
+
+from reactor.kinds import namespaced
+from reactor.kinds.autoscalers import HPA, SCALED_OBJECT
+from reactor.kinds.deployment import DEPLOYMENT
+from reactor.kinds.node import slim_node, slim_node_claim, slim_node_pool
+from reactor.kinds.pod import slim_pod
+from reactor.kinds.resource import Resource
+from reactor.kinds.rollout import ROLLOUT
+from reactor.kinds.statefulset import STATEFUL_SET
+
+_KARPENTER = ("v1", "v1beta1")
+
+WORKLOADS = (DEPLOYMENT, STATEFUL_SET, ROLLOUT)
+AUTOSCALERS = (HPA, SCALED_OBJECT)
+
+NODE = Resource("Node", "", "nodes", slim_node, namespaced=False)
+POD = Resource(
+    "Pod", "", "pods", slim_pod, field_selector="status.phase!=Succeeded,status.phase!=Failed"
+)
+REPLICA_SET = Resource(
+    "ReplicaSet", "apps", "replicasets", namespaced.slim_replica_set, metadata_only=True
+)
+BUDGET = Resource("PodDisruptionBudget", "policy", "poddisruptionbudgets", namespaced.slim_budget)
+NODE_CLAIM = Resource(
+    "NodeClaim", "karpenter.sh", "nodeclaims", slim_node_claim, _KARPENTER, False, custom=True
+)
+NODE_POOL = Resource(
+    "NodePool", "karpenter.sh", "nodepools", slim_node_pool, _KARPENTER, False, custom=True
+)
+NAMESPACE = Resource("Namespace", "", "namespaces", namespaced.slim_namespace, namespaced=False)
+EVENT = Resource("Event", "", "events")
+LEASE = Resource("Lease", "coordination.k8s.io", "leases")
+
+WATCHED = (
+    NAMESPACE,
+    NODE,
+    NODE_CLAIM,
+    NODE_POOL,
+    *WORKLOADS,
+    *AUTOSCALERS,
+    REPLICA_SET,
+    BUDGET,
+    Resource("PersistentVolumeClaim", "", "persistentvolumeclaims", namespaced.slim_claim),
+    Resource("ResourceQuota", "", "resourcequotas", namespaced.slim_quota),
+    POD,
+)
+BY_KIND = {resource.kind: resource for resource in WATCHED}

@@ -1,1 +1,0 @@
-"""Raw API objects to the slim ones of the core."""

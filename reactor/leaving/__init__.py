@@ -1,0 +1,1 @@
+"""Pure: which nodes are leaving, and why."""

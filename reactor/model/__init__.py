@@ -1,0 +1,1 @@
+"""Pure: the objects, records and words that every rule works with."""

@@ -1,0 +1,40 @@
+"""Durations as people write them in labels and settings."""
+
+import re
+
+from reactor.model.text import quoted
+
+LONGEST = 30 * 24 * 3600.0
+
+_SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+_NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
+_PART = re.compile(rf"({_NUMBER})(ms|h|m|s)")
+_WHOLE = re.compile(rf"(?:{_PART.pattern}){{1,4}}")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `45`, `45s`, `2m15s` or `1h`. Anything else raises ValueError."""
+    spelling = text.strip().lower()
+    if re.fullmatch(_NUMBER, spelling):
+        spelling += "s"
+    if not _WHOLE.fullmatch(spelling):
+        raise ValueError(f"{quoted(text)} is not a duration; write it like 45s, 2m15s or 1h")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(spelling))
+    if seconds > LONGEST:
+        raise ValueError(f"{quoted(text)} is too long; the limit is {format_duration(LONGEST)}")
+    return seconds
+
+
+def parse_positive_duration(text: str) -> float:
+    seconds = parse_duration(text)
+    if seconds == 0:
+        raise ValueError(f"{quoted(text)} is too short; write a duration above zero, like 10m")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{round(max(seconds, 0.0), 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    return "".join(f"{number}{unit}" for number, unit in parts if number)

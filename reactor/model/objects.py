@@ -1,0 +1,256 @@
+"""Slim forms of cluster objects: only what the rules read, so that a large cluster fits."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from reactor.model.names import FENCE_TAINT
+from reactor.model.records import Bounds, Damaged, NodeRecord, Surge
+
+Labels = Mapping[str, str]
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Key(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"
+
+
+def node_key(name: str) -> Key:
+    return Key("Node", "", name)
+
+
+class Taint(NamedTuple):
+    key: str
+    effect: str
+    value: str | None = None
+    time_added: str | None = None
+
+
+FENCE = Taint(FENCE_TAINT, "NoSchedule")
+_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
+class Toleration(NamedTuple):
+    key: str = ""
+    effect: str = ""
+    value: str | None = None  # None: any value
+
+    def covers(self, taint: Taint) -> bool:
+        return (
+            self.key in ("", taint.key)
+            and self.effect in ("", taint.effect)
+            and self.value in (None, taint.value or "")
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    labels: Pairs = ()
+    expressions: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+
+    def matches(self, labels: Labels) -> bool:
+        if any(labels.get(key) != value for key, value in self.labels):
+            return False
+        for key, operator, values in self.expressions:
+            found = labels.get(key) in values if operator.endswith("In") else key in labels
+            if found != (operator in ("In", "Exists")):
+                return False
+        return True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Object:
+    key: Key
+    uid: str
+    version: int = field(default=0, compare=False)
+    created: float = 0.0
+    deleting: bool = False
+    owned: tuple[int, ...] = ()  # positions of reactor's entries in metadata.managedFields
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Namespace(Object):
+    settings: Pairs = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Node(Object):
+    instance: str = ""
+    pool: str = ""
+    ready: bool = True
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+    conditions: Pairs = ()  # type and message of those that are True
+    maintenance_at: float | None = None
+    do_not_disrupt: bool = False
+    allocatable: Mapping[str, float] = field(default_factory=dict)
+    record: NodeRecord | Damaged | None = None
+
+    @property
+    def fenced(self) -> bool:
+        return any(taint.key == FENCE_TAINT for taint in self.taints)
+
+    @property
+    def marks(self) -> NodeRecord:
+        """The record, or an empty one if it is unreadable or was copied from another node."""
+        if isinstance(self.record, NodeRecord) and self.record.node_uid == self.uid:
+            return self.record
+        return NodeRecord(node_uid=self.uid)
+
+    def repels(self, tolerations: tuple[Toleration, ...]) -> bool:
+        """Whether something other than the fence keeps such a pod off."""
+        taints = (*self.taints, _CORDON) if self.unschedulable else self.taints
+        return any(
+            taint.key != FENCE_TAINT
+            and taint.effect != "PreferNoSchedule"
+            and not any(toleration.covers(taint) for toleration in tolerations)
+            for taint in taints
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod(Object):
+    node: str = ""
+    owner: Key | None = None
+    owner_uid: str = ""
+    labels: Labels = field(default_factory=dict)
+    ready_since: float | None = None
+    restarted: bool = False
+    failing: bool = False
+    trouble: str = ""  # the scheduler's or the kubelet's words on why it is not running
+    nominated_node: str = ""
+    cost: str | None = None
+    cost_was: str | None = None  # set while the cost is reactor's; "" if there was none
+    grace: float = 30.0
+    keep_until: float = 0.0  # it asks not to be disrupted until then
+    keep_annotation: str = ""
+    pinned: bool = False
+    constraints: tuple[str, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
+    claims: tuple[str, ...] = ()
+
+    @property
+    def ready(self) -> bool:
+        return self.ready_since is not None and not self.deleting
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.covers(taint) for toleration in self.tolerations)
+
+    @property
+    def belongs_to_node(self) -> bool:
+        """DaemonSet and static pods go with their node, and no drain waits for them."""
+        return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplicaSet(Object):
+    owner: Key | None = None
+    owner_uid: str = ""
+    record: Surge | Damaged | None = None  # the Deployment controller copies annotations here
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workload(Object):
+    replicas: int = 1
+    replica_managers: tuple[str, ...] = ()  # others who own spec.replicas
+    seen_ready: int | None = None  # ready pods as its controller sees them, where that is known
+    min_ready: float = 0.0
+    settings: Pairs = ()
+    surging: bool = False
+    record: Surge | Damaged | None = None
+    selector: Selector | None = None
+    pod_labels: Labels = field(default_factory=dict)
+    template_from: Key | None = None
+    owner: Key | None = None
+    pinned: bool = False
+    no_overlap: str = ""  # what in the spec suggests that two copies must not run
+    no_restart: str = ""  # why a rolling restart would not move it safely
+    restarted_at: str | None = None
+    failure: str = ""  # its controller's words on why it cannot make a pod
+    first_ordinal: int | None = None  # set where scaling back always removes the highest ordinal
+    own_claims: tuple[str, ...] = ()  # name prefixes of the claims that each pod gets for itself
+    scales_mid_rollout: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Autoscaler(Object):
+    target: Key
+    minimum: int | None = None
+    maximum: int | None = None
+    default_maximum: int = 100
+    bound_managers: tuple[str, ...] = ()
+    paused: bool = False
+    derived: bool = False  # an HPA that KEDA owns and would rewrite
+    record: Bounds | Damaged | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget(Object):
+    selector: Selector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    allowed: int = 0
+    lets_unhealthy_go: bool = False
+    managed_for: str = ""  # uid of the workload, if reactor made this budget
+
+    def opens_at(self, replicas: int) -> bool:
+        """Whether one pod may be evicted when that many run and all are ready."""
+        if self.max_unavailable is not None:
+            return share_of(self.max_unavailable, replicas) > 0
+        return share_of(self.min_available or 0, replicas) < replicas
+
+    def holds(self, pod: Pod) -> bool:
+        return self.allowed <= 0 and (pod.ready or not self.lets_unhealthy_go)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim(Object):
+    single_node: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Quota(Object):
+    room: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeClaim(Object):
+    node: str = ""
+    instance: str = ""
+    drifted_since: float | None = None
+    chosen: bool = False
+    consolidatable: bool = False
+    has_grace_period: bool = False
+    deadline: float | None = None
+
+
+class PoolBudget(NamedTuple):
+    nodes: str
+    reasons: tuple[str, ...] = ()
+    schedule: str = ""
+    duration: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodePool(Object):
+    never_consolidates: str = ""  # the setting that says so
+    consolidate_after: float = 0.0
+    budgets: tuple[PoolBudget, ...] = ()
+
+
+def share_of(amount: int | str, total: int) -> int:
+    """A count, or a percentage of the total rounded up, as Kubernetes and Karpenter read it."""
+    if isinstance(amount, str) and amount.endswith("%"):
+        return math.ceil(int(amount[:-1]) * total / 100)
+    return int(amount)

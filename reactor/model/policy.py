@@ -1,0 +1,89 @@
+"""What a workload's labels ask for."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from reactor.model.durations import parse_duration, parse_positive_duration
+from reactor.model.names import PREFIX
+from reactor.model.notices import Cause
+from reactor.model.objects import Pairs
+from reactor.model.reasons import Note, Reason
+from reactor.model.text import printable, quoted
+
+MOST_REPLICAS = 100  # the record lists the pods that are no spares, and must stay small
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    enabled: bool = False
+    scale_down_after: float = 0.0
+    timeout: float = 600.0
+    causes: frozenset[Cause] = frozenset(Cause) - {Cause.REBALANCE}
+    pdb: bool = False
+    allow_overlap: bool = False
+    up_to_replicas: int = 1
+    method: str = "scale"
+    problems: tuple[Note, ...] = ()
+
+
+def parse_switch(text: str) -> bool:
+    word = text.strip().lower()
+    if word not in ("true", "false"):
+        raise ValueError(f'{quoted(text)} is neither "true" nor "false"')
+    return word == "true"
+
+
+def _parse_replicas(text: str) -> int:
+    digits = text.strip()
+    is_number = digits.isascii() and digits.isdigit() and len(digits) < 10
+    if not is_number or not 1 <= int(digits) <= MOST_REPLICAS:
+        raise ValueError(f"{quoted(text)} is not a whole number from 1 to {MOST_REPLICAS}")
+    return int(digits)
+
+
+def _parse_method(text: str) -> str:
+    word = text.strip().lower()
+    if word not in ("scale", "restart"):
+        raise ValueError(f'{quoted(text)} is neither "scale" nor "restart"')
+    return word
+
+
+_CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause}
+LABELS: dict[str, Callable[[str], Any]] = {
+    "enabled": parse_switch,
+    "scale-down-after": parse_duration,
+    "timeout": parse_positive_duration,
+    "pdb": parse_switch,
+    "allow-overlap": parse_switch,
+    "up-to-replicas": _parse_replicas,
+    "method": _parse_method,
+    **dict.fromkeys(_CAUSE_LABELS, parse_switch),
+}
+
+
+@lru_cache(maxsize=1024)
+def resolve(defaults: Policy, namespace: Pairs, workload: Pairs) -> Policy:
+    """The workload wins over its namespace, and that over the service's defaults."""
+    policy, problems = defaults, []
+    for place, settings in (("The namespace's ", namespace), ("", workload)):
+        for key, text in settings:
+            try:
+                policy = _with(policy, key.removeprefix(PREFIX), text)
+            except ValueError as error:
+                problems.append(Note(Reason.BAD_LABEL, f"{place}{printable(key, 80)}: {error}"))
+    return replace(policy, problems=tuple(problems))
+
+
+def _with(policy: Policy, name: str, text: str) -> Policy:
+    if name not in LABELS:
+        nearest = difflib.get_close_matches(name[:80], LABELS, n=1)
+        hint = f"the nearest is {PREFIX}{nearest[0]}" if nearest else "see docs/labels.md"
+        raise ValueError(f"there is no such label; {hint}")
+    value = LABELS[name](text)
+    if name in _CAUSE_LABELS:
+        cause = {_CAUSE_LABELS[name]}
+        return replace(policy, causes=policy.causes | cause if value else policy.causes - cause)
+    return replace(policy, **{name.replace("-", "_"): value})

@@ -1,0 +1,26 @@
+"""The service's settings, as far as the rules depend on them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from reactor.model.notices import Cause
+from reactor.model.policy import Policy
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rules:
+    defaults: Policy = field(default_factory=Policy)
+    namespaces: frozenset[str] = frozenset()  # empty: all
+    cluster_name: str = ""
+    max_notice_age: float = 600.0
+    maintenance_lead: float = 1800.0
+    offer_hold: float = 360.0
+    backoff: float = 300.0
+    max_paced_surges: int = 5
+    max_fenced_share: float = 0.25
+    extra_taints: Mapping[str, Cause] = field(default_factory=dict)
+    extra_conditions: Mapping[str, Cause] = field(default_factory=dict)
+    releasing: bool = False  # set by `reactor release`: nothing counts as opted in
+
+    def serves(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces

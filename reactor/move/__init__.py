@@ -1,0 +1,1 @@
+"""Pure: the move of one workload. `phases` holds every transition."""

@@ -1,0 +1,267 @@
+"""Other writers: people, autoscalers, GitOps tools and Helm."""
+
+import json
+
+import pytest
+
+from harness.chart import succeeded
+
+
+@pytest.fixture
+def surging(world):
+    """A surge from node a whose spare, on node b, is not ready yet."""
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    world.hold_starts(b)
+
+    def start(*flags):
+        service = world.start(*flags)
+        world.cordon(a)
+        world.until(lambda: len(story.pods) == 2 and story.counts == [1, 2], "the surge to start")
+        return service
+
+    return a, b, story, start
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_a_person_who_changes_the_count_wins(world, surging, count):
+    *_, story, start = surging
+    start("--backoff=1s")
+
+    succeeded(world.kubectl("scale", "deployment/api", f"--replicas={count}"))
+
+    assert f"set the count to {count}" in world.event("Overridden")["message"]
+    world.expect_clean(nodes=False)
+    world.expect_quiet()
+    assert story.counts == [1, 2, count]
+
+
+def test_a_floor_that_is_raised_during_the_surge_stands(world, surging):
+    *_, story, start = surging
+    world.hpa(maxReplicas=5)
+    start()
+
+    world.patch("HorizontalPodAutoscaler", "api", {"spec": {"minReplicas": 3}})
+
+    world.event("Overridden")
+    world.expect_clean()
+    assert story.counts == [1, 2, 3]
+    assert world.get("HorizontalPodAutoscaler")["spec"]["minReplicas"] == 3
+
+
+@pytest.mark.parametrize("wipes_marks", [False, True])
+def test_a_tool_that_reverts_the_surge_is_named_and_not_fought(world, wipes_marks):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    world.hold_starts(b)
+    world.start("--backoff=3s")
+    declared = {"spec": {"replicas": 1}}
+    if wipes_marks:
+        declared["metadata"] = {
+            "labels": {"reactor/surging": None},
+            "annotations": {"reactor/surge": None},
+        }
+    world.cordon(a)
+
+    for attempt in range(1, 4):
+        world.until(lambda n=attempt: world.reasons().count("SurgeStarted") == n, "another try")
+        world.patch("Deployment", "api", declared, manager="argocd-controller")
+
+    world.until(lambda: world.reasons().count("Reverted") == 3)
+    warning = world.event("Reverted")
+    assert (warning["type"], warning["message"].split()[0]) == ("Warning", "argocd-controller")
+    world.expect_stayed(story, counts=[1, 2, 1, 2, 1, 2, 1])
+    world.expect_quiet(2)
+
+
+def test_helm_upgrades_after_a_surge_and_during_one_only_when_forced(world, tmp_path):
+    a, b = world.nodes()
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: app\nversion: 1.0.0\n")
+    item = world.manifest(on=a, spec={"replicas": "COUNT"}) | {"apiVersion": "apps/v1"}
+    text = "# a Deployment\n" + json.dumps(item).replace('"COUNT"', " {{ .Values.replicas }} ")
+    (tmp_path / "templates" / "app.yaml").write_text(text)
+
+    def helm(replicas, *flags):
+        arguments = (
+            "--install",
+            "app",
+            str(tmp_path),
+            "-n",
+            world.namespace,
+            f"--set=replicas={replicas}",
+        )
+        return world.lab.control_plane.run("helm", "upgrade", *arguments, *flags)
+
+    succeeded(helm(1))
+    story = world.story()
+    world.until(story.serving)
+    world.hold_starts(b)
+    world.start("--backoff=1s")
+    world.interrupt(a)
+    world.pods_on(b, story)
+
+    refused = helm(1)
+    assert 'conflict with "reactor"' in refused.stderr
+    assert ".spec.replicas" in refused.stderr
+    world.lab.kubelets.startups.pop(b)  # for the next spare; this one stays unready
+    succeeded(helm(1, "--force-conflicts"))
+    world.until(lambda: story.nodes() == [b] and story.counts == [1, 2, 1, 2, 1], "another try")
+    world.expect_clean()
+
+    succeeded(helm(1))
+    succeeded(helm(3))
+    assert world.get()["spec"]["replicas"] == 3
+    assert not story.had_gap
+
+
+def set_image(world, image):
+    succeeded(world.kubectl("set", "image", "deployment/api", f"app={image}"))
+
+
+def settled(world, story, image):
+    def runs():
+        images = [pod["spec"]["containers"][0]["image"] for pod in story.serving()]
+        return images == [image] and len(story.pods) == 1 and story.counts[-1] == 1
+
+    world.until(runs, f"{image} to run alone")
+
+
+def test_rollout_undo_never_revives_an_old_surge(world, surging):
+    _, b, story, start = surging
+    service = start()
+    record = world.get()["metadata"]["annotations"]["reactor/surge"]
+    world.ready_on(b, story)
+    world.expect_moved(story, to=b)
+    service.kill()
+    [first] = world.api.list("ReplicaSet", world.namespace)
+    set_image(world, "app:2")
+    settled(world, story, "app:2")
+    # As if reactor had died before it could clean the ReplicaSet.
+    world.patch(
+        "ReplicaSet",
+        first["metadata"]["name"],
+        {"metadata": {"annotations": {"reactor/surge": record}}},
+    )
+    succeeded(world.kubectl("scale", "deployment/api", "--replicas=2"))
+    succeeded(world.kubectl("rollout", "undo", "deployment/api"))
+    assert "reactor/surge" in world.get()["metadata"]["annotations"]
+
+    service.start()
+
+    world.expect_clean()
+    world.expect_quiet()
+    assert story.counts == [1, 2, 1, 2]
+
+
+def test_rollout_undo_during_a_surge_does_not_lose_the_baseline(world, surging):
+    _, b, story, start = surging
+    set_image(world, "app:2")
+    settled(world, story, "app:2")
+    start()
+
+    succeeded(world.kubectl("rollout", "undo", "deployment/api"))
+    world.ready_on(b, story)
+
+    settled(world, story, "app:1")
+    world.expect_clean()
+    assert (story.counts, story.had_gap) == ([1, 2, 1], False)
+
+
+def test_a_rollout_in_progress_is_left_to_move_the_pod(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    world.hold_starts(a)
+    set_image(world, "app:2")
+    world.until(lambda: len(story.pods) == 2)
+    world.start()
+
+    world.interrupt(a)
+
+    world.event("RolloutInProgress")
+    assert story.counts == [1]
+    world.ready_on(a, story)
+    world.until(lambda: story.nodes() == [b] and story.counts == [1, 2, 1])
+    settled(world, story, "app:2")
+    assert not story.had_gap
+
+
+def test_a_paused_deployment_is_moved_and_stays_paused(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    succeeded(world.kubectl("rollout", "pause", "deployment/api"))
+    set_image(world, "app:2")
+    world.start()
+
+    world.interrupt(a)
+
+    world.expect_moved(story, to=b)
+    settled(world, story, "app:1")
+    assert world.get()["spec"]["paused"]
+
+
+def test_a_workload_deleted_during_a_surge_leaves_no_fence_and_no_raised_autoscaler(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    original = world.hpa()["spec"]
+    world.hold_starts(b)
+    world.start()
+    world.interrupt(a)
+    world.until(lambda: story.counts == [1, 2])
+
+    world.api.delete("Deployment", world.namespace, "api")
+
+    world.expect_clean()
+    assert world.get("HorizontalPodAutoscaler")["spec"] == original
+
+
+@pytest.mark.parametrize("from_dump", [False, True])
+def test_a_workload_recreated_during_a_surge_ends_at_one(world, surging, from_dump):
+    a, b, story, start = surging
+    start()
+    item = world.manifest(on=a)
+    if from_dump:
+        item = world.get()
+        item["metadata"] = {
+            k: item["metadata"][k] for k in ("name", "namespace", "labels", "annotations")
+        }
+    world.api.delete("Deployment", world.namespace, "api")
+    world.lab.kubelets.startups.pop(b)
+
+    world.api.create(item)
+
+    settled(world, story, "app:1")
+    world.expect_clean()
+    assert world.get()["spec"]["replicas"] == 1
+
+
+def test_opting_out_during_a_surge_ends_it(world, surging):
+    *_, story, start = surging
+    start()
+
+    world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/enabled": None}}})
+
+    world.expect_stayed(story)
+    world.expect_clean()
+
+
+def test_a_users_own_deletion_cost_is_undercut_and_not_lost(world):
+    a, b = world.nodes()
+    item = world.manifest(on=a)
+    item["spec"]["template"]["metadata"]["annotations"][
+        "controller.kubernetes.io/pod-deletion-cost"
+    ] = "-50"
+    story = world.apply(item)
+    old = story.serving()[0]["metadata"]["name"]
+    world.patch(
+        "Pod",
+        old,
+        {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "900"}}},
+    )
+    world.start()
+
+    world.interrupt(a)
+
+    world.expect_moved(story, to=b)
+    annotations = story.serving()[0]["metadata"]["annotations"]
+    assert annotations["controller.kubernetes.io/pod-deletion-cost"] == "-50"

@@ -1,0 +1,335 @@
+"""Rules that need a long time or an exact moment, on virtual time."""
+
+from dataclasses import replace
+
+import pytest
+
+from reactor.controller.pools import is_active
+from reactor.core.decision import EndSurge, StartSurge
+from reactor.core.upkeep import raise_bounds, restore_bounds
+from reactor.model.notices import Cause
+from reactor.model.objects import Autoscaler, Key, Node, NodeClaim, PoolBudget, Selector
+from reactor.model.reasons import OUTCOMES, Reason
+from reactor.model.settings import Rules
+from tests.simulation.simulation import Simulation
+
+
+def cluster(nodes="ab", rules=None, **options):
+    sim = Simulation(rules)
+    for name in nodes:
+        sim.add_node(name)
+    key = sim.add_workload("api", **options)
+    sim.start_pods()
+    sim.settle()
+    return sim, key
+
+
+def starts(sim):
+    return [write.surge.started for write in sim.writes if isinstance(write, StartSurge)]
+
+
+def run_for(sim, seconds, every, each_time=lambda: None):
+    for _ in range(int(seconds / every)):
+        each_time()
+        sim.settle()
+        sim.now += every
+
+
+def test_blocked_every_two_minutes_for_a_week_costs_under_one_percent():
+    sim, key = cluster()
+    [original] = sim.pods(key)
+    at_two, week, tick = 0, 7 * 24 * 3600, 30
+
+    for second in range(0, week, tick):
+        sim.start_pods()  # so a pod takes 30 s to start
+        if second % (24 * 3600) == 0:
+            sim.restart()
+        if second % 120 == 0:
+            sim.notify("a", Cause.BLOCKED)
+        sim.settle()
+        at_two += tick * (sim.workload(key).replicas == 2)
+        sim.now += tick
+
+    assert 0 < at_two / week < 0.01
+    assert [pod.uid for pod in sim.pods(key)] == [original.uid]
+    hours = [round((b - a) / 3600) for a, b in zip(starts(sim), starts(sim)[1:], strict=False)]
+    assert hours == [1, 2, 4, 8, 16, 24, 24, 24, 24, 24]
+    assert len(sim.writes) < 12 * len(starts(sim))
+
+
+def test_the_wait_after_a_timeout_doubles_and_a_deadline_cuts_it_short():
+    sim, key = cluster("a", labels={"timeout": "60"})
+    sim.put(sim.truth.node("a"), unschedulable=True)
+
+    run_for(sim, 1200, every=20)
+
+    first, second, third = starts(sim)
+    assert (second - first, third - second) == (60 + 300, 60 + 600)
+    assert sim.workload(key).replicas == 1
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    assert sim.workload(key).replicas == 2
+
+
+def test_silence_does_not_call_a_surge_off():
+    sim, key = cluster(labels={"timeout": "1h"})
+    sim.notify("a", Cause.DRAIN)
+
+    run_for(sim, 1800, every=100)
+
+    assert (sim.workload(key).replicas, sim.truth.node("a").fenced) == (2, True)
+    sim.start_pods()
+    sim.settle()
+    assert [pod.node for pod in sim.pods(key)] == ["b"]
+
+
+def test_a_timer_is_honoured_to_the_end_even_if_the_old_pod_is_evicted():
+    sim, key = cluster(labels={"scale-down-after": "2m15s"})
+    [old] = sim.pods(key)
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.start_pods()
+    sim.settle()
+    assert sim.evict(old)
+
+    sim.now += 134.9
+    sim.settle()
+    assert sim.workload(key).replicas == 2
+    sim.now += 0.1
+    sim.settle()
+    assert (sim.workload(key).replicas, len(sim.serving(key))) == (1, 1)
+
+
+def test_a_spare_on_a_cordoned_node_is_waited_for_when_the_old_node_has_a_deadline():
+    sim, key = cluster("abc")
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.put(sim.truth.node("b"), unschedulable=True)
+    sim.settle()
+    assert sorted(pod.node for pod in sim.pods(key)) == ["a", "b"]
+
+    sim.start_pods()
+    sim.settle()
+    assert sorted(pod.node for pod in sim.pods(key)) == ["b", "c"]
+    sim.start_pods()
+    sim.settle()
+
+    assert [pod.node for pod in sim.pods(key)] == ["c"]
+    assert len(starts(sim)) == 1
+    assert Reason.DOWNTIME not in [note.reason for note in sim.news]
+
+
+def test_a_namesake_of_the_old_node_that_leaves_too_is_fenced_before_a_pod_is_evicted_from_it():
+    sim, key = cluster()
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.kill_node(sim.truth.node("a"))
+    sim.add_node("a")
+    sim.kill_node(sim.truth.node("b"))
+    sim.settle()
+    assert [pod.node for pod in sim.pods(key)] == ["a", "a"]
+
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+
+    assert sorted(pod.node for pod in sim.pods(key)) == ["", "a"]
+
+
+def test_a_pod_that_asks_to_stay_outlives_a_false_alarm_and_its_spare_goes():
+    sim, key = cluster()
+    [pod] = sim.pods(key)
+    sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt")
+    sim.sync()
+    sim.notify("a", Cause.INTERRUPTION)
+
+    run_for(sim, 3600, every=30, each_time=sim.start_pods)
+
+    assert [p.uid for p in sim.pods(key)] == [pod.uid]
+    assert (len(starts(sim)), sim.marks()) == (1, [])
+
+
+def test_a_pod_that_asks_to_stay_has_its_spare_when_a_far_deadline_comes_and_not_before():
+    sim, key = cluster()
+    [pod] = sim.pods(key)
+    sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt", grace=0)
+    deadline = sim.now + 4 * 3600
+    sim.new(NodeClaim, Key("NodeClaim", "", "claim"), node="a", deadline=deadline)
+    sim.sync(["NodeClaim"])
+
+    run_for(sim, 4 * 3600 + 300, every=60, each_time=sim.start_pods)
+
+    assert starts(sim) == [deadline - 600]
+    assert sorted(p.node for p in sim.serving(key)) == ["a", "b"]
+
+
+def test_an_hpa_that_acts_once_on_its_old_ceiling_does_not_end_the_surge():
+    sim, key = cluster(autoscaled=True)
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+
+    sim.put(sim.workload(key), replicas=1, replica_managers=("kube-controller-manager",))
+    sim.sync()
+    sim.step(key)
+
+    run_for(sim, 3, every=1, each_time=sim.start_pods)
+    assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.MOVED]
+    assert [pod.node for pod in sim.pods(key)] == ["b"]
+
+
+def release(sim):
+    sim.rules = replace(sim.rules, releasing=True)
+    sim.restart()
+
+
+def uncordon(sim):
+    sim.put(sim.truth.node("a"), unschedulable=False)
+
+
+def wait_past_the_timeout(sim):
+    sim.now += 601
+
+
+@pytest.mark.parametrize("autoscaled", [False, True])
+@pytest.mark.parametrize(
+    ("ending", "reason", "words"),
+    [
+        (Simulation.start_pods, Reason.MOVED, "Moved from node a to b"),
+        (release, Reason.RELEASED, "reactor release"),
+        (uncordon, Reason.CALLED_OFF, "no longer leaving"),
+        (wait_past_the_timeout, Reason.TIMED_OUT, "is not available"),
+    ],
+)
+def test_a_surge_ends_for_the_same_reason_when_an_autoscaler_lowers_the_count_first(
+    autoscaled, ending, reason, words
+):
+    sim, key = cluster(autoscaled=autoscaled)
+    sim.put(sim.truth.node("a"), unschedulable=True)
+    sim.settle()
+
+    ending(sim)
+    sim.settle()
+
+    [outcome] = [note for note in sim.news if note.reason in OUTCOMES]
+    [end] = [write for write in sim.writes if isinstance(write, EndSurge)]
+    assert (end.replicas is None) == autoscaled
+    assert (outcome.reason, sim.workload(key).replicas) == (reason, 1)
+    assert words in outcome.message
+
+
+def test_an_autoscaler_that_is_replaced_during_a_surge_is_not_fought():
+    sim, key = cluster(autoscaled=True)
+    sim.put(sim.truth.node("a"), unschedulable=True)
+
+    def replace_the_autoscaler():
+        [scaler] = sim.truth.all(Autoscaler)
+        sim.put(scaler, minimum=1, maximum=1, record=None, owned=(), bound_managers=("argocd",))
+
+    run_for(sim, 3600, every=10, each_time=replace_the_autoscaler)
+
+    outcomes = [note for note in sim.news if note.reason in OUTCOMES]
+    assert [note.reason for note in outcomes] == [Reason.REVERTED] * 3
+    assert "argocd" in outcomes[0].message
+    assert sim.workload(key).replicas == 1
+
+
+def test_a_spare_that_fails_as_its_autoscaler_is_let_go_is_no_move():
+    sim, key = cluster(autoscaled=True)
+    [old] = sim.pods(key)
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.start_pods()
+    while sim.workload(key).record.outcome is None:
+        sim.sync()
+        assert sim.step(key)
+    [scaler], [spare] = sim.truth.all(Autoscaler), [p for p in sim.pods(key) if p.node == "b"]
+
+    sim.put(scaler, minimum=1, maximum=1, record=None)
+    sim.put(spare, ready_since=None)
+    sim.settle()
+
+    assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.CALLED_OFF]
+    assert [pod.uid for pod in sim.serving(key)] == [old.uid]
+
+
+def test_notices_lead_to_the_same_record_in_any_order():
+    records = []
+    for ages in ([0, 50, 20], [20, 0, 0, 50], [50, 20, 0]):
+        sim, _ = cluster("a")
+        sim.now += 100
+        for age in ages:
+            sim.notify("a", Cause.INTERRUPTION, age)
+        sim.settle()
+        records.append(sim.truth.node("a").marks.notices)
+
+    assert records[0] == records[1] == records[2]
+    assert (records[0][0].time, records[0][0].deadline) == (sim.now, sim.now - 50 + 120)
+
+
+def test_a_surge_that_needs_a_fence_past_the_cap_says_so():
+    sim, key = cluster("abcde", Rules(max_fenced_share=0))
+    for name in "abcde":
+        sim.notify(name, Cause.INTERRUPTION)
+
+    sim.settle()
+
+    assert sum(node.fenced for node in sim.truth.all(Node)) == 3
+    assert sim.planner.plan(key, sim.now).status.reason is Reason.TOO_MANY_NOTICES
+
+
+def test_the_cap_on_fences_does_not_apply_to_what_nodes_show_themselves():
+    sim = Simulation(Rules(max_fenced_share=0))
+    for name in "abcde":
+        node = sim.add_node(name)
+        sim.add_workload(name)
+        sim.start_pods()
+        sim.put(node, taints=(), conditions=(("DrainInProgress", ""),), unschedulable=True)
+    for name in "abcde":
+        sim.put(sim.truth.node(name), unschedulable=False)
+
+    sim.settle()
+
+    assert len(sim.truth.fenced_nodes()) == len(starts(sim)) == 5
+
+
+@pytest.mark.parametrize(
+    ("edit", "restored"),
+    [
+        ({}, (1, 1)),
+        ({"maximum": 9}, (1, 9)),
+        ({"minimum": 3, "maximum": 4}, (3, 4)),
+        ({"minimum": 1}, (1, 1)),
+    ],
+)
+def test_only_the_bounds_that_still_have_reactors_values_are_restored(edit, restored):
+    sim, _ = cluster(autoscaled=True)
+    [scaler] = sim.truth.all(Autoscaler)
+    raised = raise_bounds(scaler, baseline=1)
+    values = {"minimum": raised.minimum, "maximum": raised.maximum, "record": raised.record}
+
+    result = restore_bounds(sim.put(scaler, **values | edit))
+
+    assert (result.minimum, result.maximum) == restored
+
+
+@pytest.mark.parametrize(
+    ("hour", "active"),
+    [(8.99, False), (9.01, True), (16.99, True), (17.01, False), (24 * 5 + 10, False)],
+)
+def test_a_pool_budget_is_active_from_its_schedule_for_its_duration(hour, active):
+    monday = 1_767_571_200  # 2026-01-05T00:00:00Z
+    budget = PoolBudget("0", schedule="0 9 * * mon-fri", duration=8 * 3600)
+    assert is_active(budget, monday + hour * 3600) is active
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "matches"),
+    [
+        ("In", ("x",), [True, False, False]),
+        ("NotIn", ("x",), [False, True, True]),
+        ("Exists", (), [True, True, False]),
+        ("DoesNotExist", (), [False, False, True]),
+    ],
+)
+def test_selectors_match_as_kubernetes_does(operator, values, matches):
+    selector = Selector(expressions=(("k", operator, values),))
+    assert [selector.matches(labels) for labels in ({"k": "x"}, {"k": "y"}, {})] == matches

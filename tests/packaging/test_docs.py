@@ -1,0 +1,59 @@
+import re
+
+import pytest
+import yaml
+
+from harness.chart import ROOT
+from reactor import __version__
+from reactor.cli import reactor
+from reactor.cli.options import settings_of
+from reactor.config import GROUPS
+from reactor.decode.events import REASONS
+from reactor.leaving.signals import CONDITIONS, TAINTS
+from reactor.model.notices import Cause
+from reactor.model.policy import LABELS
+from tests.reference import TABLES, up_to_date
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_the_reference_tables_equal_the_code(name):
+    assert page(name) == up_to_date(name), "run .venv/bin/python -m tests.reference"
+
+
+def test_every_label_and_every_signal_is_documented():
+    labels = page("labels.md")
+    documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
+    assert documented | {f"on-{cause}" for cause in Cause} == set(LABELS)
+    assert [
+        name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in page("causes.md")
+    ] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere_and_commands_have_the_flags_that_they_are_shown_with(path):
+    text = path.read_text()
+    links = re.findall(r"\]\((?!http)([^)#]+)", text)
+    assert [link for link in links if not (path.parent / link).exists()] == []
+    commands = "|".join(reactor.commands)
+    for command, rest in re.findall(
+        rf"\breactor ({commands})\b([^`\n|#]*)", text.replace("\\\n", "")
+    ):
+        known = {flag for option in reactor.commands[command].params for flag in option.opts}
+        assert set(re.findall(r"(?<= )--[-a-z]+", rest)) <= known | {"--help"}
+
+
+def test_the_charts_settings_and_version_are_the_codes():
+    chart = ROOT / "helm" / "reactor"
+    values = yaml.safe_load((chart / "values.yaml").read_text())["settings"]
+    defaults = {name: setting.default for group in GROUPS for name, setting in settings_of(group)}
+    assert values.pop("dryRun") is False
+    for key, value in values.items():
+        name = re.sub(r"[A-Z]", lambda letter: f"_{letter[0].lower()}", key)
+        assert (",".join(value) if isinstance(value, list) else str(value)) == defaults[name]
+    assert yaml.safe_load((chart / "Chart.yaml").read_text())["appVersion"] == __version__

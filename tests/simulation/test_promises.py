@@ -1,0 +1,148 @@
+"""Whatever happens in whatever order, the promises hold. `Simulation` checks each write."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from reactor.model.notices import Cause
+from reactor.model.objects import Autoscaler, Node, Pod
+from reactor.model.settings import Rules
+from tests.simulation.simulation import KINDS, Simulation
+
+NAMES = st.sampled_from("abcd")
+PICK = st.integers(0, 50)
+CAUSES = st.sampled_from([Cause.INTERRUPTION, Cause.DRAIN, Cause.MAINTENANCE, Cause.BLOCKED])
+
+
+def pick(items, number):
+    return sorted(items, key=lambda item: item.key)[number % len(items)] if items else None
+
+
+class Promises(RuleBasedStateMachine):
+    @initialize(
+        timer=st.sampled_from(["0", "20s"]), shape=st.sampled_from(["plain", "hpa", "set", "all"])
+    )
+    def set_up(self, timer, shape):
+        self.sim = sim = Simulation(Rules(backoff=60, offer_hold=40))
+        for name in "abcd":
+            sim.add_node(name)
+        labels = {"scale-down-after": timer, "timeout": "100s"}
+        options = {"plain": {}, "hpa": {"autoscaled": True}, "set": {"kind": "StatefulSet"}}
+        for name in options if shape == "all" else [shape]:
+            sim.add_workload(name, labels=labels, **options[name])
+        sim.add_workload("neighbour", labels={"enabled": "false"})
+        sim.start_pods()
+        sim.settle()
+        sim.now += 1000
+
+    @rule(
+        name=NAMES,
+        cause=CAUSES,
+        age=st.sampled_from([0, 0, 100, 590, 700]),
+        times=st.integers(1, 2),
+    )
+    def a_notice_comes_perhaps_late_or_twice(self, name, cause, age, times):
+        for _ in range(times):
+            self.sim.notify(name, cause, age)
+
+    @rule(number=PICK, cause=CAUSES)
+    def a_node_with_a_pod_leaves(self, number, cause):
+        self.sim.notify(pick(self.sim.truth.all(Pod), number).node, cause)
+        self.sim.settle()
+
+    @rule(name=NAMES, on=st.booleans())
+    def a_node_is_cordoned_or_not(self, name, on):
+        self.sim.put(self.sim.truth.node(name), unschedulable=on)
+
+    @rule(name=NAMES)
+    def a_node_dies_and_its_name_is_reused(self, name):
+        self.sim.kill_node(self.sim.truth.node(name))
+        self.sim.add_node(name)
+        self.sim.run_controllers()
+
+    @rule(number=PICK, ready=st.booleans())
+    def a_pod_starts_or_fails(self, number, ready):
+        pod = pick(self.sim.truth.all(Pod), number)
+        if pod.node:
+            self.sim.put(pod, ready_since=self.sim.now if ready else None)
+
+    @rule()
+    def all_pods_start(self):
+        self.sim.start_pods()
+
+    @rule(number=PICK)
+    def a_drainer_evicts(self, number):
+        self.sim.evict(pick(self.sim.truth.all(Pod), number))
+        self.sim.run_controllers()
+
+    @rule(number=PICK, count=st.integers(1, 3), manager=st.sampled_from(["kubectl", "argocd"]))
+    def somebody_sets_the_count(self, number, count, manager):
+        sim = self.sim
+        workload = pick([sim.workload(key) for key in sim.declared], number)
+        if not sim.truth.autoscaler_of(workload.key) and count != workload.replicas:
+            sim.declared[workload.key] = count
+            sim.put(workload, replicas=count, replica_managers=(manager,), owned=())
+            sim.run_controllers()
+
+    @rule(seconds=st.sampled_from([1, 15, 60, 130, 700]))
+    def time_passes(self, seconds):
+        self.sim.now += seconds
+
+    @rule(kinds=st.sets(st.sampled_from(KINDS)), steps=st.lists(PICK, min_size=1, max_size=8))
+    def reactor_acts_on_a_partly_stale_view(self, kinds, steps):
+        sim = self.sim
+        sim.sync(sorted(kinds))
+        keys = [*sim.declared, *sorted(sim.view.keys("Node"))]
+        for number in steps:
+            sim.step(keys[number % len(keys)])
+
+    @rule(number=PICK)
+    def a_pod_fails_just_after_reactor_saw_it_ready(self, number):
+        sim = self.sim
+        sim.start_pods()
+        sim.sync()
+        sim.put(pick(sim.truth.all(Pod), number), ready_since=None)
+        for key in [*sim.declared] * 4:
+            sim.step(key)
+
+    @rule()
+    def reactor_catches_up(self):
+        self.sim.settle()
+
+    @rule()
+    def reactor_restarts(self):
+        self.sim.restart()
+
+    @invariant()
+    def there_is_at_most_one_extra_replica(self):
+        for key, declared in self.sim.declared.items():
+            assert declared <= self.sim.workload(key).replicas <= declared + 1
+
+    def teardown(self):
+        """Once the faults stop, everything goes back and stays there."""
+        if not (sim := getattr(self, "sim", None)):
+            return
+        for node in sim.truth.all(Node):
+            sim.put(node, unschedulable=False)
+        sim.add_node("e")
+        for pause in (0, 30, 30, 200, 700, 700, 700, 3 * 24 * 3600, 0):
+            sim.now += pause
+            sim.settle()
+            sim.start_pods()
+        sim.settle()
+        assert {key: sim.workload(key).replicas for key in sim.declared} == sim.declared
+        assert all((s.minimum, s.maximum) == (1, 1) for s in sim.truth.all(Autoscaler))
+        assert sim.marks() == []
+
+
+TestPromises = Promises.TestCase
+TestPromises.settings = settings(
+    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "400")),
+    stateful_step_count=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
