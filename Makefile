@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Each worker has a lab of its own, and spends most of its time waiting for it.
-WORKERS ?= 3
+WORKERS ?= 4
 
 .PHONY: demo test lint test-jaeger bench soak fuzz lock
 

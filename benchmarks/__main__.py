@@ -10,7 +10,7 @@ from reactor.lab.lab import open_lab
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(
-    "parts", nargs="*", help="latency burst backlog moves takeover memory largest commands"
+    "parts", nargs="*", help="latency burst backlog flood moves takeover memory largest commands"
 )
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--chart", metavar="FILE", help="draw the moves into this SVG")
@@ -19,6 +19,7 @@ rounds = options.rounds
 on_the_lab = {
     "latency": speed.latency,
     "backlog": speed.backlog,
+    "flood": speed.flood,
     "moves": lambda *arguments: moves.moves(*arguments, options.chart),
     "takeover": takeover.takeover,
     "burst": speed.burst,

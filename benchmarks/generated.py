@@ -118,41 +118,52 @@ async def pages(kind, nodes):
 
 def main(nodes):
     import reactor.app  # noqa: F401  (its libraries are part of the memory)
+    from reactor.controller.engine import Engine
     from reactor.controller.intake import Intake
-    from reactor.controller.planner import Planner
     from reactor.decode import Decoder
     from reactor.kinds.registry import BY_KIND
-    from reactor.kube.caches import Store
+    from reactor.kube.caches import KindCache
     from reactor.lab import manifests
-    from reactor.model.settings import Rules
-    from reactor.model.store import Cluster
+    from reactor.model.facts import Request
+    from reactor.model.objects import node_key
+    from reactor.model.settings import Settings
+    from reactor.model.store import Store
     from reactor.telemetry import logs
 
     logs.configure("error", "json")
-    cluster, woken = Cluster(), {}
+    store, woken = Store(), {}
     for kind in KINDS:
-        asyncio.run(Store(BY_KIND[kind], cluster, lambda *_: None).replace(pages(kind, nodes)))
+        asyncio.run(KindCache(BY_KIND[kind], store).replace(pages(kind, nodes)))
     gc.freeze()
-    planner = Planner(cluster, Rules(max_fenced_share=1), lambda key, *_: woken.setdefault(key))
+    engine = Engine(store, Settings(max_fenced_share=1), lambda step, *_: woken.setdefault(step))
+
+    def run_what_was_woken():
+        while woken:
+            for step in list(woken):
+                del woken[step]
+                engine.run(step, time.time())
+
     began = time.perf_counter()
-    planner.survey(time.time())
+    engine.start(time.time())
+    run_what_was_woken()
     survey = time.perf_counter() - began
 
-    intake, costs = Intake(planner, Decoder()), []
+    intake, costs = Intake(engine, Decoder()), []
     for node in range(40):
         event = manifests.node_event(f"node-{node}", "SpotInterrupted")
-        woken.clear()
         began = time.perf_counter()
         intake.take_event(event)
-        decisions = [planner.plan(key, time.time()) for key in list(woken)]
+        run_what_was_woken()
         costs.append(time.perf_counter() - began)
-        assert sum(1 for decision in decisions if decision.surge) == SINGLETONS_PER_NODE
+        assert len(store.table(Request)) == SINGLETONS_PER_NODE
+        store.remove(node_key(f"node-{node}"))  # nothing is written, so its moves would never end
+        run_what_was_woken()
     # Not getrusage, whose peak includes that of the process that started this one.
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
     print(
         json.dumps(
             {
-                "pods": cluster.count("Pod"),
+                "pods": len(store.table("Pod")),
                 "mib": peak,
                 "ms": statistics.median(costs) * 1000,
                 "survey": survey,

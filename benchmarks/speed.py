@@ -13,6 +13,7 @@ from reactor.lab import manifests
 
 SAMPLES = 20
 BACKLOG = 100_000
+_BULK = {"linger.ms": 20, "queue.buffering.max.messages": 0}
 
 
 def turns(rounds):
@@ -90,7 +91,7 @@ def backlog(lab, release, rounds):
     event["metadata"]["labels"] = {f"example.com/label-{n}": f"value-{n}" for n in range(20)}
     noise = orjson.dumps(event)
     assert len(noise) >= 1000
-    producer = lab.kafka.new_producer(**{"linger.ms": 20, "queue.buffering.max.messages": 0})
+    producer = lab.kafka.new_producer(**_BULK)
     times = defaultdict(list)
     for contender in turns(rounds):
         with arena(lab, release, contender) as world:
@@ -123,3 +124,49 @@ def backlog(lab, release, rounds):
         "3 s",
         max(times["reactor"]) <= 3,
     )
+
+
+def flood(lab, release, rounds):
+    """100,000 notices about a node with 100 workloads, and behind them a real one about another."""
+    for per_message in (1, 5000):
+        times, stalls = [], []
+        for _ in range(rounds):
+            with arena(lab, release, "reactor") as world:
+                seconds, stall = _flood_once(world, per_message)
+                times.append(seconds)
+                stalls.append(stall * 1000)
+        measure = f"A spot notice behind {BACKLOG:,} about one node, {per_message:,} to a message"
+        row(measure, spread(times, " s", 2), "", "3 s", max(times) <= 3)
+        row(
+            "The longest stall meanwhile",
+            spread(stalls, " ms", 0),
+            "",
+            "250 ms",
+            max(stalls) <= 250,
+        )
+
+
+def _flood_once(world, per_message):
+    [crowded], [node] = world.populate(1, each=100), world.populate(1)
+    world.hold_starts(world.home)
+    process = world.enter()
+    process.signal(signal.SIGSTOP)
+    second, producer = manifests.now_text(), world.lab.kafka.new_producer(**_BULK)
+    event = {"reason": "SpotInterrupted", "kind": "Node", "name": crowded}
+    # Each is later than the last, and so is news.
+    events = [event | {"lastTimestamp": second.replace("Z", f".{n:06}Z")} for n in range(BACKLOG)]
+    for first in range(0, BACKLOG, per_message):
+        producer.produce(
+            world.topic, orjson.dumps(events[first : first + per_message]), partition=0
+        )
+    producer.produce(world.topic, world.notice(node), partition=0)
+    producer.flush()
+    began, story, stall = time.time(), world.story(world.targets[node][0]), 0.0
+    process.signal(signal.SIGCONT)
+    while 2 not in story.counts:  # the probe is answered by the same loop that does the work
+        asked = time.monotonic()
+        process.fetch("/healthz")
+        stall = max(stall, time.monotonic() - asked)
+        time.sleep(0.03)
+    time.sleep(0.5)
+    return world.scaled_at()[world.targets[node][0]] - began, stall

@@ -3,7 +3,7 @@
 import json
 import secrets
 
-from reactor.lab.api import Api
+from reactor.lab.api import Api, ApiRefusalError
 
 
 def lose_the_reply(request):
@@ -22,7 +22,7 @@ WRITE_FAULTS = {
 TAMPERINGS = {
     "edited": lambda text: text.replace('"baseline":1', '"baseline":0'),
     "not a record": lambda text: text[:40],
-    "unknown format version": lambda text: text.replace('"v":1', '"v":2'),
+    "unknown format version": lambda text: text.replace('"v":1', '"v":9'),
 }
 
 
@@ -56,6 +56,17 @@ def forbid(world, resource, unless):
     world.create("ValidatingAdmissionPolicyBinding", name, False, apiVersion=version, spec=binding)
     path = f"/apis/{version}/validatingadmissionpolicybindings/{name}"
     return lambda: world.api.call("DELETE", path)
+
+
+def until_denied(world, path, body):
+    def is_denied():
+        try:
+            world.api.call("PATCH", f"{path}?dryRun=All", body, "application/merge-patch+json")
+        except ApiRefusalError as refusal:
+            return "frozen" in str(refusal)
+        return False
+
+    world.until(is_denied, "the policy to take effect")
 
 
 class RotatingToken:

@@ -4,6 +4,7 @@ import json
 import secrets
 import subprocess
 import time
+from email.utils import formatdate
 
 import orjson
 
@@ -38,6 +39,19 @@ def run_cli(*arguments, environment=None, stdin=""):
         timeout=180,
         check=False,
     )
+
+
+def preferring(*nodes):
+    """For a pod spec: the scheduler takes the first of these that is open, then the next."""
+
+    def term(position, node):
+        host = {"key": manifests.HOSTNAME, "operator": "In", "values": [node]}
+        return {"weight": 100 - 20 * position, "preference": {"matchExpressions": [host]}}
+
+    terms = [term(position, node) for position, node in enumerate(nodes)]
+    return {
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}
+    }
 
 
 def marks_of(item):
@@ -159,8 +173,8 @@ class World:
     def interrupt(self, node, **options):
         self.publish(manifests.spot_warning(node), **options)
 
-    def tell(self, name, reason, message="", kind="Node"):
-        self.publish(manifests.node_event(name, reason, message, kind))
+    def tell(self, name, reason, message="", kind="Node", **options):
+        self.publish(manifests.node_event(name, reason, message, kind), **options)
 
     def patch(self, kind, name, body, manager="lab"):
         namespace = "" if kind.startswith(("Node", "Namespace")) else self.namespace
@@ -182,6 +196,25 @@ class World:
             except ApiRefusalError as refusal:
                 if refusal.status != 409:
                     raise
+
+    def set_condition(self, node, kind, message="", status="True"):
+        body = {"status": {"conditions": [{"type": kind, "status": status, "message": message}]}}
+        path = f"/api/v1/nodes/{node}/status"
+        self.api.call("PATCH", path, body, "application/strategic-merge-patch+json")
+
+    def announce_maintenance(self, node, starts):
+        detail = {
+            "service": "EC2",
+            "eventTypeCategory": "scheduledChange",
+            "startTime": formatdate(starts, usegmt=True),
+            "affectedEntities": [{"entityValue": manifests.instance_id(node)}],
+        }
+        self.publish({"detail-type": "AWS Health Event", "time": now_text(), "detail": detail})
+
+    def forget_the_topic(self):
+        """A flag with which a restarted service cannot read again what was published."""
+        self.lab.kafka.create_topic(f"{self.topic}-empty")
+        return f"--kafka-topic={self.topic}-empty"
 
     def hold_starts(self, node):
         """Pods on this node stay unready until `ready_on` is called."""
@@ -316,6 +349,16 @@ class World:
         assert not story.had_gap
         assert story.counts == list(counts)
         assert story.new_pods == new_pods
+
+    def expect_arrived(self, story, nodes):
+        """On one of these nodes, at one replica and with no gap, however it got there."""
+
+        def arrived():
+            at_one = len(story.pods) == story.counts[-1] == 1
+            return at_one and story.nodes() and story.nodes()[0] in nodes
+
+        self.until(arrived, f"the pod to be on one of {nodes}")
+        assert not story.had_gap
 
     def expect_stayed(self, story, counts=(1, 2, 1)):
         original = next(iter(story.born))

@@ -36,7 +36,7 @@ from reactor.kube.errors import UnavailableError
 from reactor.kube.events import Recorder, node_event_watches
 from reactor.kube.lease import Lease
 from reactor.kube.watch import Watch
-from reactor.model.objects import Key, Namespace
+from reactor.model.objects import Key
 from reactor.server import probes
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
@@ -65,7 +65,7 @@ class Service:
             metrics.CACHES_CURRENT.set_function(lambda: caches.current)
             namespace = self.lease.lease_namespace or client.namespace
             lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
-            async with probes.serve(self.process.http_address, lambda: caches.current):
+            async with probes.serve(self.process.http_address, lambda: caches.usable):
                 await _patiently(lambda: self._check_rights(client, namespace))
                 await _patiently(caches.fill)
                 gc.freeze()  # a full collection would otherwise walk every cached pod
@@ -111,22 +111,22 @@ class Service:
         recorder: Recorder,
     ) -> None:
         """One term of office. Nothing in memory outlives it: the next starts from the cluster."""
-        rules, cluster = self.policy.rules(self.notices), caches.cluster
+        settings = self.policy.for_the_rules(self.notices)
         reconciler = Reconciler(
-            client, caches, rules, reporter, lambda: lease is None or lease.held, self.dry_run
+            client, caches, settings, reporter, lambda: lease is None or lease.held, self.dry_run
         )
-        intake = Intake(reconciler.planner, Decoder(dict(self.notices.extra_event_reasons)))
-        reconciler.prime()
+        intake = Intake(reconciler.engine, Decoder(dict(self.notices.extra_event_reasons)))
         jobs = [reconciler.run(), recorder.run(lambda: reconciler.working > 0)]
         if self.kafka.kafka_brokers:
             # Clusters that share a topic must not share offsets.
-            system = cluster.get(Key("Namespace", "", "kube-system"), Namespace)
+            system = caches.store.get(Key("Namespace", "", "kube-system"))
             group = self.kafka.kafka_group or f"reactor-{system.uid[:8] if system else ''}"
             jobs.append(Consumer(self.kafka, None if self.dry_run else group, intake).run())
         else:
             jobs += [watch.run() for watch in node_event_watches(client, intake.take_event)]
         async with _leader_gauges(caches):
-            await _until_one_ends(*jobs)
+            with closing(intake):
+                await _until_one_ends(*jobs)
 
 
 def run_bridge(
@@ -135,7 +135,7 @@ def run_bridge(
     async def serve(tracer: Tracer) -> None:
         async with connect(kube) as client:
             claims = Caches(client, [NODE_CLAIM])
-            bridge = Bridge(kafka, notices, claims.cluster, tracer)
+            bridge = Bridge(kafka, notices, claims.store, tracer)
             watches: list[Watch] = node_event_watches(client, bridge.take)
 
             def is_current() -> bool:
@@ -195,8 +195,8 @@ async def _patiently(call: Callable[[], Awaitable[None]]) -> None:
 
 @asynccontextmanager
 async def _leader_gauges(caches: Caches) -> AsyncIterator[None]:
-    metrics.ACTIVE_SURGES.set_function(lambda: len(caches.cluster.surging()))
-    metrics.FENCED_NODES.set_function(lambda: len(caches.cluster.fenced_nodes()))
+    metrics.ACTIVE_SURGES.set_function(lambda: len(caches.store.find("moving")))
+    metrics.FENCED_NODES.set_function(lambda: len(caches.store.find("fenced")))
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import orjson
 import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random
 
 from reactor.config import KafkaSettings, NoticeSettings
 from reactor.decode import Decoder, UnreadableError
@@ -15,7 +16,7 @@ from reactor.kinds.resource import Json
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause, Notice
 from reactor.model.objects import Key, NodeClaim
-from reactor.model.store import Cluster
+from reactor.model.store import Store
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 from reactor.telemetry.span_context import trace_id
@@ -82,12 +83,12 @@ class Outbox:
 
 class Bridge:
     def __init__(
-        self, kafka: KafkaSettings, settings: NoticeSettings, cluster: Cluster, tracer: Tracer
+        self, kafka: KafkaSettings, settings: NoticeSettings, store: Store, tracer: Tracer
     ) -> None:
-        self._kafka, self._settings, self._cluster, self._tracer = kafka, settings, cluster, tracer
+        self._kafka, self._settings, self._store, self._tracer = kafka, settings, store, tracer
         self._decoder = Decoder(dict(settings.extra_event_reasons))
         self._outbox = Outbox()
-        self._arrived = asyncio.Event()
+        self._arrived, self._throttle = asyncio.Event(), Throttle()
         metrics.BRIDGE_WAITING.set_function(lambda: len(self._outbox))
 
     def take(self, event: Json) -> None:
@@ -103,19 +104,24 @@ class Bridge:
                 self._arrived.set()
 
     async def run(self) -> None:
-        throttle = Throttle()
         metrics.KAFKA_EXPECTED.set(1)
-        while True:
-            try:
-                async with open_producer(self._kafka) as producer:
-                    metrics.KAFKA_CONNECTED.set(1)
-                    log.info("publishing to Kafka", topic=producer.topic)
-                    await self._keep_publishing(producer)
-            except ReactorError as error:
-                metrics.KAFKA_CONNECTED.set(0)
-                if throttle.allows(str(error)[:40]):
-                    log.error(str(error), waiting=len(self._outbox))
-                await asyncio.sleep(1.0)
+        await AsyncRetrying(
+            retry=retry_if_exception_type(ReactorError),
+            wait=wait_random(0.5, 1.5),
+            before_sleep=self._report_outage,
+        )(self._session)
+
+    async def _session(self) -> None:
+        async with open_producer(self._kafka) as producer:
+            metrics.KAFKA_CONNECTED.set(1)
+            log.info("publishing to Kafka", topic=producer.topic)
+            await self._keep_publishing(producer)
+
+    def _report_outage(self, attempt: RetryCallState) -> None:
+        problem = str(attempt.outcome.exception() if attempt.outcome else "")
+        metrics.KAFKA_CONNECTED.set(0)
+        if self._throttle.allows(problem[:40]):
+            log.error(problem, waiting=len(self._outbox))
 
     async def _keep_publishing(self, producer: Producer) -> None:
         while True:
@@ -132,8 +138,8 @@ class Bridge:
 
     async def _publish(self, producer: Producer, parcel: Parcel) -> None:
         notice, span = parcel.notice, self._tracer.new_span()
-        claim = self._cluster.get(Key(notice.subject.kind, "", notice.subject.name), NodeClaim)
-        node = claim.node if claim and claim.node else notice.subject.name
+        claim = self._store.get(Key(notice.subject.kind, "", notice.subject.name))
+        node = claim.node if isinstance(claim, NodeClaim) and claim.node else notice.subject.name
         await producer.publish(node, parcel.value, span)
         self._outbox.sent(parcel)
         metrics.BRIDGE_EVENTS.labels("published").inc()

@@ -1,16 +1,20 @@
 """Every setting, once. Flags, REACTOR_* variables and the reference in the docs come from here."""
 
+import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
+
+import click
+from click.core import ParameterSource
 
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause
 from reactor.model.policy import Policy
-from reactor.model.settings import Rules
+from reactor.model.settings import Settings
 from reactor.model.text import quoted
 
 Parser = Callable[[str], Any]
@@ -20,20 +24,33 @@ class SettingError(ReactorError):
     """Bad usage."""
 
 
-@dataclass(frozen=True)
-class Setting:
-    default: str  # as a user would write it
-    help: str
-    parse: Parser
-    metavar: str
-    flags: tuple[str, ...] | None  # None: named after the field. Empty: environment only
-    many: bool
+class Parsed(click.ParamType[Any]):
+    """A value read by one of reactor's parsers. An error names its flag or variable."""
 
-    def value(self, texts: list[str]) -> Any:
-        if self.many:
-            items = (item.strip() for text in texts for item in text.split(","))
-            return tuple(dict.fromkeys(self.parse(item) for item in items if item))
-        return self.parse(texts[-1]) if texts[-1] else None
+    def __init__(self, parse: Parser, name: str) -> None:
+        self._parse, self.name = parse, name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            assert param is not None
+            given = ctx.get_parameter_source(param.name or "") if ctx else None
+            source = param.envvar if given is ParameterSource.ENVIRONMENT else param.opts[0]
+            raise SettingError(f"{source}: {error}") from None
+
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [rv]
+
+
+class Setting(click.Option):
+    """An option that is also a REACTOR_ variable, and that an empty flag leaves at its default."""
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        if not self.multiple:
+            return super().type_cast_value(ctx, value or self.default or None)
+        items = (item.strip() for text in value or () for item in text.split(","))
+        return tuple(dict.fromkeys(super().type_cast_value(ctx, [one for one in items if one])))
 
 
 def setting(
@@ -41,11 +58,35 @@ def setting(
     help: str,
     parse: Parser = str,
     metavar: str = "TEXT",
-    flags: tuple[str, ...] | None = None,
+    flags: tuple[str, ...] = (),
     many: bool = False,
 ) -> Any:
-    spec = Setting(default, help, parse, metavar, flags, many)
-    return field(default=spec.value([default]), metadata={"setting": spec}, repr=flags != ())
+    """A field, with the arguments of its `Setting`. The flag is named after the field."""
+    items = [item for item in default.split(",") if item]
+    arguments = {
+        "default": items if many else default,
+        "show_default": bool(default),
+        "help": help,
+        "type": Parsed(parse, metavar),
+        "metavar": metavar,
+        "multiple": many,
+    }
+    value = tuple(map(parse, items)) if many else parse(default) if default else None
+    return field(default=value, metadata={"flags": flags, "arguments": arguments})
+
+
+def variable_of(name: str) -> str:
+    return f"REACTOR_{name.upper()}"
+
+
+def options_of(group: type) -> Iterator[Setting]:
+    for declared in fields(group):
+        if declared.metadata:
+            name = declared.name
+            flags = declared.metadata["flags"] or (f"--{name.replace('_', '-')}",)
+            yield Setting(
+                [*flags, name], envvar=variable_of(name), **declared.metadata["arguments"]
+            )
 
 
 def _one_of(*choices: str) -> Parser:
@@ -163,7 +204,9 @@ class KafkaSettings:
         "NAME",
     )
     kafka_username: str | None = setting("", "The SASL user.", metavar="NAME")
-    kafka_password: str | None = setting("", "The SASL password. It has no flag.", flags=())
+    kafka_password: str | None = field(  # no flag, which would show in the process list
+        default_factory=lambda: os.environ.get(variable_of("kafka_password")), repr=False
+    )
     kafka_password_file: Path | None = _path("The SASL password, read on every reconnect.")
     kafka_token_file: Path | None = _path("The OAUTHBEARER token, read for each connection.")
     kafka_aws_region: str | None = setting(
@@ -229,8 +272,8 @@ class PolicySettings:
         "25%", "Nodes that may be fenced on notices alone; three always may.", _share, "SHARE"
     )
 
-    def rules(self, notices: NoticeSettings) -> Rules:
-        return Rules(
+    def for_the_rules(self, notices: NoticeSettings) -> Settings:
+        return Settings(
             defaults=Policy(
                 scale_down_after=self.scale_down_after,
                 timeout=self.timeout,

@@ -38,7 +38,9 @@ def check_text(text):
         assert 0 <= parse_duration(text) <= LONGEST
     labels = tuple((f"reactor/{name}", text) for name in (*LABELS, text))
     assert all(p.message.isprintable() for p in resolve.__wrapped__(Policy(), (), labels).problems)
-    assert isinstance(records.decode(records.Surge, text), records.Surge | records.Damaged)
+    assert isinstance(
+        records.decode(records.MoveRecord, text), records.MoveRecord | records.Damaged
+    )
 
 
 def check(data):

@@ -5,8 +5,7 @@ import re
 from prometheus_client.metrics import MetricWrapperBase
 
 from harness.chart import ROOT
-from reactor.cli.options import flags_of, settings_of, variable_of
-from reactor.config import GROUPS
+from reactor.config import GROUPS, options_of
 from reactor.model.reasons import Reason
 from reactor.telemetry import metrics
 
@@ -17,20 +16,19 @@ def table(headings, rows):
 
 
 def reasons():
-    return table(["Reason", "Meaning", "Fix"], ([f"`{r}`", r.meaning, r.fix] for r in Reason))
+    return table(
+        ["Reason", "Meaning", "Fix"], ([f"`{one}`", one.meaning, one.fix] for one in Reason)
+    )
 
 
 def settings():
-    rows = (
-        [
-            ", ".join(f"`{flag}`" for flag in flags_of(name, setting)),
-            f"`{variable_of(name)}`",
-            f"`{setting.default}`" if setting.default else "",
-            setting.help,
-        ]
-        for group in GROUPS
-        for name, setting in settings_of(group)
-    )
+    def row(option):
+        default = ",".join(option.default) if option.multiple else option.default
+        flags = ", ".join(f"`{flag}`" for flag in option.opts)
+        return [flags, f"`{option.envvar}`", f"`{default}`" if default else "", option.help]
+
+    rows = [row(option) for group in GROUPS for option in options_of(group)]
+    rows.append(["", "`REACTOR_KAFKA_PASSWORD`", "", "The SASL password. It has no flag."])
     return table(["Flag", "Variable", "Default", "Meaning"], rows)
 
 

@@ -17,7 +17,7 @@ from reactor.config import (
 )
 from reactor.model.durations import parse_duration
 from reactor.model.objects import Key
-from reactor.model.settings import Rules
+from reactor.model.settings import Settings
 
 if TYPE_CHECKING:
     from reactor.kube.client import Client
@@ -59,12 +59,12 @@ def _show(
     return 0 if result.get("ok", True) else 1
 
 
-def _scoped(rules: Rules, client: "Client", all_namespaces: bool) -> Rules:
+def _scoped(settings: Settings, client: "Client", all_namespaces: bool) -> Settings:
     if all_namespaces:
-        return replace(rules, namespaces=frozenset())
-    if rules.namespaces or not client.context_namespace:
-        return rules
-    return replace(rules, namespaces=frozenset([client.context_namespace]))
+        return replace(settings, namespaces=frozenset())
+    if settings.namespaces or not client.context_namespace:
+        return settings
+    return replace(settings, namespaces=frozenset([client.context_namespace]))
 
 
 @click.command()
@@ -84,8 +84,8 @@ def check(
     from reactor.operations.check import check
 
     async def job(client: "Client") -> Result:
-        rules = _scoped(policy.rules(notices), client, all_namespaces)
-        return await check(client, rules, kafka, lease)
+        settings = _scoped(policy.for_the_rules(notices), client, all_namespaces)
+        return await check(client, settings, kafka, lease)
 
     return _show(kube, job, output, "check")
 
@@ -102,11 +102,13 @@ def status(
     output: str,
 ) -> int:
     """Show the surges under way and the nodes that are leaving."""
+    from reactor.operations.look import look_at
     from reactor.operations.status import status
-    from reactor.operations.view import look
 
     async def job(client: "Client") -> Result:
-        return status(await look(client, _scoped(policy.rules(notices), client, all_namespaces)))
+        return status(
+            await look_at(client, _scoped(policy.for_the_rules(notices), client, all_namespaces))
+        )
 
     return _show(kube, job, output, "status")
 
@@ -131,14 +133,14 @@ def explain(
     if kind is None or not name:
         raise SettingError("name a node/NAME, deployment/NAME, statefulset/NAME or rollout/NAME")
     from reactor.operations.explain import explain_node, explain_workload
-    from reactor.operations.view import look
+    from reactor.operations.look import look_at
 
     async def job(client: "Client") -> Result:
-        view = await look(client, replace(policy.rules(notices), namespaces=frozenset()))
+        look = await look_at(client, replace(policy.for_the_rules(notices), namespaces=frozenset()))
         if kind == "Node":
-            return await explain_node(client, view, name)
+            return await explain_node(client, look, name)
         namespace = next(iter(policy.namespace), client.namespace)
-        return explain_workload(view, Key(kind, namespace, name))
+        return explain_workload(look, Key(kind, namespace, name))
 
     return _show(kube, job, output, "node" if kind == "Node" else "workload")
 
@@ -169,5 +171,5 @@ def release(
         raise SettingError(f"--wait or --hold: {error}") from None
     from reactor.operations.release import release
 
-    rules = policy.rules(notices)
-    return _show(kube, lambda client: release(client, rules, lease, *seconds), output, "release")
+    settings = policy.for_the_rules(notices)
+    return _show(kube, lambda client: release(client, settings, lease, *seconds), output, "release")

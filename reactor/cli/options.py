@@ -3,13 +3,13 @@
 import difflib
 import functools
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import Any
 
 import click
 
-from reactor.config import GROUPS, Setting, SettingError
+from reactor.config import GROUPS, SettingError, options_of
 
 Command = Callable[..., Any]
 
@@ -22,57 +22,32 @@ output = click.option(
 )
 
 
-def settings_of(group: type) -> Iterator[tuple[str, Setting]]:
-    return ((field.name, field.metadata["setting"]) for field in fields(group))
-
-
-def variable_of(name: str) -> str:
-    return f"REACTOR_{name.upper()}"
-
-
-def flags_of(name: str, setting: Setting) -> tuple[str, ...]:
-    return (f"--{name.replace('_', '-')}",) if setting.flags is None else setting.flags
-
-
 def with_settings(*groups: type, omit: Collection[str] = ()) -> Callable[[Command], Command]:
     """The command gets one instance of each group as its first arguments."""
 
     def decorate(command: Command) -> Command:
+        options = {group: list(options_of(group)) for group in groups}
+
         @functools.wraps(command)
         def call(**given: Any) -> Any:
-            built = [_build(group, given) for group in groups]
+            built = [
+                group(**{option.name: given.pop(option.name) for option in options[group]})
+                for group in groups
+            ]
             return command(*built, **given)
 
-        for group in reversed(groups):
-            for name, setting in reversed(list(settings_of(group))):
-                if (flags := flags_of(name, setting)) and name not in omit:
-                    default = f"  [default: {setting.default}]" if setting.default else ""
-                    help = setting.help + default
-                    click.option(*flags, name, multiple=True, metavar=setting.metavar, help=help)(
-                        call
-                    )
+        declared = [option for group in groups for option in options[group]]
+        for option in declared:
+            option.hidden = option.name in omit
+        vars(call).setdefault("__click_params__", []).extend(reversed(declared))
         return call
 
     return decorate
 
 
-def _build(group: type, given: dict[str, Any]) -> Any:
-    values = {}
-    for name, setting in settings_of(group):
-        texts, source = list(given.pop(name, ())), next(iter(flags_of(name, setting)), "")
-        if not texts and (text := os.environ.get(variable_of(name))):
-            texts, source = [text], variable_of(name)
-        if texts and (texts[-1] or setting.many):
-            try:
-                values[name] = setting.value(texts)
-            except ValueError as error:
-                raise SettingError(f"{source}: {error}") from None
-    return group(**values)
-
-
 def reject_mistyped_variables() -> None:
     """Only near misses: Kubernetes itself sets REACTOR_PORT and others for a Service so named."""
-    known = [name.upper() for group in GROUPS for name, _ in settings_of(group)] + ["DRY_RUN"]
+    known = [field.name.upper() for group in GROUPS for field in fields(group)] + ["DRY_RUN"]
     for variable in os.environ:
         name = variable.removeprefix("REACTOR_")
         if name != variable and name not in known:

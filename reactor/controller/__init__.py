@@ -1,1 +1,1 @@
-"""From notices and cached objects to decisions, and from decisions to writes."""
+"""I/O around the rules: from messages to the store, and from decisions to writes and reports."""

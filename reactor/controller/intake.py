@@ -1,60 +1,70 @@
-"""From messages and Events to notices about this cluster's nodes."""
+"""From messages and Events to the inboxes of this cluster's nodes."""
 
+import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import structlog
 
-from reactor.controller.planner import Planner
-from reactor.decode import Decoder, UnreadableError
-from reactor.kafka.consumer import Record
+from reactor.controller.engine import Engine
+from reactor.decode import Decoded, Decoder, UnreadableError
+from reactor.kafka.consumer import Message
 from reactor.kinds.resource import Json
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice, Signal
-from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
+from reactor.leaving.accept import Acceptor, NoticeOutcome
+from reactor.model.facts import Inbox
+from reactor.model.notices import Cause, Notice
+from reactor.model.objects import Key
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
-from reactor.telemetry.metrics import NoticeOutcome
-from reactor.telemetry.span_context import valid_traceparent
+from reactor.telemetry.span_context import trace_id, valid_traceparent
 
 log = structlog.get_logger()
 
-_CLOCK_SKEW = 300.0
-_FURTHEST_START = 90 * 24 * 3600.0
 _HEADERS = frozenset({"traceparent", "ce_type", "ce_time"})
+_TIME_SLICE = 0.02
+_NOTICES_PER_SLICE = 2000
+_REPEATS_WAIT = 0.5  # a repeat wakes every workload on its node, so repeats are stored together
+_LOGGED_PER_MINUTE = 2000
 
 
 class Intake:
-    def __init__(self, planner: Planner, decoder: Decoder) -> None:
-        self._planner, self._decoder = planner, decoder
+    def __init__(self, engine: Engine, decoder: Decoder) -> None:
+        self._engine, self._decoder = engine, decoder
         self._one_by_one, self._set_ups = Throttle(per_minute=60), Throttle()
+        self._notices = Throttle(per_minute=_LOGGED_PER_MINUTE)
+        self._inboxes: dict[Key, Inbox] = {}  # not in the store yet
+        self._unstored: set[str] = set()  # names of nodes
+        self._flushing: asyncio.TimerHandle | None = None
 
     def all_stored(self) -> bool:
-        return not self._planner.unstored_notices
+        if not self._inboxes:
+            is_stored, now = self._engine.has_stored_notices, time.time()
+            self._unstored = {node for node in self._unstored if not is_stored(node, now)}
+        return not self._inboxes and not self._unstored
 
-    def take(self, records: Sequence[Record]) -> None:
-        irrelevant = 0
-        for record in records:
-            headers = _headers(record) if record.headers else {}
-            try:
-                decoded = self._decoder.decode(record.value, headers)
-            except UnreadableError as error:
-                metrics.MESSAGES.labels("unreadable").inc()
-                self._complain(error, record)
-                continue
-            except Exception:  # a bug in the decoder must not let one message wedge the partition
-                metrics.MESSAGES.labels("unreadable").inc()
-                log.exception("cannot decode", partition=record.partition, offset=record.offset)
-                continue
-            if not decoded.notices:
-                irrelevant += 1
-                continue
-            metrics.MESSAGES.labels("notice").inc()
-            if decoded.unreadable:
-                self._complain(decoded.unreadable, record)
-            trace = valid_traceparent(headers.get("traceparent", ""))
-            for notice in decoded.notices:
-                self._hear(notice, record.timestamp / 1000, trace)
-        metrics.MESSAGES.labels("irrelevant").inc(irrelevant)
+    async def take(self, messages: Sequence[Message]) -> None:
+        """It gives way now and then, since the Lease must be renewed whatever the topic holds."""
+        kinds: Counter[str] = Counter()
+        heard: list[tuple[Notice, float, str]] = []
+        slice_ends = time.monotonic() + _TIME_SLICE
+        for message in messages:
+            headers = _headers(message) if message.headers else {}
+            decoded = self._decode(message, headers)
+            if decoded and decoded.notices:
+                kinds["notice"] += 1
+                trace = valid_traceparent(headers.get("traceparent", ""))
+                heard += ((notice, message.timestamp / 1000, trace) for notice in decoded.notices)
+            else:
+                kinds["irrelevant" if decoded else "unreadable"] += 1
+            while time.monotonic() > slice_ends or len(heard) > _NOTICES_PER_SLICE:
+                self._accept(heard[:_NOTICES_PER_SLICE])
+                del heard[:_NOTICES_PER_SLICE]
+                await asyncio.sleep(0)
+                slice_ends = time.monotonic() + _TIME_SLICE
+        self._accept(heard)
+        for kind, count in kinds.items():
+            metrics.MESSAGES.labels(kind).inc(count)
 
     def take_event(self, event: Json) -> None:
         try:
@@ -63,73 +73,78 @@ class Intake:
             metrics.MESSAGES.labels("unreadable").inc()
             return
         metrics.MESSAGES.labels("notice" if notices else "irrelevant").inc()
-        for notice in notices:
-            self._hear(notice, time.time(), "")
+        self._accept((notice, time.time(), "") for notice in notices)
 
-    def _complain(self, error: UnreadableError, record: Record) -> None:
+    def close(self) -> None:
+        if self._flushing:
+            self._flushing.cancel()
+
+    def _decode(self, message: Message, headers: Mapping[str, str]) -> Decoded | None:
+        try:
+            decoded = self._decoder.decode(message.value, headers)
+        except UnreadableError as error:
+            self._complain(error, message)
+            return None
+        except Exception:  # a bug in the decoder must not let one message wedge the partition
+            log.exception("cannot decode", partition=message.partition, offset=message.offset)
+            return None
+        if decoded.unreadable:
+            self._complain(decoded.unreadable, message)
+        return decoded
+
+    def _complain(self, error: UnreadableError, message: Message) -> None:
         # A set-up that cannot work fails on every message, and saying so once is enough.
         throttle = self._one_by_one if error.kind in ("malformed", "limit") else self._set_ups
         if throttle.allows(error.kind):
-            where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            where = {name: getattr(message, name) for name in ("topic", "partition", "offset")}
             log.warning("skipping an unreadable message", problem=str(error), **where)
 
-    def _hear(self, notice: Notice, sent: float, trace: str) -> None:
-        outcome, node = accept(self._planner, notice, sent, trace, time.time())
-        metrics.NOTICES.labels(notice.cause, outcome).inc()
-        notable = outcome is NoticeOutcome.ACCEPTED and notice.cause is not Cause.BLOCKED
-        (log.info if notable else log.debug)(
-            "notice",
-            cause=notice.cause,
-            source=notice.source,
-            subject=f"{notice.subject.kind}/{notice.subject.name}",
-            node=node.name if node else "",
-            outcome=outcome,
-            **({"trace_id": trace[3:35]} if trace else {}),
-        )
+    def _accept(self, heard: Iterable[tuple[Notice, float, str]]) -> None:
+        acceptor = Acceptor(self._engine.view(time.time()), self._inboxes)
+        outcomes: Counter[tuple[Cause, NoticeOutcome]] = Counter()
+        for notice, sent, trace in heard:
+            outcome, node = acceptor.accept(notice, sent, trace)
+            outcomes[notice.cause, outcome] += 1
+            if self._notices.allows(outcome):
+                _log(notice, outcome, node.name if node else "", trace)
+        for labels, count in outcomes.items():
+            metrics.NOTICES.labels(*labels).inc(count)
+        for inbox in list(self._inboxes.values()):
+            if not _is_repeat(inbox, self._engine.store.table(Inbox).get(inbox.key)):
+                self._put(inbox)
+        if self._inboxes and self._flushing is None:
+            self._flushing = asyncio.get_running_loop().call_later(_REPEATS_WAIT, self._flush)
+
+    def _flush(self) -> None:
+        self._flushing = None
+        for inbox in list(self._inboxes.values()):
+            self._put(inbox)
+
+    def _put(self, inbox: Inbox) -> None:
+        del self._inboxes[inbox.key]
+        self._unstored.add(inbox.key.name)
+        self._engine.store.put(inbox)
 
 
-def accept(
-    planner: Planner, notice: Notice, sent: float, trace: str, now: float
-) -> tuple[NoticeOutcome, Node | None]:
-    """Hand a notice to the planner if it is fresh and is about one of this cluster's nodes."""
-    rules, when = planner.rules, notice.time or sent
-    deadline = notice.deadline
-    if deadline is None and notice.cause is Cause.INTERRUPTION:
-        deadline = when + SPOT_NOTICE_SECONDS
-    signal = Signal(notice.cause, notice.source, when, deadline, notice.starts, now, trace)
-    if now >= signal.expires(rules.max_notice_age):
-        return NoticeOutcome.STALE, None
-    if when > now + _CLOCK_SKEW or (notice.starts or 0) > now + _FURTHEST_START:
-        return NoticeOutcome.FUTURE, None
-    if notice.cluster and rules.cluster_name and notice.cluster != rules.cluster_name:
-        return NoticeOutcome.OTHER_CLUSTER, None
-    subject, node = _look_up(planner, notice)
-    if subject is None or node is None:
-        return NoticeOutcome.UNKNOWN_NODE, None
-    if when < max(node.created, subject.created):
-        return NoticeOutcome.STALE, node
-    # Names such as ip-10-0-1-17 recur from cluster to cluster; uids do not.
-    if notice.subject.uid not in ("", subject.uid):
-        return NoticeOutcome.OTHER_CLUSTER, node
-    if not planner.hear(node, signal, now):
-        return NoticeOutcome.DUPLICATE, node
-    heeded = any(notice.cause in policy.causes for _, policy in planner.observer.opted_in_on(node))
-    return NoticeOutcome.ACCEPTED if heeded else NoticeOutcome.NO_WORKLOAD, node
+def _is_repeat(inbox: Inbox, stored: Inbox | None) -> bool:
+    if stored is None or stored.node_uid != inbox.node_uid or stored.expires <= time.time():
+        return False
+    return {one.cause for one in inbox.notices} <= {one.cause for one in stored.notices}
 
 
-def _look_up(planner: Planner, notice: Notice) -> tuple[Object | None, Node | None]:
-    cluster, subject = planner.cluster, notice.subject
-    if subject.kind == "Instance":
-        node = cluster.node_of_instance(subject.name)
-        return node, node
-    found = cluster.get(Key(subject.kind, subject.namespace, subject.name), Object)
-    if isinstance(found, NodeClaim):
-        return found, cluster.node_of_claim(found)
-    if isinstance(found, Pod):
-        return found, cluster.node(found.node)
-    return found, found if isinstance(found, Node) else None
+def _log(notice: Notice, outcome: NoticeOutcome, node: str, trace: str) -> None:
+    notable = outcome is NoticeOutcome.ACCEPTED and notice.cause is not Cause.BLOCKED
+    (log.info if notable else log.debug)(
+        "notice",
+        cause=notice.cause,
+        source=notice.source,
+        subject=f"{notice.subject.kind}/{notice.subject.name}",
+        node=node,
+        outcome=outcome,
+        **({"trace_id": trace_id(trace)} if trace else {}),
+    )
 
 
-def _headers(record: Record) -> Mapping[str, str]:
-    wanted = ((name, value) for name, value in record.headers if name in _HEADERS and value)
+def _headers(message: Message) -> Mapping[str, str]:
+    wanted = ((name, value) for name, value in message.headers if name in _HEADERS and value)
     return {name: value[:200].decode(errors="replace") for name, value in wanted}

@@ -8,6 +8,7 @@ import math
 from reactor.model.objects import Key
 
 FIRST, LAST = 0.0, math.inf
+NO_DEADLINE = 1e12  # after every deadline, before everything that is not a leaving node
 
 
 class KeyQueue:
@@ -20,10 +21,6 @@ class KeyQueue:
         self._busy: set[Key] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._turns = asyncio.Semaphore(0)
-
-    @property
-    def is_backlogged(self) -> bool:
-        return bool(self._heap)
 
     def add(self, key: Key, priority: float = LAST, delay: float = 0.0) -> None:
         if delay > 0:

@@ -5,17 +5,20 @@ from collections.abc import Callable
 
 import structlog
 
-from reactor.controller.spans import SurgeSpans
-from reactor.core.decision import Decision, MarkNode, StartSurge
+from reactor.controller.spans import MoveSpans
+from reactor.model.decision import Decision
+from reactor.model.facts import Failure
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.writes import MarkNode, StartMove
 from reactor.telemetry import metrics
 from reactor.telemetry.span_context import trace_id
 from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
 
-Record = Callable[[Object, Note], None]
+RecordEvent = Callable[[Object, Note], None]
 
 # True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
 _UNSAID = (Reason.ROLLOUT_IN_PROGRESS, Reason.CRASH_LOOPING, Reason.NO_QUOTA, Reason.COUNT_IN_GIT)
@@ -24,8 +27,8 @@ _BUDGET_FOLLOWS = 10.0  # a workload's budget is often applied just after it
 
 
 class Reporter:
-    def __init__(self, record: Record, tracer: Tracer) -> None:
-        self._record, self.spans = record, SurgeSpans(tracer)
+    def __init__(self, record_event: RecordEvent, tracer: Tracer) -> None:
+        self._record_event, self.spans = record_event, MoveSpans(tracer)
         self._said: dict[Key, set[tuple[Reason, str]]] = {}
         self._status: dict[Key, Reason] = {}
         self._standing: dict[Key, Reason] = {}
@@ -36,13 +39,12 @@ class Reporter:
     ) -> float | None:
         """Report a decision with nothing to write. Returns when to come back, if that is needed."""
         status, signal = decision.status, decision.signal
-        self.spans.waiting(key, decision, now)
         self._tell_all(key, about, decision, now)
         if about is None or status.reason is Reason.NOT_OPTED_IN:
             self._status.pop(key, None)
         elif key.kind != "Node" and self._status.get(key) is not status.reason:
             self._status[key] = status.reason
-            notable = decision.surge or status.reason is Reason.BACKING_OFF
+            notable = decision.record or status.reason is Reason.BACKING_OFF
             (log.info if notable else log.debug)(status.message, **_fields(key, status, decision))
         if key.kind != "Node":
             self._count(key, decision)
@@ -54,18 +56,20 @@ class Reporter:
         if signal and status.reason is not Reason.FENCING:
             notes.append(status)
         for note in notes:
-            self.tell_once(key, about, note, decision)
-        if decision.surge is None and status.reason not in (Reason.SETTLING, Reason.BACKING_OFF):
+            if self._is_new(key, note):
+                self._tell(key, about, note, decision)
+        if decision.record is None and status.reason not in (Reason.SETTLING, Reason.BACKING_OFF):
             self._said.pop(key, None)
             if notes:
                 self._said[key] = {(note.reason, note.message) for note in notes}
         return about.created + _BUDGET_FOLLOWS if about and early else None
 
-    def carried_out(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
-        action = decision.action
-        if isinstance(action, StartSurge):
-            self.spans.started(key, decision, now)
-        if isinstance(action, MarkNode):
+    def carried_out(
+        self, key: Key, about: Object | None, decision: Decision, fenced: bool, now: float
+    ) -> None:
+        if isinstance(decision.write, StartMove):
+            self.spans.started(key, decision, fenced, now)
+        if isinstance(decision.write, MarkNode):
             log.info(decision.status.message, **_fields(key, decision.status, decision))
             metrics.REPORTS.labels(decision.status.reason).inc()
         elif not decision.news:
@@ -77,9 +81,10 @@ class Reporter:
         if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
             log.info(f"dry run: {status.message}", **_fields(key, status, decision))
 
-    def tell_once(self, key: Key, about: Object | None, note: Note, decision: Decision) -> None:
-        if self._is_new(key, note):
-            self._tell(key, about, note, decision)
+    def failed(self, key: Key, about: Object | None, failure: Failure, decision: Decision) -> None:
+        """A write that goes on failing is told of once."""
+        if failure.count == 1:
+            self._tell(key, about, failure.note, decision)
 
     def clear(self) -> None:
         """A process that no longer leads must not go on exporting a leader's gauges."""
@@ -95,24 +100,24 @@ class Reporter:
     def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
         for note in decision.news:
             self._tell(key, about, note, decision)
-            if decision.surge:
-                self._measure(note)
-                self.spans.noted(key, note, decision.surge, now)
+            if decision.record:
+                self._measure(note, decision.record)
+                self.spans.noted(key, note, decision, now)
 
     def _tell(self, key: Key, about: Object | None, note: Note, decision: Decision) -> None:
         write = log.warning if note.reason.is_warning else log.info
         write(str(note), **_fields(key, note, decision))
         metrics.REPORTS.labels(note.reason).inc()
         if about is not None:
-            self._record(about, note)
+            self._record_event(about, note)
 
-    def _measure(self, note: Note) -> None:
+    def _measure(self, note: Note, record: MoveRecord) -> None:
         if note.reason in OUTCOMES:
             metrics.SURGES.labels(note.reason).inc()
             metrics.EXTRA_REPLICA.inc(max(0.0, note.seconds))
         elif note.reason is Reason.SURGE_STARTED:
             metrics.NOTICE_TO_SCALE.observe(note.seconds)
-        elif note.reason is Reason.SPARE_READY:
+        elif note.reason is Reason.SPARE_READY and record.spare_lost_at is None:
             metrics.NOTICE_TO_READY.observe(note.seconds)
         elif note.reason is Reason.DOWNTIME:
             metrics.DOWNTIME.inc(note.seconds)
@@ -140,7 +145,7 @@ class Reporter:
 def standing_of(decision: Decision) -> Reason | None:
     """Protected, or the first reason why not. None for a workload that is not reactor's concern."""
     problems = (note.reason for note in decision.findings)
-    if problem := next((r for r in problems if r in UNPROTECTED or r is Reason.STUCK), None):
+    if problem := next((one for one in problems if one in (*UNPROTECTED, Reason.STUCK)), None):
         return problem
     return None if decision.status.reason in _UNCOUNTED else Reason.PROTECTED
 
@@ -149,6 +154,6 @@ def _fields(key: Key, note: Note, decision: Decision) -> dict[str, str]:
     fields = {"reason": note.reason.value, "kind": key.kind, "name": key.name}
     if key.namespace:
         fields["namespace"] = key.namespace
-    if decision.surge and decision.surge.trace:
-        fields["trace_id"] = trace_id(decision.surge.trace)
+    if decision.record and decision.record.trace:
+        fields["trace_id"] = trace_id(decision.record.trace)
     return fields

@@ -37,7 +37,7 @@ _STALLED_PROBES = 3
 _BAD_BATCH = (errors.CorruptRecordException, errors.UnsupportedCodecError)
 
 
-class Record(Protocol):
+class Message(Protocol):
     topic: str
     partition: int
     offset: int
@@ -47,7 +47,7 @@ class Record(Protocol):
 
 
 class Sink(Protocol):
-    def take(self, records: Sequence[Record]) -> None: ...
+    async def take(self, messages: Sequence[Message]) -> None: ...
 
     def all_stored(self) -> bool: ...
 
@@ -168,7 +168,7 @@ class Consumer:
             if records[0].key == STAND_IN_KEY:  # it comes alone
                 self._report_too_large(partition, records[0].offset)
             else:
-                self._sink.take(records)
+                await self._sink.take(records)
             self._next[partition] = records[-1].offset + 1
         return sum(map(len, batches.values()))
 

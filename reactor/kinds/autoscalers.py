@@ -8,6 +8,7 @@ from reactor.kinds.resource import (
     annotations_of,
     controller_of,
     identity,
+    kind_in,
     managers_of,
 )
 from reactor.model import names, records
@@ -21,11 +22,11 @@ def _slim(resource: Resource, raw: Json) -> Autoscaler:
     target = spec["scaleTargetRef"]
     return Autoscaler(
         **identity(resource.kind, raw),
-        target=Key(target.get("kind", "Deployment"), raw["metadata"]["namespace"], target["name"]),
+        target=Key(kind_in(target), raw["metadata"]["namespace"], target["name"]),
         minimum=spec.get(floor),
         maximum=spec.get(ceiling),
         bound_managers=managers_of(raw, floor),
-        record=records.decode(records.Bounds, annotations_of(raw).get(names.BOUNDS_RECORD)),
+        record=records.decode(records.BoundsRecord, annotations_of(raw).get(names.BOUNDS_RECORD)),
     )
 
 

@@ -7,8 +7,8 @@ from reactor.kinds.resource import (
     controller_of,
     identity,
     labels_of,
+    policy_labels_of,
     selector_of,
-    settings_of,
 )
 from reactor.model import names, records
 from reactor.model.objects import Budget, Claim, Namespace, Quota, ReplicaSet
@@ -22,12 +22,12 @@ _QUOTA_ALIASES = {
 
 
 def slim_namespace(raw: Json) -> Namespace:
-    return Namespace(**identity("Namespace", raw), settings=settings_of(raw))
+    return Namespace(**identity("Namespace", raw), policy_labels=policy_labels_of(raw))
 
 
 def slim_replica_set(raw: Json) -> ReplicaSet:
     owner, owner_uid = controller_of(raw)
-    record = records.decode(records.Surge, annotations_of(raw).get(names.SURGE_RECORD))
+    record = records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD))
     return ReplicaSet(
         **identity("ReplicaSet", raw), owner=owner, owner_uid=owner_uid, record=record
     )

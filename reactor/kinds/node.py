@@ -1,13 +1,15 @@
 """Nodes, and Karpenter's NodeClaims and NodePools in both v1beta1 and v1."""
 
 import sys
+from functools import lru_cache
 
 from reactor.kinds.pod import DO_NOT_DISRUPT
 from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
 from reactor.model import names, records
-from reactor.model.durations import parse_duration
-from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget, Taint
+from reactor.model.durations import parse_go_duration
+from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget
+from reactor.model.placement import NODE_NAME, Taint
 from reactor.model.text import printable
 
 _GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
@@ -35,16 +37,20 @@ def slim_node(raw: Json) -> Node:
             for name, condition in conditions.items()
             if name != "Ready"
         ),
-        maintenance_at=float(maintenance) if maintenance.isdigit() else None,
+        maintenance_at=float(maintenance)
+        if maintenance.isdigit() and len(maintenance) < 12
+        else None,
         do_not_disrupt=annotations.get(DO_NOT_DISRUPT) == "true",
-        allocatable={n: quantity(allocatable[n]) for n in ("cpu", "memory") if n in allocatable},
+        labels={sys.intern(key): sys.intern(value) for key, value in labels.items()}
+        | {NODE_NAME: raw["metadata"]["name"]},
+        capacity=_capacity(tuple(allocatable.items())),
         record=records.decode(records.NodeRecord, annotations.get(names.NODE_RECORD)),
     )
 
 
 def slim_node_claim(raw: Json) -> NodeClaim:
     status, conditions = raw.get("status") or {}, conditions_of(raw)
-    grace = _duration((raw.get("spec") or {}).get("terminationGracePeriod"))
+    grace = parse_go_duration((raw.get("spec") or {}).get("terminationGracePeriod") or "")
     deleted = moment(raw["metadata"].get("deletionTimestamp"))
     deadline = moment(annotations_of(raw).get(_TERMINATION_TIME))
     if deadline is None and deleted is not None and grace is not None:
@@ -66,23 +72,23 @@ def slim_node_claim(raw: Json) -> NodeClaim:
 def slim_node_pool(raw: Json) -> NodePool:
     spec = raw.get("spec") or {}
     disruption = spec.get("disruption") or {}
-    never = ""
+    never, wait = "", parse_go_duration(disruption.get("consolidateAfter") or "0")
     if disruption.get("consolidationPolicy") == "WhenEmpty":
         never = "consolidationPolicy: WhenEmpty"
-    elif disruption.get("consolidateAfter") == "Never":
-        never = "consolidateAfter: Never"
+    elif wait is None:
+        never = f"consolidateAfter: {printable(disruption['consolidateAfter'], 40)}"
     elif spec.get("replicas") is not None:
         never = "a fixed number of replicas"
     return NodePool(
         **identity("NodePool", raw),
         never_consolidates=never,
-        consolidate_after=_duration(disruption.get("consolidateAfter")) or 0.0,
+        consolidate_after=wait or 0.0,
         budgets=tuple(
             PoolBudget(
                 str(budget.get("nodes", "10%")),
                 tuple(budget.get("reasons") or ()),
                 budget.get("schedule", ""),
-                _duration(budget.get("duration")) or 0.0,
+                parse_go_duration(budget.get("duration") or ""),
             )
             for budget in disruption.get("budgets") or ()
         ),
@@ -95,8 +101,9 @@ def _instance(provider_id: str | None) -> str:
     return text.rpartition("/")[2] if text.startswith("aws:") else text
 
 
-def _duration(text: str | None) -> float | None:
-    try:
-        return parse_duration(text) if text else None
-    except ValueError:
-        return None
+@lru_cache(maxsize=256)
+def _capacity(allocatable: tuple[tuple[str, str], ...]) -> tuple[tuple[str, float], ...]:
+    return tuple(
+        (name if name == "pods" else f"requests.{name}", quantity(text))
+        for name, text in allocatable
+    )

@@ -6,11 +6,22 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+import orjson
+
 from reactor.kinds.quantity import quantity
-from reactor.kinds.resource import Json, annotations_of, controller_of, identity, labels_of, moment
+from reactor.kinds.resource import (
+    Json,
+    annotations_of,
+    controller_of,
+    identity,
+    labels_of,
+    moment,
+    selector_of,
+)
 from reactor.model import names
-from reactor.model.durations import parse_duration
-from reactor.model.objects import Pod, Toleration
+from reactor.model.durations import parse_go_duration
+from reactor.model.objects import Pod
+from reactor.model.placement import NODE_NAME, Placement, Selector, Toleration
 from reactor.model.text import printable
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -45,6 +56,7 @@ def slim_pod(raw: Json) -> Pod:
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         failing=failing,
+        unschedulable=conditions.get("PodScheduled", {}).get("reason") == "Unschedulable",
         trouble=printable(trouble),
         nominated_node=status.get("nominatedNodeName", ""),
         cost=annotations.get(names.DELETION_COST),
@@ -54,7 +66,7 @@ def slim_pod(raw: Json) -> Pod:
         keep_annotation=keep_annotation,
         pinned=_is_pinned(spec),
         constraints=tuple(_constraints(spec)),
-        tolerations=_tolerations(tuple(tuple(t.items()) for t in spec.get("tolerations") or ())),
+        placement=_placement_of(spec, is_daemon=owner is not None and owner.kind == "DaemonSet"),
         resources=_shared(tuple(_resources(spec).items())),
         claims=tuple(volume["claimName"] for volume in volumes if volume),
     )
@@ -65,15 +77,27 @@ def _shared(pairs: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
     return {sys.intern(k): sys.intern(v) if isinstance(v, str) else v for k, v in pairs}
 
 
-@lru_cache(maxsize=256)
-def _tolerations(items: tuple[tuple[tuple[str, Any], ...], ...]) -> tuple[Toleration, ...]:
-    return tuple(
-        Toleration(
-            raw.get("key", ""),
-            raw.get("effect", ""),
-            None if raw.get("operator") == "Exists" else raw.get("value", ""),
-        )
-        for raw in map(dict, items)
+def _placement_of(spec: Json, is_daemon: bool) -> Placement:
+    # Each pod of a DaemonSet names its own node, which would leave nothing to share.
+    terms = () if is_daemon else _node_terms(spec)
+    return _placement(orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)))
+
+
+@lru_cache(maxsize=1024)
+def _placement(parts: bytes) -> Placement:
+    tolerations, labels, terms = orjson.loads(parts)
+    selectors = (selector_of(term | {"matchLabels": labels}) for term in terms or [{}])
+    return Placement(
+        tuple(
+            Toleration(
+                raw.get("key", ""),
+                raw.get("effect", ""),
+                raw.get("operator") or "Equal",
+                raw.get("value", ""),
+            )
+            for raw in tolerations or ()
+        ),
+        tuple(selector or Selector() for selector in selectors),
     )
 
 
@@ -95,11 +119,12 @@ def _wish_to_stay(annotations: dict[str, str], status: Json) -> tuple[str, float
     for name, value in ((DO_NOT_DISRUPT, "true"), *_NEVER_EVICT):
         if annotations.get(name) == value:
             return name, math.inf
-    try:
-        span = parse_duration(annotations[DO_NOT_DISRUPT])
-    except (KeyError, ValueError):
+    text = annotations.get(DO_NOT_DISRUPT, "false")
+    if text.lower() == "false":
         return "", 0.0
-    return DO_NOT_DISRUPT, (moment(status.get("startTime")) or math.inf) + span
+    span, started = parse_go_duration(text), moment(status.get("startTime"))
+    # A wish that cannot be read is still a wish.
+    return DO_NOT_DISRUPT, math.inf if span is None or started is None else started + span
 
 
 def _node_terms(spec: Json) -> list[Json]:
@@ -115,8 +140,7 @@ def _is_pinned(spec: Json) -> bool:
         named = [
             requirement["values"]
             for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
-            if requirement["key"] in (_HOSTNAME, "metadata.name")
-            and requirement["operator"] == "In"
+            if requirement["key"] in (_HOSTNAME, NODE_NAME) and requirement["operator"] == "In"
         ]
         if not named:
             return False  # terms are alternatives, and this one allows any host

@@ -8,12 +8,21 @@ from functools import lru_cache
 from typing import Any
 
 from reactor.model import names
-from reactor.model.objects import Key, Object, Pairs, Selector
+from reactor.model.objects import Key, Object
+from reactor.model.placement import Pairs, Selector
 from reactor.model.text import printable
 
 Json = dict[str, Any]
 
 _OWN_KEYS = frozenset({names.SURGING_LABEL, names.SURGE_RECORD})
+# Other projects have kinds of these names too, such as OpenKruise's StatefulSet and Rollout.
+_GROUPS = {
+    "Deployment": ("apps", "extensions"),
+    "ReplicaSet": ("apps", "extensions"),
+    "StatefulSet": ("apps",),
+    "Rollout": ("argoproj.io",),
+    "ScaledObject": ("keda.sh",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,17 +70,24 @@ def annotations_of(raw: Json) -> dict[str, str]:
     return raw["metadata"].get("annotations") or {}
 
 
-def settings_of(raw: Json) -> Pairs:
+def policy_labels_of(raw: Json) -> Pairs:
     """The user's `reactor/` keys. Labels come last, and so win over annotations."""
     pairs = (*annotations_of(raw).items(), *labels_of(raw).items())
     return tuple((k, v) for k, v in pairs if k.startswith(names.PREFIX) and k not in _OWN_KEYS)
+
+
+def kind_in(reference: Json) -> str:
+    """The kind that a reference names, as a key holds it."""
+    kind: str = reference.get("kind", "Deployment")
+    group = reference.get("apiVersion", "").rpartition("/")[0]
+    return f"{kind}.{group}" if group and group not in _GROUPS.get(kind, (group,)) else kind
 
 
 def controller_of(raw: Json) -> tuple[Key | None, str]:
     meta = raw["metadata"]
     for owner in meta.get("ownerReferences") or ():
         if owner.get("controller"):
-            return _owner(owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"])
+            return _owner(kind_in(owner), meta.get("namespace", ""), owner["name"], owner["uid"])
     return None, ""
 
 
@@ -83,17 +99,23 @@ def _owner(kind: str, namespace: str, name: str, uid: str) -> tuple[Key, str]:
 def managers_of(raw: Json, *fields: str) -> tuple[str, ...]:
     """Who, apart from reactor, owns any of these fields of the spec."""
     return tuple(
-        printable(entry.get("manager", ""), 60)
+        _manager_of(entry)
         for entry in raw["metadata"].get("managedFields") or ()
         if entry.get("manager") != names.FIELD_MANAGER
         and any(f"f:{field}" in entry.get("fieldsV1", {}).get("f:spec", ()) for field in fields)
     )
 
 
+def _manager_of(entry: Json) -> str:
+    name = printable(entry.get("manager", ""), 60)
+    # kubectl gives the same name whether it scales, or applies a manifest on the server side.
+    return "kubectl-apply" if (name, entry.get("operation")) == ("kubectl", "Apply") else name
+
+
 def selector_of(raw: Json | None) -> Selector | None:
     if raw is None:
         return None
-    expressions = raw.get("matchExpressions") or ()
+    expressions = (*(raw.get("matchExpressions") or ()), *(raw.get("matchFields") or ()))
     return Selector(
         tuple(sorted((raw.get("matchLabels") or {}).items())),
         tuple((e["key"], e["operator"], tuple(e.get("values") or ())) for e in expressions),

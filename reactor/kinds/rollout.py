@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reactor.kinds.resource import Json, Resource
+from reactor.kinds.resource import Json, Resource, kind_in
 from reactor.kinds.workload import forbids_surge, slim_workload
 from reactor.model.objects import Key, Workload
 
@@ -12,7 +12,7 @@ def slim(raw: Json) -> Workload:
     source = spec.get("workloadRef")
     return replace(
         workload,
-        template_from=Key(source["kind"], workload.key.namespace, source["name"])
+        template_from=Key(kind_in(source), workload.key.namespace, source["name"])
         if source
         else None,
         no_overlap=forbids_surge((spec.get("strategy") or {}).get("canary") or {}),

@@ -8,8 +8,8 @@ from reactor.kinds.resource import (
     identity,
     labels_of,
     managers_of,
+    policy_labels_of,
     selector_of,
-    settings_of,
 )
 from reactor.model import names, records
 from reactor.model.objects import Workload
@@ -27,9 +27,9 @@ def slim_workload(kind: str, raw: Json) -> Workload:
         replicas=1 if replicas is None else int(replicas),
         replica_managers=managers_of(raw, "replicas"),
         min_ready=float(spec.get("minReadySeconds") or 0),
-        settings=settings_of(raw),
-        surging=labels_of(raw).get(names.SURGING_LABEL) == "true",
-        record=records.decode(records.Surge, annotations_of(raw).get(names.SURGE_RECORD)),
+        policy_labels=policy_labels_of(raw),
+        moving=labels_of(raw).get(names.SURGING_LABEL) == "true",
+        record=records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD)),
         selector=selector_of(spec.get("selector") or None),
         pod_labels=pod_meta.get("labels") or {},
         owner=controller_of(raw)[0],

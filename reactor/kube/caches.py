@@ -1,7 +1,7 @@
-"""Keeps a `Cluster` equal to the real one, and tells a listener what changed."""
+"""Keeps the store equal to the cluster."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 
 import structlog
 
@@ -10,29 +10,28 @@ from reactor.kinds.resource import Json, Resource
 from reactor.kube.client import Client
 from reactor.kube.errors import NotFoundError
 from reactor.kube.watch import Watch
+from reactor.model.facts import Unwatched, kind_key
 from reactor.model.objects import Key, Object
-from reactor.model.store import Cluster
+from reactor.model.store import Store
 
 log = structlog.get_logger()
 
-Listener = Callable[[Object | None, Object | None], None]
 
-
-class Store:
+class KindCache:
     """One kind's part of the cluster."""
 
-    def __init__(self, resource: Resource, cluster: Cluster, listener: Listener) -> None:
-        self._resource, self._cluster, self._listener = resource, cluster, listener
+    def __init__(self, resource: Resource, store: Store) -> None:
+        self._resource, self._store = resource, store
 
     async def replace(self, pages: AsyncIterator[Json]) -> None:
         # Page by page and in place: a second copy of the pods would double the peak memory.
-        unseen = set(self._cluster.keys(self._resource.kind))
+        unseen = set(self._store.table(self._resource.kind))
         async for page in pages:
             for raw in page.pop("items") or ():
                 unseen.discard(self._key(raw))
                 self.update(raw, listed=True)
         for key in unseen:
-            self._listener(self._cluster.remove(key), None)
+            self._store.remove(key)
 
     def update(self, raw: Json, listed: bool = False) -> None:
         assert self._resource.slim is not None
@@ -41,22 +40,27 @@ class Store:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             log.warning("skipping an unreadable object", object=str(self._key(raw)), error=error)
             return
-        old = self._cluster.get(new.key, Object)
+        old = self._store.get(new.key)
         # The reply to a write can be ahead of the watch. A list is trusted even so, because
         # versions go back when etcd is restored.
         if old is not None and old.version >= new.version and not listed:
             return
-        self._cluster.put(new)
-        if old != new:
-            self._listener(old, new)
+        self._store.put(new)
+
+    def set_current(self, current: bool) -> None:
+        key = kind_key(self._resource.kind)
+        if current:
+            self._store.remove(key, Unwatched)
+        elif self._resource.custom:
+            self._store.put(Unwatched(key=key))
 
     def delete(self, raw: Json) -> None:
         self.forget(self._key(raw), raw["metadata"]["uid"])
 
     def forget(self, key: Key, uid: str) -> None:
-        old = self._cluster.get(key, Object)
+        old = self._store.get(key)
         if old is not None and old.uid == uid:
-            self._listener(self._cluster.remove(key), None)
+            self._store.remove(key)
 
     def _key(self, raw: Json) -> Key:
         meta = raw["metadata"]
@@ -65,15 +69,22 @@ class Store:
 
 class Caches:
     def __init__(self, client: Client, resources: Iterable[Resource] = WATCHED) -> None:
-        self.cluster = Cluster()
-        self.listener: Listener | None = None
-        self._client = client
-        self._stores = {r.kind: Store(r, self.cluster, self._changed) for r in resources}
-        self.watches = [Watch(client, r, self._stores[r.kind]) for r in resources]
+        self.store, self._client = Store(), client
+        self._kinds = {resource.kind: KindCache(resource, self.store) for resource in resources}
+        self.watches = [Watch(client, one, self._kinds[one.kind]) for one in resources]
+
+    @property
+    def usable(self) -> bool:
+        """Someone's broken CRD stops only the moves that depend on it, which the rules see to."""
+        return all(watch.current or watch.resource.custom for watch in self.watches)
 
     @property
     def current(self) -> bool:
-        return all(watch.current or watch.resource.custom for watch in self.watches)
+        return all(watch.current for watch in self.watches)
+
+    @property
+    def unwatched(self) -> list[str]:
+        return sorted(key.name for key in self.store.table(Unwatched))
 
     async def fill(self) -> None:
         for watch in self.watches:
@@ -86,8 +97,8 @@ class Caches:
 
     def learn(self, key: Key, raw: Json) -> None:
         """Take in the reply to a call, unless the watch has shown the object's deletion since."""
-        if self.cluster.get(key, Object) is not None:
-            self._stores[key.kind].update(raw)
+        if self.store.get(key) is not None:
+            self._kinds[key.kind].update(raw)
 
     async def refresh(self, item: Object) -> None:
         key = item.key
@@ -95,8 +106,4 @@ class Caches:
             path = self._client.path(BY_KIND[key.kind], key.namespace, key.name)
             self.learn(key, await self._client.get(path))
         except NotFoundError:
-            self._stores[key.kind].forget(key, item.uid)
-
-    def _changed(self, old: Object | None, new: Object | None) -> None:
-        if self.listener:
-            self.listener(old, new)
+            self._kinds[key.kind].forget(key, item.uid)

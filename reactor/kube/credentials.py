@@ -14,14 +14,14 @@ from reactor.model.errors import ReactorError
 from reactor.model.text import printable
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_TOKEN_LIFE = 300.0
+TOKEN_LIFE = 300.0
 _PLUGIN_TIMEOUT = 30.0
 
 
 class Credentials:
     def __init__(self, settings: KubeSettings) -> None:
         self._settings = settings
-        self._lock = asyncio.Lock()
+        self._renewal: asyncio.Task[str] | None = None
         self._loaded_at = 0.0
         self.configuration = Configuration()
         self.context_namespace: str | None = None
@@ -53,23 +53,28 @@ class Credentials:
         self.configuration, self._loaded_at = configuration, time.monotonic()
 
     async def authorization(self, rejected: str | None = None) -> str:
-        """The header's value: read afresh when it is old, or is the one just rejected."""
-        if self._is_stale(rejected):
-            async with self._lock:
-                if self._is_stale(rejected):
-                    await self._reload(must=rejected is not None)
+        """The header's value, read afresh if it is the one just rejected.
+
+        One that is merely old is renewed in the background: a slow plugin must not hold up the
+        Lease, and the old token may well still work.
+        """
+        is_rejected = rejected == self._header()
+        is_old = time.monotonic() - self._loaded_at > TOKEN_LIFE
+        if (is_rejected or is_old) and (self._renewal is None or self._renewal.done()):
+            self._renewal = asyncio.create_task(self._renew())
+        # Shielded, so that a caller who gives up does not end the plugin for all the others.
+        if is_rejected and self._renewal and (problem := await asyncio.shield(self._renewal)):
+            raise UnavailableError(problem)
         return self._header()
 
-    async def _reload(self, must: bool) -> None:
+    async def _renew(self) -> str:
+        """Says what went wrong, if anything did."""
         try:
             await self.load()
         except ReactorError as error:
-            if must:
-                raise UnavailableError(str(error)) from None
-            self._loaded_at = time.monotonic()  # the old token may well still work
-
-    def _is_stale(self, rejected: str | None) -> bool:
-        return rejected == self._header() or time.monotonic() - self._loaded_at > _TOKEN_LIFE
+            self._loaded_at = time.monotonic()
+            return str(error)
+        return ""
 
     def _header(self) -> str:
         return str(self.configuration.api_key.get("BearerToken", "")).strip()

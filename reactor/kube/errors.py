@@ -1,5 +1,9 @@
 """What can go wrong in a call to the API server."""
 
+from collections.abc import Callable
+
+from tenacity import RetryCallState
+
 from reactor.model.errors import ReactorError
 
 
@@ -38,3 +42,13 @@ def error_for(status: int, message: str, retry_after: float = 0.0) -> ApiError:
     denied = status in (400, 403, 405, 413, 415, 422)
     kind = known.get(status, DeniedError if denied else UnavailableError)
     return kind(message, retry_after)
+
+
+def or_as_asked(wait: Callable[[RetryCallState], float]) -> Callable[[RetryCallState], float]:
+    """That wait between tries, or a longer one if the server sent Retry-After."""
+
+    def longer(attempt: RetryCallState) -> float:
+        error = attempt.outcome.exception() if attempt.outcome else None
+        return max(wait(attempt), error.retry_after if isinstance(error, ApiError) else 0.0)
+
+    return longer

@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from reactor.kinds.registry import BY_KIND, EVENT
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
-from reactor.kube.errors import ApiError, ConflictError, UnavailableError
+from reactor.kube.errors import ApiError, ConflictError, UnavailableError, or_as_asked
 from reactor.kube.watch import Watch
 from reactor.model.objects import Object
 from reactor.model.reasons import Note
@@ -48,6 +49,9 @@ class _Occurrences:
     def delete(self, raw: Json) -> None:
         """An Event that expires says nothing about its node."""
 
+    def set_current(self, current: bool) -> None:
+        """Events that were missed come with the next list."""
+
 
 def node_event_watches(client: Client, handle: Callable[[Json], None]) -> list[Watch]:
     selectors = (f"involvedObject.kind={kind}" for kind in ("Node", "NodeClaim"))
@@ -58,7 +62,7 @@ def node_event_watches(client: Client, handle: Callable[[Json], None]) -> list[W
 
 
 class Recorder:
-    """Sends Events in the background, so that none delays a surge."""
+    """Sends Events in the background, so that none delays a move."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -116,15 +120,14 @@ class Recorder:
 
     async def _send(self, event: Json) -> None:
         path = self._client.path(EVENT, event["metadata"]["namespace"])
-        for attempt in range(_TRIES):
-            try:
-                await self._client.create(path, event)
-            except ConflictError:
-                pass  # an earlier try landed without a reply
-            except UnavailableError as error:
-                await asyncio.sleep(max(error.retry_after, 2.0**attempt))
-                continue
-            except ApiError as error:
-                log.warning("cannot record an Event", error=str(error))
-            return
-        log.warning("cannot record an Event", error="the API server does not answer")
+        try:
+            await AsyncRetrying(
+                retry=retry_if_exception_type(UnavailableError),
+                wait=or_as_asked(wait_exponential()),
+                stop=stop_after_attempt(_TRIES),
+                reraise=True,
+            )(self._client.create, path, event)
+        except ConflictError:
+            pass  # an earlier try landed without a reply
+        except ApiError as error:
+            log.warning("cannot record an Event", error=str(error))

@@ -16,6 +16,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_random
 
 from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json, moment
@@ -90,12 +91,15 @@ class Lease:
 
     async def seize(self, duration: int) -> bool:
         """Take it from whoever has it. Says whether there was a leader that may still be alive."""
-        while True:
-            spec = await self._read()
-            with suppress(ConflictError):
-                await self._write(self.identity, duration)
-                renewed = moment(spec.get("renewTime")) or 0.0
-                return not self._is_free(spec) and time.time() - renewed < 4 * DURATION
+        return await AsyncRetrying(
+            retry=retry_if_exception_type(ConflictError), wait=wait_random(0, _POLL_EVERY)
+        )(self._seize_once, duration)
+
+    async def _seize_once(self, duration: int) -> bool:
+        spec = await self._read()
+        await self._write(self.identity, duration)
+        renewed = moment(spec.get("renewTime")) or 0.0
+        return not self._is_free(spec) and time.time() - renewed < 4 * DURATION
 
     async def leave(self, hold: float, remove: bool) -> None:
         """After a seizure: keep everyone out for a while longer, or else give the Lease up."""

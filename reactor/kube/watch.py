@@ -1,17 +1,17 @@
 """List, then watch, for ever."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Protocol
 
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
 from reactor.kinds.resource import Json, Resource
 from reactor.kube.client import Client
-from reactor.kube.errors import ApiError, DeniedError, ExpiredError, NotFoundError
+from reactor.kube.errors import ApiError, DeniedError, ExpiredError, NotFoundError, or_as_asked
 
 log = structlog.get_logger()
 
@@ -27,13 +27,29 @@ class Sink(Protocol):
 
     def delete(self, raw: Json) -> None: ...
 
+    def set_current(self, current: bool) -> None: ...
+
+
+class _EndedAtOnceError(ApiError):
+    """A proxy's empty answer looks like a watch that has run its time."""
+
 
 class Watch:
     def __init__(self, client: Client, resource: Resource, sink: Sink) -> None:
         self.resource, self._client, self._sink = resource, client, sink
         self._version: str | None = None
         self.installed = True
-        self.current = False  # whether the sink can be taken to show the cluster as it is
+        self._current = False
+
+    @property
+    def current(self) -> bool:
+        """Whether the sink can be taken to show the cluster as it is."""
+        return self._current
+
+    @current.setter
+    def current(self, current: bool) -> None:
+        self._current = current
+        self._sink.set_current(current)
 
     async def start(self) -> None:
         """Fill the sink for the first time. A missing permission is raised, not retried."""
@@ -47,29 +63,34 @@ class Watch:
             if not self.resource.custom:
                 raise
             # A broken conversion webhook of someone's CRD must not stop all protection.
+            self.current = False
             log.warning("cannot list", kind=self.resource.kind, error=str(error))
 
     async def run(self) -> None:
-        failures = 0
         while True:
-            began, pause = time.monotonic(), 0.0
-            try:
-                if not self.installed:
-                    await asyncio.sleep(_CRD_POLL)
-                if self._version is None:
-                    await self._list()
-                if self._version is not None:
-                    await self._follow(self._version)
-            except (ExpiredError, NotFoundError):
-                self._version, self.current = None, False
-            except ApiError as error:
-                self.current, pause = False, error.retry_after
-                log.warning("cannot watch", kind=self.resource.kind, error=str(error))
-            failures = failures + 1 if time.monotonic() - began < _SHORT_WATCH else 0
-            if failures:
-                backoff = min(_LONGEST_PAUSE, 0.05 * 2 ** min(failures, 10))
-                pause = max(pause, backoff * random.uniform(0.5, 1.0))
-            await asyncio.sleep(pause)
+            await AsyncRetrying(
+                retry=retry_if_exception_type(ApiError),
+                wait=or_as_asked(wait_random_exponential(0.1, max=_LONGEST_PAUSE, min=0.05)),
+            )(self._watch_once)
+
+    async def _watch_once(self) -> None:
+        began = time.monotonic()
+        try:
+            if not self.installed:
+                await asyncio.sleep(_CRD_POLL)
+            if self._version is None:
+                await self._list()
+            if self._version is not None:
+                await self._follow(self._version)
+        except (ExpiredError, NotFoundError):
+            self._version, self.current = None, False
+        except ApiError as error:
+            self.current = False
+            log.warning("cannot watch", kind=self.resource.kind, error=str(error))
+            if error.retry_after or time.monotonic() - began < _SHORT_WATCH:
+                raise
+        if time.monotonic() - began < _SHORT_WATCH:
+            raise _EndedAtOnceError("the watch ended at once")
 
     async def _list(self) -> None:
         version = None

@@ -1,11 +1,11 @@
 """What a node's own state says about its leaving. Events get lost; this does not."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal, earliest
-from reactor.model.objects import Node, NodeClaim
-from reactor.model.settings import Rules
+from reactor.model.objects import Node
+from reactor.model.view import View
 
 TAINTS = {
     "karpenter.sh/disrupted": Cause.DRAIN,
@@ -30,35 +30,34 @@ CONDITIONS = {
 # Karpenter deletes a pod that much earlier than this deadline as the pod needs to stop.
 GRACE_PERIOD_SOURCES = ("terminationGracePeriod", "TerminationGracePeriodExpiring")
 
-_RANK = {cause: position for position, cause in enumerate(Cause)}
 
+def state_signals(view: View, node: Node, first_seen: Mapping[str, float]) -> Iterator[Signal]:
+    """State carries no time, so a signal dates from when its source was first seen."""
+    settings, claim = view.settings, view.claim_of(node)
 
-def state_signals(
-    node: Node, claim: NodeClaim | None, rules: Rules, now: float
-) -> Iterator[Signal]:
     def seen(cause: Cause, source: str) -> Signal:
-        # State carries no time, so two minutes from first sight is the latest it can be.
-        deadline = now + SPOT_NOTICE_SECONDS if cause is Cause.INTERRUPTION else None
-        return Signal(cause, source, now, deadline)
+        time = first_seen.get(source, view.now)
+        deadline = time + SPOT_NOTICE_SECONDS if cause is Cause.INTERRUPTION else None
+        return Signal(cause, source, time, deadline)
 
     if node.deleting:
         yield seen(Cause.DRAIN, "Node is being deleted")
     if node.unschedulable:
         yield seen(Cause.CORDON, "spec.unschedulable")
     for taint in node.taints:
-        if cause := rules.extra_taints.get(taint.key) or TAINTS.get(taint.key):
+        if cause := settings.extra_taints.get(taint.key) or TAINTS.get(taint.key):
             yield seen(cause, f"taint {taint.key}")
     for condition, message in node.conditions:
-        if cause := rules.extra_conditions.get(condition) or _condition_cause(condition, message):
+        cause = settings.extra_conditions.get(condition) or _condition_cause(condition, message)
+        if cause:
             yield seen(cause, f"condition {condition}")
-    if node.maintenance_at and now < node.maintenance_at + rules.max_notice_age:
-        yield Signal(
-            Cause.MAINTENANCE, "scheduled-maintenance-time", now, None, node.maintenance_at
-        )
+    if node.maintenance_at and not view.passed(node.maintenance_at + settings.max_notice_age):
+        planned = seen(Cause.MAINTENANCE, "scheduled-maintenance-time")
+        yield replace(planned, starts=node.maintenance_at)
     if claim is None:
         return
     if claim.deadline is not None:
-        yield Signal(Cause.DRAIN, GRACE_PERIOD_SOURCES[0], now, claim.deadline)
+        yield replace(seen(Cause.DRAIN, GRACE_PERIOD_SOURCES[0]), deadline=claim.deadline)
     elif claim.deleting or claim.chosen:
         yield seen(Cause.DRAIN, "NodeClaim is being disrupted")
     if claim.drifted_since is not None:
@@ -74,13 +73,9 @@ def _condition_cause(condition: str, message: str) -> Cause | None:
     return CONDITIONS.get(condition)
 
 
-def due_at(signal: Signal, rules: Rules) -> float:
-    return signal.starts - rules.maintenance_lead if signal.starts else 0.0
-
-
 def most_pressing(signals: Iterable[Signal], pod_grace: float = 0.0) -> Signal | None:
     """One signal that stands for all: the most pressing cause, with the earliest deadline."""
-    ranked = sorted(signals, key=lambda signal: (_RANK[signal.cause], not signal.heard))
+    ranked = sorted(signals, key=lambda signal: (signal.cause.rank, not signal.is_notice))
     if not ranked:
         return None
     deadlines = (

@@ -10,6 +10,9 @@ _SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER})(ms|h|m|s)")
 _WHOLE = re.compile(rf"(?:{_PART.pattern}){{1,4}}")
+_GO_SECONDS = {**_SECONDS, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ns": 1e-9}
+_GO_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([mnu\u00b5\u03bc]?s|h|m)")
+_LONGEST_IN_GO = 2**63 / 1e9
 
 
 def parse_duration(text: str) -> float:
@@ -38,3 +41,11 @@ def format_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
     return "".join(f"{number}{unit}" for number, unit in parts if number)
+
+
+def parse_go_duration(text: str) -> float | None:
+    """Another program's duration, to which none of reactor's limits apply. None if unreadable."""
+    if not re.fullmatch(rf"[-+]?(0|({_GO_PART.pattern})+)", text):
+        return None
+    seconds = sum(float(number) * _GO_SECONDS[unit] for number, unit in _GO_PART.findall(text))
+    return min(-seconds if text.startswith("-") else seconds, _LONGEST_IN_GO)

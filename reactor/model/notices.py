@@ -1,9 +1,11 @@
 """A notice is a fact about a node, never a command."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 SPOT_NOTICE_SECONDS = 120.0
+MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
 
 
 class Cause(StrEnum):
@@ -20,7 +22,15 @@ class Cause(StrEnum):
     @property
     def paced(self) -> bool:
         """Whether nothing is removing the node yet, so that the move can wait its turn."""
-        return self not in (Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON)
+        return self not in _PRESSING
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON})
+_RANKS = {cause: position for position, cause in enumerate(Cause)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,25 +63,40 @@ class Signal:
     time: float
     deadline: float | None = None
     starts: float | None = None
-    heard_at: float | None = None  # None when it was read from the node's state
+    received_at: float | None = None  # None when it was read from the node's state
     trace: str = ""
 
     @property
-    def heard(self) -> bool:
-        return self.heard_at is not None
+    def is_notice(self) -> bool:
+        return self.received_at is not None
 
     def expires(self, max_age: float) -> float:
         return max(self.time, self.starts or 0.0) + max_age
 
+    @property
+    def urgency(self) -> int:
+        """2 with a deadline, 1 if something is removing the node, and otherwise 0."""
+        return 2 if self.deadline is not None else int(not self.cause.paced)
+
     def merged(self, other: "Signal") -> "Signal":
-        """Two notices of one cause as one. Their order changes none of the facts."""
+        """Two notices of one event as one. Their order changes none of the facts."""
         newer, older = (other, self) if other.time > self.time else (self, other)
         return replace(
             newer,
             deadline=earliest(self.deadline, other.deadline),
-            starts=earliest(self.starts, other.starts),
             trace=newer.trace or older.trace,
         )
+
+
+def merge(notices: Iterable[Signal]) -> tuple[Signal, ...]:
+    """One notice for each cause, and for each window of maintenance."""
+    events: dict[tuple[float, Cause], Signal] = {}
+    for notice in notices:
+        event = notice.starts or 0.0, notice.cause
+        events[event] = events[event].merged(notice) if event in events else notice
+    merged = [events[event] for event in sorted(events)]
+    windows = [notice for notice in merged if notice.starts]
+    return (*(notice for notice in merged if not notice.starts), *windows[:MOST_WINDOWS])
 
 
 def earliest(*times: float | None) -> float | None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reactor.model.names import FENCE_TAINT
-from reactor.model.records import Bounds, Damaged, NodeRecord, Surge
+from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint
+from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
 
-Labels = Mapping[str, str]
-Pairs = tuple[tuple[str, str], ...]
+_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class Key(NamedTuple):
-    kind: str
+    kind: str  # with its API group, as in StatefulSet.apps.kruise.io, if it shares a name with ours
     namespace: str
     name: str
 
@@ -23,45 +23,6 @@ class Key(NamedTuple):
 
 def node_key(name: str) -> Key:
     return Key("Node", "", name)
-
-
-class Taint(NamedTuple):
-    key: str
-    effect: str
-    value: str | None = None
-    time_added: str | None = None
-
-
-FENCE = Taint(FENCE_TAINT, "NoSchedule")
-_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
-
-
-class Toleration(NamedTuple):
-    key: str = ""
-    effect: str = ""
-    value: str | None = None  # None: any value
-
-    def covers(self, taint: Taint) -> bool:
-        return (
-            self.key in ("", taint.key)
-            and self.effect in ("", taint.effect)
-            and self.value in (None, taint.value or "")
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Selector:
-    labels: Pairs = ()
-    expressions: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
-
-    def matches(self, labels: Labels) -> bool:
-        if any(labels.get(key) != value for key, value in self.labels):
-            return False
-        for key, operator, values in self.expressions:
-            found = labels.get(key) in values if operator.endswith("In") else key in labels
-            if found != (operator in ("In", "Exists")):
-                return False
-        return True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,7 +41,7 @@ class Object:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Namespace(Object):
-    settings: Pairs = ()
+    policy_labels: Pairs = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,7 +54,8 @@ class Node(Object):
     conditions: Pairs = ()  # type and message of those that are True
     maintenance_at: float | None = None
     do_not_disrupt: bool = False
-    allocatable: Mapping[str, float] = field(default_factory=dict)
+    labels: Labels = field(default_factory=dict)
+    capacity: tuple[tuple[str, float], ...] = ()  # what pods may request, keyed as quotas are
     record: NodeRecord | Damaged | None = None
 
     @property
@@ -107,15 +69,18 @@ class Node(Object):
             return self.record
         return NodeRecord(node_uid=self.uid)
 
-    def repels(self, tolerations: tuple[Toleration, ...]) -> bool:
+    def repels(self, placement: Placement) -> bool:
         """Whether something other than the fence keeps such a pod off."""
         taints = (*self.taints, _CORDON) if self.unschedulable else self.taints
         return any(
             taint.key != FENCE_TAINT
             and taint.effect != "PreferNoSchedule"
-            and not any(toleration.covers(taint) for toleration in tolerations)
+            and not placement.tolerates(taint)
             for taint in taints
         )
+
+    def admits(self, placement: Placement) -> bool:
+        return placement.selects(self.labels) and not self.repels(placement)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,6 +92,7 @@ class Pod(Object):
     ready_since: float | None = None
     restarted: bool = False
     failing: bool = False
+    unschedulable: bool = False
     trouble: str = ""  # the scheduler's or the kubelet's words on why it is not running
     nominated_node: str = ""
     cost: str | None = None
@@ -136,7 +102,7 @@ class Pod(Object):
     keep_annotation: str = ""
     pinned: bool = False
     constraints: tuple[str, ...] = ()
-    tolerations: tuple[Toleration, ...] = ()
+    placement: Placement = Placement()
     resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
     claims: tuple[str, ...] = ()
 
@@ -144,8 +110,9 @@ class Pod(Object):
     def ready(self) -> bool:
         return self.ready_since is not None and not self.deleting
 
-    def tolerates(self, taint: Taint) -> bool:
-        return any(toleration.covers(taint) for toleration in self.tolerations)
+    @property
+    def marked(self) -> bool:
+        return self.cost_was is not None or bool(self.owned)
 
     @property
     def belongs_to_node(self) -> bool:
@@ -157,7 +124,7 @@ class Pod(Object):
 class ReplicaSet(Object):
     owner: Key | None = None
     owner_uid: str = ""
-    record: Surge | Damaged | None = None  # the Deployment controller copies annotations here
+    record: MoveRecord | Damaged | None = None  # the Deployment controller copies annotations here
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -166,9 +133,9 @@ class Workload(Object):
     replica_managers: tuple[str, ...] = ()  # others who own spec.replicas
     seen_ready: int | None = None  # ready pods as its controller sees them, where that is known
     min_ready: float = 0.0
-    settings: Pairs = ()
-    surging: bool = False
-    record: Surge | Damaged | None = None
+    policy_labels: Pairs = ()
+    moving: bool = False
+    record: MoveRecord | Damaged | None = None
     selector: Selector | None = None
     pod_labels: Labels = field(default_factory=dict)
     template_from: Key | None = None
@@ -192,7 +159,7 @@ class Autoscaler(Object):
     bound_managers: tuple[str, ...] = ()
     paused: bool = False
     derived: bool = False  # an HPA that KEDA owns and would rewrite
-    record: Bounds | Damaged | None = None
+    record: BoundsRecord | Damaged | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -239,7 +206,7 @@ class PoolBudget(NamedTuple):
     nodes: str
     reasons: tuple[str, ...] = ()
     schedule: str = ""
-    duration: float = 0.0
+    duration: float | None = None  # None: unreadable, so the budget counts as always active
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

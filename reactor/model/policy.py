@@ -9,8 +9,9 @@ from typing import Any
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.names import PREFIX
 from reactor.model.notices import Cause
-from reactor.model.objects import Pairs
+from reactor.model.placement import Pairs
 from reactor.model.reasons import Note, Reason
+from reactor.model.records import MethodName
 from reactor.model.text import printable, quoted
 
 MOST_REPLICAS = 100  # the record lists the pods that are no spares, and must stay small
@@ -25,7 +26,7 @@ class Policy:
     pdb: bool = False
     allow_overlap: bool = False
     up_to_replicas: int = 1
-    method: str = "scale"
+    method: MethodName = MethodName.SCALE
     problems: tuple[Note, ...] = ()
 
 
@@ -44,11 +45,11 @@ def _parse_replicas(text: str) -> int:
     return int(digits)
 
 
-def _parse_method(text: str) -> str:
+def _parse_method(text: str) -> MethodName:
     word = text.strip().lower()
     if word not in ("scale", "restart"):
         raise ValueError(f'{quoted(text)} is neither "scale" nor "restart"')
-    return word
+    return MethodName(word)
 
 
 _CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause}
@@ -68,8 +69,8 @@ LABELS: dict[str, Callable[[str], Any]] = {
 def resolve(defaults: Policy, namespace: Pairs, workload: Pairs) -> Policy:
     """The workload wins over its namespace, and that over the service's defaults."""
     policy, problems = defaults, []
-    for place, settings in (("The namespace's ", namespace), ("", workload)):
-        for key, text in settings:
+    for place, labels in (("The namespace's ", namespace), ("", workload)):
+        for key, text in labels:
             try:
                 policy = _with(policy, key.removeprefix(PREFIX), text)
             except ValueError as error:

@@ -28,7 +28,7 @@ class Reason(StrEnum):
     BUDGET_CREATED = "BudgetCreated", "reactor made the budget that reactor/pdb asks for."
     BUDGET_REMOVED = "BudgetRemoved", "reactor removed its own budget."
 
-    # A surge, in order
+    # A move, in order
     NODE_MARKED = "NodeMarked", "A notice or a back-off was stored on the node."
     FENCED = "Fenced", "The node is tainted reactor/leaving so that no spare lands on it."
     FENCING = "Fencing", "The surge starts as soon as its fences stand."
@@ -40,8 +40,8 @@ class Reason(StrEnum):
     POD_EVICTED = "PodEvicted", "A pod on a leaving node was evicted while another one serves."
     HANDING_OVER = "HandingOver", "The old pod is being let go."
 
-    # How a surge ends
-    MOVED = "Moved", "The pod has moved and the count is back."
+    # How a move ends
+    MOVED = "Moved", "The old pod has gone, and the count is back."
     CALLED_OFF = "CalledOff", "The node stays after all, or the workload opted out."
     OFFER_DECLINED = "OfferDeclined", "Karpenter did not take the node; the old pod stays."
     RELEASED = "Released", "reactor release ended the surge."
@@ -56,8 +56,18 @@ class Reason(StrEnum):
         "The move did not finish within reactor/timeout.",
         "Make room for a second pod, or raise reactor/timeout.",
     )
+    NOT_MOVED = (
+        "NotMoved",
+        "The count is back, but the spare was removed and the old pod stayed.",
+        "Check that the feature gate PodDeletionCost is on, and that nothing rewrites that cost.",
+    )
 
-    # Why a surge has not started
+    # Why a move has not started
+    LOOPING = (
+        "Looping",
+        "Three new pods in a row have not got it to a node that stays, so it waits.",
+        "Find out what keeps marking its nodes as leaving, or keeps its pods on such nodes.",
+    )
     BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
@@ -179,6 +189,21 @@ class Reason(StrEnum):
         "RBAC or an admission policy refused a write.",
         "Allow reactor's account that write; reactor check tests its rights.",
     )
+    WRITE_FAILED = (
+        "WriteFailed",
+        "The API server keeps failing a write.",
+        "Check the API server and its admission webhooks.",
+    )
+    WRITE_UNDONE = (
+        "WriteUndone",
+        "The same write was needed three times in a row, so reactor pauses it.",
+        "Make the webhook or controller that removes reactor's mark leave it alone.",
+    )
+    CANNOT_WATCH = (
+        "CannotWatch",
+        "A custom kind that the move depends on is installed, but cannot be listed.",
+        "Mend that CRD or its conversion webhook; reactor's log quotes the error.",
+    )
 
     @property
     def is_warning(self) -> bool:
@@ -193,6 +218,7 @@ OUTCOMES = (
     Reason.OVERRIDDEN,
     Reason.REVERTED,
     Reason.TIMED_OUT,
+    Reason.NOT_MOVED,
 )
 # Refusals that follow from the workload's spec, and do not pass by themselves.
 LASTING_REFUSALS = (
@@ -213,6 +239,7 @@ UNPROTECTED = (
     Reason.NO_BUDGET,
     Reason.BUDGET_HOLDS_NOTHING,
     Reason.RECORD_DAMAGED,
+    Reason.CANNOT_WATCH,
 )
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
 ADVICE = (Reason.SLOW_START, Reason.COUNT_IN_GIT)

@@ -2,13 +2,14 @@
 
 A record is JSON with a format version and a checksum. The checksum is no secret: it shows that a
 record was edited or cut, so that reactor never scales down to a number that it did not write.
-A new field needs a default, and a new meaning needs a new version that still reads the old one.
+A new field needs a default. Format 1 is what the first release reads; a record that it would
+misread, and only such a record, is format 2.
 """
 
 import json
 import zlib
 from dataclasses import dataclass, fields, is_dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -17,13 +18,22 @@ from reactor.model.notices import Cause, Signal
 from reactor.model.reasons import Reason
 from reactor.model.text import quoted
 
-VERSION = 1
+_FORMATS = (1, 2)
+# Keys that were released under another name than their field has now.
+_KEYS = {"from_notice": "heard", "received_at": "heard_at", "move_started": "surge_started"}
+_FIELDS = {key: name for name, key in _KEYS.items()}
+_NEW_IN_FORMAT_2 = (Reason.NOT_MOVED, Reason.LOOPING)
 _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
 
 
+class MethodName(StrEnum):
+    SCALE = "scale"
+    RESTART = "restart"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Surge:
-    """On the workload, written together with the raised count."""
+class MoveRecord:
+    """On the workload, written together with the change that asks for the spare."""
 
     workload_uid: str
     baseline: int
@@ -35,48 +45,54 @@ class Surge:
     revision: str  # uid of the pod's direct owner: only a pod of the same one can be its spare
     keep: int  # how many pods of that revision must be available without the old one
     siblings: tuple[str, ...] = ()  # uids of the pods that were there before, which are no spares
-    also_leaving: tuple[str, ...] = ()  # nodes that began to leave with a spare on them
-    heard: bool = False  # it rests on a notice, so a quiet node does not call it off
+    also_leaving: tuple[str, ...] = ()  # the first release fenced these; nothing does now
+    from_notice: bool = False  # it rests on a notice, so a quiet node does not call it off
     autoscaled: bool = False
-    restart: bool = False
+    method: MethodName = MethodName.SCALE
+    by_eviction: bool = False  # a deletion cost has failed to remove this pod before
     restarted_before: str | None = None
     noticed: float
     started: float
     deadline: float | None = None
     ready_at: float | None = None
+    spare_uid: str = ""  # the pod that the timer runs for
+    spare_lost_at: float | None = None  # when a spare first failed after being available
     dark_since: float | None = None
     missed: bool = False
-    outcome: Reason | None = None  # stored before an autoscaler is let go, as it may be quicker
+    outcome: Reason | None = None  # stored before the count falls, which an autoscaler may do
     outcome_message: str = ""
-    trace: str = ""  # traceparent of the surge's own span
+    trace: str = ""  # traceparent of the move's own span
     parent_trace: str = ""  # traceparent of the message that caused it
 
     @property
     def replicas(self) -> int:
-        return self.baseline if self.restart else self.baseline + 1
+        return self.baseline + (self.method is MethodName.SCALE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Bounds:
+class BoundsRecord:
     """On an autoscaler, written together with the raised bounds. None means unset."""
 
     baseline: int
     minimum: int | None
     maximum: int | None
+    workload_uid: str = ""  # an autoscaler can be pointed at another workload
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Backoff:
-    """A surge off this node that failed. It is kept on the node, so the workload ends clean."""
+    """A move off this node that failed. It is kept on the node, so the workload ends clean."""
 
     workload_uid: str
     reason: Reason
     cause: Cause
     had_deadline: bool
-    surge_started: float
+    move_started: float
     count: int
     at: float
     until: float | None  # None: for as long as the node is leaving
+    for_room: bool = False  # the spare fitted nowhere, so room ends the wait
+    after_spare: bool = False  # the spare came, but the old pod did not go
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -84,6 +100,7 @@ class NodeRecord:
     node_uid: str
     notices: tuple[Signal, ...] = ()
     backoffs: tuple[Backoff, ...] = ()
+    draining: bool = False  # the node showed the drain that a notice tells of
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,27 +108,40 @@ class Damaged:
     why: str
 
 
-Record = TypeVar("Record", Surge, Bounds, NodeRecord)
+Stored = TypeVar("Stored", MoveRecord, BoundsRecord, NodeRecord)
 
 
-def encode(record: Surge | Bounds | NodeRecord) -> str:
-    body = {"v": VERSION, **_plain(record)}
+def encode(record: MoveRecord | BoundsRecord | NodeRecord) -> str:
+    body = {"v": 2 if _needs_format_2(record) else 1, **_plain(record)}
+    if body.get("method") == MethodName.RESTART:  # format 1 spells this method as a flag
+        del body["method"]
+        body["restart"] = True
     return _canonical({**body, "sum": _checksum(body)})
 
 
-def decode(kind: type[Record], text: str | None) -> Record | Damaged | None:
+def decode(kind: type[Stored], text: str | None) -> Stored | Damaged | None:
     if text is None:
         return None
     try:
         body = json.loads(text)
-        if body["v"] != VERSION:
+        if body["v"] not in _FORMATS:
             return Damaged(f"it has the unknown format version {quoted(str(body['v']))}")
         if body.pop("sum") != _checksum(body):
             return Damaged("it was edited after reactor wrote it")
-        record: Record = _typed(kind, body)
+        if body.get("restart") is True:
+            body["method"] = MethodName.RESTART
+        record: Stored = _typed(kind, body)
     except (ValueError, TypeError, KeyError, RecursionError):
         return Damaged("it is not a record that reactor wrote")
     return record
+
+
+def _needs_format_2(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_needs_format_2, value))
+    if is_dataclass(value):
+        return any(_needs_format_2(getattr(value, field.name)) for field in fields(value))
+    return isinstance(value, Enum) and value in _NEW_IN_FORMAT_2
 
 
 def _canonical(body: dict[str, Any]) -> str:
@@ -127,7 +157,8 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if is_dataclass(value):
         pairs = ((field, getattr(value, field.name)) for field in fields(value))
-        return {field.name: _plain(item) for field, item in pairs if item != field.default}
+        given = ((field.name, item) for field, item in pairs if item != field.default)
+        return {_KEYS.get(name, name): _plain(item) for name, item in given}
     return value
 
 
@@ -149,4 +180,5 @@ def _typed(kind: Any, value: Any) -> Any:
     if not isinstance(value, dict) or not _field_types(kind):
         raise TypeError(kind)
     known = _field_types(kind)
-    return kind(**{name: _typed(known[name], v) for name, v in value.items() if name in known})
+    named = ((_FIELDS.get(key, key), item) for key, item in value.items())
+    return kind(**{name: _typed(known[name], item) for name, item in named if name in known})

@@ -8,7 +8,7 @@ from reactor.model.policy import Policy
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Rules:
+class Settings:
     defaults: Policy = field(default_factory=Policy)
     namespaces: frozenset[str] = frozenset()  # empty: all
     cluster_name: str = ""

@@ -1,165 +1,153 @@
-"""The slim objects of one cluster, indexed so that no question costs more in a larger one."""
+"""Everything that reactor knows, indexed so that no question costs more in a larger cluster.
+
+An index term names a question, such as "the pods on this node". A change is announced as the terms
+whose answers it may have altered, and that is all that wake-ups are derived from.
+"""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any
 
+from reactor.model.facts import Departure, Fact, Request, Setback
 from reactor.model.objects import (
     Autoscaler,
     Budget,
     Key,
-    Labels,
     Node,
     NodeClaim,
     Object,
     Pod,
     Quota,
     ReplicaSet,
-    Selector,
     Workload,
-    node_key,
 )
+from reactor.model.placement import Selector
 
-T = TypeVar("T", bound=Object)
+Entry = Object | Fact
+Term = object  # anything hashable
+Listener = Callable[[Entry, Collection[Term]], None]
+
+ROOM = "room"  # the free room on the nodes that stay
+
+_NOTHING: Mapping[Key, Any] = {}
 
 
-class Cluster:
+class Store:
     def __init__(self) -> None:
-        self._by_kind: dict[str, dict[Key, Object]] = defaultdict(dict)
-        self._index: dict[Hashable, dict[Key, Object]] = {}
+        self.listener: Listener | None = None
+        self.summaries: dict[Term, Any] = {}  # each is dropped when its term changes
+        self._tables: dict[str | type[Fact], dict[Key, Any]] = defaultdict(dict)
+        self._index: dict[Term, dict[Key, Any]] = {}
 
-    def put(self, new: Object) -> Object | None:
-        """Store an object, and return the one that it replaces."""
-        old = self.remove(new.key)
-        self._by_kind[new.key.kind][new.key] = new
-        for term in _terms(new):
+    def table(self, kind: str | type[Fact]) -> Mapping[Key, Any]:
+        return self._tables[kind]
+
+    def kinds(self) -> list[str]:
+        return [kind for kind in self._tables if isinstance(kind, str)]
+
+    def find(self, term: Term) -> Mapping[Key, Any]:
+        return self._index.get(term, _NOTHING)
+
+    def get(self, key: Key) -> Object | None:
+        return self._tables[key.kind].get(key)
+
+    def put(self, new: Entry) -> None:
+        table = self._tables[_kind_of(new)]
+        old, terms = table.get(new.key), list(_terms(new))
+        same = old == new
+        outdated = [] if same or old is None else [t for t in _terms(old) if t not in terms]
+        table[new.key] = new
+        self._unindex(new.key, outdated)
+        for term in terms:
             self._index.setdefault(term, {})[new.key] = new
-        return old
+        if not same:
+            self._announce(new, terms + outdated, _changes_room(old, new))
 
-    def remove(self, key: Key) -> Object | None:
-        old = self._by_kind[key.kind].pop(key, None)
+    def remove(self, key: Key, fact: type[Fact] | None = None) -> None:
+        """Remove an object or, if a kind of fact is named, that fact about it."""
+        old = self._tables[fact or key.kind].pop(key, None)
         if old is not None:
-            for term in _terms(old):
-                del self._index[term][key]
-                if not self._index[term]:
-                    del self._index[term]
-        return old
+            terms = list(_terms(old))
+            self._unindex(key, terms)
+            self._announce(old, terms, _changes_room(None, old))
 
-    def get(self, key: Key | None, kind: type[T]) -> T | None:
-        found = self._by_kind[key.kind].get(key) if key else None
-        return found if isinstance(found, kind) else None
+    def forget(self, facts: Iterable[type[Fact]]) -> None:
+        for kind in facts:
+            for key in list(self._tables[kind]):
+                self.remove(key, kind)
 
-    def keys(self, kind: str) -> list[Key]:
-        return list(self._by_kind[kind])
+    def _unindex(self, key: Key, terms: list[Term]) -> None:
+        for term in terms:
+            del self._index[term][key]
+            if not self._index[term]:
+                del self._index[term]
 
-    def count(self, kind: str) -> int:
-        return len(self._by_kind[kind])
-
-    def all(self, kind: type[T]) -> list[T]:
-        stores = (s for s in self._by_kind.values() if isinstance(next(iter(s.values()), 0), kind))
-        return [item for store in stores for item in store.values() if isinstance(item, kind)]
-
-    def node(self, name: str) -> Node | None:
-        return self.get(node_key(name), Node)
-
-    def node_of_instance(self, instance: str) -> Node | None:
-        return next(iter(self._find(("instance", instance), Node)), None)
-
-    def nodes_in_pool(self, pool: str) -> list[Node]:
-        return self._find(("pool", pool), Node)
-
-    def fenced_nodes(self) -> list[Node]:
-        return self._find("fenced", Node)
-
-    def claim_of(self, node: Node) -> NodeClaim | None:
-        claims = self._find(("instance", node.instance), NodeClaim)
-        return next(iter(claims or self._find(("claims", node.name), NodeClaim)), None)
-
-    def node_of_claim(self, claim: NodeClaim) -> Node | None:
-        return self.node(claim.node) or self.node_of_instance(claim.instance)
-
-    def pods_on(self, node: str) -> list[Pod]:
-        return self._find(("node", node), Pod)
-
-    def replica_sets_of(self, workload: Workload) -> list[ReplicaSet]:
-        return self._find(("owner", workload.uid), ReplicaSet)
-
-    def pods_of(self, workload: Workload) -> list[Pod]:
-        owners: list[Object] = [workload, *self.replica_sets_of(workload)]
-        pods = (pod for owner in owners for pod in self._find(("owner", owner.uid), Pod))
-        return sorted(pods, key=lambda pod: pod.name)
-
-    def workload_of(self, pod: Pod) -> Workload | None:
-        child = self.get(pod.owner, ReplicaSet) or pod
-        workload = self.get(child.owner, Workload)
-        return workload if workload and workload.uid == child.owner_uid else None
-
-    def workloads_on(self, node: str) -> list[Workload]:
-        found = (self.workload_of(pod) for pod in self.pods_on(node) if not pod.deleting)
-        return list({workload.key: workload for workload in found if workload}.values())
-
-    def workloads_in(self, namespace: str) -> list[Workload]:
-        return self._find(("workloads", namespace), Workload)
-
-    def workloads_selected(self, namespace: str, selector: Selector) -> list[Workload]:
-        if not selector.labels:
-            return self.workloads_in(namespace)
-        labelled = self._find(("labelled", namespace, selector.labels[0]), Workload)
-        return labelled + self._find(("templateless", namespace), Workload)
-
-    def surging(self) -> list[Workload]:
-        return self._find("surging", Workload)
-
-    def autoscaler_of(self, workload: Key) -> Autoscaler | None:
-        scalers = self._find(("scales", workload), Autoscaler)
-        return max(scalers, key=lambda s: (s.key.kind == "ScaledObject", s.name), default=None)
-
-    def budgets_for(self, namespace: str, labels: Labels) -> list[Budget]:
-        terms = (("selects", namespace, pair) for pair in (None, *labels.items()))
-        candidates = (budget for term in terms for budget in self._find(term, Budget))
-        return sorted(
-            (b for b in candidates if b.selector and b.selector.matches(labels)),
-            key=lambda budget: budget.name,
-        )
-
-    def budget_managed_for(self, workload: Workload) -> Budget | None:
-        return next(iter(self._find(("managed", workload.uid), Budget)), None)
-
-    def quotas_in(self, namespace: str) -> list[Quota]:
-        return self._find(("quotas", namespace), Quota)
-
-    def _find(self, term: Hashable, kind: type[T]) -> list[T]:
-        found = self._index.get(term)
-        return [item for item in found.values() if isinstance(item, kind)] if found else []
+    def _announce(self, entry: Entry, terms: list[Term], changes_room: bool) -> None:
+        kind = _kind_of(entry)
+        terms += [kind, entry.key if isinstance(entry, Object) else (kind, entry.key)]
+        if changes_room:
+            terms.append(ROOM)
+        if self.summaries:
+            for term in terms:
+                self.summaries.pop(term, None)
+        if self.listener:
+            self.listener(entry, terms)
 
 
-def _terms(item: Object) -> Iterator[Hashable]:
-    namespace = item.key.namespace
-    if isinstance(item, Pod | ReplicaSet) and item.owner_uid:
-        yield "owner", item.owner_uid
-    if isinstance(item, Node | NodeClaim) and item.instance:
-        yield "instance", item.instance
-    match item:
-        case Pod(node=node) if node:
-            yield "node", node
-        case Node():
-            yield "pool", item.pool
-            if item.fenced:
-                yield "fenced"
-        case NodeClaim():
-            yield "claims", item.node
+def _kind_of(entry: Entry) -> str | type[Fact]:
+    return entry.key.kind if isinstance(entry, Object) else type(entry)
+
+
+def _changes_room(old: Entry | None, new: Entry) -> bool:
+    if isinstance(old, Pod) and isinstance(new, Pod):
+        return (old.node, old.deleting, old.resources) != (new.node, new.deleting, new.resources)
+    if isinstance(new, Departure):
+        return new.is_leaving or (isinstance(old, Departure) and old.is_leaving)
+    return isinstance(new, Pod | Node)
+
+
+def _terms(entry: Entry) -> Iterator[Term]:
+    namespace = entry.key.namespace
+    match entry:
+        case Pod():
+            if entry.owner_uid:
+                yield "pods of", entry.owner_uid
+            if entry.node:
+                yield "pods on", entry.node
+            if entry.marked:
+                yield "marks under", entry.owner_uid
+        case ReplicaSet():
+            yield "replica sets of", entry.owner_uid
+            if entry.record:
+                yield "marks under", entry.owner_uid
         case Workload():
-            yield "workloads", namespace
-            yield from (("labelled", namespace, pair) for pair in item.pod_labels.items())
-            if not item.pod_labels:
+            yield "workloads in", namespace
+            yield from (("labelled", namespace, pair) for pair in entry.pod_labels.items())
+            if not entry.pod_labels:
                 yield "templateless", namespace
-            if item.surging:
-                yield "surging"
-        case Autoscaler(derived=False):
-            yield "scales", item.target
+            if entry.moving:
+                yield "moving"
+        case Node():
+            yield "pool", entry.pool
+            if entry.instance:
+                yield "node of", entry.instance
+            if entry.fenced:
+                yield "fenced"
+            if entry.deleting or not entry.ready:
+                yield "disrupted nodes"
+        case NodeClaim():
+            yield "claim of", entry.node
+            if entry.instance:
+                yield "claim of instance", entry.instance
+            if entry.deleting or entry.chosen:
+                yield "disrupted claims"
+        case Autoscaler():
+            yield "scales", entry.target
         case Budget(selector=Selector(labels=labels)):
             yield "selects", namespace, labels[0] if labels else None
-            if item.managed_for:
-                yield "managed", item.managed_for
+            if entry.managed_for:
+                yield "marks under", entry.managed_for
         case Quota():
-            yield "quotas", namespace
+            yield "quotas in", namespace
+        case Request() | Setback():
+            yield type(entry), "on", entry.node

@@ -13,8 +13,9 @@ from reactor.kube.errors import DeniedError
 from reactor.model.errors import ReactorError
 from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import ADVICE, Note, Reason
-from reactor.model.settings import Rules
-from reactor.operations.view import View, describe_key, describe_note, look
+from reactor.model.settings import Settings
+from reactor.move.snapshot import take_snapshot
+from reactor.operations.look import Look, describe_key, describe_note, look_at
 
 _OPT_IN = "reactor/enabled"
 # What no look at the cluster can rule out.
@@ -25,7 +26,9 @@ _LIMITS = (
 )
 
 
-async def check(client: Client, rules: Rules, kafka: KafkaSettings, lease: LeaseSettings) -> Json:
+async def check(
+    client: Client, settings: Settings, kafka: KafkaSettings, lease: LeaseSettings
+) -> Json:
     setup, installed = [], []
     for resource in WATCHED:
         if not resource.custom or await client.serves(resource):
@@ -36,7 +39,7 @@ async def check(client: Client, rules: Rules, kafka: KafkaSettings, lease: Lease
 
     rights = [
         *access.to_read(installed if kafka.kafka_brokers else [*installed, EVENT]),
-        *access.to_write(installed, rules.namespaces),
+        *access.to_write(installed, settings.namespaces),
         *await access.to_lead(client, lease.lease_namespace or client.namespace, lease.lease_name),
     ]
     lacking = await access.missing(client, rights)
@@ -46,11 +49,13 @@ async def check(client: Client, rules: Rules, kafka: KafkaSettings, lease: Lease
     workloads: list[Json] = []
     blockers: list[Json] = []
     try:
-        view = await look(client, rules)
+        look = await look_at(client, settings)
     except DeniedError as error:
         setup.append(_result("Workloads", False, str(error)))
     else:
-        workloads, blockers = [*_opted_in(view), *_unscalable(view)], list(_blockers(view))
+        broken = look.caches.unwatched
+        setup += [_result(f"List {kind}", False, Reason.CANNOT_WATCH.fix) for kind in broken]
+        workloads, blockers = [*_opted_in(look), *_unscalable(look)], list(_blockers(look))
     fine = all(item["ok"] for item in (*setup, *workloads))
     return {
         "ok": fine,
@@ -79,15 +84,15 @@ async def _check_kafka(settings: KafkaSettings) -> list[Json]:
     ]
 
 
-def _served(view: View) -> list[Workload]:
-    workloads = view.planner.cluster.all(Workload)
-    served = (w for w in workloads if view.planner.rules.serves(w.key.namespace))
-    return sorted(served, key=lambda w: (w.key.namespace, w.key.name))
+def _served(look: Look) -> list[Workload]:
+    workloads = look.view.all(Workload)
+    served = (one for one in workloads if look.view.settings.serves(one.key.namespace))
+    return sorted(served, key=lambda one: (one.key.namespace, one.key.name))
 
 
-def _opted_in(view: View) -> Iterator[Json]:
-    for workload in _served(view):
-        decision, policy = view.decisions[workload.key], view.planner.observer.policy(workload)
+def _opted_in(look: Look) -> Iterator[Json]:
+    for workload in _served(look):
+        decision, policy = look.decisions[workload.key], look.view.policy_of(workload)
         notes = tuple(dict.fromkeys((*decision.findings, *policy.problems)))
         if not policy.enabled and not notes:
             continue
@@ -103,26 +108,26 @@ def _opted_in(view: View) -> Iterator[Json]:
         }
 
 
-def _unscalable(view: View) -> Iterator[Json]:
+def _unscalable(look: Look) -> Iterator[Json]:
     """Pods that carry the label although no workload of theirs can be scaled."""
-    cluster, seen = view.planner.cluster, set()
-    for pod in cluster.all(Pod):
+    view, seen = look.view, set()
+    for pod in view.all(Pod):
         labelled = pod.labels.get(_OPT_IN) == "true" and not pod.deleting
         owner = pod.owner or pod.key
-        if not labelled or owner in seen or cluster.workload_of(pod):
+        if not labelled or owner in seen or view.workload_of(pod):
             continue
         seen.add(owner)
-        if view.planner.rules.serves(pod.key.namespace):
+        if look.view.settings.serves(pod.key.namespace):
             note = Note(Reason.OWNER_NOT_SCALABLE, f"reactor cannot scale a {owner.kind}")
             verdict = {"protected": False, "ok": False, "reason": note.reason.value}
             yield {**describe_key(owner), **verdict, "findings": [describe_note(note)]}
 
 
-def _blockers(view: View) -> Iterator[Json]:
-    for workload in _served(view):
-        if workload.replicas != 1 or view.planner.observer.policy(workload).enabled:
+def _blockers(look: Look) -> Iterator[Json]:
+    for workload in _served(look):
+        if workload.replicas != 1 or look.view.policy_of(workload).enabled:
             continue
-        snapshot = view.planner.observer.snapshot(workload, view.now)
+        snapshot = take_snapshot(look.view, workload)
         closed = [budget.name for budget in snapshot.budgets if not budget.opens_at(1)]
         misplaced = workload.pod_labels.get(_OPT_IN) == "true"
         if closed or misplaced:

@@ -4,70 +4,72 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from reactor.controller.holders import Holder, holders, pool_holders
-from reactor.controller.intake import accept
 from reactor.decode import Decoder, UnreadableError
 from reactor.decode.times import first_time
+from reactor.fleet.obstacles import Obstacle, obstacles_on, pool_obstacles
+from reactor.fleet.offers import judge
 from reactor.kinds.registry import EVENT
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
+from reactor.leaving.accept import Acceptor
 from reactor.model.durations import format_duration
 from reactor.model.errors import ReactorError
+from reactor.model.facts import Inbox
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod, Workload
 from reactor.model.text import printable
+from reactor.model.view import View
+from reactor.move.snapshot import take_snapshot
+from reactor.operations.look import Look, describe_key, describe_note, describe_signal
 from reactor.operations.status import describe_workload
-from reactor.operations.view import View, describe_key, describe_note, describe_signal
 
 _NOMINATION_SHOWS_FOR = 150.0  # Karpenter repeats the Event every two minutes while it holds
 
 
-async def explain_node(client: Client, view: View, name: str) -> Json:
-    planner, now = view.planner, view.now
-    cluster = planner.cluster
-    node = cluster.node(name)
+async def explain_node(client: Client, look: Look, name: str) -> Json:
+    view = look.view
+    node = view.node(name)
     if node is None:
         raise ReactorError(f"there is no node {printable(name)}; kubectl get nodes lists them")
-    events = await _events_about(client, node)
+    events, inboxes = await _events_about(client, node), dict[Key, Inbox]()
+    acceptor = Acceptor(view, inboxes)
     for event in events:  # `blocked` is never stored, so it is read where it comes from
         with suppress(UnreadableError):
             for notice in Decoder().read([event]).notices:
-                accept(planner, notice, now, "", now)
-    view = replace(view, decisions=planner.survey(now))
+                acceptor.accept(notice, view.now, "")
+    look = look.with_notices(inboxes.values())
 
-    claim = cluster.claim_of(node)
-    drifted = claim is not None and claim.drifted_since is not None
-    cause = Cause.DRIFT if drifted else Cause.BLOCKED
-    if name in planner.departures.going:
-        cause = min((s.cause for s in planner.departures.due(node, now)), key=list(Cause).index)
+    claim, signals = view.claim_of(node), look.signals_of(node)
+    causes = (one.cause for one in signals if not one.cause.paced or one.cause is Cause.DRIFT)
+    cause = min(causes, key=lambda one: one.rank, default=Cause.BLOCKED)
     found = [
-        *holders(cluster, node, lambda pod: planner.observer.why_not(pod, cause, now), now),
+        *obstacles_on(view, node, cause),
         *_nominations(view, node, events),
-        *pool_holders(cluster, node, now),
+        *pool_obstacles(view, node),
     ]
-    prospect = planner.observer.prospect(node, cause, now) if cause.paced else None
+    obstacle = judge(view, node, cause).obstacle if cause.paced else None
     return {
         "node": name,
         "nodePool": node.pool or None,
         "nodeClaim": claim.name if claim else None,
         "fenced": node.fenced,
-        "signals": [describe_signal(signal) for signal in planner.departures.signals(node, now)],
-        "holders": [_describe_holder(holder) for holder in found],
-        "obstacle": describe_note(prospect.obstacle) if prospect and prospect.obstacle else None,
-        "workloads": [describe_workload(view, w) for w, _ in planner.observer.opted_in_on(node)],
+        "signals": [describe_signal(signal) for signal in signals],
+        "holders": [_describe_obstacle(one) for one in found],
+        "obstacle": describe_note(obstacle) if obstacle else None,
+        "workloads": [describe_workload(look, one) for one, _ in view.opted_in_on(name)],
     }
 
 
-def explain_workload(view: View, key: Key) -> Json:
-    workload = view.planner.cluster.get(key, Workload)
+def explain_workload(look: Look, key: Key) -> Json:
+    workload = look.view.get(key, Workload)
     if workload is None:
         raise ReactorError(f"there is no {printable(str(key))}; name its namespace with -n")
-    snapshot = view.planner.observer.snapshot(workload, view.now)
+    snapshot = take_snapshot(look.view, workload)
     policy = snapshot.policy
     return {
-        **describe_workload(view, workload),
-        "findings": [describe_note(note) for note in view.decisions[key].findings],
+        **describe_workload(look, workload),
+        "findings": [describe_note(note) for note in look.decisions[key].findings],
         "policy": {
             "enabled": policy.enabled,
             "scale-down-after": format_duration(policy.scale_down_after),
@@ -77,13 +79,13 @@ def explain_workload(view: View, key: Key) -> Json:
             "up-to-replicas": policy.up_to_replicas,
         },
         "budgets": [budget.name for budget in snapshot.budgets],
-        "autoscaler": describe_key(snapshot.autoscaler.key) if snapshot.autoscaler else None,
+        "autoscaler": describe_key(snapshot.scalers[-1].key) if snapshot.scalers else None,
         "pods": [
             {
                 "name": pod.name,
                 "node": pod.node,
                 "ready": pod.ready,
-                "signals": [describe_signal(s) for s in snapshot.signals.get(pod.node, ())],
+                "signals": [describe_signal(one) for one in snapshot.signals.get(pod.node, ())],
             }
             for pod in snapshot.pods
         ],
@@ -98,23 +100,25 @@ async def _events_about(client: Client, node: Node) -> list[Json]:
     return []
 
 
-def _nominations(view: View, node: Node, events: list[Json]) -> Iterator[Holder]:
-    for pod in view.planner.cluster.all(Pod):
+def _nominations(view: View, node: Node, events: list[Json]) -> Iterator[Obstacle]:
+    for pod in view.all(Pod):
         if pod.nominated_node == node.name and not pod.node:
-            yield Holder("nomination", pod.key, "is pending, and is nominated to run here")
+            yield Obstacle("nomination", pod.key, "is pending, and is nominated to run here")
     for event in events:
         last = first_time(event.get("lastTimestamp"), event.get("eventTime")) or 0.0
         recent = view.now - last < _NOMINATION_SHOWS_FOR
         if recent and "nominated for a pending pod" in event.get("message", "").lower():
-            yield Holder("nomination", node.key, "was just nominated for a pending pod; it passes")
+            yield Obstacle(
+                "nomination", node.key, "was just nominated for a pending pod; it passes"
+            )
             return
 
 
-def _describe_holder(holder: Holder) -> Json:
+def _describe_obstacle(obstacle: Obstacle) -> Json:
     return {
-        "holder": holder.kind,
-        "subject": describe_key(holder.subject),
-        "detail": holder.detail,
-        "holdsNow": holder.holds_now,
-        "reactorCanLift": holder.liftable,
+        "holder": obstacle.kind,
+        "subject": describe_key(obstacle.subject),
+        "detail": obstacle.detail,
+        "holdsNow": obstacle.holds_now,
+        "reactorCanLift": obstacle.liftable,
     }

@@ -1,4 +1,4 @@
-"""Ends every surge and removes every mark. It is the service's own loop with nothing opted in."""
+"""Ends every move and removes every mark. It is the service's own loop with nothing opted in."""
 
 import asyncio
 import time
@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reactor.config import LeaseSettings
-from reactor.controller.planner import Planner
+from reactor.controller.engine import survey
 from reactor.controller.reconcile import Reconciler
 from reactor.controller.report import Reporter
 from reactor.kinds.registry import LEASE
@@ -15,29 +15,33 @@ from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.lease import DURATION, NOTICED_WITHIN, Lease
+from reactor.model.decision import Decision
+from reactor.model.facts import kind_key
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import Note, Reason
-from reactor.model.settings import Rules
-from reactor.operations.view import describe_key, describe_note
+from reactor.model.settings import Settings
+from reactor.move.refusals import cannot_watch
+from reactor.operations.look import describe_key, describe_note
 from reactor.telemetry.traces import Tracer
 
 _QUIET_FOR = 1.0  # the Deployment controller may yet copy an annotation that it saw earlier
+_UNFINISHED = (Reason.SETTLING, Reason.WRITE_DENIED, Reason.WRITE_FAILED, Reason.WRITE_UNDONE)
 
 
 async def release(
-    client: Client, rules: Rules, settings: LeaseSettings, wait: float, hold: float
+    client: Client, settings: Settings, lease_settings: LeaseSettings, wait: float, hold: float
 ) -> Json:
-    rules = replace(rules, releasing=True)
+    settings = replace(settings, releasing=True)
     leases = [
-        Lease(client, namespace, settings.lease_name, role="release_")
-        for namespace in await _lease_namespaces(client, settings)
+        Lease(client, namespace, lease_settings.lease_name, role="release_")
+        for namespace in await _lease_namespaces(client, lease_settings)
     ]
     duration = int(wait + hold) + DURATION
     was_running = any([await lease.seize(duration) for lease in leases])
     try:
         if was_running:
             await asyncio.sleep(NOTICED_WITHIN)
-        result = await _clear(client, rules, wait)
+        result = await _clear(client, settings, wait)
     finally:
         for lease in leases:
             await lease.leave(hold, remove=not was_running)
@@ -55,7 +59,7 @@ async def _lease_namespaces(client: Client, settings: LeaseSettings) -> list[str
     return []
 
 
-async def _clear(client: Client, rules: Rules, wait: float) -> Json:
+async def _clear(client: Client, settings: Settings, wait: float) -> Json:
     caches, told = Caches(client), list[Json]()
 
     def record(about: Object, note: Note) -> None:
@@ -63,20 +67,22 @@ async def _clear(client: Client, rules: Rules, wait: float) -> Json:
             told.append(describe_key(about.key) | describe_note(note))
 
     await caches.fill()
-    before = _unfinished(caches, rules)
+    latest = survey(caches.store, settings, time.time())
+    before = _unfinished(latest)
     tracer = Tracer("reactor")
-    reconciler = Reconciler(client, caches, rules, Reporter(record, tracer), lambda: True)
-    reconciler.prime()
+    reconciler = Reconciler(client, caches, settings, Reporter(record, tracer), lambda: True)
+    reconciler.decisions = latest
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(caches.run()), tasks.create_task(reconciler.run())]
         left, quiet_since, give_up = before, time.monotonic(), time.monotonic() + wait
         while (now := time.monotonic()) < give_up and before and now - quiet_since < _QUIET_FOR:
             await asyncio.sleep(0.25)
-            if left := _unfinished(caches, rules):
+            if left := _unfinished(latest):
                 quiet_since = time.monotonic()
         for task in running:
             task.cancel()
     tracer.close()
+    left |= {kind_key(kind): cannot_watch(kind) for kind in caches.unwatched}
     return {
         "ok": not left,
         "cleaned": [describe_key(key) for key in before if key not in left],
@@ -85,10 +91,9 @@ async def _clear(client: Client, rules: Rules, wait: float) -> Json:
     }
 
 
-def _unfinished(caches: Caches, rules: Rules) -> dict[Key, Note]:
-    decisions = Planner(caches.cluster, rules).survey(time.time())
+def _unfinished(decisions: dict[Key, Decision]) -> dict[Key, Note]:
     return {
         key: decision.status
         for key, decision in decisions.items()
-        if decision.action or decision.surge or decision.status.reason is Reason.SETTLING
+        if decision.write or decision.record or decision.status.reason in _UNFINISHED
     }

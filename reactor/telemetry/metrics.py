@@ -1,25 +1,14 @@
 """Every metric. Labels come from fixed vocabularies, and each series exists from the start."""
 
-from enum import StrEnum
 from itertools import product
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
+from reactor.leaving.accept import NoticeOutcome
 from reactor.model.notices import Cause
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
-
-
-class NoticeOutcome(StrEnum):
-    ACCEPTED = "accepted"
-    DUPLICATE = "duplicate"
-    NO_WORKLOAD = "no_workload"
-    STALE = "stale"
-    FUTURE = "future"
-    UNKNOWN_NODE = "unknown_node"
-    OTHER_CLUSTER = "other_cluster"
-
 
 MESSAGES = Counter("reactor_messages", "Messages read, by what they held.", ["outcome"])
 NOTICES = Counter("reactor_notices", "Notices, by cause and outcome.", ["cause", "outcome"])

@@ -2,18 +2,28 @@
 
 import json
 import zlib
+from dataclasses import replace
 
 import pytest
 
 from reactor.model.notices import Cause, Signal
 from reactor.model.reasons import Reason
-from reactor.model.records import Backoff, Bounds, Damaged, NodeRecord, Surge, decode, encode
+from reactor.model.records import (
+    Backoff,
+    BoundsRecord,
+    Damaged,
+    MethodName,
+    MoveRecord,
+    NodeRecord,
+    decode,
+    encode,
+)
 
 FORMAT_ONE = {
     '{"also_leaving":["n2"],"baseline":1,"cause":"interruption","deadline":220.0,"heard":true,'
     '"keep":1,"node":"n1","node_uid":"u","noticed":100.0,"pod":"api-1","pod_uid":"p",'
     '"ready_at":130.25,"revision":"r","started":100.5,"sum":"87d05f8f","v":1,'
-    '"workload_uid":"w"}': Surge(
+    '"workload_uid":"w"}': MoveRecord(
         workload_uid="w",
         baseline=1,
         cause=Cause.INTERRUPTION,
@@ -24,13 +34,13 @@ FORMAT_ONE = {
         revision="r",
         keep=1,
         also_leaving=("n2",),
-        heard=True,
+        from_notice=True,
         noticed=100.0,
         started=100.5,
         deadline=220.0,
         ready_at=130.25,
     ),
-    '{"baseline":1,"maximum":1,"minimum":null,"sum":"464dd2e1","v":1}': Bounds(
+    '{"baseline":1,"maximum":1,"minimum":null,"sum":"464dd2e1","v":1}': BoundsRecord(
         baseline=1, minimum=None, maximum=1
     ),
     '{"backoffs":[{"at":2.0,"cause":"drain","count":1,"had_deadline":false,"reason":"TimedOut",'
@@ -38,14 +48,14 @@ FORMAT_ONE = {
     '"drain","heard_at":100.5,"source":"FailedDraining","time":100.0}],'
     '"sum":"aef2f45c","v":1}': NodeRecord(
         node_uid="u",
-        notices=(Signal(Cause.DRAIN, "FailedDraining", 100.0, heard_at=100.5),),
+        notices=(Signal(Cause.DRAIN, "FailedDraining", 100.0, received_at=100.5),),
         backoffs=(
             Backoff(
                 workload_uid="w",
                 reason=Reason.TIMED_OUT,
                 cause=Cause.DRAIN,
                 had_deadline=False,
-                surge_started=1.0,
+                move_started=1.0,
                 count=1,
                 at=2.0,
                 until=None,
@@ -64,12 +74,27 @@ def with_checksum(**body):
 def test_format_one_is_read_whole_however_it_is_spaced(text, record):
     assert decode(type(record), text) == record
     assert decode(type(record), json.dumps(json.loads(text), indent=2)) == record
-    assert decode(type(record), encode(record)) == record
+    assert encode(record) == text
+
+
+def test_the_method_restart_is_spelled_as_format_one_has_it():
+    record = replace(next(iter(FORMAT_ONE.values())), method=MethodName.RESTART)
+    body = json.loads(encode(record))
+    assert (body["v"], body["restart"], "method" in body) == (1, True, False)
+    assert decode(MoveRecord, encode(record)) == record
+
+
+def test_only_a_record_that_the_first_release_would_misread_is_format_two():
+    record = list(FORMAT_ONE.values())[-1]
+    looping = replace(record, backoffs=(replace(record.backoffs[0], reason=Reason.LOOPING),))
+    assert json.loads(encode(replace(record, draining=True)))["v"] == 1
+    assert json.loads(encode(looping))["v"] == 2
+    assert decode(NodeRecord, encode(looping)) == looping
 
 
 def test_a_field_that_a_later_release_adds_is_passed_over():
     text = with_checksum(v=1, baseline=1, minimum=1, maximum=1, later="x")
-    assert decode(Bounds, text) == Bounds(baseline=1, minimum=1, maximum=1)
+    assert decode(BoundsRecord, text) == BoundsRecord(baseline=1, minimum=1, maximum=1)
 
 
 @pytest.mark.parametrize(
@@ -87,4 +112,4 @@ def test_a_field_that_a_later_release_adds_is_passed_over():
     ids=range(8),
 )
 def test_anything_else_is_damaged(text):
-    assert isinstance(decode(Bounds, text), Damaged)
+    assert isinstance(decode(BoundsRecord, text), Damaged)

@@ -9,10 +9,16 @@ from itertools import pairwise
 import pytest
 
 from harness.chart import install_with_kafka
-from harness.faults import TAMPERINGS, WRITE_FAULTS, RotatingToken, end_watch_with_410, forbid
+from harness.faults import (
+    TAMPERINGS,
+    WRITE_FAULTS,
+    RotatingToken,
+    end_watch_with_410,
+    forbid,
+    until_denied,
+)
 from harness.world import World
 from reactor.lab import manifests
-from reactor.lab.api import ApiRefusalError
 from reactor.lab.lab import open_lab
 
 
@@ -93,17 +99,6 @@ def test_every_write_failing_once_changes_neither_the_end_nor_the_report(world, 
     assert service.metric('reactor_surges_total{outcome="Moved"}') == 1
     if fault == "429":
         assert all(later - first >= 1 for first, later in list(pairwise(tries["deployments"]))[::2])
-
-
-def until_denied(world, path, body):
-    def is_denied():
-        try:
-            world.api.call("PATCH", f"{path}?dryRun=All", body, "application/merge-patch+json")
-        except ApiRefusalError as refusal:
-            return "frozen" in str(refusal)
-        return False
-
-    world.until(is_denied, "the policy to take effect")
 
 
 def test_an_admission_denial_is_reported_once_and_not_hammered(world):

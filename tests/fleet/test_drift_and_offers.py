@@ -9,7 +9,7 @@ import pytest
 from harness.world import BLOCKED, KARPENTER_TAINT
 from reactor.lab import manifests
 from reactor.model import records
-from reactor.model.settings import Rules
+from reactor.model.settings import Settings
 
 POOL = {"labels": {"karpenter.sh/nodepool": "default"}}
 
@@ -171,7 +171,7 @@ def test_blocked_every_two_minutes_for_a_week_keeps_the_pod_and_costs_under_one_
     story = world.deploy(on=a, startup=0.1)
     service = world.start("--offer-hold=1s")
     blocked = orjson.dumps(manifests.node_event(a, "DisruptionBlocked", BLOCKED))
-    week, hold, counts, waited = 7 * 24 * 3600, Rules().offer_hold, [1], 0
+    week, hold, counts, waited = 7 * 24 * 3600, Settings().offer_hold, [1], 0
     world.publish(blocked)
 
     while True:

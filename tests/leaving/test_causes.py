@@ -1,5 +1,4 @@
 import time
-from email.utils import formatdate
 
 import orjson
 
@@ -14,22 +13,6 @@ from reactor.model.text import timestamp
 
 def notices(service, cause, outcome):
     return service.metric(f'reactor_notices_total{{cause="{cause}",outcome="{outcome}"}}')
-
-
-def set_condition(world, node, kind, message=""):
-    status = {"conditions": [{"type": kind, "status": "True", "message": message}]}
-    path = f"/api/v1/nodes/{node}/status"
-    world.api.call("PATCH", path, {"status": status}, "application/strategic-merge-patch+json")
-
-
-def health_event(node, starts):
-    detail = {
-        "service": "EC2",
-        "eventTypeCategory": "scheduledChange",
-        "startTime": formatdate(starts, usegmt=True),
-        "affectedEntities": [{"entityValue": manifests.instance_id(node)}],
-    }
-    return {"detail-type": "AWS Health Event", "time": now_text(), "detail": detail}
 
 
 def test_every_kind_of_node_state_moves_its_singleton_under_the_right_cause(world):
@@ -55,10 +38,10 @@ def test_every_kind_of_node_state_moves_its_singleton_under_the_right_cause(worl
         ("drain", tainted("remediator.kubernetes.azure.com/unschedulable")),
         ("drain", lambda node: world.claim(node, "DisruptionReason")),
         ("interruption", tainted("aws-node-termination-handler/spot-itn")),
-        ("maintenance", lambda node: set_condition(world, node, "VMEventScheduled", "Redeploy")),
+        ("maintenance", lambda node: world.set_condition(node, "VMEventScheduled", "Redeploy")),
         ("maintenance", gke_maintenance),
         ("drain", tainted("example.com/retiring")),
-        ("interruption", lambda node: set_condition(world, node, "PowerFailing")),
+        ("interruption", lambda node: world.set_condition(node, "PowerFailing")),
         ("drain", lambda node: world.tell(node, "Retiring")),
     ]
     *nodes, home = world.nodes(len(cases) + 1)
@@ -88,7 +71,7 @@ def test_noise_and_causes_that_are_off_cause_no_write(world):
     service = world.start("--cluster-name=ours")
     soft = {"key": "DeletionCandidateOfClusterAutoscaler", "effect": "PreferNoSchedule"}
     world.taint(a, soft)
-    set_condition(world, a, "VMEventScheduled", "Freeze scheduled")
+    world.set_condition(a, "VMEventScheduled", "Freeze scheduled")
     world.cordon(a)
     world.interrupt(a)
     world.tell(a, "SpotRebalanceRecommendation")
@@ -155,21 +138,14 @@ def test_maintenance_is_stored_survives_a_restart_and_is_acted_on_shortly_before
     story = world.deploy(on=a)
     service = world.start("--maintenance-lead=1h", "--max-notice-age=2s")
     starts = int(time.time()) + 3600 + 6
-    world.publish(health_event(a, starts))
+    world.announce_maintenance(a, starts)
     world.until(lambda: any("notices" in mark for mark in world.marks()))
 
     service.kill()
-    world.start(
-        "--maintenance-lead=1h", "--max-notice-age=2s", "--kafka-topic=" + other_topic(world)
-    )
+    world.start("--maintenance-lead=1h", "--max-notice-age=2s", world.forget_the_topic())
 
     world.expect_moved(story, to=b)
     assert story.replicas[1][0] >= starts - 3600
-
-
-def other_topic(world):
-    world.lab.kafka.create_topic(f"{world.topic}-empty")
-    return f"{world.topic}-empty"
 
 
 def test_a_spare_avoids_a_node_whose_notice_concerned_nobody(world):

@@ -319,13 +319,8 @@ def test_a_flood_of_forged_notices_fences_no_more_than_the_allowed_share(world):
 
     service = world.start()
 
-    def stranded_spares():
-        items = world.api.list("Deployment", world.namespace)
-        records = (item["metadata"]["annotations"].get("reactor/surge", "") for item in items)
-        return sum("also_leaving" in record for record in records)
-
     world.until(lambda: service.metric('reactor_reports_total{reason="TooManyNotices"}') >= 5)
-    world.until(lambda: stranded_spares() == 3, "each spare to land on a leaving node")
+    world.until(lambda: all(len(story.serving()) == 2 for story in stories), "every spare")
     world.expect_quiet(2)
     assert peak[0] == 3
     assert not any(story.had_gap for story in stories)

@@ -265,3 +265,71 @@ def test_a_users_own_deletion_cost_is_undercut_and_not_lost(world):
     world.expect_moved(story, to=b)
     annotations = story.serving()[0]["metadata"]["annotations"]
     assert annotations["controller.kubernetes.io/pod-deletion-cost"] == "-50"
+
+
+def apply_manifest(world, tmp_path, item, *flags):
+    file = tmp_path / "manifest.json"
+    file.write_text(json.dumps(item | {"apiVersion": "apps/v1"}))
+    succeeded(world.kubectl("apply", "-f", str(file), *flags))
+
+
+def test_a_server_side_apply_of_the_live_count_is_no_edit(world, surging, tmp_path):
+    a, b, story, start = surging
+    start()
+
+    live = world.manifest(on=a, spec={"replicas": 2})
+    apply_manifest(world, tmp_path, live, "--server-side", "--field-manager=argocd-controller")
+    world.expect_quiet()
+    world.ready_on(b, story)
+
+    world.expect_moved(story, to=b)
+    assert "Overridden" not in world.reasons()
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side", "--force-conflicts")])
+def test_applying_an_unchanged_manifest_is_a_revert_and_is_tried_again(world, tmp_path, flags):
+    a, b = world.nodes()
+    story = world.story()
+    apply_manifest(world, tmp_path, world.manifest(on=a), *flags)
+    world.until(story.serving)
+    world.hold_starts(b)
+    world.start("--backoff=10s")
+    world.interrupt(a)
+    world.pods_on(b, story)
+    world.lab.kubelets.startups.pop(b)  # for the next spare; this one stays unready
+
+    apply_manifest(world, tmp_path, world.manifest(on=a), *flags)
+
+    assert "apply put the count back" in world.event("Reverted")["message"]
+    world.expect_moved(story, to=b, counts=[1, 2, 1, 2, 1], new_pods=2)
+
+
+@pytest.mark.parametrize("method", ["scale", "restart"])
+def test_an_owner_who_scales_to_zero_overrules_every_method_and_nothing_else_is_said(world, method):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels={"method": method})
+    world.hold_starts(b)
+    world.start()
+    world.interrupt(a)
+    world.pods_on(b, story)
+
+    succeeded(world.kubectl("scale", "deployment/api", "--replicas=0"))
+
+    world.event("Overridden")
+    world.expect_clean()
+    world.expect_quiet()
+    assert world.reasons() == ["SurgeStarted", "Overridden"]
+
+
+def test_every_autoscaler_gets_its_bounds_back_when_a_second_appears(world, surging):
+    _, b, story, start = surging
+    first = world.hpa()["spec"]
+    start()
+
+    second = world.create("HorizontalPodAutoscaler", "second", spec=first | {"maxReplicas": 3})
+    world.until(lambda: world.get("HorizontalPodAutoscaler", "second")["spec"]["minReplicas"] == 2)
+    world.ready_on(b, story)
+
+    world.expect_moved(story, to=b)
+    assert world.get("HorizontalPodAutoscaler")["spec"] == first
+    assert world.get("HorizontalPodAutoscaler", "second")["spec"] == second["spec"]

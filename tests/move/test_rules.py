@@ -4,44 +4,30 @@ from dataclasses import replace
 
 import pytest
 
-from reactor.controller.pools import is_active
-from reactor.core.decision import EndSurge, StartSurge
-from reactor.core.upkeep import raise_bounds, restore_bounds
+from reactor.fleet.pools import is_active
 from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler, Key, Node, NodeClaim, PoolBudget, Selector
+from reactor.model.objects import Autoscaler, Key, NodeClaim, PoolBudget
+from reactor.model.placement import Selector
 from reactor.model.reasons import OUTCOMES, Reason
-from reactor.model.settings import Rules
-from tests.simulation.simulation import Simulation
-
-
-def cluster(nodes="ab", rules=None, **options):
-    sim = Simulation(rules)
-    for name in nodes:
-        sim.add_node(name)
-    key = sim.add_workload("api", **options)
-    sim.start_pods()
-    sim.settle()
-    return sim, key
+from reactor.model.settings import Settings
+from reactor.model.store import Store
+from reactor.model.view import View
+from reactor.model.writes import AmendMove, EndMove, StartMove
+from reactor.move.methods.bounds import raise_bounds, restore_bounds
+from tests.simulation.simulation import Simulation, at_rest, fenced
 
 
 def starts(sim):
-    return [write.surge.started for write in sim.writes if isinstance(write, StartSurge)]
-
-
-def run_for(sim, seconds, every, each_time=lambda: None):
-    for _ in range(int(seconds / every)):
-        each_time()
-        sim.settle()
-        sim.now += every
+    return [write.record.started for write in sim.writes if isinstance(write, StartMove)]
 
 
 def test_blocked_every_two_minutes_for_a_week_costs_under_one_percent():
-    sim, key = cluster()
+    sim, key = at_rest()
     [original] = sim.pods(key)
-    at_two, week, tick = 0, 7 * 24 * 3600, 30
+    at_two, week, tick = 0, 7 * 24 * 3600, 60
 
     for second in range(0, week, tick):
-        sim.start_pods()  # so a pod takes 30 s to start
+        sim.start_pods()  # so a pod takes a minute to start
         if second % (24 * 3600) == 0:
             sim.restart()
         if second % 120 == 0:
@@ -58,10 +44,10 @@ def test_blocked_every_two_minutes_for_a_week_costs_under_one_percent():
 
 
 def test_the_wait_after_a_timeout_doubles_and_a_deadline_cuts_it_short():
-    sim, key = cluster("a", labels={"timeout": "60"})
+    sim, key = at_rest("a", labels={"timeout": "60"})
     sim.put(sim.truth.node("a"), unschedulable=True)
 
-    run_for(sim, 1200, every=20)
+    sim.run_for(1200, every=20)
 
     first, second, third = starts(sim)
     assert (second - first, third - second) == (60 + 300, 60 + 600)
@@ -72,10 +58,10 @@ def test_the_wait_after_a_timeout_doubles_and_a_deadline_cuts_it_short():
 
 
 def test_silence_does_not_call_a_surge_off():
-    sim, key = cluster(labels={"timeout": "1h"})
+    sim, key = at_rest(labels={"timeout": "1h"})
     sim.notify("a", Cause.DRAIN)
 
-    run_for(sim, 1800, every=100)
+    sim.run_for(1800, every=100)
 
     assert (sim.workload(key).replicas, sim.truth.node("a").fenced) == (2, True)
     sim.start_pods()
@@ -84,7 +70,7 @@ def test_silence_does_not_call_a_surge_off():
 
 
 def test_a_timer_is_honoured_to_the_end_even_if_the_old_pod_is_evicted():
-    sim, key = cluster(labels={"scale-down-after": "2m15s"})
+    sim, key = at_rest(labels={"scale-down-after": "2m15s"})
     [old] = sim.pods(key)
     sim.notify("a", Cause.INTERRUPTION)
     sim.settle()
@@ -101,7 +87,7 @@ def test_a_timer_is_honoured_to_the_end_even_if_the_old_pod_is_evicted():
 
 
 def test_a_spare_on_a_cordoned_node_is_waited_for_when_the_old_node_has_a_deadline():
-    sim, key = cluster("abc")
+    sim, key = at_rest("abc")
     sim.notify("a", Cause.INTERRUPTION)
     sim.settle()
     sim.put(sim.truth.node("b"), unschedulable=True)
@@ -120,7 +106,7 @@ def test_a_spare_on_a_cordoned_node_is_waited_for_when_the_old_node_has_a_deadli
 
 
 def test_a_namesake_of_the_old_node_that_leaves_too_is_fenced_before_a_pod_is_evicted_from_it():
-    sim, key = cluster()
+    sim, key = at_rest()
     sim.notify("a", Cause.INTERRUPTION)
     sim.settle()
     sim.kill_node(sim.truth.node("a"))
@@ -136,48 +122,49 @@ def test_a_namesake_of_the_old_node_that_leaves_too_is_fenced_before_a_pod_is_ev
 
 
 def test_a_pod_that_asks_to_stay_outlives_a_false_alarm_and_its_spare_goes():
-    sim, key = cluster()
+    sim, key = at_rest()
     [pod] = sim.pods(key)
     sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt")
     sim.sync()
     sim.notify("a", Cause.INTERRUPTION)
 
-    run_for(sim, 3600, every=30, each_time=sim.start_pods)
+    sim.run_for(3600, every=30, each_time=sim.start_pods)
 
     assert [p.uid for p in sim.pods(key)] == [pod.uid]
     assert (len(starts(sim)), sim.marks()) == (1, [])
 
 
 def test_a_pod_that_asks_to_stay_has_its_spare_when_a_far_deadline_comes_and_not_before():
-    sim, key = cluster()
+    sim, key = at_rest()
     [pod] = sim.pods(key)
     sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt", grace=0)
     deadline = sim.now + 4 * 3600
     sim.new(NodeClaim, Key("NodeClaim", "", "claim"), node="a", deadline=deadline)
     sim.sync(["NodeClaim"])
 
-    run_for(sim, 4 * 3600 + 300, every=60, each_time=sim.start_pods)
+    sim.run_for(4 * 3600 + 300, every=60, each_time=sim.start_pods)
 
     assert starts(sim) == [deadline - 600]
     assert sorted(p.node for p in sim.serving(key)) == ["a", "b"]
 
 
 def test_an_hpa_that_acts_once_on_its_old_ceiling_does_not_end_the_surge():
-    sim, key = cluster(autoscaled=True)
+    sim, key = at_rest(autoscaled=True)
     sim.notify("a", Cause.INTERRUPTION)
     sim.settle()
 
     sim.put(sim.workload(key), replicas=1, replica_managers=("kube-controller-manager",))
     sim.sync()
-    sim.step(key)
+    while sim.step():
+        pass
 
-    run_for(sim, 3, every=1, each_time=sim.start_pods)
+    sim.run_for(3, every=1, each_time=sim.start_pods)
     assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.MOVED]
     assert [pod.node for pod in sim.pods(key)] == ["b"]
 
 
 def release(sim):
-    sim.rules = replace(sim.rules, releasing=True)
+    sim.settings = replace(sim.settings, releasing=True)
     sim.restart()
 
 
@@ -202,7 +189,7 @@ def wait_past_the_timeout(sim):
 def test_a_surge_ends_for_the_same_reason_when_an_autoscaler_lowers_the_count_first(
     autoscaled, ending, reason, words
 ):
-    sim, key = cluster(autoscaled=autoscaled)
+    sim, key = at_rest(autoscaled=autoscaled)
     sim.put(sim.truth.node("a"), unschedulable=True)
     sim.settle()
 
@@ -210,21 +197,21 @@ def test_a_surge_ends_for_the_same_reason_when_an_autoscaler_lowers_the_count_fi
     sim.settle()
 
     [outcome] = [note for note in sim.news if note.reason in OUTCOMES]
-    [end] = [write for write in sim.writes if isinstance(write, EndSurge)]
-    assert (end.replicas is None) == autoscaled
+    lowering = [one for one in sim.writes if isinstance(one, AmendMove | EndMove) and one.change]
+    assert len(lowering) == (not autoscaled)
     assert (outcome.reason, sim.workload(key).replicas) == (reason, 1)
     assert words in outcome.message
 
 
 def test_an_autoscaler_that_is_replaced_during_a_surge_is_not_fought():
-    sim, key = cluster(autoscaled=True)
+    sim, key = at_rest(autoscaled=True)
     sim.put(sim.truth.node("a"), unschedulable=True)
 
     def replace_the_autoscaler():
         [scaler] = sim.truth.all(Autoscaler)
         sim.put(scaler, minimum=1, maximum=1, record=None, owned=(), bound_managers=("argocd",))
 
-    run_for(sim, 3600, every=10, each_time=replace_the_autoscaler)
+    sim.run_for(3600, every=10, each_time=replace_the_autoscaler)
 
     outcomes = [note for note in sim.news if note.reason in OUTCOMES]
     assert [note.reason for note in outcomes] == [Reason.REVERTED] * 3
@@ -233,28 +220,28 @@ def test_an_autoscaler_that_is_replaced_during_a_surge_is_not_fought():
 
 
 def test_a_spare_that_fails_as_its_autoscaler_is_let_go_is_no_move():
-    sim, key = cluster(autoscaled=True)
+    sim, key = at_rest(autoscaled=True)
     [old] = sim.pods(key)
     sim.notify("a", Cause.INTERRUPTION)
     sim.settle()
     sim.start_pods()
     while sim.workload(key).record.outcome is None:
         sim.sync()
-        assert sim.step(key)
+        assert sim.step()
     [scaler], [spare] = sim.truth.all(Autoscaler), [p for p in sim.pods(key) if p.node == "b"]
 
     sim.put(scaler, minimum=1, maximum=1, record=None)
     sim.put(spare, ready_since=None)
     sim.settle()
 
-    assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.CALLED_OFF]
+    assert [note.reason for note in sim.news if note.reason in OUTCOMES] == [Reason.NOT_MOVED]
     assert [pod.uid for pod in sim.serving(key)] == [old.uid]
 
 
 def test_notices_lead_to_the_same_record_in_any_order():
     records = []
     for ages in ([0, 50, 20], [20, 0, 0, 50], [50, 20, 0]):
-        sim, _ = cluster("a")
+        sim, _ = at_rest("a")
         sim.now += 100
         for age in ages:
             sim.notify("a", Cause.INTERRUPTION, age)
@@ -266,18 +253,18 @@ def test_notices_lead_to_the_same_record_in_any_order():
 
 
 def test_a_surge_that_needs_a_fence_past_the_cap_says_so():
-    sim, key = cluster("abcde", Rules(max_fenced_share=0))
+    sim, key = at_rest("abcde", Settings(max_fenced_share=0))
     for name in "abcde":
         sim.notify(name, Cause.INTERRUPTION)
 
     sim.settle()
 
-    assert sum(node.fenced for node in sim.truth.all(Node)) == 3
-    assert sim.planner.plan(key, sim.now).status.reason is Reason.TOO_MANY_NOTICES
+    assert len(fenced(sim)) == 3
+    assert sim.status(key).reason is Reason.TOO_MANY_NOTICES
 
 
 def test_the_cap_on_fences_does_not_apply_to_what_nodes_show_themselves():
-    sim = Simulation(Rules(max_fenced_share=0))
+    sim = Simulation(Settings(max_fenced_share=0))
     for name in "abcde":
         node = sim.add_node(name)
         sim.add_workload(name)
@@ -301,9 +288,9 @@ def test_the_cap_on_fences_does_not_apply_to_what_nodes_show_themselves():
     ],
 )
 def test_only_the_bounds_that_still_have_reactors_values_are_restored(edit, restored):
-    sim, _ = cluster(autoscaled=True)
+    sim, _ = at_rest(autoscaled=True)
     [scaler] = sim.truth.all(Autoscaler)
-    raised = raise_bounds(scaler, baseline=1)
+    raised = raise_bounds(scaler, 1, "")
     values = {"minimum": raised.minimum, "maximum": raised.maximum, "record": raised.record}
 
     result = restore_bounds(sim.put(scaler, **values | edit))
@@ -318,7 +305,7 @@ def test_only_the_bounds_that_still_have_reactors_values_are_restored(edit, rest
 def test_a_pool_budget_is_active_from_its_schedule_for_its_duration(hour, active):
     monday = 1_767_571_200  # 2026-01-05T00:00:00Z
     budget = PoolBudget("0", schedule="0 9 * * mon-fri", duration=8 * 3600)
-    assert is_active(budget, monday + hour * 3600) is active
+    assert is_active(View(Store(), Settings(), monday + hour * 3600), budget) is active
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ import yaml
 from harness.chart import ROOT
 from reactor import __version__
 from reactor.cli import reactor
-from reactor.cli.options import settings_of
-from reactor.config import GROUPS
+from reactor.config import GROUPS, options_of
 from reactor.decode.events import REASONS
 from reactor.leaving.signals import CONDITIONS, TAINTS
 from reactor.model.notices import Cause
@@ -51,9 +50,9 @@ def test_links_lead_somewhere_and_commands_have_the_flags_that_they_are_shown_wi
 def test_the_charts_settings_and_version_are_the_codes():
     chart = ROOT / "helm" / "reactor"
     values = yaml.safe_load((chart / "values.yaml").read_text())["settings"]
-    defaults = {name: setting.default for group in GROUPS for name, setting in settings_of(group)}
+    defaults = {option.name: option.default for group in GROUPS for option in options_of(group)}
     assert values.pop("dryRun") is False
     for key, value in values.items():
         name = re.sub(r"[A-Z]", lambda letter: f"_{letter[0].lower()}", key)
-        assert (",".join(value) if isinstance(value, list) else str(value)) == defaults[name]
+        assert (value if isinstance(value, list) else str(value)) == defaults[name]
     assert yaml.safe_load((chart / "Chart.yaml").read_text())["appVersion"] == __version__

@@ -1,37 +1,28 @@
-"""A model of the controllers on virtual time, for testing the pure rules.
+"""reactor's engine on the modelled cluster. It runs only the steps that were woken.
 
-It works on the core's slim objects and speaks no API. Each write is checked against the promises
-as it is applied. What the real controllers do is tested in tests/cluster.
+Each write is checked against the promises as it is applied. Whenever nothing is left to run, a full
+pass must change nothing, and every fence must have a reason.
 """
 
-import itertools
-from collections import defaultdict, deque
-from dataclasses import replace
+import math
+from collections import defaultdict
 
-from reactor.controller.intake import accept
-from reactor.controller.planner import Planner
-from reactor.core import decision as actions
-from reactor.core.nodes import with_backoff
-from reactor.model.notices import Notice, Subject
-from reactor.model.objects import (
-    FENCE,
-    Autoscaler,
-    Budget,
-    Key,
-    Node,
-    Object,
-    Pod,
-    ReplicaSet,
-    Selector,
-    Workload,
-    node_key,
-)
-from reactor.model.settings import Rules
-from reactor.model.store import Cluster
+from reactor.controller.engine import DERIVING, Engine
+from reactor.leaving.accept import Acceptor
+from reactor.model import writes
+from reactor.model.facts import Departure, Fence, Grant, Memory, Prospect, Request, Setback
+from reactor.model.notices import Cause, Notice, Subject
+from reactor.model.objects import Autoscaler, Node, Object, Pod
+from reactor.model.placement import FENCE
+from reactor.model.reasons import OUTCOMES, Note, Reason
+from reactor.model.settings import Settings
+from reactor.model.store import Store
+from tests.simulation.cluster import Cluster
 
-NAMESPACE = "shop"
 KINDS = (
     "Node",
+    "NodeClaim",
+    "NodePool",
     "Pod",
     "Deployment",
     "StatefulSet",
@@ -39,256 +30,205 @@ KINDS = (
     "PodDisruptionBudget",
     "HorizontalPodAutoscaler",
 )
+FAILS, DENIES, STRIPS = "fails", "denies", "strips"
+_WORKED_OUT = (Departure, Request, Memory, Setback, Prospect, Grant, Fence)
 
 
-class Simulation:
-    def __init__(self, rules=None):
-        self.now, self.rules = 1_800_000_000.0, rules or Rules()
-        self.truth, self._numbers = Cluster(), itertools.count(1)
-        self._unseen = defaultdict(deque)
-        self.declared = {}  # the count that each workload's owner last asked for
-        self.writes, self.news = [], []
+class Simulation(Cluster):
+    def __init__(self, settings=None):
+        super().__init__()
+        self.settings = settings or Settings()
+        self.faults = {}  # what happens to writes, by their target's key
+        self.writes, self.news, self.findings = [], [], set()
+        self.noticed = defaultdict(list)  # by the node's uid
         self.restart()
 
-    # The cluster
-
-    def put(self, item, **changes):
-        item = replace(item, **changes, version=next(self._numbers))
-        self.truth.put(item)
-        self._unseen[item.key.kind].append((item.key, item))
-        return item
-
-    def delete(self, item):
-        self.truth.remove(item.key)
-        self._unseen[item.key.kind].append((item.key, None))
-
-    def new(self, kind, key, **fields):
-        return self.put(kind(key=key, uid=f"uid-{next(self._numbers)}", created=self.now, **fields))
-
-    def add_node(self, name):
-        return self.new(Node, node_key(name))
-
-    def add_workload(self, name, kind="Deployment", autoscaled=False, labels=None):
-        key, pod_labels = Key(kind, NAMESPACE, name), {"app": name}
-        settings = tuple(
-            (f"reactor/{k}", v) for k, v in {"enabled": "true", **(labels or {})}.items()
-        )
-        ordinal = 0 if kind == "StatefulSet" else None
-        workload = self.new(
-            Workload, key, settings=settings, pod_labels=pod_labels, first_ordinal=ordinal
-        )
-        if kind == "Deployment":
-            self.new(
-                ReplicaSet, Key("ReplicaSet", NAMESPACE, name), owner=key, owner_uid=workload.uid
-            )
-        selector = Selector(tuple(pod_labels.items()))
-        self.new(
-            Budget, Key("PodDisruptionBudget", NAMESPACE, name), selector=selector, min_available=1
-        )
-        if autoscaled:
-            self.new(
-                Autoscaler,
-                Key("HorizontalPodAutoscaler", NAMESPACE, name),
-                target=key,
-                minimum=1,
-                maximum=1,
-            )
-        self.declared[key] = 1
-        self.run_controllers()
-        return key
-
-    def workload(self, key):
-        return self.truth.get(key, Workload)
-
-    def pods(self, key):
-        return self.truth.pods_of(self.workload(key))
-
-    def serving(self, key):
-        return [pod for pod in self.pods(key) if pod.ready]
-
-    def start_pods(self):
-        for pod in self.truth.all(Pod):
-            if pod.node and not pod.ready:
-                self.put(pod, ready_since=float(int(self.now)), failing=False)
-        self.run_controllers()
-
-    def evict(self, pod):
-        """As the Eviction API does it."""
-        if pod.ready and len(self.serving(self.truth.workload_of(pod).key)) < 2:
-            return False
-        self.delete(pod)
-        return True
-
-    def kill_node(self, node):
-        for item in (*self.truth.pods_on(node.name), node):
-            self.delete(item)
-
-    def run_autoscalers(self):
-        for scaler in self.truth.all(Autoscaler):
-            workload = self.workload(scaler.target)
-            count = min(max(workload.replicas, scaler.minimum), scaler.maximum)
-            if count != workload.replicas:
-                self.put(
-                    workload,
-                    replicas=count,
-                    replica_managers=("kube-controller-manager",),
-                    owned=(),
-                )
-
-    def run_controllers(self):
-        for workload in self.truth.all(Workload):
-            self._scale(workload)
-        open_nodes = [n.name for n in self.truth.all(Node) if not n.fenced and not n.repels(())]
-        for pod in self.truth.all(Pod):
-            if not pod.node and open_nodes:
-                self.put(pod, node=min(open_nodes))  # the first by name: often the one that leaves
-        for budget in self.truth.all(Budget):
-            [workload] = self.truth.workloads_selected(NAMESPACE, budget.selector)
-            allowed = max(0, len(self.serving(workload.key)) - 1)
-            if allowed != budget.allowed:
-                self.put(budget, allowed=allowed)
-
-    def _scale(self, workload):
-        pods = self.pods(workload.key)
-        owner = next(iter(self.truth.replica_sets_of(workload)), workload)
-        if workload.first_ordinal is None:
-            pods.sort(
-                key=lambda p: (bool(p.node), p.ready, int(p.cost or 0), -p.created, -int(p.uid[4:]))
-            )
-            surplus = pods[: max(0, len(pods) - workload.replicas)]
-            names = [
-                f"{workload.name}-p{next(self._numbers)}"
-                for _ in range(workload.replicas - len(pods))
-            ]
-        else:
-            wanted = [f"{workload.name}-{n}" for n in range(workload.replicas)]
-            surplus = [pod for pod in pods if pod.name not in wanted]
-            names = [name for name in wanted if name not in {pod.name for pod in pods}]
-        for pod in surplus:
-            self.delete(pod)
-        for name in names:
-            self.new(
-                Pod,
-                Key("Pod", NAMESPACE, name),
-                owner=owner.key,
-                owner_uid=owner.uid,
-                labels=workload.pod_labels,
-            )
-
-    # reactor
-
     def restart(self):
-        self._unseen.clear()
-        self.view = Cluster()
+        self.unseen.clear()
+        self.cache, self.woken, self.timers, self.decisions = Store(), {}, {}, {}
         for item in self.truth.all(Object):
-            self.view.put(item)
-        self.planner = Planner(self.view, self.rules)
-        self.planner.survey(self.now)
+            self.cache.put(item)
+        self.engine = Engine(self.cache, self.settings, self._wake)
+        self.engine.start(self.now)
 
-    def notify(self, node, cause, age=0.0):
-        notice = Notice(cause, Subject("Node", node), "test", self.now - age)
-        return accept(self.planner, notice, self.now, "", self.now)[0]
+    def notify(self, node, cause, age=0.0, **times):
+        inboxes, notice = {}, Notice(cause, Subject("Node", node), "test", self.now - age, **times)
+        outcome, found = Acceptor(self.engine.view(self.now), inboxes).accept(notice, self.now, "")
+        for inbox in inboxes.values():
+            self.cache.put(inbox)
+            self.noticed[found.uid].append(notice)
+        return outcome
 
     def sync(self, kinds=KINDS):
         for kind in kinds:
-            while self._unseen[kind]:
-                self._learn(*self._unseen[kind].popleft())
+            while self.unseen[kind]:
+                self._learn(*self.unseen[kind].popleft())
 
-    def step(self, key):
-        """One decision, on a view that may be stale. Says whether it tried to write."""
-        decision = self.planner.plan(key, self.now)
-        action = decision.action
-        if action is None:
+    def step(self, choice=0):
+        """Run one woken step, on a view that may be stale. Says whether there was one."""
+        for step in [step for step, at in self.timers.items() if at <= self.now]:
+            self._wake(step, DERIVING.get(step.kind, math.inf), 0.0)
+        if not self.woken:
             return False
-        afresh = [self._refresh(item) for item in (*decision.relies_on, action.target)]
-        if all(afresh):
-            self._apply(action)
-            self.news += decision.news
-            self._refresh(action.target)
+        order = sorted(self.woken, key=lambda step: (step.kind not in DERIVING, self.woken[step]))
+        step = order[choice % len(order)]
+        del self.woken[step]
+        decision, self.timers[step] = self.engine.run(step, self.now)
+        if decision:
+            self._carry_out(step, decision)
         return True
 
     def settle(self):
-        for _ in range(200):
-            self.run_autoscalers()
-            self.run_controllers()
+        for _ in range(5000):
+            if not self.woken:
+                self.run_autoscalers()
+                self.run_controllers()
             self.sync()
-            keys = [*self.declared, *self.view.keys("Node")]
-            if not any(self.step(key) for key in keys) and not any(self.step(key) for key in keys):
+            if not self.step():
+                self._check_that_nothing_was_forgotten()
+                self._check_fences()
                 return
         raise AssertionError(f"reactor does not come to rest: {self.writes[-6:]}")
 
+    def run_for(self, seconds, every, each_time=lambda: None):
+        for _ in range(int(seconds / every)):
+            each_time()
+            self.settle()
+            self.now += every
+
+    def outcomes(self):
+        return [note.reason for note in self.news if note.reason in OUTCOMES]
+
+    def status(self, key):
+        return self.decisions[key].status
+
+    def marks(self):
+        fields = ("owned", "record", "moving", "fenced", "cost")
+        items = self.truth.all(Object)
+        return [item for item in items if any(getattr(item, field, None) for field in fields)]
+
+    def _wake(self, step, priority, delay):
+        self.woken[step] = min(priority, self.woken.get(step, math.inf))
+
+    def _check_that_nothing_was_forgotten(self):
+        before = [dict(self.cache.table(kind)) for kind in _WORKED_OUT]
+        for step in self.engine.steps():
+            if decision := self.engine.run(step, self.now).decision:
+                assert decision.write is None, f"{step} was not woken for {decision.write}"
+                assert decision.status.reason is self.status(step).reason, f"{step} was not woken"
+        assert [dict(self.cache.table(kind)) for kind in _WORKED_OUT] == before
+
+    def _check_fences(self):
+        for node in self.truth.fenced_nodes():
+            if node.key not in self.faults:
+                assert any(self._needs_fence(key, node) for key in self.declared), node.name
+
+    def _needs_fence(self, key, node):
+        record, pods = self.workload(key).record, self.pods(key)
+        if not self.placement(key).selects(node.labels):
+            return False
+        if record and record.node_uid == node.uid:
+            return True
+        age = self.settings.max_notice_age
+        fresh = (one for one in self.noticed[node.uid] if self.now < (one.starts or one.time) + age)
+        claim = self.truth.claim_of(node)
+        is_leaving = node.unschedulable or node.conditions or node.taints != (FENCE,) or claim
+        is_leaving = is_leaving or any(notice.cause is not Cause.BLOCKED for notice in fresh)
+        is_asking = self.status(key).reason in (Reason.FENCING, Reason.TOO_MANY_NOTICES)
+        return is_leaving and (is_asking or (record and not all(pod.node for pod in pods)))
+
+    def _carry_out(self, step, decision):
+        self.decisions[step], write = decision, decision.write
+        if write is None:
+            self.news += decision.news
+            self.findings.update(note.reason for note in decision.findings)
+            return
+        self._wake(step, math.inf, 0.0)
+        if not all([self._refresh(item) for item in (*decision.relies_on, write.target)]):  # noqa: C419
+            return
+        self.writes.append(write)
+        fault = self.faults.get(write.target.key)
+        if fault in (FAILS, DENIES):
+            reason = Reason.WRITE_FAILED if fault == FAILS else Reason.WRITE_DENIED
+            failure = self.engine.refused(decision, Note(reason, fault), self.now)
+        else:
+            self._apply(write, strip=fault == STRIPS)
+            self.news += decision.news
+            self._refresh(write.target)
+            failure = self.engine.wrote(step, decision, self.now)
+        if failure:
+            self.findings.add(failure.note.reason)
+
     def _refresh(self, item):
-        current = self.truth.get(item.key, Object)
-        if current is None or self.view.get(item.key, Object):
+        current = self.store.get(item.key)
+        if current is None or self.cache.get(item.key):
             self._learn(item.key, current)
-        return current is not None and current.version == item.version
+        return current is not None and current == item
 
     def _learn(self, key, item):
-        old = self.view.get(key, Object)
+        old = self.cache.get(key)
         if item is None:
-            self.view.remove(key)
+            self.cache.remove(key)
         elif old is None or old.version < item.version:
-            self.view.put(item)
-        else:
-            return
-        if old != item:
-            self.planner.changed(old, item, self.now)
+            self.cache.put(item)
 
-    def _apply(self, action):
-        self.writes.append(action)
-        target = action.target
+    def _apply(self, write, strip):
+        target = write.target
         key = target.target if isinstance(target, Autoscaler) else target.key
         workload = self.truth.workload_of(target) if isinstance(target, Pod) else self.workload(key)
         if workload:
-            assert ("reactor/enabled", "true") in workload.settings, (
-                "wrote to one that did not opt in"
-            )
+            assert ("reactor/enabled", "true") in workload.policy_labels, "it did not opt in"
             self.run_controllers()
             served = bool(self.serving(workload.key))
-        self._write(action, target)
+        self._write(write, target, strip)
         if workload:
             self.run_autoscalers()
             self.run_controllers()
-            assert not served or self.serving(workload.key), f"{action} removed the only ready pod"
+            assert not served or self.serving(workload.key), f"{write} removed the only ready pod"
 
-    def _write(self, action, target):
-        ours = {"replica_managers": (), "owned": (0,)}
-        match action:
-            case actions.StartSurge(surge=surge):
-                assert surge.baseline == self.declared[target.key], "a wrong baseline"
-                self.put(target, replicas=surge.replicas, surging=True, record=surge, **ours)
-            case actions.AmendSurge(surge=surge):
-                self.put(target, record=surge)
-            case actions.EndSurge(replicas=None):
-                self.put(target, surging=False, record=None)
-            case actions.EndSurge(replicas=replicas):
-                assert replicas == self.declared[target.key], "overwrote somebody's count"
-                self.put(target, replicas=replicas, surging=False, record=None, **ours)
-            case actions.SetBounds():
-                self.put(
-                    target,
-                    minimum=action.minimum,
-                    maximum=action.maximum,
-                    record=action.record,
-                    owned=(0,),
-                )
-            case actions.SetCost():
-                self.put(target, cost=action.cost, cost_was=action.was)
-            case actions.Evict():
+    def _write(self, write, target, strip):
+        match write:
+            case writes.StartMove(record=record) | writes.AmendMove(record=record):
+                if isinstance(write, writes.StartMove):
+                    assert record.baseline == self.declared[target.key], "a wrong baseline"
+                self.put(target, moving=True, record=record, **self._spec(write))
+            case writes.EndMove():
+                self.put(target, moving=False, record=None, **self._spec(write))
+            case writes.SetBounds():
+                bounds = {"minimum": write.minimum, "maximum": write.maximum}
+                self.put(target, record=write.record, owned=(0,), **bounds)
+            case writes.SetCost():
+                self.put(target, cost=None if strip else write.cost, cost_was=write.was)
+            case writes.Evict():
                 self.evict(target)
-            case actions.BackOff():
-                self.put(target, record=with_backoff(target, action.backoff))
-            case actions.MarkNode():
-                taints = tuple(t for t in target.taints if t != FENCE) + (FENCE,) * action.fenced
-                self.put(target, record=action.record, taints=taints)
-            case actions.Disown():
+            case writes.MarkNode():
+                others = tuple(taint for taint in target.taints if taint != FENCE)
+                fence = (FENCE,) * (write.fenced and not strip)
+                self.put(target, record=write.record, taints=others + fence)
+            case writes.Disown():
                 self.put(target, owned=())
             case _:
-                raise AssertionError(f"unexpected: {action}")
+                raise AssertionError(f"unexpected: {write}")
 
-    def marks(self):
-        def is_marked(item):
-            fields = ("owned", "record", "surging", "fenced", "cost")
-            return any(getattr(item, field, None) for field in fields)
+    def _spec(self, write):
+        if write.change is None:
+            return {}
+        if not isinstance(write, writes.StartMove):
+            declared = self.declared[write.target.key]
+            assert write.change.count == declared, "overwrote somebody's count"
+        return {"replicas": write.change.count, "replica_managers": (), "owned": (0,)}
 
-        return [item for item in self.truth.all(Object) if is_marked(item)]
+
+def at_rest(nodes="ab", settings=None, **options):
+    """A cluster with these nodes, and one workload on the first."""
+    simulation = Simulation(settings)
+    for name in nodes:
+        simulation.add_node(name)
+    key = simulation.add_workload("api", **options)
+    simulation.start_pods()
+    simulation.settle()
+    return simulation, key
+
+
+def fenced(simulation):
+    return sorted(node.name for node in simulation.truth.all(Node) if node.fenced)

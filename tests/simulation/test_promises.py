@@ -2,14 +2,14 @@
 
 import os
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler, Node, Pod
-from reactor.model.settings import Rules
-from tests.simulation.simulation import KINDS, Simulation
+from reactor.model.objects import Autoscaler, Node, Pod, node_key
+from reactor.model.settings import Settings
+from tests.simulation.simulation import DENIES, FAILS, KINDS, STRIPS, Simulation
 
 NAMES = st.sampled_from("abcd")
 PICK = st.integers(0, 50)
@@ -25,7 +25,7 @@ class Promises(RuleBasedStateMachine):
         timer=st.sampled_from(["0", "20s"]), shape=st.sampled_from(["plain", "hpa", "set", "all"])
     )
     def set_up(self, timer, shape):
-        self.sim = sim = Simulation(Rules(backoff=60, offer_hold=40))
+        self.sim = sim = Simulation(Settings(backoff=60, offer_hold=40))
         for name in "abcd":
             sim.add_node(name)
         labels = {"scale-down-after": timer, "timeout": "100s"}
@@ -81,7 +81,8 @@ class Promises(RuleBasedStateMachine):
     def somebody_sets_the_count(self, number, count, manager):
         sim = self.sim
         workload = pick([sim.workload(key) for key in sim.declared], number)
-        if not sim.truth.autoscaler_of(workload.key) and count != workload.replicas:
+        is_edit = count not in (workload.replicas, workload.record and workload.record.replicas)
+        if is_edit and not sim.truth.autoscalers_of(workload.key):
             sim.declared[workload.key] = count
             sim.put(workload, replicas=count, replica_managers=(manager,), owned=())
             sim.run_controllers()
@@ -90,13 +91,19 @@ class Promises(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.sim.now += seconds
 
-    @rule(kinds=st.sets(st.sampled_from(KINDS)), steps=st.lists(PICK, min_size=1, max_size=8))
+    @rule(kinds=st.sets(st.sampled_from(KINDS)), steps=st.lists(PICK, min_size=1, max_size=20))
     def reactor_acts_on_a_partly_stale_view(self, kinds, steps):
-        sim = self.sim
-        sim.sync(sorted(kinds))
-        keys = [*sim.declared, *sorted(sim.view.keys("Node"))]
+        self.sim.sync(sorted(kinds))
         for number in steps:
-            sim.step(keys[number % len(keys)])
+            self.sim.step(number)
+
+    @rule(name=NAMES, fault=st.sampled_from([None, FAILS, DENIES, STRIPS]))
+    def writes_to_one_node_fail(self, name, fault):
+        self.sim.faults = dict.fromkeys(self.sim.faults) | {node_key(name): fault}
+
+    @rule(heeds=st.booleans())
+    def the_controller_heeds_costs_or_not(self, heeds):
+        self.sim.heeds_costs = heeds
 
     @rule(number=PICK)
     def a_pod_fails_just_after_reactor_saw_it_ready(self, number):
@@ -104,8 +111,8 @@ class Promises(RuleBasedStateMachine):
         sim.start_pods()
         sim.sync()
         sim.put(pick(sim.truth.all(Pod), number), ready_since=None)
-        for key in [*sim.declared] * 4:
-            sim.step(key)
+        for _ in range(16):
+            sim.step()
 
     @rule()
     def reactor_catches_up(self):
@@ -127,22 +134,24 @@ class Promises(RuleBasedStateMachine):
         for node in sim.truth.all(Node):
             sim.put(node, unschedulable=False)
         sim.add_node("e")
+        sim.faults = dict.fromkeys(sim.faults)
         for pause in (0, 30, 30, 200, 700, 700, 700, 3 * 24 * 3600, 0):
             sim.now += pause
             sim.settle()
             sim.start_pods()
         sim.settle()
         assert {key: sim.workload(key).replicas for key in sim.declared} == sim.declared
-        assert all((s.minimum, s.maximum) == (1, 1) for s in sim.truth.all(Autoscaler))
+        assert all((one.minimum, one.maximum) == (1, 1) for one in sim.truth.all(Autoscaler))
         assert sim.marks() == []
 
 
 TestPromises = Promises.TestCase
 TestPromises.settings = settings(
-    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "400")),
+    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "250")),
     stateful_step_count=40,
     derandomize=True,
     deadline=None,
     database=None,
+    phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )

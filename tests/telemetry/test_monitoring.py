@@ -39,6 +39,10 @@ CASES = {
         {'reactor_surges_total{outcome="Reverted"}': "0x35 1x20"},
         {'reactor_surges_total{outcome="Moved"}': "0+1x60"},
     ),
+    "ReactorMovesLoop": (
+        {'reactor_reports_total{reason="Looping"}': "0x35 1x20"},
+        {'reactor_reports_total{reason="Moved"}': "0+1x60"},
+    ),
     "ReactorSurgeStuck": ({"reactor_stuck_surges": "1x60"}, {"reactor_stuck_surges": "0x60"}),
     "ReactorWritesDenied": (
         {'reactor_write_failures_total{kind="denied"}': "0+1x60"},

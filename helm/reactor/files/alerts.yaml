@@ -35,6 +35,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A surge timed out or was reverted; the workload's Events say why.
+      - alert: ReactorMovesLoop
+        expr: increase(reactor_reports_total{reason=~"Looping|NotMoved|WriteUndone"}[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: reactor stopped a move or a write that got nowhere; the Warning Events say which.
       - alert: ReactorSurgeStuck
         expr: reactor_stuck_surges > 0
         for: 5m
@@ -42,10 +47,12 @@ groups:
         annotations:
           summary: A workload cannot be scaled back; see reactor status.
       - alert: ReactorWritesDenied
-        expr: increase(reactor_write_failures_total{kind="denied"}[15m]) > 0
+        expr: >-
+          increase(reactor_write_failures_total{kind="denied"}[15m]) > 0
+          or increase(reactor_reports_total{reason="WriteFailed"}[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: RBAC or an admission policy refuses reactor's writes.
+          summary: RBAC or an admission policy refuses reactor's writes, or they keep failing.
       - alert: ReactorUnprotectedWorkloads
         expr: reactor_unprotected_workloads > 0
         for: 30m

@@ -1,0 +1,254 @@
+"""Runs the pure steps, stores what they work out, and wakes whichever a change concerns.
+
+    store -> departure -> workload -> request -> prospect, plan -> grant, fence -> write
+
+It does no I/O and reads no clock, so the service, the commands and the simulation all share it.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from reactor.controller.queue import FIRST, LAST, NO_DEADLINE
+from reactor.controller.wake import Readers
+from reactor.fleet.marks import decide_marks
+from reactor.fleet.offers import work_out_prospect
+from reactor.fleet.plan import plan
+from reactor.leaving.departures import work_out_departure
+from reactor.model import failures
+from reactor.model.decision import Decision
+from reactor.model.facts import (
+    Departure,
+    Fact,
+    Failure,
+    Fence,
+    Grant,
+    Inbox,
+    LastWrite,
+    Memory,
+    Prospect,
+    Request,
+    Setback,
+)
+from reactor.model.notices import earliest
+from reactor.model.objects import Autoscaler, Key, Node, Workload, node_key
+from reactor.model.reasons import Note, Reason
+from reactor.model.settings import Settings
+from reactor.model.store import ROOM, Entry, Store, Term
+from reactor.model.view import View
+from reactor.model.writes import intent_of
+from reactor.move.phases import decide
+
+Wake = Callable[[Key, float, float], None]  # step, priority, delay
+
+PLAN = Key("Plan", "", "")
+# The steps that only work something out, in the order in which they depend on one another.
+DERIVING = {"Departure": 0.0, "Plan": 1.0, "Prospect": 2.0}
+
+_MARK_DELAY = 0.05  # storing a notice must not compete with the moves that it starts
+_ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01  # room changes with every pod in the cluster
+_LAST_WRITE_LIFE = 3 * 3600.0
+_WORKED_OUT = (
+    Inbox,
+    Departure,
+    Request,
+    Memory,
+    Setback,
+    Prospect,
+    Grant,
+    Fence,
+    LastWrite,
+    Failure,
+)
+
+
+class Result(NamedTuple):
+    decision: Decision | None  # None from a step that only works something out
+    wake_at: float
+
+
+class Engine:
+    def __init__(self, store: Store, settings: Settings, wake: Wake = lambda *_: None) -> None:
+        self.store, self.settings, self._wake = store, settings, wake
+        self._readers = Readers()
+        self._author: Key | None = None
+        store.forget(_WORKED_OUT)  # the next term of office starts from the cluster
+        store.listener = self._changed
+
+    def view(self, now: float) -> View:
+        return View(self.store, self.settings, now)
+
+    def start(self, now: float) -> None:
+        """Running moves claim their fences and turns before any node is looked at."""
+        view = self.view(now)
+        for step in (
+            *(Key("Departure", "", node.name) for node in view.all(Node)),
+            *(workload.key for workload in view.moving_workloads()),
+            PLAN,
+        ):
+            self.run(step, now)
+        for departure in view.facts(Departure):
+            for workload in view.workloads_on(departure.node.name):
+                self._rouse(workload.key, departure)
+        self.resync(now)
+
+    def stop(self) -> None:
+        self.store.listener = None
+
+    def resync(self, now: float) -> None:
+        """The backstop: wake every step, and clear away the facts that have perished."""
+        for kind in (Inbox, LastWrite, Failure):
+            for fact in list(self.store.table(kind).values()):
+                if fact.expires <= now:
+                    self.store.remove(fact.key, kind)
+        for step in self.steps():
+            self._wake(step, DERIVING.get(step.kind, LAST), 0.0)
+
+    def steps(self) -> list[Key]:
+        view = self.view(0.0)
+        nodes = [node.name for node in view.all(Node)]
+        asked_about = {request.node for request in view.facts(Request)}
+        marked = (one.target for one in view.all(Autoscaler) if one.record or one.owned)
+        return [
+            *(Key("Departure", "", name) for name in nodes),
+            *dict.fromkeys((*(workload.key for workload in view.all(Workload)), *marked)),
+            *(Key("Prospect", "", name) for name in sorted(asked_about)),
+            PLAN,
+            *map(node_key, nodes),
+        ]
+
+    def run(self, step: Key, now: float) -> Result:
+        """A step is not woken by what it stores itself, so a second run must change nothing."""
+        view, decision, self._author = self.view(now), None, step
+        about = node_key(step.name) if step.kind in DERIVING else step
+        try:
+            match step.kind:
+                case "Departure":
+                    self._publish(Departure, about, work_out_departure(view, step.name))
+                case "Prospect":
+                    self._publish(Prospect, about, work_out_prospect(view, step.name))
+                case "Plan":
+                    outcome = plan(view)
+                    self._publish_all(Fence, outcome.fences)
+                    self._publish_all(Grant, outcome.grants)
+                case "Node":
+                    decision = decide_marks(view, step.name)
+                case _:
+                    decision = decide(view, step)
+                    self._publish(Request, step, decision.request)
+                    self._publish(Setback, step, decision.setback)
+                    self._remember(step, decision.memory)
+        finally:
+            self._author = None
+        is_gone = step != PLAN and self.store.get(about) is None
+        is_idle = step.kind == "Prospect" and about not in self.store.table(Prospect)
+        self._readers.replace(step, () if is_gone or is_idle else view.reads)
+        return Result(decision, view.next_time)
+
+    def wrote(self, step: Key, decision: Decision, now: float) -> Failure | None:
+        """Take note of a write that has landed. Returns a failure if it does not seem to last."""
+        write, view = decision.write, self.view(now)
+        assert write is not None
+        if decision.memory_after_write:
+            self._remember(step, decision.memory_after_write)
+        earlier = view.fact(LastWrite, step)
+        times = earlier.times + 1 if earlier and earlier.write == write else 1
+        last = LastWrite(key=step, write=write, times=times, expires=now + _LAST_WRITE_LIFE)
+        self.store.put(last)
+        failure = failures.after_success(view, last)
+        if known := failure or failures.failure_of(view, write.target, intent_of(write)):
+            self._publish(Failure, known.key, failure)
+        return failure
+
+    def refused(self, decision: Decision, note: Note, now: float) -> Failure:
+        failure = failures.after_refusal(self.view(now), decision, note)
+        self.store.put(failure)
+        return failure
+
+    def has_stored_notices(self, node: str, now: float) -> bool:
+        """Whether the node carries its notices, or never will because that write is denied."""
+        view = self.view(now)
+        if work_out_departure(view, node) != view.fact(Departure, node_key(node)):
+            return False
+        decision = decide_marks(view, node)
+        return decision.write is None and decision.status.reason is not Reason.WRITE_FAILED
+
+    def _remember(self, step: Key, memory: Memory | None) -> None:
+        is_blank = memory is None or not (memory.running or memory.strikes)
+        self._publish(Memory, step, None if is_blank else memory)
+
+    def _publish(self, kind: type[Fact], key: Key, fact: Fact | None) -> None:
+        if fact is None:
+            self.store.remove(key, kind)
+        elif self.store.table(kind).get(key) != fact:
+            self.store.put(fact)
+
+    def _publish_all(self, kind: type[Fact], facts: Iterable[Fact]) -> None:
+        fresh = {fact.key: fact for fact in facts}
+        for key in (*fresh, *(self.store.table(kind).keys() - fresh.keys())):
+            self._publish(kind, key, fresh.get(key))
+
+    def _changed(self, entry: Entry, terms: Collection[Term]) -> None:
+        woken = set(_steps_about(entry))
+        for term in terms:
+            readers = self._readers.of(term)
+            if term != ROOM:
+                woken.update(readers)
+                continue
+            for step in readers:
+                delay = _ROOM_DELAY + _ROOM_DELAY_PER_READER * len(readers)
+                self._wake(step, DERIVING.get(step.kind, LAST), delay)
+        for step in sorted(woken):
+            if step != self._author:
+                self._rouse(step, entry)
+
+    def _rouse(self, step: Key, cause: Entry) -> None:
+        """Only the order depends on what woke a step."""
+        if step.kind in DERIVING:
+            self._wake(step, DERIVING[step.kind], 0.0)
+        elif step.kind != "Node":
+            self._wake(step, self.priority_of(step, cause), 0.0)
+        elif isinstance(cause, Fence):
+            self._wake(step, FIRST, 0.0)
+        else:
+            self._wake(step, NO_DEADLINE, _MARK_DELAY)
+
+    def priority_of(self, step: Key, cause: Entry | None = None) -> float:
+        request = self.store.table(Request).get(step)
+        if request:
+            return (request.deadline if request.asking_since else None) or NO_DEADLINE
+        if isinstance(cause, Departure):
+            return earliest(*(signal.deadline for signal in cause.due)) or NO_DEADLINE
+        return LAST
+
+
+def survey(
+    store: Store, settings: Settings, now: float, inboxes: Iterable[Inbox] = ()
+) -> dict[Key, Decision]:
+    """What would be decided about each workload and node now. Nothing is written."""
+    woken: set[Key] = set()
+    engine = Engine(store, settings, lambda step, *_: woken.add(step))
+    for inbox in inboxes:
+        store.put(inbox)
+    engine.start(now)
+    decisions = {}
+    while woken:
+        for step in sorted(woken, key=lambda one: (DERIVING.get(one.kind, math.inf), one)):
+            woken.discard(step)
+            if decision := engine.run(step, now).decision:
+                decisions[step] = decision
+    engine.stop()
+    return decisions
+
+
+def _steps_about(entry: Entry) -> Iterator[Key]:
+    """The steps that may never have run, and so have read nothing yet."""
+    match entry:
+        case Node():
+            yield from (entry.key, Key("Departure", "", entry.name))
+        case Workload():
+            yield entry.key
+        case Autoscaler(target=target) if entry.record or entry.owned:
+            yield target
+        case Request():
+            yield Key("Prospect", "", entry.node)

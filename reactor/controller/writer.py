@@ -1,0 +1,80 @@
+"""One write, from checking that it still holds to seeing its effect in the caches."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from reactor.kube.caches import Caches
+from reactor.kube.client import Client
+from reactor.kube.errors import ApiError, ConflictError, NotFoundError
+from reactor.kube.writes import send
+from reactor.model.objects import Pod, Workload
+from reactor.model.store import Store
+from reactor.model.writes import (
+    AmendMove,
+    CreateBudget,
+    EndMove,
+    Evict,
+    SetBounds,
+    StartMove,
+    Write,
+)
+
+_AUTOSCALER_PASS = 0.25  # one that began under the raised floor would undo the lowered count
+
+
+class Writer:
+    def __init__(self, client: Client, caches: Caches) -> None:
+        self._client, self._caches, self._store = client, caches, caches.store
+
+    async def write(
+        self, write: Write, relies_on: tuple[Pod, ...], may_write: Callable[[], bool]
+    ) -> bool:
+        """False if it was not made, as what it was decided on has changed in the meantime."""
+        # The cache may be behind, so the API server itself is asked about the pods that are left.
+        await asyncio.gather(*map(self._caches.refresh, relies_on))
+        target, latest = write.target, self._store.get(write.target.key)
+        if latest != target or any(self._store.get(pod.key) != pod for pod in relies_on):
+            return False
+        if not may_write():
+            return False
+        try:
+            # A newer version that is equal differs in nothing that the rules read.
+            written = await send(self._client, replace(write, target=latest))  # type: ignore[arg-type]
+        except (ConflictError, NotFoundError) as error:
+            await self._caches.refresh(target)
+            raise ConflictError(str(error)) from None
+        except ApiError as error:
+            if isinstance(write, Evict):
+                error.retry_after = 0.0  # a closed budget asks for 10 s, but may open at once
+            raise
+        if written is not None:
+            self._caches.learn(target.key, written)
+        elif isinstance(write, CreateBudget):
+            await self._await_budget(write.target)
+        else:
+            await self._caches.refresh(target)
+        if isinstance(write, SetBounds) and write.record is None:
+            await asyncio.sleep(_AUTOSCALER_PASS)
+        return True
+
+    async def _await_budget(self, workload: Workload) -> None:
+        for _ in range(50):
+            if any(key.kind != "Pod" for key in self._store.find(("marks under", workload.uid))):
+                return
+            await asyncio.sleep(0.02)
+
+
+def has_landed(write: Write, store: Store) -> bool | None:
+    """Whether a write that had news did land, or None if the caches cannot tell yet."""
+    latest = store.get(write.target.key)
+    if latest is not None and latest.version == write.target.version:
+        return None
+    match write:
+        case StartMove() | AmendMove():
+            return isinstance(latest, Workload) and latest.record == write.record
+        case EndMove():
+            return isinstance(latest, Workload) and not latest.moving
+        case Evict():
+            return latest is None or latest.deleting or latest.uid != write.target.uid
+    return False

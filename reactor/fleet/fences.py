@@ -1,0 +1,160 @@
+"""Which nodes are fenced now.
+
+A fence stands only while its reason does, and only on a node that the move's spare could use. Nodes
+other than the move's own are fenced only while that spare has no node. What only a notice says is
+capped, since anyone who can write to the topic can say it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from reactor.model.facts import Departure, Fence, Phase, Request
+from reactor.model.failures import failure_of
+from reactor.model.notices import Cause
+from reactor.model.objects import Node, node_key
+from reactor.model.placement import Placement
+from reactor.model.view import View
+from reactor.model.writes import FENCING, UNFENCING
+
+FEWEST_ALLOWED = 3
+
+
+class Need(IntEnum):
+    """Who gets a fence first when the cap does not allow all."""
+
+    DEADLINE = 0
+    RUNNING = 1
+    QUEUED = 2
+    ELSEWHERE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    fenced: frozenset[str]
+    capped: frozenset[str]  # wanted, but past the cap
+    cap: int
+
+
+class Surroundings:
+    """The leaving nodes as each request sees them. Requests that see the same share the work."""
+
+    def __init__(self, view: View, requests: Sequence[Request]) -> None:
+        self._view = view
+        self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
+        hurried = {one.placement for one in requests if one.placing and one.deadline is not None}
+        # A new node might come too late, so a spare with a deadline may use a drifted one.
+        self.left_open = frozenset(
+            departure.node.name
+            for departure in (self._departures if hurried else ())
+            if all(signal.cause.paced for signal in departure.due)
+            and any(map(departure.node.admits, hurried))
+        )
+
+    @cached_property
+    def _departures(self) -> list[Departure]:
+        return [departure for departure in self._view.facts(Departure) if departure.is_leaving]
+
+    @property
+    def all_are_leaving(self) -> bool:
+        return len(self._departures) >= self._view.count("Node")
+
+    def own_node(self, request: Request) -> Node | None:
+        """The move's own node, if it has to be fenced."""
+        node = self._view.node(request.node) if request.node_is_leaving else None
+        return node if node and _needs_fence(node, request.placement) else None
+
+    def to_avoid(self, request: Request) -> dict[str, Node]:
+        """The leaving nodes on which the request's next pod could land."""
+        outlook = request.placement, request.heeds, request.deadline is not None
+        if outlook not in self._to_avoid:
+            defaults = self._view.settings.defaults.causes
+            causes = {cause for cause in request.heeds | defaults if not cause.paced}
+            if request.deadline is None:
+                causes |= request.heeds - {Cause.BLOCKED}
+            self._to_avoid[outlook] = {
+                departure.node.name: departure.node
+                for departure in self._departures
+                if any(signal.cause in causes for signal in departure.due)
+                and _needs_fence(departure.node, request.placement)
+            }
+        return self._to_avoid[outlook]
+
+    def is_in_the_way(self, request: Request) -> bool:
+        """Whether its fences would take room from a spare with a deadline."""
+        return bool(self.left_open) and not self.left_open.isdisjoint(self.to_avoid(request))
+
+
+def lay_out(view: View, surroundings: Surroundings, requests: Sequence[Request]) -> Layout:
+    needs, pressing = _needs(surroundings, requests)
+    on_notice_alone = {name for name in needs if not _is_shown(view, name)}
+    if not on_notice_alone:
+        return Layout(frozenset(needs), frozenset(), 0)
+    cap = _cap(view, len(on_notice_alone & pressing))
+    standing = {node.name: node for node in view.fenced_nodes() if not _is_shown(view, node.name)}
+    immovable = {name for name, node in standing.items() if failure_of(view, node, UNFENCING)}
+
+    def order(name: str) -> tuple[bool, Need, bool, str]:
+        node = view.node(name)
+        fails = node is not None and not node.fenced and bool(failure_of(view, node, FENCING))
+        is_new = name not in standing and not view.fact(Fence, node_key(name))
+        return fails, needs[name], is_new, name
+
+    ranked = sorted(on_notice_alone, key=order)
+    chosen = ranked[: max(0, cap - len(immovable - on_notice_alone))]
+    # A new fence goes up only when the one that makes way for it is down.
+    new = [name for name in chosen if name not in standing]
+    not_yet = new[max(0, cap - len(standing)) :]
+    capped = frozenset(ranked[len(chosen) :])
+    return Layout(frozenset(needs) - capped - set(not_yet), capped, cap)
+
+
+def _needs(
+    surroundings: Surroundings, requests: Iterable[Request]
+) -> tuple[dict[str, Need], set[str]]:
+    """Each node that some move wants fenced, and those of them that a pressing move wants."""
+    needs: dict[str, Need] = {}
+    pressing: set[str] = set()
+    seen: set[tuple[int, bool]] = set()
+
+    def want(names: Iterable[str], need: Need, request: Request) -> None:
+        for name in names:
+            needs[name] = min(need, needs.get(name, need))
+            if not request.cause.paced:
+                pressing.add(name)
+
+    for request in requests:
+        need = Need.QUEUED if request.phase is Phase.QUEUED else Need.RUNNING
+        if request.placing and request.deadline is not None:
+            need = Need.DEADLINE
+        if surroundings.own_node(request):
+            want([request.node], need, request)
+        if request.placing:
+            others = surroundings.to_avoid(request)
+            want((name for name in request.stranded_on if name in others), need, request)
+            if (outlook := (id(others), request.cause.paced)) not in seen:
+                seen.add(outlook)
+                want(others.keys() - surroundings.left_open, Need.ELSEWHERE, request)
+    return needs, pressing
+
+
+def _cap(view: View, pressing: int) -> int:
+    """The share, or up to twice that where it closes every node that pressing moves must avoid.
+
+    Half of the nodes always stay open. If more than that are said to be leaving, fences past the
+    share would steer nothing.
+    """
+    nodes = view.count("Node")
+    share = max(FEWEST_ALLOWED, int(nodes * view.settings.max_fenced_share))
+    return pressing if share < pressing <= min(2 * share, nodes // 2) else share
+
+
+def _needs_fence(node: Node, placement: Placement) -> bool:
+    # One that stands is kept, in case whatever else closes the node goes first.
+    return placement.selects(node.labels) and (node.fenced or not node.repels(placement))
+
+
+def _is_shown(view: View, name: str) -> bool:
+    departure = view.fact(Departure, node_key(name))
+    return departure is not None and departure.is_shown

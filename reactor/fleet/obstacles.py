@@ -1,0 +1,100 @@
+"""Everything that keeps Karpenter from disrupting a node. Karpenter itself names only the first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reactor.fleet.pools import allowance, is_active
+from reactor.model.durations import format_duration
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Key, Node, Pod
+from reactor.model.text import printable
+from reactor.model.view import View
+from reactor.move import calls
+from reactor.move.methods import method_for
+from reactor.move.refusals import refusals
+from reactor.move.snapshot import take_snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    kind: str
+    subject: Key
+    detail: str
+    liftable: bool = False
+    holds_now: bool | None = True  # None: it depends on the room on other nodes
+    pod: Pod | None = None
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.detail}"
+
+
+def obstacles_on(view: View, node: Node, cause: Cause) -> Iterator[Obstacle]:
+    if node.do_not_disrupt:
+        yield Obstacle("do-not-disrupt", node.key, "has the annotation karpenter.sh/do-not-disrupt")
+    for pod in sorted(view.pods_on(node.name), key=lambda pod: pod.key):
+        if pod.keep_annotation.startswith("karpenter.sh/") and not view.passed(pod.keep_until):
+            yield Obstacle("do-not-disrupt", pod.key, f"has the annotation {pod.keep_annotation}")
+        if pod.belongs_to_node:
+            continue
+        yield from _budget_obstacles(view, pod, cause)
+        if pod.pinned:
+            yield Obstacle("pinned", pod.key, "is pinned to this node's hostname")
+        for constraint in pod.constraints:
+            yield Obstacle("constraint", pod.key, f"has {constraint}", holds_now=None)
+
+
+def _budget_obstacles(view: View, pod: Pod, cause: Cause) -> Iterator[Obstacle]:
+    budgets = view.budgets_for(pod.key.namespace, pod.labels)
+    if len(budgets) > 1 or any(budget.holds(pod) for budget in budgets):
+        names = " and ".join(budget.name for budget in budgets)
+        what = f"the budgets {names}" if len(budgets) > 1 else f"the closed budget {names}"
+        why_not = _why_not_moved(view, pod, cause)
+        detail = f"is held by {what}" + (f"; {why_not}" if why_not else "")
+        yield Obstacle("budget", pod.key, detail, liftable=not why_not, pod=pod)
+
+
+def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
+    """Why reactor would not move this pod for that cause; empty if it would."""
+    workload = view.workload_of(pod)
+    if workload is None:
+        return "it belongs to no workload that reactor can scale"
+    policy = view.policy_of(workload)
+    if not policy.enabled:
+        return f"{workload.key} has not opted in"
+    if workload.moving:
+        return ""
+    if cause not in policy.causes:
+        return f"{workload.key} has reactor/on-{cause} off"
+    if workload.replicas > policy.up_to_replicas:
+        return f"{workload.key} has more replicas than reactor/up-to-replicas"
+    snapshot = take_snapshot(view, workload)
+    if refusal := next(refusals(snapshot, pod), None):
+        return f"{refusal.reason}: {refusal.message}"
+    if not isinstance(calls.call_for(snapshot, pod, [Signal(cause, "", view.now)]), calls.Call):
+        return "it is backing off"
+    can_overlap = method_for(policy.method, workload).can_overlap()
+    if cause is Cause.BLOCKED and (len(snapshot.budgets) > 1 or not can_overlap):
+        return "an offer cannot open its budget"
+    return ""
+
+
+def pool_obstacles(view: View, node: Node) -> Iterator[Obstacle]:
+    """What the NodePool says about consolidating this node."""
+    pool, claim = view.pool_of(node), view.claim_of(node)
+    if pool is None:
+        return
+    if pool.never_consolidates:
+        yield Obstacle("policy", pool.key, f"has {pool.never_consolidates}")
+    elif pool.consolidate_after and claim and not claim.consolidatable:
+        wait = format_duration(pool.consolidate_after)
+        yield Obstacle("policy", pool.key, f"waits {wait} after the node's last pod change")
+    for budget in pool.budgets:
+        detail = f"allows {budget.nodes} nodes"
+        if budget.reasons:
+            detail += f" for {', '.join(budget.reasons)}"
+        active = is_active(view, budget)
+        if budget.schedule:
+            span = format_duration(budget.duration or 0.0)
+            detail += f" at '{budget.schedule}' for {span} ({'active' if active else 'not active'})"
+        closed = active and allowance(budget, view.pool_size(pool.name)) == 0
+        yield Obstacle("pool-budget", pool.key, printable(detail), holds_now=closed)

@@ -1,0 +1,113 @@
+"""One pure function from every workload's request to an answer for each, and the fences.
+
+It keeps nothing. Its last answers are among what it reads, but only to break ties, so that a turn
+or a fence that is on its way is not handed to another.
+"""
+
+from dataclasses import dataclass
+
+from reactor.fleet.fences import Layout, Surroundings, lay_out
+from reactor.fleet.turns import Turns
+from reactor.model.facts import Fence, Grant, Phase, Request
+from reactor.model.failures import failure_of, pausing
+from reactor.model.objects import Key, Node, node_key
+from reactor.model.reasons import Note, Reason
+from reactor.model.view import View
+from reactor.model.writes import FENCING
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    grants: tuple[Grant, ...]
+    fences: tuple[Fence, ...]
+
+
+def plan(view: View) -> Plan:
+    requests = view.facts(Request)
+    surroundings = Surroundings(view, requests)
+    waiting = _wait_for_turns(view, surroundings, requests)
+    while True:
+        active = [request for request in requests if request.key not in waiting]
+        layout = lay_out(view, surroundings, active)
+        past_the_cap = [request for request in active if _waits_for_the_cap(request, layout)]
+        if not past_the_cap:
+            break
+        # They will not start, so nothing else is fenced for their sake.
+        waiting |= {request.key: _too_many(layout) for request in past_the_cap}
+
+    missing: dict[int, bool] = {}  # for each set of nodes to avoid, whether a fence is on its way
+    grants = (
+        Grant(key=request.key, request=request, refusal=waiting[request.key])
+        if request.key in waiting
+        else _answer(view, surroundings, layout, request, missing)
+        for request in requests
+        if request.asking_since is not None
+    )
+    return Plan(tuple(grants), tuple(Fence(key=node_key(name)) for name in sorted(layout.fenced)))
+
+
+def _wait_for_turns(
+    view: View, surroundings: Surroundings, requests: list[Request]
+) -> dict[Key, Note]:
+    def order(request: Request) -> tuple[bool, float, Key]:
+        earlier = view.fact(Grant, request.key)
+        return not (earlier and earlier.has_turn), request.asking_since or 0.0, request.key
+
+    queued = [one for one in requests if one.phase is Phase.QUEUED and one.cause.paced]
+    if not queued:
+        return {}
+    turns, waiting = Turns(view, requests), {}
+    for request in sorted(queued, key=order):
+        node = surroundings.own_node(request)
+        refusal = pausing(view, node, FENCING) if node and not node.fenced else None
+        if refusal is None and surroundings.is_in_the_way(request):
+            refusal = Note(Reason.PACED, "Waiting while a spare with a deadline is placed")
+        if refusal := refusal or turns.ask(request):
+            waiting[request.key] = refusal
+    return waiting
+
+
+def _waits_for_the_cap(request: Request, layout: Layout) -> bool:
+    can_wait = request.phase is Phase.QUEUED and request.deadline is None
+    return can_wait and request.node in layout.capped
+
+
+def _answer(
+    view: View,
+    surroundings: Surroundings,
+    layout: Layout,
+    request: Request,
+    missing: dict[int, bool],
+) -> Grant:
+    def is_awaited(node: Node) -> bool:
+        if node.fenced or node.name in layout.capped:
+            return False
+        return not failure_of(view, node, FENCING)
+
+    others, own = surroundings.to_avoid(request), surroundings.own_node(request)
+    if id(others) not in missing:
+        wanted = (node for name, node in others.items() if name not in surroundings.left_open)
+        missing[id(others)] = any(map(is_awaited, wanted))
+    # A move that can wait does not start until its own node is closed, whatever that takes.
+    can_wait = request.cause.paced and request.phase is Phase.QUEUED
+    own_is_open = own is not None and (is_awaited(own) or (can_wait and not own.fenced))
+    refusal = None
+    if own_is_open or missing[id(others)]:
+        which = f"node {request.node}" if own_is_open else "other leaving nodes"
+        refusal = Note(Reason.FENCING, f"Fencing {which}")
+    is_short = request.stranded_on and not layout.capped.isdisjoint((request.node, *others))
+    if is_short and surroundings.all_are_leaving:
+        refusal = _too_many(layout)  # another pod would fare no better
+    return Grant(
+        key=request.key,
+        request=request,
+        refusal=refusal,
+        has_turn=request.cause.paced,
+        own_node_is_closed=not own_is_open,
+        warning=_too_many(layout) if request.node in layout.capped else None,
+    )
+
+
+def _too_many(layout: Layout) -> Note:
+    message = f"No more than {layout.cap} nodes may be fenced on notices alone"
+    return Note(Reason.TOO_MANY_NOTICES, message)

@@ -1,0 +1,87 @@
+"""Whether a notice is fresh and is about one of this cluster's nodes."""
+
+from enum import StrEnum
+
+from reactor.model.facts import Inbox
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice, Signal, Subject, merge
+from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
+from reactor.model.view import View
+
+_CLOCK_SKEW = 300.0
+_FURTHEST_START = 90 * 24 * 3600.0
+
+
+class NoticeOutcome(StrEnum):
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"
+    NO_WORKLOAD = "no_workload"
+    STALE = "stale"
+    FUTURE = "future"
+    UNKNOWN_NODE = "unknown_node"
+    OTHER_CLUSTER = "other_cluster"
+
+
+class Acceptor:
+    """Judges notices against one view. A notice costs the same however much its node holds."""
+
+    def __init__(self, view: View, inboxes: dict[Key, Inbox]) -> None:
+        """What is accepted goes into `inboxes`, which the caller puts into the store."""
+        self._view, self._inboxes = view, inboxes
+        self._heeded: dict[Key, set[Cause]] = {}
+
+    def accept(self, notice: Notice, sent: float, trace: str) -> tuple[NoticeOutcome, Node | None]:
+        settings, now, when = self._view.settings, self._view.now, notice.time or sent
+        deadline = notice.deadline
+        if deadline is None and notice.cause is Cause.INTERRUPTION:
+            deadline = when + SPOT_NOTICE_SECONDS
+        signal = Signal(notice.cause, notice.source, when, deadline, notice.starts, now, trace)
+        if now >= signal.expires(settings.max_notice_age):
+            return NoticeOutcome.STALE, None
+        if when > now + _CLOCK_SKEW or (notice.starts or 0) > now + _FURTHEST_START:
+            return NoticeOutcome.FUTURE, None
+        if notice.cluster and settings.cluster_name and notice.cluster != settings.cluster_name:
+            return NoticeOutcome.OTHER_CLUSTER, None
+        subject, node = self._look_up(notice.subject)
+        if subject is None or node is None:
+            return NoticeOutcome.UNKNOWN_NODE, None
+        if when < max(node.created, subject.created):
+            return NoticeOutcome.STALE, node
+        # Names such as ip-10-0-1-17 recur from cluster to cluster; uids do not.
+        if notice.subject.uid not in ("", subject.uid):
+            return NoticeOutcome.OTHER_CLUSTER, node
+        if not self._file(node, signal):
+            return NoticeOutcome.DUPLICATE, node
+        heeded = notice.cause in self._heeded_on(node)
+        return NoticeOutcome.ACCEPTED if heeded else NoticeOutcome.NO_WORKLOAD, node
+
+    def _look_up(self, subject: Subject) -> tuple[Object | None, Node | None]:
+        view = self._view
+        if subject.kind == "Instance":
+            node = view.node_of_instance(subject.name)
+            return node, node
+        found = view.get(Key(subject.kind, subject.namespace, subject.name), Object)
+        if isinstance(found, NodeClaim):
+            return found, view.node_of_claim(found)
+        if isinstance(found, Pod):
+            return found, view.node(found.node)
+        return found, found if isinstance(found, Node) else None
+
+    def _file(self, node: Node, signal: Signal) -> bool:
+        """Says whether the notice added anything."""
+        now, max_age = self._view.now, self._view.settings.max_notice_age
+        inbox = self._inboxes.get(node.key) or self._view.fact(Inbox, node.key)
+        known = inbox.notices if inbox and inbox.node_uid == node.uid else node.marks.notices
+        notices = merge((*(one for one in known if now < one.expires(max_age)), signal))
+        if notices == known:
+            return False
+        expires = max(notice.expires(max_age) for notice in notices)
+        self._inboxes[node.key] = Inbox(
+            key=node.key, node_uid=node.uid, notices=notices, expires=expires
+        )
+        return True
+
+    def _heeded_on(self, node: Node) -> set[Cause]:
+        if node.key not in self._heeded:
+            residents = self._view.opted_in_on(node.name)
+            self._heeded[node.key] = {cause for _, policy in residents for cause in policy.causes}
+        return self._heeded[node.key]

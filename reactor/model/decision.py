@@ -1,0 +1,27 @@
+"""A decision is a value: at most one write, what to say about it, and what to remember."""
+
+from dataclasses import dataclass
+
+from reactor.model.facts import Memory, Phase, Request, Setback
+from reactor.model.notices import Signal
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note
+from reactor.model.records import MoveRecord
+from reactor.model.writes import Write
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    status: Note
+    phase: Phase = Phase.RESTING
+    write: Write | None = None
+    relies_on: tuple[Pod, ...] = ()  # to be read afresh, and be unchanged, before the write
+    news: tuple[Note, ...] = ()  # to be told once, when the write has been carried out
+    findings: tuple[Note, ...] = ()  # true until something changes
+    record: MoveRecord | None = None  # of the move that runs, or is about to
+    signal: Signal | None = None  # why a move is called for
+    timer_ends: float | None = None
+    request: Request | None = None
+    setback: Setback | None = None
+    memory: Memory | None = None
+    memory_after_write: Memory | None = None

@@ -1,0 +1,163 @@
+"""What reactor knows beside the cluster's objects. None of it outlives a term as leader.
+
+Each kind of fact has one author, which is named first in its description, and a fact's key is that
+of the node or workload that it is about.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Key, Node
+from reactor.model.placement import Placement
+from reactor.model.reasons import Note
+from reactor.model.records import Backoff, MoveRecord
+from reactor.model.writes import Write
+
+
+class Phase(StrEnum):
+    RESTING = "Resting"
+    QUEUED = "Queued"
+    STARTING = "Starting"
+    OVERLAPPING = "Overlapping"
+    HANDING_OVER = "HandingOver"
+    VERIFYING = "Verifying"
+    UNDOING = "Undoing"
+    STUCK = "Stuck"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fact:
+    key: Key
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Perishable(Fact):
+    """Its author never looks at it again, so the resync clears it away."""
+
+    expires: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Unwatched(Fact):
+    """The caches: this kind is installed, but cannot be listed now."""
+
+
+def kind_key(kind: str) -> Key:
+    return Key("Kind", "", kind)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Inbox(Perishable):
+    """The intake: the notices that have come about a node."""
+
+    node_uid: str
+    notices: tuple[Signal, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Departure(Fact):
+    """`leaving`: all the evidence about one node."""
+
+    node: Node
+    signals: tuple[Signal, ...]
+    due: tuple[Signal, ...]  # those less the maintenance that is still far off
+    draining: bool  # its own state shows a cordon or a drain
+    reopened_at: float | None  # when that last ended
+
+    @property
+    def is_leaving(self) -> bool:
+        return any(signal.cause is not Cause.BLOCKED for signal in self.due)
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the node's own state says so, and not only a notice."""
+        return any(not signal.is_notice for signal in self.due)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request(Fact):
+    """`move`: what one workload's move needs of the fleet."""
+
+    phase: Phase
+    node: str
+    cause: Cause
+    deadline: float | None
+    heeds: frozenset[Cause]
+    placement: Placement
+    node_is_leaving: bool = True
+    placing: bool = True  # one of its pods has no node yet, or is about to be made
+    stranded_on: tuple[str, ...] = ()  # leaving nodes that a spare has landed on
+    asking_since: float | None = None  # set while it waits for leave to make a pod
+
+
+class Strike(NamedTuple):
+    """A new pod that reactor asked for, in order to get off a node."""
+
+    node_uid: str
+    urgency: int
+    at: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory(Fact):
+    """`move`: what it has to know after the record has gone."""
+
+    workload_uid: str
+    running: MoveRecord | None = None  # the record as last seen, in case someone wipes it
+    strikes: tuple[Strike, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setback(Fact):
+    """`move`: a back-off that is not stored on its node yet."""
+
+    node: str
+    node_uid: str
+    backoff: Backoff
+
+
+class Verdict(NamedTuple):
+    obstacle: Note | None = None
+    together: tuple[Key, ...] = ()  # the workloads whose budgets hold the node
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prospect(Fact):
+    """`fleet`: whether moves would free a node that nothing is removing yet."""
+
+    verdicts: dict[Cause, Verdict]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grant(Fact):
+    """`fleet`: the answer to a request that asks for leave. With no `refusal`, it has it."""
+
+    request: Request
+    refusal: Note | None = None
+    has_turn: bool = False
+    own_node_is_closed: bool = True
+    warning: Note | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fence(Fact):
+    """`fleet`: this node is to be fenced now."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LastWrite(Perishable):
+    """The reconciler: the latest write for a workload or a node, and how often in a row."""
+
+    write: Write
+    times: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure(Perishable):
+    """The reconciler: a write does not succeed, or does not last. Its key names intent and uid."""
+
+    note: Note
+    count: int
+    until: float  # when to try again

@@ -1,0 +1,74 @@
+"""Where a pod may run: selectors, taints and tolerations, read as the scheduler reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reactor.model.names import FENCE_TAINT
+
+Labels = Mapping[str, str]
+Pairs = tuple[tuple[str, str], ...]
+
+NODE_NAME = "metadata.name"  # the one field that a node affinity can match; it is kept as a label
+
+
+class Taint(NamedTuple):
+    key: str
+    effect: str
+    value: str | None = None
+    time_added: str | None = None
+
+
+FENCE = Taint(FENCE_TAINT, "NoSchedule")
+
+
+class Toleration(NamedTuple):
+    key: str = ""
+    effect: str = ""
+    operator: str = "Exists"
+    value: str = ""
+
+    def covers(self, taint: Taint) -> bool:
+        if self.key not in ("", taint.key) or self.effect not in ("", taint.effect):
+            return False
+        operator = "In" if self.operator == "Equal" else self.operator
+        return _satisfies(taint.value or "", operator, (self.value,))
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    labels: Pairs = ()
+    expressions: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+
+    def matches(self, labels: Labels) -> bool:
+        return all(labels.get(key) == value for key, value in self.labels) and all(
+            _satisfies(labels.get(key), operator, values)
+            for key, operator, values in self.expressions
+        )
+
+
+class Placement(NamedTuple):
+    tolerations: tuple[Toleration, ...] = ()
+    alternatives: tuple[Selector, ...] = (Selector(),)  # a node must match one of them
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.covers(taint) for toleration in self.tolerations)
+
+    def selects(self, labels: Labels) -> bool:
+        return any(selector.matches(labels) for selector in self.alternatives)
+
+
+ANYWHERE = Placement((Toleration(),))
+
+
+def _satisfies(found: str | None, operator: str, values: tuple[str, ...]) -> bool:
+    match operator:
+        case "In" | "NotIn":
+            return (found in values) == (operator == "In")
+        case "Exists" | "DoesNotExist":
+            return (found is not None) == (operator == "Exists")
+    try:
+        difference = int(found or "") - int(values[0])
+    except (ValueError, IndexError):
+        return False
+    return difference > 0 if operator == "Gt" else difference < 0

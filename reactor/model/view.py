@@ -1,0 +1,181 @@
+"""The rules' only window on the world. It notes what they read and which times they asked about.
+
+A step is run again when, and only when, one of those things changes. So a rule never compares
+`now` with anything itself: it asks `passed`, and uses `now` only to stamp what it writes.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from reactor.model.facts import Fact
+from reactor.model.objects import (
+    Autoscaler,
+    Budget,
+    Key,
+    Namespace,
+    Node,
+    NodeClaim,
+    NodePool,
+    Object,
+    Pod,
+    Quota,
+    ReplicaSet,
+    Workload,
+    node_key,
+)
+from reactor.model.placement import Labels, Selector
+from reactor.model.policy import Policy, resolve
+from reactor.model.settings import Settings
+from reactor.model.store import Store, Term
+
+SomeObject = TypeVar("SomeObject", bound=Object)
+SomeFact = TypeVar("SomeFact", bound=Fact)
+Summary = TypeVar("Summary")
+
+
+class View:
+    def __init__(self, store: Store, settings: Settings, now: float) -> None:
+        self._store, self.settings, self.now = store, settings, now
+        self.reads: set[Term] = set()
+        self.next_time = math.inf
+
+    def passed(self, time: float) -> bool:
+        if self.now < time:
+            self.next_time = min(self.next_time, time)
+        return self.now >= time
+
+    def summary(self, term: Term, work_out: Callable[["View"], Summary]) -> Summary:
+        """Something costly that depends on this term alone, worked out once for all readers."""
+        self.reads.add(term)
+        if term not in self._store.summaries:
+            self._store.summaries[term] = work_out(View(self._store, self.settings, self.now))
+        found: Summary = self._store.summaries[term]
+        return found
+
+    # Facts
+
+    def fact(self, kind: type[SomeFact], key: Key) -> SomeFact | None:
+        self.reads.add((kind, key))
+        return self._store.table(kind).get(key)
+
+    def facts(self, kind: type[SomeFact]) -> list[SomeFact]:
+        self.reads.add(kind)
+        return list(self._store.table(kind).values())
+
+    def facts_on(self, kind: type[SomeFact], node: str) -> list[SomeFact]:
+        return self._find((kind, "on", node))
+
+    # Objects
+
+    def get(self, key: Key | None, kind: type[SomeObject]) -> SomeObject | None:
+        if key is None:
+            return None
+        self.reads.add(key)
+        found = self._store.get(key)
+        return found if isinstance(found, kind) else None
+
+    def all(self, kind: type[SomeObject]) -> list[SomeObject]:
+        found: list[SomeObject] = []
+        for name in self._store.kinds():
+            table = self._store.table(name)
+            if isinstance(next(iter(table.values()), None), kind):
+                self.reads.add(name)
+                found += table.values()
+        return found
+
+    def count(self, kind: str) -> int:
+        self.reads.add(kind)
+        return len(self._store.table(kind))
+
+    def node(self, name: str) -> Node | None:
+        return self.get(node_key(name), Node)
+
+    def node_of_instance(self, instance: str) -> Node | None:
+        return next(iter(self._find(("node of", instance))), None)
+
+    def node_of_claim(self, claim: NodeClaim) -> Node | None:
+        return self.node(claim.node) or self.node_of_instance(claim.instance)
+
+    def claim_of(self, node: Node) -> NodeClaim | None:
+        claims = self._find(("claim of instance", node.instance))
+        return next(iter(claims or self._find(("claim of", node.name))), None)
+
+    def pool_of(self, node: Node) -> NodePool | None:
+        return self.get(Key("NodePool", "", node.pool), NodePool)
+
+    def pool_size(self, pool: str) -> int:
+        self.reads.add(("pool", pool))
+        return len(self._store.find(("pool", pool)))
+
+    def fenced_nodes(self) -> list[Node]:
+        return self._find("fenced")
+
+    def disrupted_nodes(self) -> list[Node]:
+        chosen = map(self.node_of_claim, self._find("disrupted claims"))
+        return [*self._find("disrupted nodes"), *filter(None, chosen)]
+
+    def pods_on(self, node: str) -> list[Pod]:
+        """Without those that are terminating."""
+        return [pod for pod in self._find(("pods on", node)) if not pod.deleting]
+
+    def replica_sets_of(self, workload: Workload) -> list[ReplicaSet]:
+        return self._find(("replica sets of", workload.uid))
+
+    def pods_of(self, workload: Workload) -> list[Pod]:
+        """Without those that are terminating."""
+        pods = (pod for uid in self._owners(workload) for pod in self._find(("pods of", uid)))
+        return sorted((pod for pod in pods if not pod.deleting), key=lambda pod: pod.name)
+
+    def marks_under(self, workload: Workload) -> list[Object]:
+        """Its pods and ReplicaSets that carry a mark of reactor's, and its managed budget."""
+        return [item for uid in self._owners(workload) for item in self._find(("marks under", uid))]
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        child = self.get(pod.owner, ReplicaSet) or pod
+        workload = self.get(child.owner, Workload)
+        return workload if workload and workload.uid == child.owner_uid else None
+
+    def workloads_on(self, node: str) -> list[Workload]:
+        found = filter(None, map(self.workload_of, self.pods_on(node)))
+        return list({workload.key: workload for workload in found}.values())
+
+    def workloads_selected(self, namespace: str, selector: Selector) -> list[Workload]:
+        if not selector.labels:
+            return self._find(("workloads in", namespace))
+        labelled = self._find(("labelled", namespace, selector.labels[0]))
+        return labelled + self._find(("templateless", namespace))
+
+    def moving_workloads(self) -> list[Workload]:
+        return self._find("moving")
+
+    def autoscalers_of(self, workload: Key) -> list[Autoscaler]:
+        return sorted(self._find(("scales", workload)), key=lambda autoscaler: autoscaler.key)
+
+    def budgets_for(self, namespace: str, labels: Labels) -> list[Budget]:
+        terms = (("selects", namespace, pair) for pair in (None, *labels.items()))
+        candidates: list[Budget] = [budget for term in terms for budget in self._find(term)]
+        matching = (one for one in candidates if one.selector and one.selector.matches(labels))
+        return sorted(matching, key=lambda budget: budget.name)
+
+    def quotas_in(self, namespace: str) -> list[Quota]:
+        return self._find(("quotas in", namespace))
+
+    def policy_of(self, workload: Workload) -> Policy:
+        settings, name = self.settings, workload.key.namespace
+        if settings.releasing or not settings.serves(name):
+            return settings.defaults
+        namespace = self.get(Key("Namespace", "", name), Namespace)
+        inherited = namespace.policy_labels if namespace else ()
+        return resolve(settings.defaults, inherited, workload.policy_labels)
+
+    def opted_in_on(self, node: str) -> list[tuple[Workload, Policy]]:
+        pairs = ((workload, self.policy_of(workload)) for workload in self.workloads_on(node))
+        return [(workload, policy) for workload, policy in pairs if policy.enabled]
+
+    def _owners(self, workload: Workload) -> list[str]:
+        return [workload.uid, *(replica_set.uid for replica_set in self.replica_sets_of(workload))]
+
+    def _find(self, term: Term) -> list[Any]:
+        self.reads.add(term)
+        return list(self._store.find(term).values())

@@ -1,0 +1,122 @@
+"""Every write that reactor makes, as a value. Each names its target as it was read."""
+
+from dataclasses import dataclass
+
+from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, Workload
+from reactor.model.placement import Selector
+from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Replicas:
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class RestartedAt:
+    text: str | None
+
+
+SpecChange = Replicas | RestartedAt | None
+
+
+@dataclass(frozen=True, slots=True)
+class StartMove:
+    target: Workload
+    record: MoveRecord
+    change: SpecChange
+
+
+@dataclass(frozen=True, slots=True)
+class AmendMove:
+    target: Workload
+    record: MoveRecord
+    change: SpecChange = None
+
+
+@dataclass(frozen=True, slots=True)
+class EndMove:
+    target: Workload
+    change: SpecChange = None
+
+
+@dataclass(frozen=True, slots=True)
+class SetBounds:
+    target: Autoscaler
+    minimum: int | None
+    maximum: int | None
+    record: BoundsRecord | None
+
+
+@dataclass(frozen=True, slots=True)
+class SetCost:
+    target: Pod
+    cost: str | None
+    was: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Evict:
+    target: Pod
+
+
+@dataclass(frozen=True, slots=True)
+class MarkNode:
+    target: Node
+    record: NodeRecord | None
+    fenced: bool
+
+
+@dataclass(frozen=True, slots=True)
+class DropRecord:
+    target: Object
+
+
+@dataclass(frozen=True, slots=True)
+class Disown:
+    """Give up field ownership, on which a later server-side apply would fail."""
+
+    target: Object
+
+
+@dataclass(frozen=True, slots=True)
+class CreateBudget:
+    target: Workload
+    selector: Selector
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteBudget:
+    target: Budget
+
+
+Write = (
+    StartMove
+    | AmendMove
+    | EndMove
+    | SetBounds
+    | SetCost
+    | Evict
+    | MarkNode
+    | DropRecord
+    | Disown
+    | CreateBudget
+    | DeleteBudget
+)
+
+FENCING, UNFENCING, STARTING, STEERING = "fence", "lift the fence", "start", "lower the cost"
+MARKING = (FENCING, UNFENCING, MarkNode.__name__)
+
+
+def intent_of(write: Write) -> str:
+    """Writes with one intent fail together. Setting a mark and removing it are two intents."""
+    match write:
+        case MarkNode(fenced=fenced, target=node) if fenced != node.fenced:
+            return FENCING if fenced else UNFENCING
+        case StartMove() | SetBounds(record=BoundsRecord()):
+            return STARTING
+        case SetCost(was=str()):
+            return STEERING
+        case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
+            return "lower the count"
+    return type(write).__name__

@@ -1,0 +1,137 @@
+"""Whether a signal calls for a move of one of the workload's pods, and the record of that move."""
+
+from dataclasses import dataclass, replace
+
+from reactor.leaving.signals import most_pressing
+from reactor.model.decision import Decision
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import BoundsRecord, MethodName, MoveRecord
+from reactor.move import backoff, loops
+from reactor.move.holds import budget
+from reactor.move.methods import method_for
+from reactor.move.refusals import refusals
+from reactor.move.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    pod: Pod
+    signal: Signal
+
+
+def most_urgent_call(snapshot: Snapshot) -> Call | Decision:
+    """The pod whose node is leaving soonest, or why none is to be moved."""
+    replicas = snapshot.workload.replicas
+    if not snapshot.policy.enabled:
+        return Decision(status=Note(Reason.NOT_OPTED_IN, "It has not opted in"))
+    if not snapshot.pods or replicas == 0:
+        return Decision(status=Note(Reason.NO_PODS, "It has no pods"))
+    if replicas > snapshot.policy.up_to_replicas:
+        return Decision(status=Note(Reason.ENOUGH_REPLICAS, f"It has {replicas} replicas"))
+
+    def order(option: Call | Decision) -> tuple[bool, bool, float]:
+        signal = option.signal
+        deadline = signal.deadline if signal else None
+        return isinstance(option, Decision), not signal or signal.cause.paced, deadline or 1e12
+
+    options = (call_for(snapshot, pod, _signals_for(snapshot, pod)) for pod in snapshot.pods)
+    protected = Decision(status=Note(Reason.PROTECTED, "None of its nodes is leaving"))
+    return min(filter(None, options), key=order, default=protected)
+
+
+def _signals_for(snapshot: Snapshot, pod: Pod) -> list[Signal]:
+    signals = snapshot.signals_on(pod.node)
+    if not signals or budget.holds(snapshot, pod):
+        return signals
+    # Where no budget holds the pod, Karpenter does not need a spare to go ahead.
+    return [signal for signal in signals if signal.cause not in (Cause.DRIFT, Cause.BLOCKED)]
+
+
+def call_for(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Call | Decision | None:
+    if not signals:
+        return None
+    waiting = backoff.backoff_on(snapshot, snapshot.nodes[pod.node])
+    free = (one for one in signals if not backoff.holds_back(snapshot, waiting, one, pod))
+    signal = most_pressing(free, pod.grace)
+    if signal is None:
+        assert waiting is not None
+        is_loop = waiting.reason is Reason.LOOPING and waiting.until
+        findings = (loops.looping(waiting.until or 0.0),) if is_loop else ()
+        return Decision(status=backoff.describe(waiting, pod.node), findings=findings)
+    if snapshot.workload.replicas > 1 and not budget.holds(snapshot, pod):
+        return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Its budget lets the pod go"))
+    for refusal in refusals(snapshot, pod):
+        if refusal.reason is not Reason.DO_NOT_DISRUPT or not _deadline_is_near(snapshot, signal):
+            message = f"Node {pod.node} is leaving ({signal.cause}). {refusal.message}"
+            return Decision(status=replace(refusal, message=message), signal=signal)
+    if until := loops.stopped_until(snapshot, pod, signal):
+        setback = loops.setback_for(snapshot, pod, signal, until)
+        status = backoff.describe(setback.backoff, pod.node)
+        return Decision(status=status, findings=(loops.looping(until),), setback=setback)
+    return Call(pod, signal)
+
+
+def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:
+    """A pod that asks to stay does so to the last moment, which can be hours away."""
+    method = method_for(snapshot.policy.method, snapshot.workload)
+    if signal.deadline is None or not method.can_overlap():
+        return False
+    return snapshot.view.passed(signal.deadline - max(snapshot.policy.timeout, SPOT_NOTICE_SECONDS))
+
+
+def raised_baseline(snapshot: Snapshot) -> int | None:
+    """The baseline, if an autoscaler followed its raised floor before the record was written."""
+    workload = snapshot.workload
+    for autoscaler in snapshot.scalers:
+        bounds = autoscaler.record
+        is_ours = isinstance(bounds, BoundsRecord) and bounds.workload_uid in ("", workload.uid)
+        if (
+            is_ours
+            and isinstance(bounds, BoundsRecord)
+            and workload.replicas == bounds.baseline + 1
+        ):
+            return bounds.baseline
+    return None
+
+
+def call_to_adopt(snapshot: Snapshot) -> Call | None:
+    """With no signal left, such a move is recorded all the same, and is then called off."""
+    placed = [pod for pod in snapshot.pods if pod.node in snapshot.nodes]
+    if not placed:
+        return None
+    pod = min(placed, key=lambda one: (not snapshot.signals_on(one.node), one.created))
+    signal = most_pressing(snapshot.signals_on(pod.node), pod.grace)
+    source = "the autoscaler's floor was raised"
+    return Call(pod, signal or Signal(Cause.DRAIN, source, snapshot.view.now))
+
+
+def record_for(snapshot: Snapshot, call: Call, method: MethodName, baseline: int) -> MoveRecord:
+    pod, signal, now = call.pod, call.signal, snapshot.view.now
+    node, workload = snapshot.nodes[pod.node], snapshot.workload
+    revision = [one for one in snapshot.pods if one.owner_uid == pod.owner_uid]
+    is_uniform = len(revision) == len(snapshot.pods)
+    before = sorted(snapshot.pods, key=lambda one: (one is not pod, one.created))
+    if is_uniform:
+        before = before[:baseline]  # an autoscaler may have made the spare already
+    return MoveRecord(
+        workload_uid=workload.uid,
+        baseline=baseline,
+        cause=signal.cause,
+        node=node.name,
+        node_uid=node.uid,
+        pod=pod.name,
+        pod_uid=pod.uid,
+        revision=pod.owner_uid,
+        keep=baseline if is_uniform else len(revision),
+        siblings=tuple(one.uid for one in before[1:]),
+        from_notice=signal.is_notice,
+        method=method,
+        by_eviction=backoff.calls_for_eviction(backoff.backoff_on(snapshot, node), signal),
+        restarted_before=workload.restarted_at if method is MethodName.RESTART else None,
+        noticed=now if signal.starts or not signal.is_notice else min(signal.time, now),
+        started=now,
+        deadline=signal.deadline,
+        parent_trace=signal.trace,
+    )

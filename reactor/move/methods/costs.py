@@ -1,0 +1,34 @@
+"""A ReplicaSet removes unready pods first, then the lowest deletion cost, then the newest pod."""
+
+from collections.abc import Sequence
+
+from reactor.model.objects import Pod
+from reactor.model.writes import SetCost
+
+_LOWEST_COST = -(2**31)
+
+
+def steer_to(leaver: Pod | None, peers: Sequence[Pod]) -> SetCost | None:
+    """The next write that makes the ReplicaSet remove this pod, and not the newest one."""
+    others = [pod for pod in peers if pod is not leaver]
+    if marked := next((pod for pod in others if pod.cost_was is not None), None):
+        return restore_cost(marked)
+    if leaver is None or not leaver.ready or not others:
+        return None
+    lowest = min(map(_cost_of, others))
+    if _cost_of(leaver) < lowest or lowest == _LOWEST_COST:
+        return None
+    was = leaver.cost_was if leaver.cost_was is not None else leaver.cost or ""
+    # Only just below: Karpenter counts a node as empty if its pods cost very little.
+    return SetCost(leaver, str(lowest - 1), was)
+
+
+def restore_cost(pod: Pod) -> SetCost:
+    return SetCost(pod, pod.cost_was or None, None)
+
+
+def _cost_of(pod: Pod) -> int:
+    try:
+        return int(pod.cost or 0)
+    except ValueError:
+        return 0

@@ -1,0 +1,106 @@
+"""What every method has to answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reactor.model.objects import Pod
+from reactor.model.placement import FENCE
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.writes import Evict, Write
+from reactor.move.holds import budget
+from reactor.move.progress import Move
+from reactor.move.snapshot import Snapshot
+
+_TOOLS_OF_KUBECTL = ("apply", "replace", "create")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One write, or with none a wait. A write that removes the record ends the move."""
+
+    status: Note
+    write: Write | None = None
+    relies_on: tuple[Pod, ...] = ()
+    momentary: bool = False  # a controller is about to write, and a write now would collide
+
+
+class Method(ABC):
+    @abstractmethod
+    def refusals(self, snapshot: Snapshot) -> Iterator[Note]:
+        """Why it cannot work for this workload."""
+
+    @abstractmethod
+    def describe(self, record: MoveRecord) -> str: ...
+
+    @abstractmethod
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write: ...
+
+    @abstractmethod
+    def is_overruled(self, move: Move) -> bool:
+        """Whether someone else has changed what the method set."""
+
+    @abstractmethod
+    def who_overruled(self, snapshot: Snapshot, record: MoveRecord) -> Note:
+        """The outcome of a move that has been overruled, with or without its record."""
+
+    @abstractmethod
+    def hand_over(self, move: Move) -> Step: ...
+
+    @abstractmethod
+    def undo(self, move: Move, outcome: Note) -> Step:
+        """Go back without having moved, keeping the pod that serves. Its status may be Stuck."""
+
+    @abstractmethod
+    def pods_expected(self, move: Move) -> int:
+        """How many pods there are while the spare overlaps with the old one."""
+
+    def can_overlap(self) -> bool:
+        """Whether it can keep both pods for a timer, an offer, or a pod that asks to stay."""
+        return True
+
+    def has_spare(self, move: Move) -> bool:
+        return bool(move.pods.spares)
+
+    def has_finished(self, move: Move) -> bool:
+        """Whether it has made its last change, and only the effect is still to be seen."""
+        return False
+
+    def maintain(self, move: Move) -> Write | None:
+        """What has to be set again while the move waits."""
+        return None
+
+
+def may_evict(move: Move, pod: Pod) -> bool:
+    if pod.pinned or move.workload.pinned or pod.placement.tolerates(FENCE):
+        return False  # its successor would land on the same node, and so on for ever
+    return budget.lets_go(move.snapshot, pod)
+
+
+def evict(move: Move, pod: Pod) -> Step:
+    note = Note(Reason.POD_EVICTED, f"Evicted pod {pod.name} from the leaving node {pod.node}")
+    return Step(note, Evict(pod), move.pods.survivors(pod))
+
+
+def handing_over(message: str) -> Note:
+    return Note(Reason.HANDING_OVER, message)
+
+
+def moved(move: Move, successors: list[Pod]) -> Note:
+    nodes = sorted({pod.node for pod in successors})
+    target = f" to {' or '.join(nodes)}" if nodes else ""
+    return Note(Reason.MOVED, f"Moved from node {move.record.node}{target}")
+
+
+def is_by_hand(managers: tuple[str, ...]) -> bool:
+    """`kubectl scale` and `edit` are a person's word. Applying a manifest is what a tool does."""
+    return any(
+        manager.startswith("kubectl") and not manager.endswith(_TOOLS_OF_KUBECTL)
+        for manager in managers
+    )
+
+
+def count_overruled(snapshot: Snapshot, managers: tuple[str, ...]) -> Note:
+    who, count = " and ".join(managers) or "Another writer", snapshot.workload.replicas
+    return Note(Reason.OVERRIDDEN, f"{who} set the count to {count}, which stands")

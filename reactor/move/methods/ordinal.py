@@ -1,0 +1,38 @@
+"""`scale` for a StatefulSet, which always removes its highest ordinal, and that is the spare.
+
+So the old pod is evicted, and its successor must be available before the count is lowered.
+"""
+
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.move.methods.method import Step, evict, handing_over, may_evict, moved
+from reactor.move.methods.scale import Scale
+from reactor.move.progress import Move
+
+
+class ScaleByOrdinal(Scale):
+    def has_spare(self, move: Move) -> bool:
+        return move.record.ready_at is not None
+
+    def hand_over(self, move: Move) -> Step:
+        pods, highest = move.pods, _highest_ordinal(move)
+        if pods.old:
+            if pods.can_do_without(pods.old) and may_evict(move, pods.old):
+                return evict(move, pods.old)
+            return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
+        if not pods.can_do_without(highest):
+            return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
+        successors = [pod for pod in pods.new if pod is not highest]
+        return self._lower(move, moved(move, successors), highest)
+
+    def undo(self, move: Move, outcome: Note) -> Step:
+        highest = _highest_ordinal(move)
+        if highest and move.pods.serving(highest) and not move.pods.can_do_without(highest):
+            message = f"Scaling back would remove pod {highest.name}, which is needed"
+            return Step(Note(Reason.STUCK, message))
+        return self._lower(move, outcome, highest)
+
+
+def _highest_ordinal(move: Move) -> Pod | None:
+    name = f"{move.workload.name}-{(move.workload.first_ordinal or 0) + move.record.baseline}"
+    return next((pod for pod in move.pods.peers if pod.name == name), None)

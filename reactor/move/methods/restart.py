@@ -1,0 +1,57 @@
+"""The method `restart`: annotate the pod template, and let the rolling update do the rest."""
+
+from collections.abc import Iterator
+
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.text import timestamp
+from reactor.model.writes import EndMove, RestartedAt, StartMove, Write
+from reactor.move.methods.method import Method, Step, count_overruled, handing_over, moved
+from reactor.move.progress import Move
+from reactor.move.snapshot import Snapshot
+
+
+class Restart(Method):
+    def refusals(self, snapshot: Snapshot) -> Iterator[Note]:
+        if snapshot.workload.no_restart:
+            yield Note(Reason.CANNOT_RESTART, f"It {snapshot.workload.no_restart}")
+
+    def describe(self, record: MoveRecord) -> str:
+        return "restarting"
+
+    def can_overlap(self) -> bool:
+        return False
+
+    def has_spare(self, move: Move) -> bool:
+        # The rolling update takes any available pod for one, wherever it runs.
+        return any(map(move.pods.available, move.pods.new))
+
+    def pods_expected(self, move: Move) -> int:
+        return move.workload.replicas + (move.pods.old is not None)
+
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+        return StartMove(snapshot.workload, record, RestartedAt(timestamp(record.started)))
+
+    def is_overruled(self, move: Move) -> bool:
+        as_set = move.record.baseline, timestamp(move.record.started)
+        return (move.workload.replicas, move.workload.restarted_at) != as_set
+
+    def who_overruled(self, snapshot: Snapshot, record: MoveRecord) -> Note:
+        workload = snapshot.workload
+        if workload.replicas != record.baseline:
+            return count_overruled(snapshot, workload.replica_managers)
+        if workload.restarted_at == record.restarted_before:
+            return Note(Reason.REVERTED, "Another writer took the restart back")
+        return Note(Reason.OVERRIDDEN, "Another writer changed the restart, which stands")
+
+    def hand_over(self, move: Move) -> Step:
+        pods = move.pods
+        if pods.old is None and pods.can_do_without(None):
+            return Step(moved(move, pods.new), EndMove(move.workload))
+        return Step(handing_over("The restart is under way"))
+
+    def undo(self, move: Move, outcome: Note) -> Step:
+        # Taking it back later would restart the pod once more.
+        in_time = move.pods.old is not None and not self.has_spare(move)
+        change = RestartedAt(move.record.restarted_before) if in_time else None
+        return Step(outcome, EndMove(move.workload, change))

@@ -1,0 +1,135 @@
+"""The method `scale`: raise the count by one, and lower it so that the old pod is the one to go."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reactor.model.failures import is_failing
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.writes import AmendMove, EndMove, Evict, Replicas, StartMove, Write
+from reactor.move.methods import bounds
+from reactor.move.methods.costs import steer_to
+from reactor.move.methods.method import (
+    Method,
+    Step,
+    count_overruled,
+    evict,
+    handing_over,
+    is_by_hand,
+    may_evict,
+    moved,
+)
+from reactor.move.progress import Move
+from reactor.move.snapshot import Snapshot
+
+_HPA_MANAGER = "kube-controller-manager"
+
+
+class Scale(Method):
+    """What does not depend on how the controller chooses the pod to remove."""
+
+    def refusals(self, snapshot: Snapshot) -> Iterator[Note]:
+        if owner := snapshot.workload.owner:
+            yield Note(Reason.OWNER_NOT_SCALABLE, f"{owner} owns it and sets its count")
+        for autoscaler in snapshot.scalers:
+            if autoscaler.paused:
+                yield Note(Reason.AUTOSCALER_PAUSED, f"{autoscaler.key} is paused")
+
+    def describe(self, record: MoveRecord) -> str:
+        return f"scaling from {record.baseline} to {record.replicas}"
+
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+        record = replace(record, autoscaled=bool(snapshot.scalers))
+        raising = bounds.raise_next(snapshot.scalers, record)
+        return raising or StartMove(snapshot.workload, record, Replicas(record.replicas))
+
+    def maintain(self, move: Move) -> Write | None:
+        scalers = move.snapshot.scalers if move.record.autoscaled else ()
+        return bounds.raise_next(scalers, move.record)
+
+    def pods_expected(self, move: Move) -> int:
+        return move.record.replicas
+
+    def has_finished(self, move: Move) -> bool:
+        return move.stored.outcome is not None and move.workload.replicas == move.stored.baseline
+
+    def is_overruled(self, move: Move) -> bool:
+        workload, wanted = move.workload, move.record.replicas
+        # An HPA's pass that began before its bounds were raised is put right by its next.
+        by_hpa = workload.replica_managers == (_HPA_MANAGER,)
+        lagging = by_hpa and workload.replicas < wanted == bounds.floor_of(move.snapshot.scalers)
+        return not (workload.replicas == wanted or lagging or self.has_finished(move))
+
+    def who_overruled(self, snapshot: Snapshot, record: MoveRecord) -> Note:
+        workload, managers = snapshot.workload, snapshot.workload.replica_managers
+        if workload.replicas != record.baseline:
+            return count_overruled(snapshot, managers)
+        if snapshot.scalers and bounds.floor_of(snapshot.scalers) < record.replicas:
+            managers = _bound_managers(snapshot)
+        if is_by_hand(managers):
+            return count_overruled(snapshot, managers)
+        who = " and ".join(managers) or "Another writer"
+        return Note(Reason.REVERTED, f"{who} put the count back to {record.baseline}")
+
+    def _lower(self, move: Move, outcome: Note, leaver: Pod | None) -> Step:
+        workload, record, snapshot = move.workload, move.record, move.snapshot
+        concluded = replace(record, outcome=outcome.reason, outcome_message=outcome.message)
+        survivors = move.pods.survivors(leaver)
+        if restoring := bounds.restore_next(snapshot.autoscalers):
+            if record.outcome is not outcome.reason:
+                return Step(outcome, AmendMove(workload, concluded))
+            return Step(outcome, restoring, survivors)
+        if bounds.floor_of(snapshot.scalers) >= record.replicas:
+            return Step(count_overruled(snapshot, _bound_managers(snapshot)), EndMove(workload))
+        lowered = Replicas(record.baseline)
+        if outcome.reason is Reason.MOVED and move.pods.old:
+            status = handing_over("Lowering the count")
+            return Step(status, AmendMove(workload, concluded, lowered), survivors)
+        return Step(outcome, EndMove(workload, lowered), survivors)
+
+
+class ScaleByCost(Scale):
+    """Deployments and Rollouts, whose ReplicaSets are steered by deletion cost."""
+
+    def hand_over(self, move: Move) -> Step:
+        pods = move.pods
+        leaver = pods.old or pods.least_needed(keep_old=False)
+        if not pods.can_do_without(leaver):
+            return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
+        steering = steer_to(leaver, pods.peers)
+        # An eviction costs a third pod, so it is the last resort.
+        cannot_wait = steering and is_failing(move.view, steering) and move.record.deadline
+        is_due = pods.old and move.record.by_eviction and not is_failing(move.view, Evict(pods.old))
+        if pods.old and (is_due or cannot_wait) and may_evict(move, pods.old):
+            return evict(move, pods.old)
+        if steering:
+            return Step(handing_over("Choosing the pod to remove"), steering)
+        if _controller_lags(move):
+            status = handing_over("Its status does not show the spare ready yet")
+            return Step(status, momentary=True)
+        return self._lower(
+            move, moved(move, [pod for pod in pods.spares if pod is not leaver]), leaver
+        )
+
+    def undo(self, move: Move, outcome: Note) -> Step:
+        pods, wish = move.pods, move.pods.old_asks_to_stay()
+        # A node that is really going is still worth leaving, if the spare has come this far.
+        opted_out = not move.policy.enabled and not move.view.settings.releasing
+        leaver = pods.least_needed(bool(wish) or pods.on_offer or pods.node_stays or opted_out)
+        if wish and leaver is pods.old:
+            return Step(Note(Reason.STUCK, f"{wish}, and scaling back would remove it"))
+        steering = steer_to(leaver, pods.peers)
+        if steering and not is_failing(move.view, steering):
+            return Step(handing_over("Choosing the pod to remove"), steering)
+        return self._lower(move, outcome, leaver)
+
+
+def _bound_managers(snapshot: Snapshot) -> tuple[str, ...]:
+    return tuple(name for autoscaler in snapshot.scalers for name in autoscaler.bound_managers)
+
+
+def _controller_lags(move: Move) -> bool:
+    """Its cache is behind, as after an API server's restart, and it would remove the spare."""
+    seen = move.workload.seen_ready
+    return seen is not None and seen < sum(pod.ready for pod in move.pods.peers)

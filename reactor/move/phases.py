@@ -1,0 +1,296 @@
+"""Every transition of a move.
+
+`decide` reads a view and returns at most one write. The caller carries it out, guarded by the
+object's resourceVersion, and asks again. No phase is stored: it follows from the record and the
+pods, so a crash between any two writes, a lost reply and a stale cache all lead to the same step.
+
+    Resting      -> Queued, on a signal with no refusal or back-off
+    Queued       -> Starting, on a grant.  Resting, if the signal goes
+    Starting     -> Overlapping, on an available spare
+    Overlapping  -> HandingOver, when the timer ends or the offer is taken
+                    Starting, with the timer reset, if the spare fails
+    HandingOver  -> Verifying, when the method has finished
+    Verifying    -> Resting: Moved if the old pod has gone, otherwise with a back-off
+    Undoing      from any phase, on a timeout, a call-off, a declined offer or a release
+                 -> Resting; or Stuck, if undoing would remove a needed pod
+    Stuck        -> HandingOver or Undoing, once that is safe
+
+Another writer's different count ends any phase; an equal one does not. What a phase writes is up to
+the method, and whether a pod may be made now is up to the fleet.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from reactor.model.decision import Decision
+from reactor.model.durations import format_duration
+from reactor.model.facts import Memory, Phase
+from reactor.model.failures import is_failing, pausing, unless_pausing
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Workload
+from reactor.model.reasons import UNPROTECTED, Note, Reason
+from reactor.model.records import Damaged, MethodName, MoveRecord
+from reactor.model.text import timestamp
+from reactor.model.view import View
+from reactor.model.writes import STARTING, EndMove, StartMove
+from reactor.move import backoff, calls, loops, requests, steps, stranded
+from reactor.move.methods import method_for
+from reactor.move.methods.method import Method, Step, evict, handing_over
+from reactor.move.progress import Move
+from reactor.move.refusals import cannot_watch, findings_of
+from reactor.move.snapshot import Snapshot, take_snapshot
+from reactor.move.upkeep import leftover_marks, upkeep, without_bounds, without_ownership
+
+
+def decide(view: View, key: Key) -> Decision:
+    if not view.settings.serves(key.namespace):
+        return Decision(status=Note(Reason.NOT_OPTED_IN, "Its namespace is not served"))
+    workload = view.get(key, Workload)
+    if workload is None or workload.deleting:
+        return unless_pausing(view, _gone(view, key))
+    if unconcerned := _unconcerned(view, workload):
+        return unconcerned
+    snapshot = take_snapshot(view, workload)
+    decision = _moving(snapshot) if workload.moving else unless_pausing(view, _at_rest(snapshot))
+    setback = decision.setback or backoff.unstored(snapshot)
+    return replace(decision, setback=setback, memory=decision.memory or loops.recall(snapshot))
+
+
+def _unconcerned(view: View, workload: Workload) -> Decision | None:
+    """Most workloads need nothing, and should not be woken by their pods and nodes."""
+    policy, key = view.policy_of(workload), workload.key
+    if policy.enabled and (policy.pdb or workload.replicas <= policy.up_to_replicas):
+        return None
+    if workload.moving or workload.record or workload.owned or view.marks_under(workload):
+        return None
+    if view.fact(Memory, key) or any(one.record or one.owned for one in view.autoscalers_of(key)):
+        return None
+    status = Note(Reason.NOT_OPTED_IN, "It has not opted in")
+    if policy.enabled:
+        status = Note(Reason.ENOUGH_REPLICAS, f"It has {workload.replicas} replicas")
+    return Decision(status=status, findings=policy.problems)
+
+
+def _gone(view: View, key: Key) -> Decision:
+    memory, autoscalers = view.fact(Memory, key), view.autoscalers_of(key)
+    status = Note(Reason.NOT_OPTED_IN, "It does not exist, or is being deleted")
+    decision = without_bounds(autoscalers) or without_ownership(autoscalers)
+    if decision:
+        return replace(decision, memory=memory)
+    if memory and (record := memory.running):
+        note = Note(Reason.CALLED_OFF, "The workload was deleted", view.now - record.started)
+        return Decision(status=status, news=(note,), record=record)
+    return Decision(status=status)
+
+
+# Resting and Queued
+
+
+def _at_rest(snapshot: Snapshot) -> Decision:
+    if record := snapshot.memory.running:
+        return _record_was_wiped(snapshot, record)
+    if (baseline := calls.raised_baseline(snapshot)) is not None:
+        return _adopt(snapshot, baseline)
+    findings = findings_of(snapshot)
+    per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
+    has_surplus = any(count > snapshot.workload.replicas for count in per_owner)
+    if has_surplus and (snapshot.policy.enabled or any(leftover_marks(snapshot))):
+        # Until the pod has gone, its deletion cost must stay and its node is no reason to move.
+        return Decision(status=Note(Reason.SETTLING, "A pod is being removed"), findings=findings)
+
+    call = calls.most_urgent_call(snapshot)
+    decision = _queued(snapshot, call) if isinstance(call, calls.Call) else call
+    findings += decision.findings
+    is_imminent = decision.write is not None or requests.is_brief(decision.status)
+    is_hurried = is_imminent and decision.signal is not None and not decision.signal.cause.paced
+    chore = None if is_imminent else without_bounds(snapshot.autoscalers)
+    chore = chore or (None if is_hurried else upkeep(snapshot, findings))
+    if chore and (chore.write or decision.signal is None):
+        return replace(chore, findings=findings, request=decision.request, setback=decision.setback)
+    if decision.status.reason is Reason.PROTECTED:
+        weakness = next((note for note in findings if note.reason in UNPROTECTED), None)
+        decision = replace(decision, status=weakness or decision.status)
+    return replace(decision, findings=findings)
+
+
+def _queued(snapshot: Snapshot, call: calls.Call) -> Decision:
+    for target in (snapshot.workload, *snapshot.scalers):
+        if failure := pausing(snapshot.view, target, STARTING):
+            return Decision(status=failure)
+    starting = _start(snapshot, call, snapshot.policy.method, snapshot.workload.replicas)
+    assert starting.record is not None
+    request = requests.asking(
+        snapshot, requests.request_for(snapshot, starting.record, Phase.QUEUED)
+    )
+    grant = requests.grant_for(snapshot, request)
+    if grant.refusal is None:
+        warnings = (grant.warning,) if grant.warning and starting.news else ()
+        return replace(starting, request=request, news=starting.news + warnings)
+    waiting = Decision(
+        status=grant.refusal, phase=Phase.QUEUED, signal=call.signal, request=request
+    )
+    if requests.is_brief(grant.refusal):
+        message = f"{grant.refusal.message}. Then: {starting.status.message}"
+        return replace(waiting, status=Note(Reason.FENCING, message), record=starting.record)
+    return waiting
+
+
+def _start(snapshot: Snapshot, call: calls.Call, name: MethodName, baseline: int) -> Decision:
+    method, signal = method_for(name, snapshot.workload), call.signal
+    record = calls.record_for(snapshot, call, name, baseline)
+    why = "may be consolidated" if signal.cause is Cause.BLOCKED else "is leaving"
+    message = (
+        f"Node {record.node} {why} ({signal.cause}: {signal.source}); {method.describe(record)}"
+    )
+    note = Note(Reason.SURGE_STARTED, message, record.started - record.noticed)
+    write = method.start(snapshot, record)
+    decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)
+    if not isinstance(write, StartMove):
+        return decision
+    struck = loops.with_strike(snapshot, call.pod, signal)
+    return replace(decision, record=write.record, news=(note,), memory_after_write=struck)
+
+
+def _adopt(snapshot: Snapshot, baseline: int) -> Decision:
+    call = calls.call_to_adopt(snapshot)
+    if call is None:
+        return Decision(status=Note(Reason.SETTLING, "Its pods have no node yet"))
+    decision = _start(snapshot, call, MethodName.SCALE, baseline)
+    assert decision.record is not None
+    request = requests.request_for(snapshot, decision.record, Phase.STARTING)
+    is_leaving = bool(snapshot.signals_on(call.pod.node))
+    return replace(decision, request=replace(request, node_is_leaving=is_leaving))
+
+
+def _record_was_wiped(snapshot: Snapshot, record: MoveRecord) -> Decision:
+    """A replace took the record with it. Without a back-off, that would be an endless fight."""
+    note = method_for(record.method, snapshot.workload).who_overruled(snapshot, record)
+    return Decision(
+        status=note,
+        news=(replace(note, seconds=snapshot.view.now - record.started),),
+        record=record,
+        setback=steps.setback_after(Move(snapshot, record), note),
+        memory=loops.after_move(snapshot, record, note.reason),
+    )
+
+
+# Starting to Stuck
+
+
+def _moving(snapshot: Snapshot) -> Decision:
+    record = _record_of(snapshot)
+    if isinstance(record, Damaged):
+        return unless_pausing(snapshot.view, _damaged(snapshot, record))
+    move, method = Move(snapshot, record), method_for(record.method, snapshot.workload)
+    if kind := snapshot.unwatched_kind:
+        waiting = steps.decision_for(move, method, Phase.STUCK, Step(cannot_watch(kind)))
+        return replace(waiting, write=None, news=(), findings=(waiting.status,))
+    if method.is_overruled(move):
+        outcome = method.who_overruled(snapshot, record)
+        return _ending(move, method, Phase.UNDOING, Step(outcome, EndMove(move.workload)), outcome)
+    if method.has_finished(move):
+        return _verifying(move, method)
+    if called_off := _why_called_off(move):
+        return _undoing(move, method, called_off)
+
+    phase, step = _onward(move, method)
+    if step.status.reason is Reason.OFFER_DECLINED:
+        return _undoing(move, method, step.status)
+    decision = steps.decision_for(move, method, phase, step)
+    if _is_stalled(move, phase, step, decision) and move.view.passed(move.give_up_at):
+        waited = format_duration(move.view.now - record.started)
+        message = f"Gave up after {waited}. {decision.status.message}"
+        return _undoing(move, method, Note(Reason.TIMED_OUT, message))
+    return decision
+
+
+def _is_stalled(move: Move, phase: Phase, step: Step, decision: Decision) -> bool:
+    """A hand-over that can go on is finished, however late it is."""
+    if phase is not Phase.HANDING_OVER or step.write is None:
+        return True
+    if isinstance(step.write, EndMove):
+        return False
+    return is_failing(move.view, step.write) or decision.status.reason is Reason.TOO_MANY_NOTICES
+
+
+def _why_called_off(move: Move) -> Note | None:
+    if move.view.settings.releasing:
+        return Note(Reason.RELEASED, "The surge was ended by reactor release")
+    if not move.policy.enabled:
+        return Note(Reason.CALLED_OFF, "The workload opted out")
+    if move.pods.old and move.pods.node_stays:
+        return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
+    return None
+
+
+def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
+    pods, ready_at, timer_ends = move.pods, move.record.ready_at, move.timer_ends
+    if method.can_overlap() and (leaver := stranded.pod_to_replace(move)):
+        until = loops.stopped_until(move.snapshot, leaver, stranded.signal_behind(move, leaver))
+        return Phase.STARTING, Step(loops.looping(until)) if until else evict(move, leaver)
+    if not method.has_spare(move):
+        message = f"No spare is available: {pods.why_no_spare()}"
+        return Phase.STARTING, Step(Note(Reason.WAITING_FOR_SPARE, message))
+    if method.can_overlap() and ready_at is not None and timer_ends is not None:
+        if pods.on_offer:
+            return Phase.OVERLAPPING, Step(_offer(move, ready_at))
+        if not move.view.passed(timer_ends):
+            message = f"Both pods run until {timestamp(timer_ends)}"
+            return Phase.OVERLAPPING, Step(Note(Reason.TIMER_RUNNING, message))
+        if wish := pods.old_asks_to_stay():
+            return Phase.OVERLAPPING, Step(handing_over(f"{wish}, so it stays until its node goes"))
+    return Phase.HANDING_OVER, method.hand_over(move)
+
+
+def _offer(move: Move, ready_at: float) -> Note:
+    # Karpenter needs every budget on the node open at the same time.
+    node, view = move.record.node, move.view
+    others = (one.record for one in view.workloads_on(node) if one.key != move.workload.key)
+    fellows = [one for one in others if isinstance(one, MoveRecord) and one.cause is Cause.BLOCKED]
+    last_ready = max([ready_at, *(fellow.ready_at or float("inf") for fellow in fellows)])
+    if view.passed(last_ready + view.settings.offer_hold):
+        return Note(Reason.OFFER_DECLINED, f"Karpenter did not take node {node}")
+    return Note(Reason.OFFER_OPEN, f"Node {node} is on offer")
+
+
+def _verifying(move: Move, method: Method) -> Decision:
+    pods, record = move.pods, move.stored
+    outcome = Note(record.outcome or Reason.MOVED, record.outcome_message)
+    if outcome.reason is Reason.MOVED and pods.old:
+        if len(pods.peers) > pods.keep and not move.view.passed(move.give_up_at):
+            step = Step(handing_over(f"Waiting for pod {pods.old.name} to go"))
+            return steps.decision_for(move, method, Phase.VERIFYING, step)
+        outcome = Note(Reason.NOT_MOVED, f"Pod {pods.old.name} is still on node {record.node}")
+    return _ending(move, method, Phase.VERIFYING, Step(outcome, EndMove(move.workload)), outcome)
+
+
+def _undoing(move: Move, method: Method, outcome: Note) -> Decision:
+    step = method.undo(move, outcome)
+    if step.status.reason is Reason.STUCK:
+        return steps.decision_for(move, method, Phase.STUCK, step)
+    return _ending(move, method, Phase.UNDOING, step, outcome)
+
+
+def _ending(move: Move, method: Method, phase: Phase, step: Step, outcome: Note) -> Decision:
+    setback = steps.setback_after(move, outcome) or backoff.unstored(move.snapshot)
+    if steps.awaits_its_node(move, setback):
+        step = Step(outcome)
+    return replace(steps.decision_for(move, method, phase, step), setback=setback)
+
+
+def _record_of(snapshot: Snapshot) -> MoveRecord | Damaged:
+    if isinstance(snapshot.workload.record, Damaged):
+        return snapshot.workload.record
+    # `kubectl rollout undo` replaces the annotations; the ReplicaSet then still has its copy.
+    copies = (holder.record for holder in snapshot.record_holders)
+    records = [record for record in copies if isinstance(record, MoveRecord)]
+    return max(records, key=lambda record: record.started) if records else Damaged("it is missing")
+
+
+def _damaged(snapshot: Snapshot, damaged: Damaged) -> Decision:
+    note = Note(Reason.RECORD_DAMAGED, f"Its surge record cannot be used: {damaged.why}")
+    decision = Decision(status=note, phase=Phase.STUCK, findings=(note,))
+    if snapshot.settings.releasing:
+        ending = Decision(status=note, write=EndMove(snapshot.workload), news=(note,))
+        decision = without_bounds(snapshot.autoscalers) or ending
+    return replace(decision, memory=replace(loops.recall(snapshot), running=None))

@@ -1,0 +1,113 @@
+"""A running move, read against a snapshot: which pod is old, which is a spare, which is needed."""
+
+import math
+
+from reactor.leaving.signals import most_pressing
+from reactor.model.notices import Cause, earliest
+from reactor.model.objects import Pod
+from reactor.model.records import MethodName, MoveRecord
+from reactor.move.snapshot import Snapshot
+from reactor.move.wishes import wish_to_stay
+
+
+class Pods:
+    def __init__(self, snapshot: Snapshot, record: MoveRecord) -> None:
+        self._snapshot, self._record = snapshot, record
+        node = snapshot.nodes.get(record.node)
+        self.node = node if node and node.uid == record.node_uid else None  # names are reused
+        self.old = next((pod for pod in snapshot.pods if pod.uid == record.pod_uid), None)
+        self.signals = snapshot.signals_on(record.node) if self.node else []
+
+        # Once a drain has shown in the node's state, the state alone says whether it goes on.
+        firm = [
+            signal
+            for signal in self.signals
+            if signal.cause is not Cause.BLOCKED
+            and not (signal.is_notice and signal.cause is Cause.DRAIN)
+        ]
+        shown = any(not signal.is_notice and not signal.cause.paced for signal in firm)
+        self.rests_on_notice = record.from_notice and not (shown and record.cause is Cause.DRAIN)
+        self.node_is_leaving = self.node is not None and (self.rests_on_notice or bool(firm))
+        self.on_offer = (
+            record.cause is Cause.BLOCKED
+            and self.old is not None
+            and self.node is not None
+            and all(signal.cause is Cause.BLOCKED for signal in self.signals)
+        )
+
+        same_revision = [pod for pod in snapshot.pods if pod.owner_uid == record.revision]
+        judged_alone = bool(same_revision) and record.method is MethodName.SCALE
+        self.peers = same_revision if judged_alone else list(snapshot.pods)
+        self.keep = (
+            record.keep if judged_alone else min(record.baseline, snapshot.workload.replicas)
+        )
+        self.new = [
+            pod for pod in self.peers if pod is not self.old and pod.uid not in record.siblings
+        ]
+        self.stranded = [pod for pod in self.new if self._is_on_leaving_node(pod)]
+        self.spares = [pod for pod in self.new if self.available(pod) and pod not in self.stranded]
+
+    @property
+    def node_stays(self) -> bool:
+        """A node that has gone does not stay, even if another has taken its name."""
+        return self.node is not None and not self.node_is_leaving
+
+    @property
+    def old_is_lost(self) -> bool:
+        return self.old is None or self.node is None or not self.node.ready
+
+    def serving(self, pod: Pod) -> bool:
+        return self._snapshot.serving(pod) and not (pod is self.old and self.node is None)
+
+    def available(self, pod: Pod) -> bool:
+        return self.serving(pod) and self._snapshot.available(pod)
+
+    def old_asks_to_stay(self) -> str:
+        if self.old is None or self.old_is_lost:
+            return ""
+        return wish_to_stay(self._snapshot, self.old, self._record.baseline)
+
+    def survivors(self, leaver: Pod | None) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.peers if pod is not leaver and self.available(pod))
+
+    def can_do_without(self, leaver: Pod | None) -> bool:
+        return len(self.survivors(leaver)) >= self.keep
+
+    def least_needed(self, keep_old: bool) -> Pod | None:
+        """The pod that scaling back should remove, or None if it will remove none."""
+        if len(self.peers) <= self.keep:
+            return None
+        if not keep_old and self.old and self.can_do_without(self.old):
+            return self.old
+
+        def worth(pod: Pod) -> tuple[bool, bool, int, float]:
+            if pod is self.old:
+                place = 3 if keep_old else 0
+            else:
+                place = 1 if pod in self.stranded else 2 if pod in self.new else 4
+            return self.available(pod), self.serving(pod), place, -pod.created
+
+        return min(self.peers, key=worth)
+
+    def goes_first(self, pod: Pod, other: Pod) -> bool:
+        """Whether the first pod's node is known to go strictly before the other's."""
+        return self._deadline(pod) < self._deadline(other)
+
+    def why_no_spare(self) -> str:
+        troubles = (f"pod {pod.name}: {pod.trouble}" for pod in self.new if pod.trouble)
+        if words := self._snapshot.workload.failure or next(troubles, ""):
+            return words
+        if self.stranded:
+            return f"pod {self.stranded[0].name} is on the leaving node {self.stranded[0].node}"
+        waiting = next((pod for pod in self.peers if not self.available(pod)), None)
+        return f"pod {waiting.name} is not available" if waiting else "no new pod has been made"
+
+    def _deadline(self, pod: Pod) -> float:
+        signal = most_pressing(self._snapshot.signals_on(pod.node), pod.grace)
+        own = self._record.deadline if self.node and pod.node == self.node.name else None
+        return earliest(own, signal.deadline if signal else None) or math.inf
+
+    def _is_on_leaving_node(self, pod: Pod) -> bool:
+        if pod.node == self._record.node and self.node_is_leaving:
+            return True
+        return any(not signal.cause.paced for signal in self._snapshot.signals_on(pod.node))

@@ -1,0 +1,95 @@
+"""A running move: its record brought up to date with the pods, and what is news in that."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reactor.leaving.signals import most_pressing
+from reactor.model.durations import format_duration
+from reactor.model.notices import Cause, earliest
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.move.pods import Pods
+from reactor.move.snapshot import Snapshot
+
+
+class Move:
+    def __init__(self, snapshot: Snapshot, stored: MoveRecord) -> None:
+        self.snapshot, self.stored = snapshot, stored
+        self.view, self.workload, self.policy = snapshot.view, snapshot.workload, snapshot.policy
+        self.pods = Pods(snapshot, stored)
+        record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
+        self.record = self._with_miss(self._with_gap(self._with_spare(record)))
+        self.news = tuple(self._news())
+
+    @property
+    def give_up_at(self) -> float:
+        record, timeout = self.record, self.policy.timeout
+        if record.ready_at is None:
+            return (record.spare_lost_at or record.started) + timeout
+        offer_hold = self.view.settings.offer_hold if record.cause is Cause.BLOCKED else 0.0
+        overlap_ends = record.ready_at + max(self.policy.scale_down_after, offer_hold)
+        if record.deadline and self.pods.old_asks_to_stay():
+            overlap_ends = max(overlap_ends, record.deadline)
+        return overlap_ends + timeout
+
+    @property
+    def timer_ends(self) -> float | None:
+        ready_at = self.record.ready_at
+        return None if ready_at is None else ready_at + self.policy.scale_down_after
+
+    def _deadline(self) -> float | None:
+        old, known = self.pods.old, self.stored.deadline
+        signal = most_pressing(self.pods.signals, old.grace if old else 0.0)
+        return earliest(known, signal.deadline) if signal and (old or known is None) else known
+
+    def _with_spare(self, record: MoveRecord) -> MoveRecord:
+        """The timer is time beside the old pod, so each spare gets the whole of it."""
+        spares, now = self.pods.spares, self.view.now
+        same = [pod for pod in spares if record.spare_uid in ("", pod.uid)]
+        has_failed = record.ready_at is not None and not same and self.pods.old is not None
+        if has_failed and self.workload.replicas == record.replicas:
+            lost_at = record.spare_lost_at or now
+            record = replace(record, ready_at=None, spare_uid="", spare_lost_at=lost_at)
+        is_held_up = any(autoscaler.record for autoscaler in self.snapshot.scalers)
+        if record.outcome is Reason.MOVED and record.ready_at is None and is_held_up:
+            record = replace(record, outcome=None, outcome_message="")
+        if record.ready_at is None and spares:
+            spare = spares[0]
+            since = self.snapshot.available_at(spare) if spare.ready_since else None
+            ready_at = max(record.started, min(now, since or now))
+            return replace(record, ready_at=ready_at, spare_uid=spare.uid)
+        return record
+
+    def _with_gap(self, record: MoveRecord) -> MoveRecord:
+        is_dark = not any(map(self.pods.serving, self.snapshot.pods))
+        dark_since = (record.dark_since or self.view.now) if is_dark else None
+        return record if dark_since == record.dark_since else replace(record, dark_since=dark_since)
+
+    def _with_miss(self, record: MoveRecord) -> MoveRecord:
+        deadline = record.deadline
+        if deadline is None or record.missed or (record.spare_lost_at or 0.0) > deadline:
+            return record
+        if record.ready_at is not None:
+            missed = record.ready_at >= deadline
+        else:
+            is_down = self.pods.old_is_lost and record.dark_since is not None
+            missed = is_down or self.view.passed(deadline)
+        return replace(record, missed=True) if missed else record
+
+    def _news(self) -> Iterator[Note]:
+        before, record, pods = self.stored, self.record, self.pods
+        if record.ready_at is not None and record.spare_uid != before.spare_uid:
+            message = f"Pod {pods.spares[0].name} is available on node {pods.spares[0].node}"
+            yield Note(Reason.SPARE_READY, message, record.ready_at - record.noticed)
+        if before.dark_since is not None and record.dark_since is None:
+            now = self.view.now
+            back = min(pod.ready_since or now for pod in self.snapshot.pods if pods.serving(pod))
+            yield downtime(before.dark_since, min(now, back + 1))
+        if record.missed and not before.missed:
+            message = f"The time of node {record.node} was up before a spare was available"
+            yield Note(Reason.DEADLINE_MISSED, message)
+
+
+def downtime(start: float, end: float) -> Note:
+    seconds = max(0.0, end - start)
+    return Note(Reason.DOWNTIME, f"No pod was ready for {format_duration(seconds)}", seconds)

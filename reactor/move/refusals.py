@@ -1,0 +1,81 @@
+"""What would stop a move, and what would weaken one. Both are known before any node leaves."""
+
+from collections.abc import Iterator
+
+from reactor.model.durations import format_duration
+from reactor.model.notices import SPOT_NOTICE_SECONDS
+from reactor.model.objects import Claim, Key, Pod
+from reactor.model.placement import FENCE
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MethodName
+from reactor.move.holds import budget
+from reactor.move.methods import method_for
+from reactor.move.snapshot import Snapshot
+from reactor.move.wishes import wish_to_stay
+
+# A Ready time later than this after a pod's creation is a probe that failed once, not a start-up.
+_LONGEST_START = 3600.0
+_GITOPS = ("argocd-controller", "kustomize-controller", "helm-controller")
+
+
+def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
+    policy, pods = snapshot.policy, snapshot.pods
+    if (
+        not policy.enabled
+        or not pods
+        or not 0 < snapshot.workload.replicas <= policy.up_to_replicas
+    ):
+        return policy.problems
+    return (*refusals(snapshot, pods[0]), *_warnings(snapshot, pods[0]), *policy.problems)
+
+
+def refusals(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    workload, view = snapshot.workload, snapshot.view
+    if kind := snapshot.unwatched_kind:
+        yield cannot_watch(kind)
+    for name in pod.claims:
+        claim = view.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
+        if claim and claim.single_node and not name.startswith(workload.own_claims):
+            yield Note(Reason.READ_WRITE_ONCE, f"The claim {name} attaches to one node only")
+    if workload.no_overlap and not snapshot.policy.allow_overlap:
+        yield Note(Reason.OVERLAP_NOT_ALLOWED, f"It has {workload.no_overlap}")
+    if workload.pinned or pod.pinned:
+        yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
+    if pod.placement.tolerates(FENCE):
+        yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {FENCE.key}")
+    yield from method_for(snapshot.policy.method, workload).refusals(snapshot)
+    if wish := wish_to_stay(snapshot, pod, workload.replicas):
+        yield Note(Reason.DO_NOT_DISRUPT, wish)
+    if pod.failing:
+        yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.trouble}")
+    if not workload.scales_mid_rollout and len({one.owner_uid for one in snapshot.pods}) > 1:
+        yield Note(Reason.ROLLOUT_IN_PROGRESS, "Pods of more than one revision are running")
+    for quota in view.quotas_in(pod.key.namespace):
+        short = [name for name, room in quota.room.items() if pod.resources.get(name, 0) > room]
+        if short:
+            message = f"The quota {quota.name} has too little {', '.join(short)} for one more pod"
+            yield Note(Reason.NO_QUOTA, message)
+
+
+def cannot_watch(kind: str) -> Note:
+    return Note(Reason.CANNOT_WATCH, f"The cluster's {kind}s cannot be listed")
+
+
+def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    yield from budget.weaknesses(snapshot)
+    of_bounds = (name for autoscaler in snapshot.scalers for name in autoscaler.bound_managers)
+    managers = (*snapshot.workload.replica_managers, *of_bounds)
+    tool = next((manager for manager in managers if manager in _GITOPS), None)
+    if tool and snapshot.policy.method is MethodName.SCALE:
+        yield Note(Reason.COUNT_IN_GIT, f"{tool} declares its count")
+    start_up = start_up_of(snapshot, pod)
+    if start_up is not None and start_up > SPOT_NOTICE_SECONDS:
+        yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")
+
+
+def start_up_of(snapshot: Snapshot, pod: Pod) -> float | None:
+    """How long the pod took to become available, if that can still be told."""
+    if pod.ready_since is None or pod.restarted:
+        return None
+    seconds = max(0.0, pod.ready_since - pod.created) + snapshot.workload.min_ready
+    return seconds if seconds < _LONGEST_START else None

@@ -1,0 +1,50 @@
+"""What a move asks of the fleet, and what it makes of the answer."""
+
+from dataclasses import replace
+
+from reactor.model.facts import Grant, Phase, Request
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.move.snapshot import Snapshot
+
+# A move with a deadline waits this long for fences. A spare on a bad node beats no spare.
+PATIENCE_FOR_OWN_FENCE = 3.0
+PATIENCE_FOR_OTHER_FENCES = 1.0
+
+_UNANSWERED = Note(Reason.FENCING, "Waiting for its fences")
+
+
+def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request:
+    return Request(
+        key=snapshot.workload.key,
+        phase=phase,
+        node=record.node,
+        cause=record.cause,
+        deadline=record.deadline,
+        heeds=snapshot.policy.causes,
+        placement=snapshot.placement,
+    )
+
+
+def asking(snapshot: Snapshot, request: Request) -> Request:
+    """The request, asking for leave to make a pod."""
+    earlier = snapshot.view.fact(Request, request.key)
+    same = earlier and (earlier.node, earlier.deadline) == (request.node, request.deadline)
+    since = earlier.asking_since if earlier and same else None
+    return replace(request, placing=True, asking_since=since or snapshot.view.now)
+
+
+def grant_for(snapshot: Snapshot, request: Request) -> Grant:
+    """The fleet's answer to this very request, less a wait that its deadline cannot afford."""
+    grant = snapshot.view.fact(Grant, request.key)
+    if grant is None or grant.request != request:
+        return Grant(key=request.key, request=request, refusal=_UNANSWERED)
+    if request.deadline is None or grant.refusal is None or not is_brief(grant.refusal):
+        return grant
+    patience = PATIENCE_FOR_OTHER_FENCES if grant.own_node_is_closed else PATIENCE_FOR_OWN_FENCE
+    is_over = snapshot.view.passed((request.asking_since or 0.0) + patience)
+    return replace(grant, refusal=None) if is_over else grant
+
+
+def is_brief(refusal: Note) -> bool:
+    return refusal.reason is Reason.FENCING

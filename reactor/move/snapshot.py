@@ -1,0 +1,111 @@
+"""Everything that a decision about one workload may depend on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from reactor.leaving.departures import departure_of
+from reactor.model.facts import Memory, Unwatched, kind_key
+from reactor.model.notices import Signal
+from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
+from reactor.model.placement import ANYWHERE, Placement, Selector
+from reactor.model.policy import Policy
+from reactor.model.records import MoveRecord
+from reactor.model.settings import Settings
+from reactor.model.view import View
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    view: View  # for the clock, and for what only a few rules need
+    workload: Workload
+    policy: Policy
+    pods: tuple[Pod, ...]  # without those that are terminating
+    nodes: Mapping[str, Node]
+    signals: Mapping[str, tuple[Signal, ...]]  # those due, by node
+    replica_sets: tuple[ReplicaSet, ...]
+    autoscalers: tuple[Autoscaler, ...]
+    budgets: tuple[Budget, ...]  # all that select its pods
+    selector: Selector | None
+    memory: Memory
+
+    @property
+    def settings(self) -> Settings:
+        return self.view.settings
+
+    @property
+    def record_holders(self) -> tuple[Workload | ReplicaSet, ...]:
+        return (self.workload, *self.replica_sets)
+
+    @property
+    def scalers(self) -> list[Autoscaler]:
+        """The autoscalers whose bounds are reactor's to raise."""
+        return [autoscaler for autoscaler in self.autoscalers if not autoscaler.derived]
+
+    @property
+    def placement(self) -> Placement:
+        """Where its next pod may run, judged by the newest one."""
+        return max(self.pods, key=lambda pod: pod.created).placement if self.pods else ANYWHERE
+
+    @property
+    def managed_budget(self) -> Budget | None:
+        marked: list[Object] = self.view.marks_under(self.workload)
+        return next((item for item in marked if isinstance(item, Budget)), None)
+
+    @property
+    def unwatched_kind(self) -> str:
+        """A custom kind without which the workload cannot be judged, if it cannot be listed."""
+        kinds = [self.workload.key.kind]
+        if any(autoscaler.derived for autoscaler in self.autoscalers):
+            kinds.append("ScaledObject")
+        return next((kind for kind in kinds if self.view.fact(Unwatched, kind_key(kind))), "")
+
+    def signals_on(self, node: str) -> list[Signal]:
+        """The signals that this workload has not switched off."""
+        signals = self.signals.get(node, ())
+        return [signal for signal in signals if signal.cause in self.policy.causes]
+
+    def serving(self, pod: Pod) -> bool:
+        # A pod stays Ready in the API for a while after its node has died.
+        node = self.nodes.get(pod.node)
+        return pod.ready and node is not None and node.ready
+
+    def available_at(self, pod: Pod) -> float | None:
+        """The latest moment at which it can have become available: the API rounds times down."""
+        if pod.ready_since is None or not self.serving(pod):
+            return None
+        return pod.ready_since + 1 + self.workload.min_ready
+
+    def available(self, pod: Pod) -> bool:
+        at = self.available_at(pod)
+        return at is not None and (not self.workload.min_ready or self.view.passed(at))
+
+
+def take_snapshot(view: View, workload: Workload) -> Snapshot:
+    namespace = workload.key.namespace
+    pods, replica_sets = tuple(view.pods_of(workload)), tuple(view.replica_sets_of(workload))
+    memory = view.fact(Memory, workload.key)
+    if memory is None or memory.workload_uid != workload.uid:
+        memory = Memory(key=workload.key, workload_uid=workload.uid)
+
+    records = (workload.record, memory.running, *(copy.record for copy in replica_sets))
+    names = {pod.node for pod in pods}
+    names.update(record.node for record in records if isinstance(record, MoveRecord))
+    nodes = {name: node for name in names if (node := view.node(name))}
+    departures = {name: departure_of(view, node) for name, node in nodes.items()}
+
+    template = view.get(workload.template_from, Workload) or workload
+    label_sets = {id(pod.labels): pod.labels for pod in pods}.values() or [template.pod_labels]
+    budgets = (budget for labels in label_sets for budget in view.budgets_for(namespace, labels))
+    return Snapshot(
+        view=view,
+        workload=workload,
+        policy=view.policy_of(workload),
+        pods=pods,
+        nodes=nodes,
+        signals={name: departure.due for name, departure in departures.items() if departure},
+        replica_sets=replica_sets,
+        autoscalers=tuple(view.autoscalers_of(workload.key)),
+        budgets=tuple({budget.key: budget for budget in budgets}.values()),
+        selector=workload.selector or template.selector,
+        memory=memory,
+    )

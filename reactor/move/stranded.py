@@ -1,0 +1,29 @@
+"""The spare's node is leaving too: one of the two pods is evicted, so that a third is tried."""
+
+from reactor.leaving.signals import most_pressing
+from reactor.model.notices import Signal
+from reactor.model.objects import Pod
+from reactor.move.methods.method import may_evict
+from reactor.move.progress import Move
+
+
+def pod_to_replace(move: Move) -> Pod | None:
+    pods = move.pods
+    pair = [pods.old, *pods.stranded[:1]] if pods.old and pods.node else pods.stranded[:2]
+    if pods.spares or len(pair) < 2:
+        return None
+    first, second = pair
+    if pods.goes_first(first, second) and pods.available(first) and not pods.available(second):
+        return None  # the spare will outlive the old pod, so it is worth waiting for
+    first_is_worse = pods.goes_first(first, second) or not pods.available(first)
+    leaver = first if pods.available(second) and first_is_worse else second
+    keeps_serving = pods.can_do_without(leaver) or not pods.serving(leaver)
+    must_stay = leaver is pods.old and (pods.on_offer or pods.old_asks_to_stay())
+    return leaver if keeps_serving and not must_stay and may_evict(move, leaver) else None
+
+
+def signal_behind(move: Move, pod: Pod) -> Signal:
+    """Why that pod cannot stay where it is. The move's own notice may have expired by now."""
+    record = move.record
+    own = Signal(record.cause, "", record.noticed, record.deadline)
+    return most_pressing(move.snapshot.signals_on(pod.node), pod.grace) or own

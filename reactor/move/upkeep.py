@@ -1,0 +1,52 @@
+"""Writes at rest: restoring autoscalers, and removing marks that have no more use."""
+
+from collections.abc import Iterable, Iterator
+
+from reactor.model.decision import Decision
+from reactor.model.failures import unless_pausing
+from reactor.model.objects import Autoscaler
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import Damaged
+from reactor.model.writes import Disown, DropRecord, Write
+from reactor.move.holds.budget import keep_managed_budget
+from reactor.move.methods.bounds import restore_next
+from reactor.move.methods.costs import restore_cost
+from reactor.move.snapshot import Snapshot
+
+
+def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
+    """The next such write. One that keeps failing does not hold up the others."""
+    chores = (*map(_cleaning, leftover_marks(snapshot)), keep_managed_budget(snapshot, findings))
+    ready = (unless_pausing(snapshot.view, chore) for chore in chores if chore)
+    return min(ready, key=lambda chore: chore.write is None, default=None)
+
+
+def leftover_marks(snapshot: Snapshot) -> Iterator[Write]:
+    # `kubectl rollout undo` would copy a ReplicaSet's record back to its Deployment.
+    yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
+    yield from (restore_cost(pod) for pod in snapshot.pods if pod.cost_was is not None)
+    restored = (autoscaler for autoscaler in snapshot.autoscalers if autoscaler.record is None)
+    yield from (
+        Disown(item) for item in (snapshot.workload, *restored, *snapshot.pods) if item.owned
+    )
+
+
+def without_bounds(autoscalers: Iterable[Autoscaler]) -> Decision | None:
+    write = restore_next(autoscalers)
+    if write is None:
+        return None
+    if isinstance(write.target.record, Damaged):
+        message = f"The record on {write.target.key} cannot be used; check its bounds"
+        note = Note(Reason.RECORD_DAMAGED, message)
+        return Decision(status=note, write=write, news=(note,))
+    note = Note(Reason.CLEANED_UP, f"Restored the bounds of {write.target.key}")
+    return Decision(status=note, write=write)
+
+
+def without_ownership(autoscalers: Iterable[Autoscaler]) -> Decision | None:
+    return next((_cleaning(Disown(one)) for one in autoscalers if one.owned), None)
+
+
+def _cleaning(write: Write) -> Decision:
+    status = Note(Reason.CLEANED_UP, f"Removed a mark from {write.target.key}")
+    return Decision(status=status, write=write)

@@ -1,0 +1,185 @@
+"""A model of Kubernetes' controllers on virtual time. It works on the model's own objects.
+
+It speaks no API: what the real controllers do is tested on the lab.
+"""
+
+import itertools
+from collections import Counter, defaultdict, deque
+from dataclasses import replace
+
+from reactor.model.objects import (
+    Autoscaler,
+    Budget,
+    Key,
+    Node,
+    Pod,
+    ReplicaSet,
+    Workload,
+    node_key,
+)
+from reactor.model.placement import Placement, Selector
+from reactor.model.settings import Settings
+from reactor.model.store import Store
+from reactor.model.view import View
+
+NAMESPACE = "shop"
+POOL = "karpenter.sh/nodepool"
+ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
+REQUESTS = {"requests.cpu": 100.0, "pods": 1000.0}
+
+
+class Cluster:
+    def __init__(self):
+        self.now, self.store, self._numbers = 1_800_000_000.0, Store(), itertools.count(1)
+        self.unseen = defaultdict(deque)  # the watches: changes by kind
+        self.declared = {}  # the count that each workload's owner last asked for
+        self.born = Counter()  # pods, by workload
+        self.preferred = set()  # the scheduler takes these nodes if it can
+        self.heeds_costs = True
+        self._placements = {}
+
+    @property
+    def truth(self):
+        return View(self.store, Settings(), self.now)
+
+    def put(self, item, **changes):
+        item = replace(item, **changes, version=next(self._numbers))
+        self.store.put(item)
+        self.unseen[item.key.kind].append((item.key, item))
+        return item
+
+    def delete(self, item):
+        self.store.remove(item.key)
+        self.unseen[item.key.kind].append((item.key, None))
+
+    def new(self, kind, key, **fields):
+        return self.put(kind(key=key, uid=f"uid-{next(self._numbers)}", created=self.now, **fields))
+
+    def add_node(self, name, pool="", capacity=ROOM):
+        return self.new(Node, node_key(name), pool=pool, labels={POOL: pool}, capacity=capacity)
+
+    def add_workload(self, name, kind="Deployment", autoscaled=False, labels=None, pool="", on=""):
+        key, pod_labels = Key(kind, NAMESPACE, name), {"app": name}
+        given = {"enabled": "true", **(labels or {})}
+        workload = self.new(
+            Workload,
+            key,
+            policy_labels=tuple((f"reactor/{label}", value) for label, value in given.items()),
+            pod_labels=pod_labels,
+            first_ordinal=0 if kind == "StatefulSet" else None,
+        )
+        if kind == "Deployment":
+            owned = {"owner": key, "owner_uid": workload.uid}
+            self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, name), **owned)
+        selector = Selector(tuple(pod_labels.items()))
+        budget = Key("PodDisruptionBudget", NAMESPACE, name)
+        self.new(Budget, budget, selector=selector, min_available=1)
+        if autoscaled:
+            self.add_autoscaler(name, key)
+        self.declared[key] = 1
+        self._placements[key] = Placement((), (Selector(((POOL, pool),) if pool else ()),))
+        preferred, self.preferred = self.preferred, {on}
+        self.run_controllers()
+        self.preferred, self.born[key] = preferred, 0
+        return key
+
+    def add_autoscaler(self, name, target):
+        key = Key("HorizontalPodAutoscaler", NAMESPACE, name)
+        return self.new(Autoscaler, key, target=target, minimum=1, maximum=1)
+
+    def workload(self, key):
+        return self.truth.get(key, Workload)
+
+    def pods(self, key):
+        return self.truth.pods_of(self.workload(key))
+
+    def serving(self, key):
+        return [pod for pod in self.pods(key) if pod.ready]
+
+    def nodes_of(self, key):
+        return sorted(pod.node for pod in self.pods(key))
+
+    def placement(self, key):
+        return self._placements[key]
+
+    def cordon(self, name, on=True):
+        self.put(self.truth.node(name), unschedulable=on)
+
+    def start_pods(self):
+        for pod in self.truth.all(Pod):
+            if pod.node and not pod.ready:
+                self.put(pod, ready_since=float(int(self.now)), failing=False)
+        self.run_controllers()
+
+    def evict(self, pod):
+        """As the Eviction API does it."""
+        budgets = self.truth.budgets_for(NAMESPACE, pod.labels)
+        if pod.ready and any(self._allowed_by(budget) < 1 for budget in budgets):
+            return False
+        self.delete(pod)
+        return True
+
+    def kill_node(self, node):
+        for item in (*self.truth.pods_on(node.name), node):
+            self.delete(item)
+
+    def run_autoscalers(self):
+        for autoscaler in self.truth.all(Autoscaler):
+            workload = self.workload(autoscaler.target)
+            count = min(max(workload.replicas, autoscaler.minimum), autoscaler.maximum)
+            if count != workload.replicas:
+                managers = ("kube-controller-manager",)
+                self.put(workload, replicas=count, replica_managers=managers, owned=())
+
+    def run_controllers(self):
+        for workload in self.truth.all(Workload):
+            self._scale(workload)
+        for pod in self.truth.all(Pod):
+            if not pod.node:
+                self._schedule(pod)
+        for budget in self.truth.all(Budget):
+            if (allowed := self._allowed_by(budget)) != budget.allowed:
+                self.put(budget, allowed=allowed)
+
+    def _allowed_by(self, budget):
+        pods = (pod for pod in self.truth.all(Pod) if budget.selector.matches(pod.labels))
+        return max(0, sum(pod.ready for pod in pods) - budget.min_available)
+
+    def _schedule(self, pod):
+        nodes = [n.name for n in self.truth.all(Node) if not n.fenced and n.admits(pod.placement)]
+        if nodes:
+            # Otherwise the first by name, which is often the one that leaves.
+            node = min(nodes, key=lambda name: (name not in self.preferred, name))
+            self.put(pod, node=node, unschedulable=False)
+        elif not pod.unschedulable:
+            self.put(pod, unschedulable=True)
+
+    def _scale(self, workload):
+        owner = next(iter(self.truth.replica_sets_of(workload)), workload)
+        pods = [pod for pod in self.pods(workload.key) if pod.owner_uid == owner.uid]
+        if workload.first_ordinal is None:
+            pods.sort(key=self._worth)
+            surplus = pods[: max(0, len(pods) - workload.replicas)]
+            missing = range(workload.replicas - len(pods))
+            names = [f"{workload.name}-p{next(self._numbers)}" for _ in missing]
+        else:
+            wanted = [f"{workload.name}-{ordinal}" for ordinal in range(workload.replicas)]
+            surplus = [pod for pod in pods if pod.name not in wanted]
+            names = [name for name in wanted if name not in {pod.name for pod in pods}]
+        for pod in surplus:
+            self.delete(pod)
+        for name in names:
+            self.born[workload.key] += 1
+            self.new(
+                Pod,
+                Key("Pod", NAMESPACE, name),
+                owner=owner.key,
+                owner_uid=owner.uid,
+                labels=workload.pod_labels,
+                placement=self._placements[workload.key],
+                resources=REQUESTS,
+            )
+
+    def _worth(self, pod):
+        cost = int(pod.cost or 0) * self.heeds_costs
+        return bool(pod.node), pod.ready, cost, -pod.created, -int(pod.uid[4:])
