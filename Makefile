@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker has a lab of its own, and spends most of its time waiting for it.
 WORKERS ?= 4
 
-.PHONY: demo test lint test-jaeger bench soak fuzz lock
+.PHONY: demo test lint test-jaeger test-karpenter bench soak fuzz lock
 
 demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
@@ -19,6 +19,11 @@ lint: .venv/.dev
 
 test-jaeger: .venv/.dev
 	$(BIN)/pytest -m otlp_jaeger --timeout 1800
+
+# Karpenter listens on every interface, so its labs run in a network namespace of their own.
+test-karpenter: .venv/.dev
+	$(BIN)/python -m reactor.lab.isolation $(BIN)/pytest -m karpenter -n 3 --dist worksteal \
+		--timeout 1100 $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

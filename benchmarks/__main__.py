@@ -1,16 +1,21 @@
 import argparse
 import os
 import platform
+import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks import footprint, moves, speed, takeover
 from benchmarks.arena import cpu_shares
 from harness.chart import install_with_kafka
+from reactor.lab import isolation
 from reactor.lab.lab import open_lab
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(
-    "parts", nargs="*", help="latency burst backlog flood moves takeover memory largest commands"
+    "parts",
+    nargs="*",
+    help="latency burst backlog flood moves takeover memory largest commands karpenter",
 )
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--chart", metavar="FILE", help="draw the moves into this SVG")
@@ -28,6 +33,9 @@ alone = {
     "memory": footprint.memory,
     "largest": footprint.largest_cluster,
     "commands": lambda _: footprint.commands(),
+    "karpenter": lambda rounds: subprocess.run(
+        [*isolation.COMMAND, sys.executable, "-m", "benchmarks.karpenter", str(rounds)], check=True
+    ),
 }
 parts = options.parts or [*on_the_lab, *alone]
 if unknown := set(parts) - {*on_the_lab, *alone}:
@@ -36,7 +44,7 @@ if unknown := set(parts) - {*on_the_lab, *alone}:
 os.environ["REACTOR_LAB_KAFKA"] = "apache"
 cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0].strip("\t :")
 print(f"{os.cpu_count()} cores of {cpu}, Python {platform.python_version()}, {rounds} rounds\n")
-print("| Measure | reactor | Baseline | Target | |\n|---|---|---|---|---|")
+print("| Measure | reactor | Baseline | Target | |\n|---|---|---|---|---|", flush=True)
 stolen = []
 
 

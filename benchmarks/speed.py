@@ -153,7 +153,7 @@ def _flood_once(world, per_message):
     process.signal(signal.SIGSTOP)
     second, producer = manifests.now_text(), world.lab.kafka.new_producer(**_BULK)
     event = {"reason": "SpotInterrupted", "kind": "Node", "name": crowded}
-    # Each is later than the last, and so is news.
+    # No two are alike, so that no cache of whole messages could help.
     events = [event | {"lastTimestamp": second.replace("Z", f".{n:06}Z")} for n in range(BACKLOG)]
     for first in range(0, BACKLOG, per_message):
         producer.produce(

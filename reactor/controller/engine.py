@@ -142,6 +142,8 @@ class Engine:
             self._author = None
         is_gone = step != PLAN and self.store.get(about) is None
         is_idle = step.kind == "Prospect" and about not in self.store.table(Prospect)
+        if step.kind != "Prospect":
+            view.reads.discard(about)  # a change to its own subject wakes it anyway
         self._readers.replace(step, () if is_gone or is_idle else view.reads)
         return Result(decision, view.next_time)
 

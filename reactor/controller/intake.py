@@ -105,7 +105,8 @@ class Intake:
         for notice, sent, trace in heard:
             outcome, node = acceptor.accept(notice, sent, trace)
             outcomes[notice.cause, outcome] += 1
-            if self._notices.allows(outcome):
+            is_echo = outcome is NoticeOutcome.DUPLICATE and outcomes[notice.cause, outcome] > 1
+            if not is_echo and self._notices.allows(outcome):
                 _log(notice, outcome, node.name if node else "", trace)
         for labels, count in outcomes.items():
             metrics.NOTICES.labels(*labels).inc(count)

@@ -44,6 +44,13 @@ REASONS = {
 }
 _AZURE_SPOT_SECONDS = 30.0
 
+_OCCURRENCES = (
+    "lastTimestamp",
+    "deprecatedLastTimestamp",
+    "eventTime",
+    "firstTimestamp",
+    "deprecatedFirstTimestamp",
+)
 _DELETING = re.compile(r"marked for deletion|in the process of deletion")
 _BUDGET = re.compile(r"\bpdb (\S+ )?prevents pod evictions")
 _STATED_TIME = re.compile(
@@ -74,7 +81,7 @@ def read_event(
         cause = next((c for words, c in _QUEUE_WORDS if words in message.lower()), cause)
 
     time = _latest_occurrence(event) or outer_time
-    stated = _STATED_TIME.search(message)
+    stated = _STATED_TIME.search(message) if message else None
     stated_time = parse_time(stated[1].rstrip(".")) if stated else None
     deadline = starts = None
     if cause is Cause.MAINTENANCE:
@@ -100,12 +107,9 @@ def _subject(kind: str, about: Mapping[str, Any], message: str) -> Subject:
 
 def _latest_occurrence(event: Mapping[str, Any]) -> float | None:
     series, meta = event.get("series"), event.get("metadata")
-    return first_time(
-        series.get("lastObservedTime") if isinstance(series, dict) else None,
-        event.get("lastTimestamp"),
-        event.get("deprecatedLastTimestamp"),
-        event.get("eventTime"),
-        event.get("firstTimestamp"),
-        event.get("deprecatedFirstTimestamp"),
-        meta.get("creationTimestamp") if isinstance(meta, dict) else None,
-    )
+    if isinstance(series, dict) and (seconds := parse_time(series.get("lastObservedTime"))):
+        return seconds
+    for field in _OCCURRENCES:
+        if field in event and (seconds := parse_time(event[field])):
+            return seconds
+    return parse_time(meta.get("creationTimestamp")) if isinstance(meta, dict) else None

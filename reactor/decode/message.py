@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from reactor.decode import aws, limits, otlp
@@ -26,6 +25,7 @@ _TIME_FIELDS = (
     "@timestamp",
     "Timestamp",
 )
+_LENT_FIELDS = frozenset({*_TIME_FIELDS, "clusterName"})
 _NESTED_TEXT = re.compile(
     r'[\s\ufeff]{0,64}(?:([{\["])|(?:e[wy]|W[3wy]|I[nl]|77u/)[A-Za-z0-9+/]{12})'
 )
@@ -165,16 +165,23 @@ class _Walk:
         if len(self.found.notices) + len(content) > limits.MOST_NOTICES:
             raise limits.too_many_parts()
         cluster = self._facts(place)[1]
-        self.found.notices += [replace(notice, cluster=cluster) for notice in content]
+        self.found.notices += (
+            [one._replace(cluster=cluster) for one in content] if cluster else content
+        )
 
     def _facts(self, place: _Place | None) -> tuple[float | None, str]:
         if place is None:
             return None, ""
         if place.facts is None:
             value, (time, cluster) = place.value, self._facts(place.outer)
-            times = [value[field] for field in _TIME_FIELDS if field in value]
-            self._parts_left -= _COST_OF_A_PARSE * len(times)
-            place.facts = first_time(*times) or time, text_of(value.get("clusterName")) or cluster
+            if not _LENT_FIELDS.isdisjoint(value):
+                times = [value[field] for field in _TIME_FIELDS if field in value]
+                self._parts_left -= _COST_OF_A_PARSE * len(times)
+                time, cluster = (
+                    first_time(*times) or time,
+                    text_of(value.get("clusterName")) or cluster,
+                )
+            place.facts = time, cluster
         return place.facts
 
     def _nested(self, text: str) -> list[Any]:

@@ -13,6 +13,8 @@ _GO = re.compile(r"(\S+) (\S+) ([+-][0-9]{4})( .*)?")
 def parse_time(value: Any) -> float | None:
     """Seconds since the epoch, or None if the value is not a time."""
     if isinstance(value, str):
+        if seconds := _parse_usual(value):
+            return seconds
         text = value.strip()
         if len(text) > 80:
             return None
@@ -26,7 +28,18 @@ def parse_time(value: Any) -> float | None:
 
 
 def first_time(*values: Any) -> float | None:
-    return next(filter(None, map(parse_time, values)), None)
+    for value in values:
+        if value and (seconds := parse_time(value)):
+            return seconds
+    return None
+
+
+def _parse_usual(text: str) -> float | None:
+    """Nearly every time is RFC 3339 in UTC, and a flood of notices has 100,000 of them."""
+    try:
+        return _in_range(datetime.fromisoformat(text).timestamp()) if text[-1:] == "Z" else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def _in_range(seconds: float | None) -> float | None:

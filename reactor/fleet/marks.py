@@ -10,7 +10,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff, Damaged, NodeRecord
 from reactor.model.view import View
 from reactor.model.writes import Disown, MarkNode
-from reactor.move.backoff import forgotten_at
+from reactor.move.backoff import is_forgotten
 
 
 def decide_marks(view: View, name: str) -> Decision:
@@ -73,5 +73,5 @@ def _still_counts(
     view: View, backoff: Backoff, workload: Workload, departure: Departure | None
 ) -> bool:
     if backoff.cause is Cause.BLOCKED:
-        return not view.passed(forgotten_at(backoff))
+        return not is_forgotten(view, backoff)
     return workload.moving or (departure is not None and departure.is_leaving)

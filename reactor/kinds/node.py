@@ -3,7 +3,6 @@
 import sys
 from functools import lru_cache
 
-from reactor.kinds.pod import DO_NOT_DISRUPT
 from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
 from reactor.model import names, records
@@ -40,7 +39,7 @@ def slim_node(raw: Json) -> Node:
         maintenance_at=float(maintenance)
         if maintenance.isdigit() and len(maintenance) < 12
         else None,
-        do_not_disrupt=annotations.get(DO_NOT_DISRUPT) == "true",
+        do_not_disrupt=annotations.get(names.DO_NOT_DISRUPT) == "true",
         labels={sys.intern(key): sys.intern(value) for key, value in labels.items()}
         | {NODE_NAME: raw["metadata"]["name"]},
         capacity=_capacity(tuple(allocatable.items())),

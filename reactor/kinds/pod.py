@@ -20,11 +20,11 @@ from reactor.kinds.resource import (
 )
 from reactor.model import names
 from reactor.model.durations import parse_go_duration
+from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.objects import Pod
 from reactor.model.placement import NODE_NAME, Placement, Selector, Toleration
 from reactor.model.text import printable
 
-DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _NEVER_EVICT = (
     ("karpenter.sh/do-not-evict", "true"),
     ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
@@ -45,7 +45,13 @@ def slim_pod(raw: Json) -> Pod:
     is_ready = ready.get("status") == "True"
     trouble, failing = ("", False) if is_ready else _trouble(conditions, containers)
     owner, owner_uid = controller_of(raw)
+    anchor = annotations.get(names.ANCHOR_RECORD, "")
+    if anchor and annotations.get(DO_NOT_DISRUPT) == anchor:  # any other value is the owner's
+        annotations = {key: value for key, value in annotations.items() if key != DO_NOT_DISRUPT}
     keep_annotation, keep_until = _wish_to_stay(annotations, status)
+    scheduled = conditions.get("PodScheduled", {})
+    scheduled_at = scheduled.get("lastTransitionTime") if spec.get("nodeName") else None
+    was_prompt = scheduled_at == raw["metadata"].get("creationTimestamp")
     volumes = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
     return Pod(
         **identity("Pod", raw),
@@ -53,10 +59,11 @@ def slim_pod(raw: Json) -> Pod:
         owner=owner,
         owner_uid=owner_uid,
         labels=_shared(tuple(labels_of(raw).items())),
+        scheduled_at=None if was_prompt else moment(scheduled_at),
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         failing=failing,
-        unschedulable=conditions.get("PodScheduled", {}).get("reason") == "Unschedulable",
+        unschedulable=scheduled.get("reason") == "Unschedulable",
         trouble=printable(trouble),
         nominated_node=status.get("nominatedNodeName", ""),
         cost=annotations.get(names.DELETION_COST),
@@ -64,6 +71,8 @@ def slim_pod(raw: Json) -> Pod:
         grace=spec.get("terminationGracePeriodSeconds", 30),
         keep_until=keep_until,
         keep_annotation=keep_annotation,
+        has_do_not_disrupt=DO_NOT_DISRUPT in annotations,
+        anchor=anchor,
         pinned=_is_pinned(spec),
         constraints=tuple(_constraints(spec)),
         placement=_placement_of(spec, is_daemon=owner is not None and owner.kind == "DaemonSet"),

@@ -55,6 +55,7 @@ def identity(kind: str, raw: Json) -> Json:
     }
 
 
+@lru_cache(maxsize=1024)
 def moment(text: str | None) -> float | None:
     try:
         return datetime.fromisoformat(text).timestamp() if text else None

@@ -54,6 +54,11 @@ async def send(client: Client, write: writes.Write) -> Json | None:
         case writes.SetCost():
             costs = {names.DELETION_COST: write.cost, names.COST_RECORD: write.was}
             return await client.patch(path, _patch(target, costs))
+        case writes.SetAnchor(target=pod):
+            anchor = {names.ANCHOR_RECORD: write.duration}
+            if not pod.has_do_not_disrupt:
+                anchor[names.DO_NOT_DISRUPT] = write.duration
+            return await client.patch(path, _patch(target, anchor))
         case writes.DropRecord():
             return await client.patch(path, _patch(target, {names.SURGE_RECORD: None}))
         case writes.MarkNode(target=node):

@@ -133,6 +133,7 @@ class ControlPlane:
             f"--tls-private-key-file={key}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
+            "--enable-aggregator-routing",  # or a webhook would have it dial a Service's cluster IP
             f"--service-account-issuer={self.url}",
             f"--service-account-key-file={signer}",
             f"--service-account-signing-key-file={signing_key}",

@@ -64,10 +64,14 @@ class Kubelets:
             for c in pod["spec"]["containers"]
         ]
         status = {"phase": "Running", "conditions": [condition], "containerStatuses": containers}
+        scheduled = (
+            one for one in pod["status"].get("conditions", ()) if one["type"] == "PodScheduled"
+        )
+        started = next((one["lastTransitionTime"] for one in scheduled), meta["creationTimestamp"])
         self._api.call(
             "PATCH",
             f"{path_of('Pod', meta['namespace'], meta['name'])}/status",
-            {"metadata": {"uid": meta["uid"]}, "status": status | {"startTime": now_text()}},
+            {"metadata": {"uid": meta["uid"]}, "status": status | {"startTime": started}},
             "application/strategic-merge-patch+json",
         )
 

@@ -56,8 +56,10 @@ class Lab:
             self.feeds[kind] = Feed(self.api, kind, self.stopped)
         return self.feeds[kind]
 
-    def spawn(self, name: str, command: Sequence[str]) -> Process:
-        process = Process(command, self.folder / f"{name}.log")
+    def spawn(
+        self, name: str, command: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> Process:
+        process = Process(command, self.folder / f"{name}.log", environment)
         self._stack.callback(process.kill)
         return process
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -18,6 +19,8 @@ from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 from reactor.model.errors import ReactorError
 
 KAFKA_VERSION = "4.1.1"
+KARPENTER_VERSION = "v1.14.1"
+_KARPENTER = "sigs.k8s.io/karpenter"
 _PACKAGES = {
     "etcd": "etcd=3.4.16",
     "kube-apiserver": "kubernetes-server=1.34.3",
@@ -29,6 +32,7 @@ _PACKAGES = {
     "docker-compose": "docker-compose=5.5.1",
     "java": "openjdk=21.0.10",
     "mvn": "maven=3.9.16",
+    "go": "go-nocgo=1.26.3",
 }
 _POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>
@@ -76,6 +80,45 @@ def java() -> str:
 
 def kafka_jars() -> Path:
     return installed(f"kafka-{KAFKA_VERSION}", _install_kafka) / "libs"
+
+
+def karpenter_folder() -> Path:
+    """It holds the program `kwok` and the folder `crds`."""
+    return installed(f"karpenter-{KARPENTER_VERSION}", _install_karpenter)
+
+
+def install_all() -> None:
+    """What a lab with Karpenter needs, for one that will have no network."""
+    try:
+        for name in ("etcd", "kube-apiserver", "kubectl", "helm"):
+            program(name)
+        java()
+        kafka_jars()
+        karpenter_folder()
+    except LabError as error:
+        sys.exit(f"reactor: {error}")
+
+
+def go(folder: Path, *arguments: str) -> str:
+    """Run Go, which installs programs into that folder. It fetches a newer Go if one is needed."""
+    settings = {"GOBIN": str(folder), "GOTOOLCHAIN": "auto", "CGO_ENABLED": "0"}
+    command = [shutil.which("go") or program("go"), *arguments]
+    result = subprocess.run(
+        command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False
+    )
+    if result.returncode:
+        raise LabError(f"go {arguments[0]} failed: {' '.join(result.stderr.split())[-300:]}")
+    return result.stdout
+
+
+def _install_karpenter(folder: Path) -> None:
+    say("  building it takes a few minutes")
+    go(folder, "install", f"{_KARPENTER}/kwok@{KARPENTER_VERSION}")
+    module = go(folder, "mod", "download", "-json", f"{_KARPENTER}@{KARPENTER_VERSION}")
+    (folder / "crds").mkdir()
+    for part in ("pkg", "kwok"):
+        for file in Path(json.loads(module)["Dir"], part, "apis", "crds").glob("*.yaml"):
+            shutil.copyfile(file, folder / "crds" / file.name)
 
 
 def installed(name: str, install: Callable[[Path], None]) -> Path:

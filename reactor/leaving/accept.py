@@ -1,5 +1,6 @@
 """Whether a notice is fresh and is about one of this cluster's nodes."""
 
+import math
 from enum import StrEnum
 
 from reactor.model.facts import Inbox
@@ -27,21 +28,24 @@ class Acceptor:
     def __init__(self, view: View, inboxes: dict[Key, Inbox]) -> None:
         """What is accepted goes into `inboxes`, which the caller puts into the store."""
         self._view, self._inboxes = view, inboxes
-        self._heeded: dict[Key, set[Cause]] = {}
+        self._subjects: dict[Subject, tuple[Object | None, Node | None]] = {}
+        self._seen: dict[tuple[str, Cause, float | None], tuple[float, float]] = {}
+        self._heeded: dict[tuple[str, Cause], bool] = {}
 
     def accept(self, notice: Notice, sent: float, trace: str) -> tuple[NoticeOutcome, Node | None]:
         settings, now, when = self._view.settings, self._view.now, notice.time or sent
         deadline = notice.deadline
         if deadline is None and notice.cause is Cause.INTERRUPTION:
             deadline = when + SPOT_NOTICE_SECONDS
-        signal = Signal(notice.cause, notice.source, when, deadline, notice.starts, now, trace)
-        if now >= signal.expires(settings.max_notice_age):
+        if now >= max(when, notice.starts or 0.0) + settings.max_notice_age:
             return NoticeOutcome.STALE, None
         if when > now + _CLOCK_SKEW or (notice.starts or 0) > now + _FURTHEST_START:
             return NoticeOutcome.FUTURE, None
         if notice.cluster and settings.cluster_name and notice.cluster != settings.cluster_name:
             return NoticeOutcome.OTHER_CLUSTER, None
-        subject, node = self._look_up(notice.subject)
+        if notice.subject not in self._subjects:
+            self._subjects[notice.subject] = self._look_up(notice.subject)
+        subject, node = self._subjects[notice.subject]
         if subject is None or node is None:
             return NoticeOutcome.UNKNOWN_NODE, None
         if when < max(node.created, subject.created):
@@ -49,9 +53,12 @@ class Acceptor:
         # Names such as ip-10-0-1-17 recur from cluster to cluster; uids do not.
         if notice.subject.uid not in ("", subject.uid):
             return NoticeOutcome.OTHER_CLUSTER, node
+        if self._is_echo(node, notice, when, deadline or math.inf):
+            return NoticeOutcome.DUPLICATE, node
+        signal = Signal(notice.cause, notice.source, when, deadline, notice.starts, now, trace)
         if not self._file(node, signal):
             return NoticeOutcome.DUPLICATE, node
-        heeded = notice.cause in self._heeded_on(node)
+        heeded = self._is_heeded(node, notice.cause)
         return NoticeOutcome.ACCEPTED if heeded else NoticeOutcome.NO_WORKLOAD, node
 
     def _look_up(self, subject: Subject) -> tuple[Object | None, Node | None]:
@@ -65,6 +72,15 @@ class Acceptor:
         if isinstance(found, Pod):
             return found, view.node(found.node)
         return found, found if isinstance(found, Node) else None
+
+    def _is_echo(self, node: Node, notice: Notice, when: float, deadline: float) -> bool:
+        """Whether it differs from what this acceptor has seen by less than a second."""
+        event = node.uid, notice.cause, notice.starts
+        latest, soonest = self._seen.get(event, (0.0, math.inf))
+        if when < latest + 1 and deadline >= soonest - 1:
+            return True
+        self._seen[event] = max(when, latest), min(deadline, soonest)
+        return False
 
     def _file(self, node: Node, signal: Signal) -> bool:
         """Says whether the notice added anything."""
@@ -80,8 +96,11 @@ class Acceptor:
         )
         return True
 
-    def _heeded_on(self, node: Node) -> set[Cause]:
-        if node.key not in self._heeded:
-            residents = self._view.opted_in_on(node.name)
-            self._heeded[node.key] = {cause for _, policy in residents for cause in policy.causes}
-        return self._heeded[node.key]
+    def _is_heeded(self, node: Node, cause: Cause) -> bool:
+        if (node.name, cause) not in self._heeded:
+            workloads = filter(None, map(self._view.workload_of, self._view.pods_on(node.name)))
+            policies = map(self._view.policy_of, workloads)
+            self._heeded[node.name, cause] = any(
+                one.enabled and cause in one.causes for one in policies
+            )
+        return self._heeded[node.name, cause]

@@ -10,6 +10,8 @@ SURGE_RECORD = "reactor/surge"
 NODE_RECORD = "reactor/notices"
 BOUNDS_RECORD = "reactor/bounds"
 COST_RECORD = "reactor/deletion-cost-was"
+ANCHOR_RECORD = "reactor/do-not-disrupt"
 
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 SPOT_NOTICE_SECONDS = 120.0
 MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
@@ -33,16 +34,14 @@ _PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON})
 _RANKS = {cause: position for position, cause in enumerate(Cause)}
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(NamedTuple):
     kind: str  # Node, NodeClaim, Instance, or Pod for the Events in which Karpenter names no node
     name: str
     uid: str = ""
     namespace: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Notice:
+class Notice(NamedTuple):
     """What a message says, before its subject has been looked up in the cluster."""
 
     cause: Cause

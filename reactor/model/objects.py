@@ -89,6 +89,7 @@ class Pod(Object):
     owner: Key | None = None
     owner_uid: str = ""
     labels: Labels = field(default_factory=dict)
+    scheduled_at: float | None = None  # None too if that was in the second of its creation
     ready_since: float | None = None
     restarted: bool = False
     failing: bool = False
@@ -100,6 +101,8 @@ class Pod(Object):
     grace: float = 30.0
     keep_until: float = 0.0  # it asks not to be disrupted until then
     keep_annotation: str = ""
+    has_do_not_disrupt: bool = False  # of its owner's, whatever the value
+    anchor: str = ""  # the value that reactor gave to do-not-disrupt
     pinned: bool = False
     constraints: tuple[str, ...] = ()
     placement: Placement = Placement()
@@ -112,7 +115,7 @@ class Pod(Object):
 
     @property
     def marked(self) -> bool:
-        return self.cost_was is not None or bool(self.owned)
+        return self.cost_was is not None or bool(self.anchor or self.owned)
 
     @property
     def belongs_to_node(self) -> bool:

@@ -44,6 +44,10 @@ class Reason(StrEnum):
     MOVED = "Moved", "The old pod has gone, and the count is back."
     CALLED_OFF = "CalledOff", "The node stays after all, or the workload opted out."
     OFFER_DECLINED = "OfferDeclined", "Karpenter did not take the node; the old pod stays."
+    OFFER_WITHDRAWN = (
+        "OfferWithdrawn",
+        "A spare fitted on no node, so the offer would have added one.",
+    )
     RELEASED = "Released", "reactor release ended the surge."
     OVERRIDDEN = "Overridden", "A person or an autoscaler changed the count, and that stands."
     REVERTED = (
@@ -71,7 +75,10 @@ class Reason(StrEnum):
     BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
-    OFFER_POINTLESS = "OfferPointless", "Karpenter would not consolidate the node now."
+    OFFER_POINTLESS = (
+        "OfferPointless",
+        "Karpenter would not consolidate the node now, or its pods fit on no other.",
+    )
     TOO_MANY_NOTICES = (
         "TooManyNotices",
         "As many nodes as allowed are fenced on the word of notices alone.",
@@ -168,6 +175,11 @@ class Reason(StrEnum):
         "No spare was available when the node's time was up.",
         "Keep spare capacity, or shorten the start-up.",
     )
+    HOLD_OPENED = (
+        "HoldOpened",
+        "No spare can be ready by the deadline, so reactor lets the pod be stopped gracefully.",
+        "Keep spare capacity, or shorten the start-up.",
+    )
     DOWNTIME = (
         "Downtime",
         "The workload had no ready pod during a surge.",
@@ -214,6 +226,7 @@ OUTCOMES = (
     Reason.MOVED,
     Reason.CALLED_OFF,
     Reason.OFFER_DECLINED,
+    Reason.OFFER_WITHDRAWN,
     Reason.RELEASED,
     Reason.OVERRIDDEN,
     Reason.REVERTED,

@@ -22,7 +22,7 @@ _FORMATS = (1, 2)
 # Keys that were released under another name than their field has now.
 _KEYS = {"from_notice": "heard", "received_at": "heard_at", "move_started": "surge_started"}
 _FIELDS = {key: name for name, key in _KEYS.items()}
-_NEW_IN_FORMAT_2 = (Reason.NOT_MOVED, Reason.LOOPING)
+_NEW_IN_FORMAT_2 = (Reason.NOT_MOVED, Reason.LOOPING, Reason.OFFER_WITHDRAWN)
 _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
 
 
@@ -59,6 +59,10 @@ class MoveRecord:
     spare_lost_at: float | None = None  # when a spare first failed after being available
     dark_since: float | None = None
     missed: bool = False
+    let_go: bool = False  # no spare could be in time, so reactor's own holds were opened
+    offers_failed: int = 0  # of this workload, before this one
+    pool: str = ""  # of a node on offer, and how many nodes that pool had
+    pool_size: int = 0
     outcome: Reason | None = None  # stored before the count falls, which an autoscaler may do
     outcome_message: str = ""
     trace: str = ""  # traceparent of the move's own span
@@ -93,6 +97,8 @@ class Backoff:
     until: float | None  # None: for as long as the node is leaving
     for_room: bool = False  # the spare fitted nowhere, so room ends the wait
     after_spare: bool = False  # the spare came, but the old pod did not go
+    pool: str = ""  # after an offer that was taken: the wait ends once this pool is smaller
+    pool_size: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -29,7 +29,7 @@ Listener = Callable[[Entry, Collection[Term]], None]
 
 ROOM = "room"  # the free room on the nodes that stay
 
-_NOTHING: Mapping[Key, Any] = {}
+_NOTHING: dict[Key, Any] = {}
 
 
 class Store:
@@ -37,7 +37,8 @@ class Store:
         self.listener: Listener | None = None
         self.summaries: dict[Term, Any] = {}  # each is dropped when its term changes
         self._tables: dict[str | type[Fact], dict[Key, Any]] = defaultdict(dict)
-        self._index: dict[Term, dict[Key, Any]] = {}
+        # Most terms have one entry, and a dict for each would cost a twentieth of all memory.
+        self._index: dict[Term, Entry | dict[Key, Any]] = {}
 
     def table(self, kind: str | type[Fact]) -> Mapping[Key, Any]:
         return self._tables[kind]
@@ -46,7 +47,8 @@ class Store:
         return [kind for kind in self._tables if isinstance(kind, str)]
 
     def find(self, term: Term) -> Mapping[Key, Any]:
-        return self._index.get(term, _NOTHING)
+        found = self._index.get(term, _NOTHING)
+        return found if isinstance(found, dict) else {found.key: found}
 
     def get(self, key: Key) -> Object | None:
         return self._tables[key.kind].get(key)
@@ -59,7 +61,13 @@ class Store:
         table[new.key] = new
         self._unindex(new.key, outdated)
         for term in terms:
-            self._index.setdefault(term, {})[new.key] = new
+            found = self._index.get(term, new)
+            if isinstance(found, dict):
+                found[new.key] = new
+            else:
+                self._index[term] = (
+                    new if found.key == new.key else {found.key: found, new.key: new}
+                )
         if not same:
             self._announce(new, terms + outdated, _changes_room(old, new))
 
@@ -78,8 +86,10 @@ class Store:
 
     def _unindex(self, key: Key, terms: list[Term]) -> None:
         for term in terms:
-            del self._index[term][key]
-            if not self._index[term]:
+            found = self._index[term]
+            if isinstance(found, dict) and len(found) > 1:
+                del found[key]
+            else:
                 del self._index[term]
 
     def _announce(self, entry: Entry, terms: list[Term], changes_room: bool) -> None:

@@ -56,6 +56,12 @@ class SetCost:
 
 
 @dataclass(frozen=True, slots=True)
+class SetAnchor:
+    target: Pod
+    duration: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Evict:
     target: Pod
 
@@ -96,6 +102,7 @@ Write = (
     | EndMove
     | SetBounds
     | SetCost
+    | SetAnchor
     | Evict
     | MarkNode
     | DropRecord
@@ -117,6 +124,8 @@ def intent_of(write: Write) -> str:
             return STARTING
         case SetCost(was=str()):
             return STEERING
+        case SetAnchor(duration=None):
+            return "lift the anchor"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
             return "lower the count"
     return type(write).__name__

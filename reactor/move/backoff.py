@@ -10,12 +10,14 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff, MoveRecord
 from reactor.model.room import room_in
 from reactor.model.text import timestamp
+from reactor.model.view import View
 from reactor.move.snapshot import Snapshot
 
 FIRST_AFTER_OFFER = 3600.0
 LONGEST_AFTER_OFFER = 24 * 3600.0
 MOST_REVERTS = 3
 MOST_DOUBLINGS = 4
+_A_LAUNCH = 120.0  # a node that replaces the one taken has joined its pool by then
 _SOMEONES_WORD = (Reason.OVERRIDDEN, Reason.REVERTED)
 
 
@@ -39,13 +41,15 @@ def matters(snapshot: Snapshot, setback: Setback) -> bool:
     is_ours = snapshot.policy.enabled and backoff.workload_uid == snapshot.workload.uid
     is_resident = any(pod.node == setback.node for pod in snapshot.pods)
     if backoff.cause is Cause.BLOCKED:
-        return is_ours and is_resident and not snapshot.view.passed(forgotten_at(backoff))
+        return is_ours and is_resident and not is_forgotten(snapshot.view, backoff)
     return is_ours and is_resident and any(one.cause is not Cause.BLOCKED for one in signals)
 
 
-def forgotten_at(backoff: Backoff) -> float:
+def is_forgotten(view: View, backoff: Backoff) -> bool:
     """That of an offer is kept past its end, so that the next can double it."""
-    return (backoff.until or backoff.at) + LONGEST_AFTER_OFFER
+    if has_shrunk(view, backoff) and view.passed(backoff.at + _A_LAUNCH):
+        return True
+    return view.passed((backoff.until or backoff.at) + LONGEST_AFTER_OFFER)
 
 
 def backoff_on(snapshot: Snapshot, node: Node) -> Backoff | None:
@@ -84,7 +88,7 @@ def back_off(snapshot: Snapshot, node: Node, record: MoveRecord, reason: Reason)
 def _wait(snapshot: Snapshot, record: MoveRecord, reason: Reason, count: int) -> float | None:
     usual = snapshot.settings.backoff
     if record.cause is Cause.BLOCKED:
-        return min(FIRST_AFTER_OFFER * 2.0 ** min(count - 1, 10), LONGEST_AFTER_OFFER)
+        return _after_offer(count)
     if reason is Reason.OVERRIDDEN or (reason is Reason.REVERTED and count >= MOST_REVERTS):
         return None
     # One sync, or one controller's late cache, may have been chance.
@@ -96,12 +100,44 @@ def _wait(snapshot: Snapshot, record: MoveRecord, reason: Reason, count: int) ->
     return usual * 2.0 ** min(count - 1 - (reason is Reason.NOT_MOVED), MOST_DOUBLINGS)
 
 
+def _after_offer(count: int) -> float:
+    return min(FIRST_AFTER_OFFER * 2.0 ** min(count - 1, 10), LONGEST_AFTER_OFFER)
+
+
+def until_the_pool_shrinks(
+    snapshot: Snapshot, record: MoveRecord, successors: list[Pod]
+) -> Setback | None:
+    """A taken offer may still have saved nothing. Its node goes, so the new one keeps this."""
+    node = next((snapshot.nodes[pod.node] for pod in successors if snapshot.serving(pod)), None)
+    last = backoff_on(snapshot, node) if node else None
+    if node is None or not record.pool or (last and last.move_started == record.started):
+        return None
+    count, now = record.offers_failed + 1, snapshot.view.now
+    backoff = Backoff(
+        workload_uid=snapshot.workload.uid,
+        reason=Reason.MOVED,
+        cause=Cause.BLOCKED,
+        had_deadline=False,
+        move_started=record.started,
+        count=count,
+        at=now,
+        until=now + _after_offer(count),
+        pool=record.pool,
+        pool_size=record.pool_size,
+    )
+    return Setback(key=snapshot.workload.key, node=node.name, node_uid=node.uid, backoff=backoff)
+
+
+def has_shrunk(view: View, backoff: Backoff) -> bool:
+    return bool(backoff.pool) and view.pool_size(backoff.pool) < backoff.pool_size
+
+
 def holds_back(snapshot: Snapshot, backoff: Backoff | None, signal: Signal, pod: Pod) -> bool:
     """A back-off never holds back a signal that is more pressing than the one that failed."""
     if backoff is None or (backoff.until is not None and snapshot.view.passed(backoff.until)):
         return False
     if backoff.cause is Cause.BLOCKED:
-        return signal.cause is Cause.BLOCKED
+        return signal.cause is Cause.BLOCKED and not has_shrunk(snapshot.view, backoff)
     if backoff.reason is Reason.CALLED_OFF:  # the first release's way to withdraw a drain notice
         return signal.is_notice and signal.cause is Cause.DRAIN and signal.time <= backoff.at
     if signal.deadline is not None and not backoff.had_deadline:
@@ -115,7 +151,8 @@ def holds_back(snapshot: Snapshot, backoff: Backoff | None, signal: Signal, pod:
 
 def describe(backoff: Backoff, node: str) -> Note:
     until = f"until {timestamp(backoff.until)}" if backoff.until else "for this notice"
-    return Note(Reason.BACKING_OFF, f"No new move off node {node} {until}, after {backoff.reason}")
+    after = "an offer that has not shrunk the pool" if backoff.pool else backoff.reason
+    return Note(Reason.BACKING_OFF, f"No new move off node {node} {until}, after {after}")
 
 
 def calls_for_eviction(backoff: Backoff | None, signal: Signal) -> bool:

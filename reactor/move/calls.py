@@ -115,6 +115,11 @@ def record_for(snapshot: Snapshot, call: Call, method: MethodName, baseline: int
     before = sorted(snapshot.pods, key=lambda one: (one is not pod, one.created))
     if is_uniform:
         before = before[:baseline]  # an autoscaler may have made the spare already
+    last = backoff.backoff_on(snapshot, node)
+    pool = snapshot.view.pool_of(node) if signal.cause is Cause.BLOCKED else None
+    has_failed = (
+        last and last.cause is Cause.BLOCKED and not backoff.has_shrunk(snapshot.view, last)
+    )
     return MoveRecord(
         workload_uid=workload.uid,
         baseline=baseline,
@@ -128,7 +133,10 @@ def record_for(snapshot: Snapshot, call: Call, method: MethodName, baseline: int
         siblings=tuple(one.uid for one in before[1:]),
         from_notice=signal.is_notice,
         method=method,
-        by_eviction=backoff.calls_for_eviction(backoff.backoff_on(snapshot, node), signal),
+        by_eviction=backoff.calls_for_eviction(last, signal),
+        offers_failed=last.count if pool and last and has_failed else 0,
+        pool=pool.name if pool else "",
+        pool_size=snapshot.view.pool_size(pool.name) if pool else 0,
         restarted_before=workload.restarted_at if method is MethodName.RESTART else None,
         noticed=now if signal.starts or not signal.is_notice else min(signal.time, now),
         started=now,

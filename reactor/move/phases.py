@@ -33,7 +33,8 @@ from reactor.model.records import Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
 from reactor.model.view import View
 from reactor.model.writes import STARTING, EndMove, StartMove
-from reactor.move import backoff, calls, loops, requests, steps, stranded
+from reactor.move import backoff, calls, loops, offer, requests, steps, stranded
+from reactor.move.holds import anchor
 from reactor.move.methods import method_for
 from reactor.move.methods.method import Method, Step, evict, handing_over
 from reactor.move.progress import Move
@@ -102,7 +103,8 @@ def _at_rest(snapshot: Snapshot) -> Decision:
     decision = _queued(snapshot, call) if isinstance(call, calls.Call) else call
     findings += decision.findings
     is_imminent = decision.write is not None or requests.is_brief(decision.status)
-    is_hurried = is_imminent and decision.signal is not None and not decision.signal.cause.paced
+    is_pressing = decision.signal is not None and not decision.signal.cause.paced
+    is_hurried = is_imminent and (is_pressing or any(pod.anchor for pod in snapshot.pods))
     chore = None if is_imminent else without_bounds(snapshot.autoscalers)
     chore = chore or (None if is_hurried else upkeep(snapshot, findings))
     if chore and (chore.write or decision.signal is None):
@@ -144,6 +146,12 @@ def _start(snapshot: Snapshot, call: calls.Call, name: MethodName, baseline: int
     )
     note = Note(Reason.SURGE_STARTED, message, record.started - record.noticed)
     write = method.start(snapshot, record)
+    if (
+        signal.deadline is None
+        and baseline == snapshot.workload.replicas
+        and method.keeps_the_spare()
+    ):
+        write = anchor.drop(snapshot, call.pod, record) or write  # before Karpenter sees a spare
     decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)
     if not isinstance(write, StartMove):
         return decision
@@ -190,13 +198,13 @@ def _moving(snapshot: Snapshot) -> Decision:
         return _ending(move, method, Phase.UNDOING, Step(outcome, EndMove(move.workload)), outcome)
     if method.has_finished(move):
         return _verifying(move, method)
-    if called_off := _why_called_off(move):
+    if called_off := _why_called_off(move) or offer.why_it_ends(move):
         return _undoing(move, method, called_off)
 
     phase, step = _onward(move, method)
-    if step.status.reason is Reason.OFFER_DECLINED:
-        return _undoing(move, method, step.status)
     decision = steps.decision_for(move, method, phase, step)
+    if isinstance(step.write, EndMove):
+        return _ending(move, method, phase, step, step.status)
     if _is_stalled(move, phase, step, decision) and move.view.passed(move.give_up_at):
         waited = format_duration(move.view.now - record.started)
         message = f"Gave up after {waited}. {decision.status.message}"
@@ -208,8 +216,6 @@ def _is_stalled(move: Move, phase: Phase, step: Step, decision: Decision) -> boo
     """A hand-over that can go on is finished, however late it is."""
     if phase is not Phase.HANDING_OVER or step.write is None:
         return True
-    if isinstance(step.write, EndMove):
-        return False
     return is_failing(move.view, step.write) or decision.status.reason is Reason.TOO_MANY_NOTICES
 
 
@@ -224,33 +230,24 @@ def _why_called_off(move: Move) -> Note | None:
 
 
 def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
-    pods, ready_at, timer_ends = move.pods, move.record.ready_at, move.timer_ends
+    pods, timer_ends = move.pods, move.timer_ends
     if method.can_overlap() and (leaver := stranded.pod_to_replace(move)):
         until = loops.stopped_until(move.snapshot, leaver, stranded.signal_behind(move, leaver))
         return Phase.STARTING, Step(loops.looping(until)) if until else evict(move, leaver)
     if not method.has_spare(move):
         message = f"No spare is available: {pods.why_no_spare()}"
         return Phase.STARTING, Step(Note(Reason.WAITING_FOR_SPARE, message))
-    if method.can_overlap() and ready_at is not None and timer_ends is not None:
+    if method.can_overlap() and timer_ends is not None:
         if pods.on_offer:
-            return Phase.OVERLAPPING, Step(_offer(move, ready_at))
+            return Phase.OVERLAPPING, Step(
+                Note(Reason.OFFER_OPEN, f"Node {move.record.node} is on offer")
+            )
         if not move.view.passed(timer_ends):
             message = f"Both pods run until {timestamp(timer_ends)}"
             return Phase.OVERLAPPING, Step(Note(Reason.TIMER_RUNNING, message))
         if wish := pods.old_asks_to_stay():
             return Phase.OVERLAPPING, Step(handing_over(f"{wish}, so it stays until its node goes"))
     return Phase.HANDING_OVER, method.hand_over(move)
-
-
-def _offer(move: Move, ready_at: float) -> Note:
-    # Karpenter needs every budget on the node open at the same time.
-    node, view = move.record.node, move.view
-    others = (one.record for one in view.workloads_on(node) if one.key != move.workload.key)
-    fellows = [one for one in others if isinstance(one, MoveRecord) and one.cause is Cause.BLOCKED]
-    last_ready = max([ready_at, *(fellow.ready_at or float("inf") for fellow in fellows)])
-    if view.passed(last_ready + view.settings.offer_hold):
-        return Note(Reason.OFFER_DECLINED, f"Karpenter did not take node {node}")
-    return Note(Reason.OFFER_OPEN, f"Node {node} is on offer")
 
 
 def _verifying(move: Move, method: Method) -> Decision:

@@ -8,6 +8,7 @@ from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
+from reactor.move.holds import last_moment
 from reactor.move.pods import Pods
 from reactor.move.snapshot import Snapshot
 
@@ -18,7 +19,7 @@ class Move:
         self.view, self.workload, self.policy = snapshot.view, snapshot.workload, snapshot.policy
         self.pods = Pods(snapshot, stored)
         record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
-        self.record = self._with_miss(self._with_gap(self._with_spare(record)))
+        self.record = self._with_hold(self._with_miss(self._with_gap(self._with_spare(record))))
         self.news = tuple(self._news())
 
     @property
@@ -76,6 +77,16 @@ class Move:
             missed = is_down or self.view.passed(deadline)
         return replace(record, missed=True) if missed else record
 
+    def _with_hold(self, record: MoveRecord) -> MoveRecord:
+        pods, snapshot = self.pods, self.snapshot
+        if record.let_go or pods.old is None or pods.old_is_lost or pods.spares:
+            return record
+        is_held_by_reactor = snapshot.managed_budget or pods.old.anchor
+        if not is_held_by_reactor or any(not budget.managed_for for budget in snapshot.budgets):
+            return record  # a budget that the user made is theirs
+        hopefuls = (pod for pod in pods.new if pod not in pods.stranded)
+        return replace(record, let_go=last_moment.has_come(snapshot, pods.old, hopefuls, record))
+
     def _news(self) -> Iterator[Note]:
         before, record, pods = self.stored, self.record, self.pods
         if record.ready_at is not None and record.spare_uid != before.spare_uid:
@@ -85,6 +96,9 @@ class Move:
             now = self.view.now
             back = min(pod.ready_since or now for pod in self.snapshot.pods if pods.serving(pod))
             yield downtime(before.dark_since, min(now, back + 1))
+        if record.let_go and not before.let_go:
+            message = f"No spare can be ready in time, so pod {record.pod} may be evicted now"
+            yield Note(Reason.HOLD_OPENED, message)
         if record.missed and not before.missed:
             message = f"The time of node {record.node} was up before a spare was available"
             yield Note(Reason.DEADLINE_MISSED, message)

@@ -13,8 +13,6 @@ from reactor.move.methods import method_for
 from reactor.move.snapshot import Snapshot
 from reactor.move.wishes import wish_to_stay
 
-# A Ready time later than this after a pod's creation is a probe that failed once, not a start-up.
-_LONGEST_START = 3600.0
 _GITOPS = ("argocd-controller", "kustomize-controller", "helm-controller")
 
 
@@ -68,14 +66,6 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     tool = next((manager for manager in managers if manager in _GITOPS), None)
     if tool and snapshot.policy.method is MethodName.SCALE:
         yield Note(Reason.COUNT_IN_GIT, f"{tool} declares its count")
-    start_up = start_up_of(snapshot, pod)
+    start_up = snapshot.start_up_of(pod)
     if start_up is not None and start_up > SPOT_NOTICE_SECONDS:
         yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")
-
-
-def start_up_of(snapshot: Snapshot, pod: Pod) -> float | None:
-    """How long the pod took to become available, if that can still be told."""
-    if pod.ready_since is None or pod.restarted:
-        return None
-    seconds = max(0.0, pod.ready_since - pod.created) + snapshot.workload.min_ready
-    return seconds if seconds < _LONGEST_START else None

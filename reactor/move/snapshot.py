@@ -13,6 +13,9 @@ from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.view import View
 
+# A Ready time later than this after a pod's start is a probe that failed once, not a start-up.
+_LONGEST_START = 3600.0
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Snapshot:
@@ -63,6 +66,16 @@ class Snapshot:
         """The signals that this workload has not switched off."""
         signals = self.signals.get(node, ())
         return [signal for signal in signals if signal.cause in self.policy.causes]
+
+    def signals_for(self, pod: Pod) -> list[Signal]:
+        return self.signals_on(pod.node)
+
+    def start_up_of(self, pod: Pod) -> float | None:
+        """How long the pod took to become available on its node, if that can still be told."""
+        if pod.ready_since is None or pod.restarted:
+            return None
+        seconds = max(0.0, pod.ready_since - (pod.scheduled_at or pod.created))
+        return seconds + self.workload.min_ready if seconds < _LONGEST_START else None
 
     def serving(self, pod: Pod) -> bool:
         # A pod stays Ready in the API for a while after its node has died.

@@ -1,20 +1,28 @@
 """A step of a running move as a decision: what is stored first, said, asked for and remembered."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from reactor.model.decision import Decision
 from reactor.model.facts import Phase, Setback
 from reactor.model.failures import failure_of, unless_pausing
-from reactor.model.objects import Pod
+from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
-from reactor.model.writes import MARKING, AmendMove, EndMove, Evict
+from reactor.model.writes import MARKING, AmendMove, DeleteBudget, EndMove, Evict, Write
 from reactor.move import backoff, loops, requests
+from reactor.move.holds import anchor
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.method import Method, Step
 from reactor.move.progress import Move, downtime
 from reactor.move.stranded import signal_behind
 
-_FAILURES = (Reason.TIMED_OUT, Reason.NOT_MOVED, Reason.OFFER_DECLINED, Reason.REVERTED)
+_FAILURES = (
+    Reason.TIMED_OUT,
+    Reason.NOT_MOVED,
+    Reason.OFFER_DECLINED,
+    Reason.OFFER_WITHDRAWN,
+    Reason.REVERTED,
+)
 
 
 def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decision:
@@ -51,13 +59,13 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
         finding = Note(Reason.STUCK, paused.status.message)
         return replace(paused, phase=Phase.STUCK, request=stuck, findings=(finding,))
     is_idle = paused.write is None and not step.momentary
-    if is_idle and phase not in (Phase.VERIFYING, Phase.UNDOING):
-        return _while_waiting(move, method, paused)
-    return paused
+    return _while_waiting(move, method, paused) if is_idle else paused
 
 
 def setback_after(move: Move, outcome: Note) -> Setback | None:
     pods, count_is_back = move.pods, move.workload.replicas == move.record.baseline
+    if outcome.reason is Reason.MOVED:
+        return backoff.until_the_pool_shrinks(move.snapshot, move.record, pods.new)
     failed = outcome.reason in _FAILURES or (outcome.reason is Reason.OVERRIDDEN and count_is_back)
     if not failed or pods.node is None or pods.old is None or not move.policy.enabled:
         return None
@@ -66,12 +74,12 @@ def setback_after(move: Move, outcome: Note) -> Setback | None:
 
 def awaits_its_node(move: Move, setback: Setback | None) -> bool:
     """A back-off is stored before the record goes, so that no crash in between forgets it."""
-    is_kept = setback is not None and backoff.matters(move.snapshot, setback)
-    return is_kept and not _failures_of_node(move)
+    if setback is None or not backoff.matters(move.snapshot, setback):
+        return False
+    return not _failures_of(move, move.snapshot.nodes[setback.node])
 
 
-def _failures_of_node(move: Move) -> tuple[Note, ...]:
-    node = move.pods.node
+def _failures_of(move: Move, node: Node | None) -> tuple[Note, ...]:
     found = (failure_of(move.view, node, intent) for intent in MARKING if node)
     return tuple(failure.note for failure in found if failure)
 
@@ -89,7 +97,7 @@ def _ending(move: Move, decision: Decision) -> Decision:
         news += (downtime(record.dark_since, now),)
     return replace(
         decision,
-        news=(*news, *_failures_of_node(move)[:1], outcome),
+        news=(*news, *_failures_of(move, move.pods.node)[:1], outcome),
         memory=replace(loops.recall(move.snapshot), running=None),
         memory_after_write=loops.after_move(move.snapshot, record, outcome.reason),
     )
@@ -113,9 +121,27 @@ def _evicting(move: Move, pod: Pod, decision: Decision) -> Decision:
 
 
 def _while_waiting(move: Move, method: Method, decision: Decision) -> Decision:
-    if amending := _amending(move, decision):
+    is_winding_up = decision.phase in (Phase.VERIFYING, Phase.UNDOING)
+    if not is_winding_up and (amending := _amending(move, decision)):
         return amending
-    return unless_pausing(move.view, replace(decision, write=method.maintain(move), relies_on=()))
+    for write in filter(None, _side_writes(move, method, decision.phase)):
+        writing = replace(decision, write=write, relies_on=())
+        if unless_pausing(move.view, writing) is writing:
+            return writing
+    return decision
+
+
+def _side_writes(move: Move, method: Method, phase: Phase) -> Iterator[Write | None]:
+    """What keeps the holds and the autoscalers as the phase needs them."""
+    old, budget = move.pods.old, move.snapshot.managed_budget
+    if move.record.let_go and budget and old:
+        yield DeleteBudget(budget)
+    if old and (move.record.let_go or phase in (Phase.UNDOING, Phase.STUCK)):
+        yield anchor.lift(old)
+    elif old and phase in (Phase.STARTING, Phase.OVERLAPPING) and method.keeps_the_spare():
+        yield anchor.drop(move.snapshot, old, move.record)
+    if phase not in (Phase.VERIFYING, Phase.UNDOING):
+        yield method.maintain(move)
 
 
 def _amending(move: Move, decision: Decision) -> Decision | None:

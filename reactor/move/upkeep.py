@@ -8,6 +8,7 @@ from reactor.model.objects import Autoscaler
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Damaged
 from reactor.model.writes import Disown, DropRecord, Write
+from reactor.move.holds import anchor
 from reactor.move.holds.budget import keep_managed_budget
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.costs import restore_cost
@@ -25,6 +26,7 @@ def leftover_marks(snapshot: Snapshot) -> Iterator[Write]:
     # `kubectl rollout undo` would copy a ReplicaSet's record back to its Deployment.
     yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
     yield from (restore_cost(pod) for pod in snapshot.pods if pod.cost_was is not None)
+    yield from filter(None, map(anchor.lift, snapshot.pods))
     restored = (autoscaler for autoscaler in snapshot.autoscalers if autoscaler.record is None)
     yield from (
         Disown(item) for item in (snapshot.workload, *restored, *snapshot.pods) if item.owned

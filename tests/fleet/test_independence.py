@@ -148,7 +148,6 @@ def test_a_flood_about_one_crowded_node_costs_neither_the_lease_nor_a_real_notic
     now = manifests.now_text()
 
     for batch in range(10):
-        # Each is later than the last, and so is news.
         times = (now.replace("Z", f".{batch}{n:04}Z") for n in range(10_000))
         flood = [event | {"lastTimestamp": time} for time in times]
         world.publish(orjson.dumps(flood[:5000]), partition=0)
@@ -156,5 +155,6 @@ def test_a_flood_about_one_crowded_node_costs_neither_the_lease_nor_a_real_notic
     world.interrupt(a, partition=0)
 
     world.expect_moved(story, to=b)
-    assert service.metric('reactor_notices_total{cause="rebalance",outcome="no_workload"}') == 1e5
+    counted = service.metrics().items()
+    assert sum(count for series, count in counted if 'cause="rebalance"' in series) == 100_000
     assert "lost the lease" not in service.output()

@@ -70,6 +70,7 @@ def test_its_account_can_do_what_a_surge_needs_and_no_more(world):
         patch("Deployment", "api", {"metadata": {"finalizers": ["example.com/hold"]}}),
         patch("ReplicaSet", replica_set, {"spec": {"replicas": 2}}),
         patch("Pod", pod, {"spec": {"activeDeadlineSeconds": 1}}),
+        patch("Pod", pod, {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}),
         patch("Pod", pod, {"metadata": {"labels": {"app": "other"}}}),
         patch("HorizontalPodAutoscaler", "api", {"spec": {"scaleTargetRef": {"name": "other"}}}),
         patch("Node", a, {"spec": {"unschedulable": True}}),

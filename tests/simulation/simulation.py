@@ -103,7 +103,7 @@ class Simulation(Cluster):
         return self.decisions[key].status
 
     def marks(self):
-        fields = ("owned", "record", "moving", "fenced", "cost")
+        fields = ("owned", "record", "moving", "fenced", "cost", "anchor")
         items = self.truth.all(Object)
         return [item for item in items if any(getattr(item, field, None) for field in fields)]
 
@@ -205,6 +205,10 @@ class Simulation(Cluster):
                 others = tuple(taint for taint in target.taints if taint != FENCE)
                 fence = (FENCE,) * (write.fenced and not strip)
                 self.put(target, record=write.record, taints=others + fence)
+            case writes.SetAnchor():
+                self.put(target, anchor=write.duration or "")
+            case writes.DeleteBudget():
+                self.delete(target)
             case writes.Disown():
                 self.put(target, owned=())
             case _:

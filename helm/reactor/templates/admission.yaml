@@ -55,11 +55,18 @@ spec:
       expression: >-
         variables.newTaints.filter(t, t.key != 'reactor/leaving' || t.effect != 'NoSchedule') ==
         variables.oldTaints.filter(t, t.key != 'reactor/leaving' || t.effect != 'NoSchedule')
+    - message: reactor may add and remove only a do-not-disrupt annotation of its own, on a pod
+      expression: >-
+        {{- $theirs := "[?'karpenter.sh/do-not-disrupt']" }}{{ $ours := "[?'reactor/do-not-disrupt']" }}
+        variables.newAnnotations{{ $theirs }} == variables.oldAnnotations{{ $theirs }} ||
+        (request.resource.resource == 'pods' &&
+        [variables.newAnnotations, variables.oldAnnotations].all(a,
+        !a{{ $theirs }}.hasValue() || a{{ $theirs }} == a{{ $ours }}))
     - message: reactor may change only its own labels and annotations, and a pod's deletion cost
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion']") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "['reactor/surging']") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/deletion-cost-was', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/deletion-cost-was', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -6,6 +6,7 @@ from reactor.model.decision import Decision
 from reactor.model.objects import Pod
 from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
 from reactor.model.writes import CreateBudget, DeleteBudget
+from reactor.move.holds import last_moment
 from reactor.move.snapshot import Snapshot
 
 
@@ -49,6 +50,8 @@ def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
         return "it is no longer asked for"
     if any(note.reason in LASTING_REFUSALS for note in findings):
         return "it would block drains that reactor cannot resolve"
+    if any(last_moment.has_come(snapshot, pod) for pod in snapshot.pods):
+        return "its node's time is nearly up, and no spare is on its way"
     own = snapshot.managed_budget
     for other in snapshot.budgets:
         # Of two managed budgets that overlap, the one with the first name stays.

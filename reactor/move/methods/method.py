@@ -60,6 +60,10 @@ class Method(ABC):
         """Whether it can keep both pods for a timer, an offer, or a pod that asks to stay."""
         return True
 
+    def keeps_the_spare(self) -> bool:
+        """Whether the spare is the old pod's successor, so that the old pod needs no other room."""
+        return True
+
     def has_spare(self, move: Move) -> bool:
         return bool(move.pods.spares)
 

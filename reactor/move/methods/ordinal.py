@@ -11,6 +11,9 @@ from reactor.move.progress import Move
 
 
 class ScaleByOrdinal(Scale):
+    def keeps_the_spare(self) -> bool:
+        return False
+
     def has_spare(self, move: Move) -> bool:
         return move.record.ready_at is not None
 

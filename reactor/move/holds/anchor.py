@@ -1,0 +1,34 @@
+"""reactor's own `karpenter.sh/do-not-disrupt` on the old pod.
+
+On a node that it is removing, Karpenter makes room for every pod there as well as for the spare,
+which takes a second node if the pod is large. It leaves out a pod with this annotation. The value
+is a duration, so the hold ends on time even if reactor is not there to remove it.
+"""
+
+import math
+
+from reactor.model.failures import is_failing
+from reactor.model.objects import Pod
+from reactor.model.records import MoveRecord
+from reactor.model.writes import SetAnchor
+from reactor.move.snapshot import Snapshot
+
+
+def drop(snapshot: Snapshot, pod: Pod, record: MoveRecord) -> SetAnchor | None:
+    """The write that anchors the pod, if Karpenter is removing its node."""
+    node, policy = snapshot.nodes.get(pod.node), snapshot.policy
+    if node is None or pod.anchor or pod.has_do_not_disrupt or record.let_go:
+        return None
+    claim = snapshot.view.claim_of(node)
+    is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
+    if claim is None or not (claim.deleting or claim.chosen or node.deleting or is_tainted):
+        return None
+    ends = record.started + policy.timeout + policy.scale_down_after
+    # Karpenter counts from the pod's start. Whole tens keep the value the same from try to try.
+    seconds = 10 * math.ceil((ends - (pod.scheduled_at or pod.created)) / 10)
+    write = SetAnchor(pod, f"{max(seconds, 10)}s")
+    return None if is_failing(snapshot.view, write) else write
+
+
+def lift(pod: Pod) -> SetAnchor | None:
+    return SetAnchor(pod, None) if pod.anchor else None

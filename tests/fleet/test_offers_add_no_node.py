@@ -1,0 +1,71 @@
+"""Karpenter does not run here: each test does what it would do."""
+
+import pytest
+
+from harness.world import BLOCKED, KARPENTER_TAINT
+from reactor.lab import manifests
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, NodePool, Taint
+from reactor.model.reasons import Reason
+from tests.simulation.simulation import Simulation
+
+
+@pytest.mark.parametrize("why", ["full", "tainted", "unselected", "leaving"])
+def test_no_offer_is_made_unless_every_pod_fits_on_a_node_that_stays(world, why):
+    a = world.node("a", labels={"disk": "ssd"})
+    world.deploy(on=a)
+    selector = {"nodeSelector": {"disk": "ssd"}} if why == "unselected" else {}
+    world.deploy("bystander", labels={"enabled": None}, budget=False, pod=selector)
+    b = world.node("b", cpu="150m" if why == "full" else "64")
+    if why == "tainted":
+        world.taint(b, {"key": "gpu", "effect": "NoSchedule"})
+    if why == "leaving":
+        world.claim(b, "Drifted")
+    world.start()
+
+    world.tell(a, "DisruptionBlocked", BLOCKED)
+
+    assert "fits on no other node that stays" in world.event("OfferPointless")["message"]
+    assert world.writes() == []
+
+
+def test_an_offer_is_withdrawn_by_all_its_workloads_when_one_spare_is_unschedulable(world):
+    a, b = world.nodes()
+    port = manifests.pod_template("api")["spec"]
+    port["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+    world.create("Pod", "squatter", spec=port | {"nodeName": b})
+    stories = [world.deploy(on=a, pod=port), world.deploy("web", on=a)]
+    world.start()
+
+    world.tell(a, "DisruptionBlocked", BLOCKED)
+
+    assert "free ports" in world.event("OfferWithdrawn")["message"]
+    world.event("OfferWithdrawn", "web")
+    for story in stories:
+        world.expect_stayed(story)
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(is_replaced):
+    simulation = Simulation()
+    simulation.new(NodePool, Key("NodePool", "", "default"))
+    for name in "abc":
+        simulation.add_node(name, "default")
+    key = simulation.add_workload("api")
+    simulation.start_pods()
+    simulation.notify("a", Cause.BLOCKED)
+    simulation.run_for(10, every=5, each_time=simulation.start_pods)
+    simulation.put(simulation.truth.node("a"), taints=(Taint(**KARPENTER_TAINT),))
+    simulation.settle()
+    simulation.kill_node(simulation.truth.node("a"))
+    if is_replaced:
+        simulation.add_node("d", "default")
+    simulation.now += 200
+    simulation.restart()
+
+    simulation.notify("b", Cause.BLOCKED)
+    simulation.settle()
+
+    assert simulation.outcomes() == [Reason.MOVED]
+    expected = Reason.BACKING_OFF if is_replaced else Reason.WAITING_FOR_SPARE
+    assert simulation.status(key).reason is expected

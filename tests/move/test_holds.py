@@ -1,0 +1,114 @@
+"""reactor's own holds: its do-not-disrupt annotation, and when it opens them for a deadline."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from harness.world import KARPENTER_TAINT
+from reactor.model.notices import Cause
+from reactor.model.objects import Budget
+from reactor.model.reasons import Reason
+from reactor.model.text import timestamp
+from tests.simulation.simulation import at_rest
+
+WISH = "karpenter.sh/do-not-disrupt"
+
+
+@pytest.fixture
+def anchored(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    name = story.serving()[0]["metadata"]["name"]
+    world.claim(a)
+    world.hold_starts(b)
+    service = world.start()
+    world.taint(a, KARPENTER_TAINT)
+    world.pods_on(b, story)
+
+    def wish():
+        return world.get("Pod", name)["metadata"]["annotations"].get(WISH)
+
+    assert 600 <= int(wish().removesuffix("s")) < 700
+    assert world.writes()[:2] == [("pods", name), ("deployments", "api")]
+    return a, b, story, service, wish
+
+
+def test_reactors_own_annotation_is_no_wish_to_stay_even_after_a_crash(world, anchored):
+    _, b, story, service, _ = anchored
+    world.restart(service)
+    world.ready_on(b, story)
+    world.expect_moved(story, to=b)
+
+
+@pytest.mark.parametrize("way_out", ["call-off", "timeout", "opt-out", "release"])
+def test_the_annotation_is_taken_off_on_every_way_out(world, anchored, way_out):
+    a, _, story, service, wish = anchored
+    service.kill()
+    if way_out == "release":
+        assert world.cli("release", "--lease-namespace=reactor").returncode == 0
+    else:
+        opt_out = {"metadata": {"labels": {"reactor/enabled": None}}}
+        {
+            "call-off": lambda: world.taint(a),
+            "timeout": world.time_out,
+            "opt-out": lambda: world.patch("Deployment", "api", opt_out),
+        }[way_out]()
+        service.start()
+
+    world.expect_stayed(story)
+    assert wish() is None
+
+
+def test_a_value_that_the_owner_sets_meanwhile_is_theirs(world, anchored):
+    a, _, story, _, wish = anchored
+    old = world.pods_on(a, story)[0]["metadata"]["name"]
+    world.patch("Pod", old, {"metadata": {"annotations": {WISH: "true"}}})
+
+    world.taint(a)
+
+    world.expect_stayed(story)
+    assert wish() == "true"
+
+
+@pytest.mark.parametrize("whose", ["reactor's", "the user's"])
+def test_with_no_spare_in_time_only_reactors_own_budget_is_opened(world, whose):
+    a = world.node("a")
+    story = world.deploy(on=a, budget=whose == "the user's", labels={"pdb": "true"}, startup=2)
+    world.start()
+    world.until(lambda: world.api.list("PodDisruptionBudget", world.namespace))
+    drain = world.drain(a)
+
+    world.tell(a, "SpotInterruption", f"will be interrupted at {timestamp(time.time() + 4)}")
+
+    if whose == "reactor's":
+        assert world.event("HoldOpened")["type"] == "Warning"
+        assert drain.wait() == 0
+    else:
+        world.event("DeadlineMissed")
+        assert (drain.running, story.nodes()) == (True, [a])
+        assert "HoldOpened" not in world.reasons()
+
+
+@pytest.mark.parametrize(
+    ("start_up", "has_room", "opens_after"),
+    [(150, True, 90), (110, True, None), (10, False, 110), (50, False, 90)],
+)
+def test_a_spare_that_may_still_make_it_comes_before_a_graceful_stop(
+    start_up, has_room, opens_after
+):
+    simulation, key = at_rest("ab" if has_room else "a", labels={"pdb": "true"})
+    [pod], [budget] = simulation.pods(key), simulation.truth.all(Budget)
+    workload = simulation.put(replace(simulation.workload(key), selector=budget.selector))
+    simulation.put(budget, managed_for=workload.uid)
+    simulation.put(pod, created=pod.ready_since - start_up)
+    simulation.sync()
+    simulation.notify("a", Cause.INTERRUPTION)
+
+    def is_open():
+        simulation.settle()
+        simulation.now += 1
+        return not simulation.truth.all(Budget)
+
+    assert next((second for second in range(120) if is_open()), None) == opens_after
+    assert (Reason.HOLD_OPENED in [note.reason for note in simulation.news]) == bool(opens_after)
