@@ -5,8 +5,7 @@ import sys
 from collections import defaultdict
 
 from benchmarks.arena import in_parallel, row
-from harness.karpenter import open_cloud
-from reactor.lab.manifests import OPT_IN
+from harness.karpenter import HOLDS, open_cloud
 from reactor.lab.stage import BIG, SMALL, STARTUP, Stage
 
 # How many workloads, of which size; what happens; when it is over.
@@ -16,7 +15,6 @@ CASES = {
     "Three nodes drift": (3, SMALL, Stage.drift, Stage.is_replaced),
     "Two half-empty nodes": (2, SMALL, Stage.begin, Stage.has_shrunk),
 }
-HOLDS = ("none", "budget")
 
 
 def measure(hold, rounds):
@@ -27,7 +25,7 @@ def measure(hold, rounds):
             cloud.start()
         for name, (count, cpu, change, is_over) in [*CASES.items()] * rounds:
             stage = cloud.stage()
-            stage.deploy(count, cpu, {} if hold == "none" else OPT_IN, budget=hold == "budget")
+            stage.deploy(count, cpu, **HOLDS[hold])
             change(stage)
             costs[name].append(stage.finish(lambda stage=stage, is_over=is_over: is_over(stage)))
             stage.freeze()
@@ -44,7 +42,7 @@ def cell(costs):
 def karpenter(rounds):
     results = dict(zip(HOLDS, in_parallel(lambda hold: measure(hold, rounds), HOLDS), strict=True))
     for name in CASES:
-        for hold in HOLDS[1:]:
+        for hold in ("budget", "webhook"):
             ours, theirs = results[hold][name], results["none"][name]
             seconds, usual = (
                 statistics.median(c.seconds for c in costs) for costs in (ours, theirs)

@@ -19,27 +19,36 @@ def install_with_kafka(lab, kinds=crds.KINDS):
     return Release(lab, "reactor", {**UNSCHEDULED, "kafka": {"brokers": [lab.kafka.address]}})
 
 
+def without_webhook(environment):
+    """The chart's address is every interface, so a test that wants the webhook gives its own."""
+    return {name: value for name, value in environment.items() if "WEBHOOK" not in name}
+
+
 def succeeded(result):
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 
 class Release:
-    def __init__(self, lab, name, values=None):
+    def __init__(self, lab, name, values=None, chart=CHART):
         self.lab, self.name, self.namespace = lab, name, name
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
         lab.api.create({"kind": "Namespace", "metadata": {"name": name, "labels": labels}})
-        self.notes = self.helm("install", values)
+        self.notes = self.helm("install", values, chart)
 
-    def helm(self, verb, values=None):
+    def helm(self, verb, values=None, chart=CHART):
         file = self.lab.folder / f"{self.name}-values.json"
         file.write_text(json.dumps(values or {}))
-        arguments = (verb, self.name, CHART, "-n", self.namespace, "-f", str(file))
+        arguments = (verb, self.name, chart, "-n", self.namespace, "-f", str(file))
         return succeeded(self.lab.control_plane.run("helm", *arguments))
 
     def pod_spec(self, suffix="", kind="Deployment"):
         item = self.lab.api.get(kind, self.namespace, self.name + suffix)
         return item["spec"]["template"]["spec"]
+
+    def hook(self):
+        path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+        return self.lab.api.call("GET", f"{path}/{self.name}")["webhooks"][0]
 
     def token(self, account, **spec):
         path = f"{path_of('ServiceAccount', self.namespace, account)}/token"
@@ -54,5 +63,7 @@ class Release:
         kubeconfig = self.lab.control_plane.write_kubeconfig(
             name, {"token": self.token(account)}, server
         )
-        environment = {v["name"]: v["value"] for v in container["env"] if "value" in v}
+        environment = without_webhook(
+            {v["name"]: v["value"] for v in container["env"] if "value" in v}
+        )
         return [*container["args"], f"--kubeconfig={kubeconfig}"], environment

@@ -7,7 +7,15 @@ from harness.chart import install_with_kafka
 from harness.world import World, marks_of
 from reactor.lab.karpenter import Karpenter
 from reactor.lab.lab import open_lab
+from reactor.lab.manifests import OPT_IN
 from reactor.lab.stage import Stage
+
+# What holds a workload's pod, as arguments of `Stage.deploy`.
+HOLDS = {
+    "none": {},
+    "budget": {"labels": OPT_IN | {"reactor/on-eviction": "false"}, "budget": True},
+    "webhook": {"labels": OPT_IN},
+}
 
 
 class Cloud:
@@ -21,7 +29,7 @@ class Cloud:
 
     def start(self, *flags):
         self.stop()
-        self.service = self.world.start(*flags)
+        self.service = self.world.start_with_webhook(*flags)
 
     def stop(self):
         if self.service:

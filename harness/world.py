@@ -5,15 +5,17 @@ import secrets
 import subprocess
 import time
 from email.utils import formatdate
+from functools import cached_property
 
 import orjson
 
 from reactor.lab import manifests
-from reactor.lab.api import ApiRefusalError
+from reactor.lab.api import ApiRefusalError, path_of
 from reactor.lab.kubelets import now_text
 from reactor.lab.processes import clean_environment, wait_for
 from reactor.lab.programs import LabError
 from reactor.lab.service import COMMAND
+from reactor.lab.webhook import Registration
 
 NAMESPACED = (
     "Rollout",
@@ -58,17 +60,8 @@ def marks_of(item):
     meta = item["metadata"]
     keys = [*meta.get("labels", {}), *meta.get("annotations", {})]
     keys += [taint["key"] for taint in item.get("spec", {}).get("taints") or ()]
-    own = (
-        "surg",
-        "notices",
-        "bounds",
-        "leaving",
-        "managed",
-        "deletion-cost",
-        "do-not",
-        "evict",
-        "detach",
-    )
+    own = ("surg", "notices", "bounds", "leaving", "managed", "deletion-cost", "do-not", "evict")
+    own += ("move-", "detach")
     found = [key for key in keys if key.startswith(tuple(f"reactor/{word}" for word in own))]
     found += [
         "ownership" for entry in meta.get("managedFields", ()) if entry["manager"] == "reactor"
@@ -169,6 +162,30 @@ class World:
         service = self.launch(*flags, **options)
         service.wait_for_kafka()
         return service
+
+    @cached_property
+    def webhook(self):
+        """The chart's own rules, at a loopback address."""
+        registration = Registration(self.lab, self.namespace)
+        registration.register(self.release.hook())
+        self.cleanups.append(registration.remove)
+        return registration
+
+    def start_with_webhook(self, *flags, **options):
+        service = self.start(*self.webhook.flags(), *flags, **options)
+        self.webhook.wait(self.namespace)
+        return service
+
+    def evict(self, pod, **options):
+        """The status of one eviction, and the API server's words."""
+        name = pod["metadata"]["name"]
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        try:
+            path = f"{path_of('Pod', self.namespace, name)}/eviction"
+            self.api.call("POST", path, eviction | {"deleteOptions": options})
+        except ApiRefusalError as refusal:
+            return refusal.status, str(refusal)
+        return 201, ""
 
     def restart(self, service):
         service.kill()
@@ -315,6 +332,7 @@ class World:
             for entry in self.audited()
             if entry["userAgent"].startswith("reactor/")
             and entry["objectRef"]["resource"] not in quiet
+            and "dryRun" not in entry["requestURI"]
         ]
 
     def marks(self, nodes=True):

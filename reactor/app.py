@@ -5,7 +5,7 @@ import gc
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import structlog
@@ -21,8 +21,10 @@ from reactor.config import (
     NoticeSettings,
     PolicySettings,
     ProcessSettings,
+    WebhookSettings,
 )
 from reactor.controller.intake import Intake
+from reactor.controller.reach import Prober
 from reactor.controller.reconcile import Reconciler
 from reactor.controller.report import Reporter
 from reactor.decode import Decoder
@@ -37,11 +39,17 @@ from reactor.kube.events import Recorder, node_event_watches
 from reactor.kube.lease import Lease
 from reactor.kube.watch import Watch
 from reactor.model.objects import Key
+from reactor.model.settings import Settings
 from reactor.server import probes
+from reactor.server.certificate import Certificate
+from reactor.server.evictions import Webhook
+from reactor.server.listener import listening
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
+
+_LINGER = 5.0  # after SIGTERM, until the API server has stopped sending evictions here
 
 Job = Coroutine[Any, Any, None]
 
@@ -54,23 +62,66 @@ class Service:
     kafka: KafkaSettings
     lease: LeaseSettings
     process: ProcessSettings
+    webhook: WebhookSettings
     dry_run: bool
+
+    @property
+    def settings(self) -> Settings:
+        has_webhook = self.webhook.webhook_address is not None
+        return replace(self.policy.for_the_rules(self.notices), has_webhook=has_webhook)
 
     def run(self) -> None:
         _run_process("reactor", self.process, self.kafka, self._serve)
 
     async def _serve(self, tracer: Tracer) -> None:
         async with connect(self.kube) as client:
-            caches = Caches(client)
+            caches, stopping = Caches(client), False
             metrics.CACHES_CURRENT.set_function(lambda: caches.current)
             namespace = self.lease.lease_namespace or client.namespace
             lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
-            async with probes.serve(self.process.http_address, lambda: caches.usable):
+            async with probes.serve(
+                self.process.http_address, lambda: caches.usable and not stopping
+            ):
                 await _patiently(lambda: self._check_rights(client, namespace))
-                await _patiently(caches.fill)
-                gc.freeze()  # a full collection would otherwise walk every cached pod
-                log.info("started", version=__version__, server=client.host, dry_run=self.dry_run)
-                await _until_one_ends(caches.run(), self._take_turns(client, caches, lease, tracer))
+                async with self._serving_evictions(client, caches, lease):
+                    await _patiently(caches.fill)
+                    gc.freeze()  # a full collection would otherwise walk every cached pod
+                    log.info(
+                        "started", version=__version__, server=client.host, dry_run=self.dry_run
+                    )
+                    watching = asyncio.create_task(caches.run())
+                    try:
+                        turns = self._take_turns(client, caches, lease, tracer)
+                        await _until_one_ends(_outcome_of(watching), turns)
+                    except asyncio.CancelledError:
+                        stopping = True
+                        await asyncio.sleep(_LINGER * self.settings.has_webhook)
+                        raise
+                    finally:
+                        watching.cancel()
+
+    @asynccontextmanager
+    async def _serving_evictions(
+        self, client: Client, caches: Caches, lease: Lease | None
+    ) -> AsyncIterator[None]:
+        address, files = self.webhook.webhook_address, self.webhook
+        if not (address and files.webhook_cert_file and files.webhook_key_file):
+            yield
+            return
+
+        def why_idle() -> str:
+            if lease is None:
+                return "this is a dry run"
+            return "no reactor process leads" if lease.is_vacant else ""
+
+        certificate = Certificate(files.webhook_cert_file, files.webhook_key_file)
+        app = Webhook(client, caches, self.settings, why_idle).app
+        reloading = asyncio.create_task(certificate.keep_current())
+        try:
+            async with listening(app, address, "--webhook-address", certificate.context):
+                yield
+        finally:
+            reloading.cancel()
 
     async def _check_rights(self, client: Client, lease_namespace: str) -> None:
         built_in = [resource for resource in WATCHED if not resource.custom]
@@ -111,12 +162,14 @@ class Service:
         recorder: Recorder,
     ) -> None:
         """One term of office. Nothing in memory outlives it: the next starts from the cluster."""
-        settings = self.policy.for_the_rules(self.notices)
+        settings = self.settings
         reconciler = Reconciler(
             client, caches, settings, reporter, lambda: lease is None or lease.held, self.dry_run
         )
         intake = Intake(reconciler.engine, Decoder(dict(self.notices.extra_event_reasons)))
         jobs = [reconciler.run(), recorder.run(lambda: reconciler.working > 0)]
+        if settings.has_webhook and lease:
+            jobs.append(Prober(client, reconciler.engine, lease.namespace).run())
         if self.kafka.kafka_brokers:
             # Clusters that share a topic must not share offsets.
             system = caches.store.get(Key("Namespace", "", "kube-system"))
@@ -179,6 +232,11 @@ async def _until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:
     for task in done:
         with suppress(asyncio.CancelledError):
             task.result()
+
+
+async def _outcome_of(task: "asyncio.Task[None]") -> None:
+    """Wait for a task that has to outlive the waiting."""
+    await asyncio.shield(task)
 
 
 async def _patiently(call: Callable[[], Awaitable[None]]) -> None:

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
-from reactor.model.notices import Cause
+from reactor.model.notices import NODE_CAUSES, POD_CAUSES, Cause
 from reactor.model.policy import Policy
 from reactor.model.settings import Settings
 from reactor.model.text import quoted
@@ -109,7 +109,7 @@ def _matching(pattern: str, what: str) -> Parser:
 
 
 def parse_cause(text: str) -> Cause:
-    return Cause(_one_of(*Cause)(text))
+    return Cause(_one_of(*NODE_CAUSES)(text))
 
 
 def _name_with_cause(text: str) -> tuple[str, Cause]:
@@ -277,7 +277,7 @@ class PolicySettings:
             defaults=Policy(
                 scale_down_after=self.scale_down_after,
                 timeout=self.timeout,
-                causes=frozenset(self.causes),
+                causes=frozenset(self.causes) | POD_CAUSES,
             ),
             namespaces=frozenset(self.namespace),
             cluster_name=notices.cluster_name or "",
@@ -311,6 +311,19 @@ class ProcessSettings:
     log_format: str = setting("json", "json or text.", _one_of("json", "text"))
 
 
+@dataclass(frozen=True)
+class WebhookSettings:
+    webhook_address: tuple[str, int] | None = setting(
+        "", "Serves POST /evictions over TLS. Off unless set.", parse_address, "HOST:PORT"
+    )
+    webhook_cert_file: Path | None = _path("The webhook's certificate, read again on a change.")
+    webhook_key_file: Path | None = _path("That certificate's key.")
+
+    def __post_init__(self) -> None:
+        if self.webhook_address and not (self.webhook_cert_file and self.webhook_key_file):
+            raise SettingError("--webhook-address needs --webhook-cert-file and --webhook-key-file")
+
+
 GROUPS = (
     KubeSettings,
     PolicySettings,
@@ -318,4 +331,5 @@ GROUPS = (
     KafkaSettings,
     LeaseSettings,
     ProcessSettings,
+    WebhookSettings,
 )

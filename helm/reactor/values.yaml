@@ -56,6 +56,21 @@ bridge:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 256Mi}
 
+# Makes evictions wait for the spare, so that reactor/enabled=true alone protects a workload.
+webhook:
+  enabled: true
+  port: 10250  # the kubelet's, which managed clusters' firewalls already open to the control plane
+  failurePolicy: Ignore  # with Fail, no pod can be evicted while reactor is down
+  timeoutSeconds: 3
+  # Helm issues the certificate and keeps it. `helm template` cannot keep it, so with Argo CD use
+  # cert-manager, or a Secret of your own that has tls.crt and tls.key for NAME-webhook.NAMESPACE.svc.
+  certManager:
+    enabled: false
+    issuerRef: {}  # default: a self-signed Issuer
+  existingSecret: ""
+  caBundle: ""     # with existingSecret: its CA's certificate, in base64
+  annotations: {}  # on the webhook's configuration, for a tool that injects the CA
+
 otlp:
   # OTLP over HTTP, such as http://jaeger.observability:4318. Empty: no tracing.
   endpoint: ""
@@ -88,5 +103,6 @@ monitoring:
 networkPolicy:
   enabled: false
   metricsFrom: []  # NetworkPolicy peers; empty: anywhere
+  webhookFrom: []  # the API server's addresses, as ipBlock peers; empty: anywhere
   # Besides DNS: the API server, Kafka and OTLP.
   egressPorts: [443, 6443, 9092, 9093, 9094, 9096, 9098, 4318]

@@ -14,6 +14,7 @@ from reactor.config import (
     NoticeSettings,
     PolicySettings,
     SettingError,
+    WebhookSettings,
 )
 from reactor.model.durations import parse_duration
 from reactor.model.objects import Key
@@ -30,7 +31,13 @@ _KINDS = {
     "StatefulSet": ("statefulset", "statefulsets", "sts"),
     "Rollout": ("rollout", "rollouts", "ro"),
 }
-_UNUSED = ("watch_timeout", "kafka_group", "extra_event_reasons")
+_UNUSED = (
+    "watch_timeout",
+    "kafka_group",
+    "extra_event_reasons",
+    "webhook_cert_file",
+    "webhook_key_file",
+)
 _all_namespaces = click.option(
     "-A", "--all-namespaces", is_flag=True, help="Ignore the namespace that the context sets."
 )
@@ -70,13 +77,14 @@ def _scoped(settings: Settings, client: "Client", all_namespaces: bool) -> Setti
 @click.command()
 @_all_namespaces
 @output
-@_looking(KafkaSettings, LeaseSettings)
+@_looking(KafkaSettings, LeaseSettings, WebhookSettings)
 def check(
     kube: KubeSettings,
     policy: PolicySettings,
     notices: NoticeSettings,
     kafka: KafkaSettings,
     lease: LeaseSettings,
+    webhook: WebhookSettings,
     all_namespaces: bool,
     output: str,
 ) -> int:
@@ -85,7 +93,8 @@ def check(
 
     async def job(client: "Client") -> Result:
         settings = _scoped(policy.for_the_rules(notices), client, all_namespaces)
-        return await check(client, settings, kafka, lease)
+        expected = replace(settings, has_webhook=webhook.webhook_address is not None)
+        return await check(client, expected, kafka, lease)
 
     return _show(kube, job, output, "check")
 

@@ -10,7 +10,7 @@ import click
 from reactor.cli.options import output, with_settings
 from reactor.config import KafkaSettings, KubeSettings, NoticeSettings, SettingError
 from reactor.model.errors import ReactorError
-from reactor.model.notices import Cause, Notice
+from reactor.model.notices import NODE_CAUSES, Cause, Notice
 from reactor.model.text import printable, timestamp
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.argument("node")
 @click.option(
     "--cause",
-    type=click.Choice([cause.value for cause in Cause]),
+    type=click.Choice([cause.value for cause in NODE_CAUSES]),
     default=Cause.INTERRUPTION.value,
     show_default=True,
     help="Why the node is said to be leaving.",

@@ -12,6 +12,7 @@ from reactor.config import (
     PolicySettings,
     ProcessSettings,
     SettingError,
+    WebhookSettings,
 )
 
 
@@ -25,6 +26,7 @@ def run(
     kafka: KafkaSettings,
     lease: LeaseSettings,
     process: ProcessSettings,
+    webhook: WebhookSettings,
     dry_run: bool,
 ) -> None:
     """Run the service.
@@ -35,7 +37,7 @@ def run(
     reject_mistyped_variables()
     from reactor.app import Service
 
-    Service(kube, policy, notices, kafka, lease, process, dry_run).run()
+    Service(kube, policy, notices, kafka, lease, process, webhook, dry_run).run()
 
 
 @click.command()

@@ -29,6 +29,7 @@ from reactor.model.facts import (
     Prospect,
     Request,
     Setback,
+    Unreached,
 )
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, Key, Node, Workload, node_key
@@ -94,6 +95,11 @@ class Engine:
 
     def stop(self) -> None:
         self.store.listener = None
+
+    def resign(self) -> None:
+        """The webhook goes on reading the store, and must not find an old leader's facts in it."""
+        self.stop()
+        self.store.forget((*_WORKED_OUT, Unreached))
 
     def resync(self, now: float) -> None:
         """The backstop: wake every step, and clear away the facts that have perished."""

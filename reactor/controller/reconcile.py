@@ -71,7 +71,7 @@ class Reconciler:
                     await asyncio.sleep(_RESYNC)
                     self.engine.resync(time.time())
         finally:
-            self.engine.stop()
+            self.engine.resign()
             self._reporter.clear()
 
     def _wake(self, step: Key, priority: float, delay: float) -> None:

@@ -6,7 +6,7 @@ import orjson
 
 from reactor.decode.result import UnreadableError, subject_of, text_of
 from reactor.decode.times import parse_time
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.model.notices import NODE_CAUSES, SPOT_NOTICE_SECONDS, Cause, Notice
 from reactor.model.text import quoted, timestamp
 
 _FORMAT = "reactor/v1"
@@ -23,7 +23,7 @@ def read_drill(value: dict[str, Any]) -> Notice:
     if value.get("apiVersion") != _FORMAT:
         version = quoted(text_of(value.get("apiVersion")))
         raise UnreadableError("malformed", f"a Notice has the unknown apiVersion {version}")
-    if value["cause"] not in list(Cause) or not isinstance(subject, dict):
+    if value["cause"] not in NODE_CAUSES or not isinstance(subject, dict):
         raise UnreadableError("malformed", "a Notice has an unknown cause or no subject")
     kind = subject.get("kind")
     if kind not in ("Node", "NodeClaim", "Instance"):

@@ -4,7 +4,7 @@ from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
 from reactor.model.facts import Departure, Fence, Setback
 from reactor.model.failures import unless_pausing
-from reactor.model.notices import Cause, Signal
+from reactor.model.notices import POD_CAUSES, Cause, Signal
 from reactor.model.objects import Node, Workload
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff, Damaged, NodeRecord
@@ -72,6 +72,6 @@ def _is_worth_storing(notice: Signal, departure: Departure | None, heeded: set[C
 def _still_counts(
     view: View, backoff: Backoff, workload: Workload, departure: Departure | None
 ) -> bool:
-    if backoff.cause is Cause.BLOCKED:
+    if backoff.cause is Cause.BLOCKED or backoff.cause in POD_CAUSES:
         return not is_forgotten(view, backoff)
     return workload.moving or (departure is not None and departure.is_leaving)

@@ -21,6 +21,7 @@ from reactor.kinds.resource import (
 from reactor.model import names
 from reactor.model.durations import parse_go_duration
 from reactor.model.names import DO_NOT_DISRUPT
+from reactor.model.notices import Cause
 from reactor.model.objects import Pod
 from reactor.model.placement import NODE_NAME, Placement, Selector, Toleration
 from reactor.model.text import printable
@@ -72,6 +73,7 @@ def slim_pod(raw: Json) -> Pod:
         keep_until=keep_until,
         keep_annotation=keep_annotation,
         has_do_not_disrupt=DO_NOT_DISRUPT in annotations,
+        asks=tuple(_asks(annotations)) if annotations else (),
         anchor=anchor,
         pinned=_is_pinned(spec),
         constraints=tuple(_constraints(spec)),
@@ -122,6 +124,12 @@ def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, 
         if container.get("restartCount", 0) >= 3 and "terminated" in container.get("state", ()):
             return f"container {container['name']} keeps exiting", not container.get("ready")
     return "", False
+
+
+def _asks(annotations: dict[str, str]) -> Iterator[tuple[Cause, float]]:
+    for cause, annotation in names.ASKS.items():
+        if annotation in annotations:
+            yield Cause(cause), moment(annotations[annotation]) or 0.0
 
 
 def _wish_to_stay(annotations: dict[str, str], status: Json) -> tuple[str, float]:

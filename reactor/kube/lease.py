@@ -30,17 +30,25 @@ WRITE_WINDOW = 10.0
 _RENEW_EVERY = 2.0
 _POLL_EVERY = 0.5
 _CALL_TIMEOUT = 3.0
+_TAKEOVER = DURATION + 5.0
+RELEASE_ROLE = "release_"
 NOTICED_WITHIN = _RENEW_EVERY + 0.5  # how soon a working leader finds that its Lease was seized
 
 
 class Lease:
     def __init__(self, client: Client, namespace: str, name: str, role: str = "") -> None:
-        self._client, self._namespace, self._name = client, namespace, name
+        self._client, self.namespace, self._name = client, namespace, name
         self._path = client.path(LEASE, namespace, name)
         self._prefix = f"{socket.gethostname()}_{_process_table()}_"
         self.identity = f"{role}{self._prefix}{os.getpid()}_{secrets.token_hex(3)}"
         self._last: Json | None = None
         self._writable_until = 0.0
+        self._led_at = time.monotonic()
+
+    @property
+    def is_vacant(self) -> bool:
+        """Whether no service has been seen to lead for longer than a takeover takes."""
+        return time.monotonic() - self._led_at > _TAKEOVER
 
     @property
     def held(self) -> bool:
@@ -56,6 +64,8 @@ class Lease:
                 renewal = (spec.get("holderIdentity"), spec.get("renewTime"))
                 if renewal != seen:
                     seen, seen_at = renewal, time.monotonic()
+                    if renewal[0] and not renewal[0].startswith(RELEASE_ROLE):
+                        self._led_at = seen_at
                 waited = time.monotonic() - seen_at
                 if self._is_free(spec) or waited > spec.get("leaseDurationSeconds", DURATION):
                     await self._write(self.identity, DURATION)
@@ -137,10 +147,10 @@ class Lease:
             spec |= {"acquireTime": now, "leaseTransitions": before.get("leaseTransitions", 0) + 1}
         method, path = "PUT", self._path
         if self._last is None:
-            method, path = "POST", self._client.path(LEASE, self._namespace)
+            method, path = "POST", self._client.path(LEASE, self.namespace)
         body = lease | {"spec": spec}
         self._last = await self._client.call(method, path, body, seconds=_CALL_TIMEOUT)
-        self._writable_until = began + WRITE_WINDOW if holder else 0.0
+        self._writable_until, self._led_at = began + WRITE_WINDOW if holder else 0.0, began
 
     def _is_free(self, spec: Json) -> bool:
         holder = spec.get("holderIdentity") or ""

@@ -1,12 +1,14 @@
 """Writes as API calls. Every write names the version that it was decided on."""
 
+from datetime import UTC, datetime
 from typing import Any, assert_never
 
-from reactor.kinds.registry import BUDGET, BY_KIND
+from reactor.kinds.registry import BUDGET, BY_KIND, POD
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.model import names, records, writes
-from reactor.model.objects import Node, Object, Workload
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Node, Object, Pod, Workload
 from reactor.model.placement import FENCE, Selector
 
 
@@ -16,14 +18,7 @@ async def send(client: Client, write: writes.Write) -> Json | None:
     path = client.path(BY_KIND[target.key.kind], target.key.namespace, target.name)
     match write:
         case writes.Evict():
-            # With a version too, the API server could spend the budget and then refuse.
-            eviction = {
-                "apiVersion": "policy/v1",
-                "kind": "Eviction",
-                "metadata": {"name": target.name, "namespace": target.key.namespace},
-                "deleteOptions": {"preconditions": {"uid": target.uid}},
-            }
-            await client.create(f"{path}/eviction", eviction)
+            await post_eviction(client, target.key, names.OWN, target.uid)
         case writes.DeleteBudget():
             unchanged = {"uid": target.uid, "resourceVersion": str(target.version)}
             await client.call("DELETE", path, {"preconditions": unchanged})
@@ -59,6 +54,8 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             if not pod.has_do_not_disrupt:
                 anchor[names.DO_NOT_DISRUPT] = write.duration
             return await client.patch(path, _patch(target, anchor))
+        case writes.DropAsk():
+            return await client.patch(path, _patch(target, {names.ASKS[write.cause]: None}))
         case writes.DropRecord():
             return await client.patch(path, _patch(target, {names.SURGE_RECORD: None}))
         case writes.MarkNode(target=node):
@@ -66,6 +63,24 @@ async def send(client: Client, write: writes.Write) -> Json | None:
         case _:
             assert_never(write)
     return None
+
+
+async def post_eviction(client: Client, pod: Key, sender: str, uid: str | None) -> None:
+    """With no uid it is a dry run."""
+    # With a version too, the API server could spend the budget and then refuse.
+    options = {"preconditions": {"uid": uid}} if uid else {"dryRun": ["All"]}
+    metadata = {"name": pod.name, "annotations": {names.EVICTION_SENDER: sender}}
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
+    path = f"{client.path(POD, pod.namespace, pod.name)}/eviction"
+    query = {} if uid else {"dryRun": "All"}
+    await client.call("POST", path, eviction | {"deleteOptions": options}, query)
+
+
+async def ask_to_move(client: Client, pod: Pod, cause: Cause, now: float) -> Json:
+    """It does not depend on the pod's state, so the uid alone guards it."""
+    moment = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
+    metadata = {"uid": pod.uid, "annotations": {names.ASKS[cause]: moment}}
+    return await client.patch(client.path(POD, pod.key.namespace, pod.name), {"metadata": metadata})
 
 
 def _patch(target: Object, annotations: Json, labels: Json | None = None) -> Json:

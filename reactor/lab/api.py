@@ -35,7 +35,7 @@ class ApiRefusalError(LabError):
 
 def path_of(kind: str, namespace: str = "", name: str = "", version: str = "") -> str:
     version = version or _VERSIONS.get(kind, "v1")
-    plural = f"{kind.lower()}s".replace("policys", "policies")
+    plural = f"{kind.lower()}s".replace("policys", "policies").replace("sss", "sses")
     parts = ["api" if version == "v1" else "apis", version]
     parts += ["namespaces", namespace] * bool(namespace)
     return "/" + "/".join([*parts, plural, name]).rstrip("/")

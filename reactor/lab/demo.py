@@ -12,6 +12,7 @@ from reactor.lab.lab import Lab, open_lab
 from reactor.lab.processes import wait_for
 from reactor.lab.programs import program, say
 from reactor.lab.service import Service
+from reactor.lab.webhook import Registration
 
 TOPIC = "reactor-notices"
 NAMESPACE = "shop"
@@ -45,8 +46,11 @@ def run_demo(keep: bool) -> int:
         without = _interrupt(lab, "node-a", "search", bridge, None)
         lab.api.delete("Deployment", NAMESPACE, "search")
 
-        print("\nWith reactor")
-        service = lab.reactor("run", kafka, environment=lab.jaeger.environment)
+        print("\nWith reactor, and the one label reactor/enabled=true")
+        webhook = Registration(lab, "reactor")
+        webhook.register()
+        service = lab.reactor("run", kafka, *webhook.flags(), environment=lab.jaeger.environment)
+        webhook.wait()
         protected = _interrupt(lab, "node-c", "ranker", bridge, service)
 
         _print_outcomes(without, protected)
@@ -77,7 +81,7 @@ def _interrupt(lab: Lab, node: str, name: str, bridge: Service, service: Service
         clock.follow(until=clock.elapsed + 0.05)
     finished = not drain.running and drain.wait() == 0
     verdict = f"done after {clock.elapsed - _DRAIN_AFTER:.1f} s" if finished else "hung"
-    clock.note("drain      finished" if finished else "drain      still blocked by the budget")
+    clock.note("drain      finished" if finished else "drain      has not finished")
     drain.kill()
     clock.note(f"node       {node} is gone")
     lab.kubelets.kill_node(node)
@@ -90,7 +94,6 @@ def _interrupt(lab: Lab, node: str, name: str, bridge: Service, service: Service
 def _deploy(lab: Lab, node: str, name: str) -> Story:
     lab.api.create(manifests.node(node))
     template = manifests.pod_template(name, prefers=node, startup=STARTUP)
-    lab.api.create(manifests.budget(NAMESPACE, name))
     lab.api.create(manifests.workload("Deployment", NAMESPACE, name, template, manifests.OPT_IN))
     story = lab.history.of(NAMESPACE, name)
     wait_for(story.serving, f"{name} to start")

@@ -9,6 +9,7 @@ from reactor.lab.lab import Lab, open_lab
 from reactor.lab.programs import KARPENTER_VERSION, say
 from reactor.lab.service import COMMAND
 from reactor.lab.stage import STARTUP, Cost, Stage
+from reactor.lab.webhook import Registration
 
 TOPIC = "reactor-notices"
 
@@ -24,8 +25,11 @@ def run_karpenter_demo() -> int:
         )
         print(f"A node launches in {LAUNCH:g} s, and a pod starts in {STARTUP:g} s.")
         lab.kafka.create_topic(TOPIC)
-        for command in ("bridge", "run"):
-            lab.reactor(command, f"--kafka-brokers={lab.kafka.address}").wait_for_kafka()
+        kafka, webhook = f"--kafka-brokers={lab.kafka.address}", Registration(lab, "reactor")
+        webhook.register()
+        lab.reactor("bridge", kafka).wait_for_kafka()
+        lab.reactor("run", kafka, *webhook.flags()).wait_for_kafka()
+        webhook.wait()
         protected = []
         for title, show in (
             ("Two half-empty nodes are consolidated", _consolidate),
@@ -40,14 +44,14 @@ def run_karpenter_demo() -> int:
 
 def _consolidate(lab: Lab, karpenter: Karpenter, name: str, labels: Mapping[str, str]) -> Cost:
     stage = Stage(lab, karpenter, f"idle-{name}")
-    stage.deploy(2, labels=labels, budget=bool(labels))
+    stage.deploy(2, labels=labels)
     stage.begin()
     return stage.finish(stage.has_shrunk)
 
 
 def _drift(lab: Lab, karpenter: Karpenter, name: str, labels: Mapping[str, str]) -> Cost:
     stage = Stage(lab, karpenter, f"old-{name}")
-    stage.deploy(2, labels=labels, budget=bool(labels))
+    stage.deploy(2, labels=labels)
     stage.drift()
     return stage.finish(stage.is_replaced)
 

@@ -44,6 +44,11 @@ class Unwatched(Fact):
     """The caches: this kind is installed, but cannot be listed now."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Unreached(Fact):
+    """The prober: for this namespace's pods, the API server does not reach the webhook."""
+
+
 def kind_key(kind: str) -> Key:
     return Key("Kind", "", kind)
 

@@ -11,6 +11,12 @@ NODE_RECORD = "reactor/notices"
 BOUNDS_RECORD = "reactor/bounds"
 COST_RECORD = "reactor/deletion-cost-was"
 ANCHOR_RECORD = "reactor/do-not-disrupt"
+ASKS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}  # by cause
+
+# On an Eviction, so that the webhook lets reactor's own pass and answers its probe.
+EVICTION_SENDER = "reactor/sender"
+OWN, PROBE = "move", "probe"
+PROBE_ANSWER = "reactor's webhook is reached"
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"

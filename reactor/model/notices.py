@@ -10,11 +10,13 @@ MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
 
 
 class Cause(StrEnum):
-    """Why a node is leaving, most pressing first."""
+    """Why a pod must leave, most pressing first."""
 
     INTERRUPTION = "interruption"
     DRAIN = "drain"
     CORDON = "cordon"
+    EVICTION = "eviction"
+    REQUEST = "request"
     MAINTENANCE = "maintenance"
     DRIFT = "drift"
     REBALANCE = "rebalance"
@@ -22,7 +24,7 @@ class Cause(StrEnum):
 
     @property
     def paced(self) -> bool:
-        """Whether nothing is removing the node yet, so that the move can wait its turn."""
+        """Whether nothing is removing the pod yet, so that the move can wait its turn."""
         return self not in _PRESSING
 
     @property
@@ -30,7 +32,9 @@ class Cause(StrEnum):
         return _RANKS[self]
 
 
-_PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON})
+POD_CAUSES = frozenset({Cause.EVICTION, Cause.REQUEST})  # about one pod, whose node may well stay
+NODE_CAUSES = tuple(cause for cause in Cause if cause not in POD_CAUSES)
+_PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON, *POD_CAUSES})
 _RANKS = {cause: position for position, cause in enumerate(Cause)}
 
 

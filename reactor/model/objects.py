@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reactor.model.names import FENCE_TAINT
+from reactor.model.notices import Cause
 from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint
 from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
 
@@ -19,6 +20,10 @@ class Key(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"
+
+
+def namespace_key(name: str) -> Key:
+    return Key("Namespace", "", name)
 
 
 def node_key(name: str) -> Key:
@@ -102,6 +107,7 @@ class Pod(Object):
     keep_until: float = 0.0  # it asks not to be disrupted until then
     keep_annotation: str = ""
     has_do_not_disrupt: bool = False  # of its owner's, whatever the value
+    asks: tuple[tuple[Cause, float], ...] = ()  # when an eviction was refused, or a move requested
     anchor: str = ""  # the value that reactor gave to do-not-disrupt
     pinned: bool = False
     constraints: tuple[str, ...] = ()
@@ -115,7 +121,7 @@ class Pod(Object):
 
     @property
     def marked(self) -> bool:
-        return self.cost_was is not None or bool(self.anchor or self.owned)
+        return self.cost_was is not None or bool(self.anchor or self.asks or self.owned)
 
     @property
     def belongs_to_node(self) -> bool:

@@ -52,7 +52,7 @@ def _parse_method(text: str) -> MethodName:
     return MethodName(word)
 
 
-_CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause}
+_CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause if cause is not Cause.REQUEST}
 LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": parse_switch,
     "scale-down-after": parse_duration,

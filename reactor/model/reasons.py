@@ -147,8 +147,8 @@ class Reason(StrEnum):
     )
     NO_BUDGET = (
         "NoBudget",
-        "No PodDisruptionBudget selects its pod, so a drain evicts it before a spare is ready.",
-        "Add one with minAvailable: 1, or set reactor/pdb=true.",
+        "Neither the webhook nor a budget holds its pod, so a drain does not wait for a spare.",
+        "Have the API server reach reactor's webhook, or set reactor/pdb=true.",
     )
     BUDGET_HOLDS_NOTHING = (
         "BudgetHoldsNothing",

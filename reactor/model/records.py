@@ -14,7 +14,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from reactor.model.notices import Cause, Signal
+from reactor.model.notices import POD_CAUSES, Cause, Signal
 from reactor.model.reasons import Reason
 from reactor.model.text import quoted
 
@@ -22,7 +22,7 @@ _FORMATS = (1, 2)
 # Keys that were released under another name than their field has now.
 _KEYS = {"from_notice": "heard", "received_at": "heard_at", "move_started": "surge_started"}
 _FIELDS = {key: name for name, key in _KEYS.items()}
-_NEW_IN_FORMAT_2 = (Reason.NOT_MOVED, Reason.LOOPING, Reason.OFFER_WITHDRAWN)
+_NEW_IN_FORMAT_2 = (Reason.NOT_MOVED, Reason.LOOPING, Reason.OFFER_WITHDRAWN, *POD_CAUSES)
 _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
 
 

@@ -20,6 +20,7 @@ class Settings:
     max_fenced_share: float = 0.25
     extra_taints: Mapping[str, Cause] = field(default_factory=dict)
     extra_conditions: Mapping[str, Cause] = field(default_factory=dict)
+    has_webhook: bool = False
     releasing: bool = False  # set by `reactor release`: nothing counts as opted in
 
     def serves(self, namespace: str) -> bool:

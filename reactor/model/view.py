@@ -22,6 +22,7 @@ from reactor.model.objects import (
     Quota,
     ReplicaSet,
     Workload,
+    namespace_key,
     node_key,
 )
 from reactor.model.placement import Labels, Selector
@@ -165,7 +166,7 @@ class View:
         settings, name = self.settings, workload.key.namespace
         if settings.releasing or not settings.serves(name):
             return settings.defaults
-        namespace = self.get(Key("Namespace", "", name), Namespace)
+        namespace = self.get(namespace_key(name), Namespace)
         inherited = namespace.policy_labels if namespace else ()
         return resolve(settings.defaults, inherited, workload.policy_labels)
 

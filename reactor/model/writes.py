@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, Workload
 from reactor.model.placement import Selector
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
@@ -62,6 +63,12 @@ class SetAnchor:
 
 
 @dataclass(frozen=True, slots=True)
+class DropAsk:
+    target: Pod
+    cause: Cause
+
+
+@dataclass(frozen=True, slots=True)
 class Evict:
     target: Pod
 
@@ -103,6 +110,7 @@ Write = (
     | SetBounds
     | SetCost
     | SetAnchor
+    | DropAsk
     | Evict
     | MarkNode
     | DropRecord

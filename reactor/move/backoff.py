@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from reactor.leaving.signals import most_pressing
 from reactor.model.facts import Setback
-from reactor.model.notices import Cause, Signal
+from reactor.model.notices import POD_CAUSES, Cause, Signal
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff, MoveRecord
@@ -40,13 +40,15 @@ def matters(snapshot: Snapshot, setback: Setback) -> bool:
     backoff, signals = setback.backoff, snapshot.signals_on(setback.node)
     is_ours = snapshot.policy.enabled and backoff.workload_uid == snapshot.workload.uid
     is_resident = any(pod.node == setback.node for pod in snapshot.pods)
-    if backoff.cause is Cause.BLOCKED:
+    if backoff.cause is Cause.BLOCKED or backoff.cause in POD_CAUSES:
         return is_ours and is_resident and not is_forgotten(snapshot.view, backoff)
     return is_ours and is_resident and any(one.cause is not Cause.BLOCKED for one in signals)
 
 
 def is_forgotten(view: View, backoff: Backoff) -> bool:
-    """That of an offer is kept past its end, so that the next can double it."""
+    """For one that rests on no signal of the node's. An offer's is kept for the next to double."""
+    if backoff.cause in POD_CAUSES:
+        return view.passed(backoff.until or backoff.at + FIRST_AFTER_OFFER)
     if has_shrunk(view, backoff) and view.passed(backoff.at + _A_LAUNCH):
         return True
     return view.passed((backoff.until or backoff.at) + LONGEST_AFTER_OFFER)
@@ -136,6 +138,8 @@ def holds_back(snapshot: Snapshot, backoff: Backoff | None, signal: Signal, pod:
     """A back-off never holds back a signal that is more pressing than the one that failed."""
     if backoff is None or (backoff.until is not None and snapshot.view.passed(backoff.until)):
         return False
+    if signal.cause is Cause.REQUEST:
+        return signal.time <= backoff.at  # a person who asks again is tried again
     if backoff.cause is Cause.BLOCKED:
         return signal.cause is Cause.BLOCKED and not has_shrunk(snapshot.view, backoff)
     if backoff.reason is Reason.CALLED_OFF:  # the first release's way to withdraw a drain notice

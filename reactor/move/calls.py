@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from reactor.leaving.signals import most_pressing
 from reactor.model.decision import Decision
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
+from reactor.model.notices import POD_CAUSES, SPOT_NOTICE_SECONDS, Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
@@ -42,7 +42,7 @@ def most_urgent_call(snapshot: Snapshot) -> Call | Decision:
 
 
 def _signals_for(snapshot: Snapshot, pod: Pod) -> list[Signal]:
-    signals = snapshot.signals_on(pod.node)
+    signals = snapshot.signals_for(pod)
     if not signals or budget.holds(snapshot, pod):
         return signals
     # Where no budget holds the pod, Karpenter does not need a spare to go ahead.
@@ -60,17 +60,30 @@ def call_for(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Call | Deci
         is_loop = waiting.reason is Reason.LOOPING and waiting.until
         findings = (loops.looping(waiting.until or 0.0),) if is_loop else ()
         return Decision(status=backoff.describe(waiting, pod.node), findings=findings)
-    if snapshot.workload.replicas > 1 and not budget.holds(snapshot, pod):
-        return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Its budget lets the pod go"))
+    if snapshot.workload.replicas > 1 and not _is_needed(snapshot, pod):
+        return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Enough pods stay without this one"))
     for refusal in refusals(snapshot, pod):
         if refusal.reason is not Reason.DO_NOT_DISRUPT or not _deadline_is_near(snapshot, signal):
-            message = f"Node {pod.node} is leaving ({signal.cause}). {refusal.message}"
+            message = f"{headline(pod, signal.cause)} ({signal.cause}). {refusal.message}"
             return Decision(status=replace(refusal, message=message), signal=signal)
     if until := loops.stopped_until(snapshot, pod, signal):
         setback = loops.setback_for(snapshot, pod, signal, until)
         status = backoff.describe(setback.backoff, pod.node)
         return Decision(status=status, findings=(loops.looping(until),), setback=setback)
     return Call(pod, signal)
+
+
+def headline(pod: Pod, cause: Cause) -> str:
+    if cause in POD_CAUSES:
+        return f"Pod {pod.name} has to leave node {pod.node}"
+    return f"Node {pod.node} {'may be consolidated' if cause is Cause.BLOCKED else 'is leaving'}"
+
+
+def _is_needed(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether the workload would suffer if the pod went along with the others that are leaving."""
+    peers = [one for one in snapshot.pods if one.owner_uid == pod.owner_uid and one is not pod]
+    staying = (one for one in peers if one.node != pod.node and not snapshot.signals_for(one))
+    return budget.holds(snapshot, pod) or not any(map(snapshot.available, staying))
 
 
 def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:
@@ -101,8 +114,8 @@ def call_to_adopt(snapshot: Snapshot) -> Call | None:
     placed = [pod for pod in snapshot.pods if pod.node in snapshot.nodes]
     if not placed:
         return None
-    pod = min(placed, key=lambda one: (not snapshot.signals_on(one.node), one.created))
-    signal = most_pressing(snapshot.signals_on(pod.node), pod.grace)
+    pod = min(placed, key=lambda one: (not snapshot.signals_for(one), one.created))
+    signal = most_pressing(snapshot.signals_for(pod), pod.grace)
     source = "the autoscaler's floor was raised"
     return Call(pod, signal or Signal(Cause.DRAIN, source, snapshot.view.now))
 

@@ -38,7 +38,12 @@ def with_strike(snapshot: Snapshot, pod: Pod, signal: Signal) -> Memory:
 def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memory:
     signals = (signal for pod in snapshot.pods for signal in snapshot.signals_on(pod.node))
     stays = all(signal.cause is Cause.BLOCKED for signal in signals)
-    settled = outcome is Reason.MOVED and stays and not record.cause.paced
+    settled = (
+        outcome is Reason.MOVED
+        and stays
+        and not record.cause.paced
+        and record.cause is not Cause.EVICTION
+    )
     counts = outcome in (Reason.MOVED, Reason.CALLED_OFF) and not settled
     return replace(recall(snapshot), running=None, strikes=recall(snapshot).strikes * counts)
 
@@ -46,7 +51,7 @@ def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memor
 def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal) -> float | None:
     """When another new pod may be asked for, to get this one off its node; None if now."""
     strikes = tuple(one for one in recall(snapshot).strikes if one.urgency >= signal.urgency)
-    if len(strikes) < MOST_NEW_PODS:
+    if len(strikes) < MOST_NEW_PODS or signal.cause is Cause.REQUEST:
         return None
     node_uid = snapshot.nodes[pod.node].uid
     was_foreseen = signal.received_at is not None and signal.received_at < pod.created

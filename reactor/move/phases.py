@@ -26,7 +26,6 @@ from reactor.model.decision import Decision
 from reactor.model.durations import format_duration
 from reactor.model.facts import Memory, Phase
 from reactor.model.failures import is_failing, pausing, unless_pausing
-from reactor.model.notices import Cause
 from reactor.model.objects import Key, Workload
 from reactor.model.reasons import UNPROTECTED, Note, Reason
 from reactor.model.records import Damaged, MethodName, MoveRecord
@@ -140,10 +139,8 @@ def _queued(snapshot: Snapshot, call: calls.Call) -> Decision:
 def _start(snapshot: Snapshot, call: calls.Call, name: MethodName, baseline: int) -> Decision:
     method, signal = method_for(name, snapshot.workload), call.signal
     record = calls.record_for(snapshot, call, name, baseline)
-    why = "may be consolidated" if signal.cause is Cause.BLOCKED else "is leaving"
-    message = (
-        f"Node {record.node} {why} ({signal.cause}: {signal.source}); {method.describe(record)}"
-    )
+    message = f"{calls.headline(call.pod, signal.cause)} ({signal.cause}: {signal.source})"
+    message += f"; {method.describe(record)}"
     note = Note(Reason.SURGE_STARTED, message, record.started - record.noticed)
     write = method.start(snapshot, record)
     if (
@@ -224,7 +221,7 @@ def _why_called_off(move: Move) -> Note | None:
         return Note(Reason.RELEASED, "The surge was ended by reactor release")
     if not move.policy.enabled:
         return Note(Reason.CALLED_OFF, "The workload opted out")
-    if move.pods.old and move.pods.node_stays:
+    if move.pods.old and move.pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
     return None
 

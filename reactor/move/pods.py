@@ -3,7 +3,7 @@
 import math
 
 from reactor.leaving.signals import most_pressing
-from reactor.model.notices import Cause, earliest
+from reactor.model.notices import POD_CAUSES, Cause, earliest
 from reactor.model.objects import Pod
 from reactor.model.records import MethodName, MoveRecord
 from reactor.move.snapshot import Snapshot
@@ -27,11 +27,17 @@ class Pods:
         ]
         shown = any(not signal.is_notice and not signal.cause.paced for signal in firm)
         self.rests_on_notice = record.from_notice and not (shown and record.cause is Cause.DRAIN)
-        self.node_is_leaving = self.node is not None and (self.rests_on_notice or bool(firm))
+        asks = {one.cause for one in snapshot.asks_of(self.old)} if self.old else set()
+        self.is_asked_to_go = bool(asks)
+        # A move on request has to end on another node; one after an eviction need not.
+        is_said_to = self.rests_on_notice and record.cause not in POD_CAUSES
+        is_leaving = is_said_to or bool(firm) or Cause.REQUEST in asks
+        self.node_is_leaving = self.node is not None and is_leaving
         self.on_offer = (
             record.cause is Cause.BLOCKED
             and self.old is not None
             and self.node is not None
+            and not asks
             and all(signal.cause is Cause.BLOCKED for signal in self.signals)
         )
 
@@ -48,9 +54,9 @@ class Pods:
         self.spares = [pod for pod in self.new if self.available(pod) and pod not in self.stranded]
 
     @property
-    def node_stays(self) -> bool:
+    def may_stay(self) -> bool:
         """A node that has gone does not stay, even if another has taken its name."""
-        return self.node is not None and not self.node_is_leaving
+        return self.node is not None and not self.node_is_leaving and not self.is_asked_to_go
 
     @property
     def old_is_lost(self) -> bool:

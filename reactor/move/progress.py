@@ -8,7 +8,7 @@ from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.move.holds import last_moment
+from reactor.move.holds import last_moment, webhook
 from reactor.move.pods import Pods
 from reactor.move.snapshot import Snapshot
 
@@ -81,8 +81,12 @@ class Move:
         pods, snapshot = self.pods, self.snapshot
         if record.let_go or pods.old is None or pods.old_is_lost or pods.spares:
             return record
-        is_held_by_reactor = snapshot.managed_budget or pods.old.anchor
-        if not is_held_by_reactor or any(not budget.managed_for for budget in snapshot.budgets):
+        is_held_by_reactor = (
+            snapshot.managed_budget or pods.old.anchor or webhook.is_in_force(snapshot)
+        )
+        if not is_held_by_reactor or any(
+            not one.managed_for and one.holds(pods.old) for one in snapshot.budgets
+        ):
             return record  # a budget that the user made is theirs
         hopefuls = (pod for pod in pods.new if pod not in pods.stranded)
         return replace(record, let_go=last_moment.has_come(snapshot, pods.old, hopefuls, record))

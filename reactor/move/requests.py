@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reactor.model.facts import Grant, Phase, Request
+from reactor.model.notices import Cause
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.move.snapshot import Snapshot
@@ -15,14 +16,19 @@ _UNANSWERED = Note(Reason.FENCING, "Waiting for its fences")
 
 
 def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request:
+    causes = snapshot.policy.causes
     return Request(
         key=snapshot.workload.key,
         phase=phase,
         node=record.node,
         cause=record.cause,
         deadline=record.deadline,
-        heeds=snapshot.policy.causes,
+        heeds=frozenset(
+            one for one in causes if not (one.paced and record.cause is Cause.EVICTION)
+        ),
         placement=snapshot.placement,
+        node_is_leaving=record.cause is not Cause.EVICTION
+        or bool(snapshot.signals_on(record.node)),
     )
 
 

@@ -1,11 +1,11 @@
 """Everything that a decision about one workload may depend on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from reactor.leaving.departures import departure_of
-from reactor.model.facts import Memory, Unwatched, kind_key
-from reactor.model.notices import Signal
+from reactor.model.facts import Departure, Memory, Unwatched, kind_key
+from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
 from reactor.model.policy import Policy
@@ -15,6 +15,8 @@ from reactor.model.view import View
 
 # A Ready time later than this after a pod's start is a probe that failed once, not a start-up.
 _LONGEST_START = 3600.0
+_CLOCK_SKEW = 300.0
+_ASKED_BY = {Cause.EVICTION: "a refused eviction", Cause.REQUEST: "reactor move"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +27,7 @@ class Snapshot:
     pods: tuple[Pod, ...]  # without those that are terminating
     nodes: Mapping[str, Node]
     signals: Mapping[str, tuple[Signal, ...]]  # those due, by node
+    reopened: Mapping[str, float]  # when a node was last uncordoned
     replica_sets: tuple[ReplicaSet, ...]
     autoscalers: tuple[Autoscaler, ...]
     budgets: tuple[Budget, ...]  # all that select its pods
@@ -68,7 +71,22 @@ class Snapshot:
         return [signal for signal in signals if signal.cause in self.policy.causes]
 
     def signals_for(self, pod: Pod) -> list[Signal]:
-        return self.signals_on(pod.node)
+        """Those about its node, and those about this pod alone that have not timed out."""
+        timeout = self.policy.timeout
+        asks = (one for one in self.asks_of(pod) if not self.view.passed(one.time + timeout))
+        return [*self.signals_on(pod.node), *asks]
+
+    def asks_of(self, pod: Pod) -> list[Signal]:
+        """An uncordon withdraws the evictions of the drain that it ends."""
+        withdrawn = self.reopened.get(pod.node, 0.0)
+        return [
+            Signal(cause, _ASKED_BY[cause], time, received_at=time)
+            for cause, time in pod.asks
+            if cause in self.policy.causes
+            and pod.node in self.nodes
+            and (time > withdrawn or cause is Cause.REQUEST)
+            and self.view.passed(time - _CLOCK_SKEW)
+        ]
 
     def start_up_of(self, pod: Pod) -> float | None:
         """How long the pod took to become available on its node, if that can still be told."""
@@ -93,7 +111,11 @@ class Snapshot:
         return at is not None and (not self.workload.min_ready or self.view.passed(at))
 
 
-def take_snapshot(view: View, workload: Workload) -> Snapshot:
+def take_snapshot(
+    view: View,
+    workload: Workload,
+    departure_of: Callable[[View, Node], Departure | None] = departure_of,
+) -> Snapshot:
     namespace = workload.key.namespace
     pods, replica_sets = tuple(view.pods_of(workload)), tuple(view.replica_sets_of(workload))
     memory = view.fact(Memory, workload.key)
@@ -116,6 +138,7 @@ def take_snapshot(view: View, workload: Workload) -> Snapshot:
         pods=pods,
         nodes=nodes,
         signals={name: departure.due for name, departure in departures.items() if departure},
+        reopened={name: one.reopened_at or 0.0 for name, one in departures.items() if one},
         replica_sets=replica_sets,
         autoscalers=tuple(view.autoscalers_of(workload.key)),
         budgets=tuple({budget.key: budget for budget in budgets}.values()),

@@ -20,9 +20,9 @@ from reactor.operations.look import Look, describe_key, describe_note, look_at
 _OPT_IN = "reactor/enabled"
 # What no look at the cluster can rule out.
 _LIMITS = (
-    "An eviction from a node that stays (descheduler, VPA) starts no surge; a budget blocks it.",
+    "A pod that is deleted or preempted, and not evicted, passes both the webhook and budgets.",
     "A spare that finds no room, or is Ready only once the old pod has gone, ends in TimedOut.",
-    "If no spare is ready by a node's deadline, the old pod dies with the node, unwarned.",
+    "If no spare can be ready by a node's deadline, there is a gap.",
 )
 
 
@@ -53,6 +53,7 @@ async def check(
     except DeniedError as error:
         setup.append(_result("Workloads", False, str(error)))
     else:
+        setup.append(_check_webhook(look, lease.lease_namespace))
         broken = look.caches.unwatched
         setup += [_result(f"List {kind}", False, Reason.CANNOT_WATCH.fix) for kind in broken]
         workloads, blockers = [*_opted_in(look), *_unscalable(look)], list(_blockers(look))
@@ -68,6 +69,25 @@ async def check(
 
 def _result(name: str, ok: bool, detail: str) -> Json:
     return {"check": name, "ok": ok, "detail": detail}
+
+
+def _check_webhook(look: Look, own_namespace: str | None) -> Json:
+    missed = [
+        name for name, found in look.reach.items() if found is False and name != own_namespace
+    ]
+    if not look.view.settings.has_webhook:
+        is_unknown = None in look.reach.values()
+        detail = "this account may not test it" if is_unknown else "none answers"
+        return _result("Webhook", True, f"{detail}, so only budgets count as holds")
+    if missed:
+        return _result(
+            "Webhook",
+            False,
+            f"the API server does not reach it for {', '.join(missed[:5])}; check the firewall "
+            "between the control plane and its port, its certificate and its namespace selector",
+        )
+    tested = any(look.reach.values())
+    return _result("Webhook", True, "the API server reaches it" if tested else "it was not tested")
 
 
 async def _check_kafka(settings: KafkaSettings) -> list[Json]:

@@ -16,7 +16,7 @@ from reactor.leaving.accept import Acceptor
 from reactor.model.durations import format_duration
 from reactor.model.errors import ReactorError
 from reactor.model.facts import Inbox
-from reactor.model.notices import Cause
+from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.objects import Key, Node, Pod, Workload
 from reactor.model.text import printable
 from reactor.model.view import View
@@ -74,7 +74,8 @@ def explain_workload(look: Look, key: Key) -> Json:
             "enabled": policy.enabled,
             "scale-down-after": format_duration(policy.scale_down_after),
             "timeout": format_duration(policy.timeout),
-            "causes": [cause.value for cause in Cause if cause in policy.causes],
+            "causes": [cause.value for cause in NODE_CAUSES if cause in policy.causes],
+            "on-eviction": Cause.EVICTION in policy.causes,
             "method": policy.method,
             "up-to-replicas": policy.up_to_replicas,
         },

@@ -14,7 +14,7 @@ from reactor.kinds.resource import Json
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
-from reactor.kube.lease import DURATION, NOTICED_WITHIN, Lease
+from reactor.kube.lease import DURATION, NOTICED_WITHIN, RELEASE_ROLE, Lease
 from reactor.model.decision import Decision
 from reactor.model.facts import kind_key
 from reactor.model.objects import Key, Object
@@ -33,7 +33,7 @@ async def release(
 ) -> Json:
     settings = replace(settings, releasing=True)
     leases = [
-        Lease(client, namespace, lease_settings.lease_name, role="release_")
+        Lease(client, namespace, lease_settings.lease_name, role=RELEASE_ROLE)
         for namespace in await _lease_namespaces(client, lease_settings)
     ]
     duration = int(wait + hold) + DURATION

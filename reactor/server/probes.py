@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import generate_latest
 
-from reactor.model.errors import ReactorError
+from reactor.server.listener import listening
 
 
 @asynccontextmanager
@@ -25,16 +25,5 @@ async def serve(address: tuple[str, int], is_ready: Callable[[], bool]) -> Async
 
     app = web.Application()
     app.add_routes(web.get(f"/{route.__name__}", route) for route in (healthz, readyz, metrics))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        host, port = address
-        try:
-            await web.TCPSite(runner, host or None, port).start()
-        except OSError as error:
-            raise ReactorError(
-                f"cannot listen on {host}:{port} ({error.strerror}); choose another --http-address"
-            ) from None
+    async with listening(app, address, "--http-address"):
         yield
-    finally:
-        await runner.cleanup()

@@ -5,7 +5,7 @@ from itertools import product
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 from reactor.leaving.accept import NoticeOutcome
-from reactor.model.notices import Cause
+from reactor.model.notices import NODE_CAUSES
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -40,16 +40,20 @@ KAFKA_CONNECTED = Gauge("reactor_kafka_connected", "1 while Kafka answers and ha
 KAFKA_LAG = Gauge("reactor_kafka_lag", "Messages not yet read, over all partitions.")
 LEADER = Gauge("reactor_leader", "1 on the process that holds the Lease.")
 CACHES_CURRENT = Gauge("reactor_caches_current", "1 while the watches work.")
+EVICTIONS = Counter("reactor_evictions", "Evictions that the webhook saw, by answer.", ["answer"])
+WEBHOOK_EXPECTED = Gauge("reactor_webhook_expected", "1 on a leader that serves the webhook.")
+WEBHOOK_REACHED = Gauge("reactor_webhook_reached", "1 there while the API server reaches it.")
 BRIDGE_EVENTS = Counter("reactor_bridge_events", "The bridge's Events, by outcome.", ["outcome"])
 BRIDGE_WAITING = Gauge("reactor_bridge_waiting", "Events that the bridge has yet to publish.")
 
 for _metric, _series in (
     (MESSAGES, product(("notice", "irrelevant", "unreadable", "corrupt"))),
-    (NOTICES, product(Cause, NoticeOutcome)),
+    (NOTICES, product(NODE_CAUSES, NoticeOutcome)),
     (SURGES, product(OUTCOMES)),
     (REPORTS, product(Reason)),
     (WRITE_FAILURES, product(("conflict", "denied", "unavailable"))),
     (UNPROTECTED_WORKLOADS, product(UNPROTECTED)),
+    (EVICTIONS, product(("held", "let_go", "ignored", "malformed"))),
     (BRIDGE_EVENTS, product(("published", "expired", "dropped"))),
 ):
     for _labels in _series:

@@ -53,6 +53,7 @@ def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(
         simulation.add_node(name, "default")
     key = simulation.add_workload("api")
     simulation.start_pods()
+    simulation.settle()
     simulation.notify("a", Cause.BLOCKED)
     simulation.run_for(10, every=5, each_time=simulation.start_pods)
     simulation.put(simulation.truth.node("a"), taints=(Taint(**KARPENTER_TAINT),))

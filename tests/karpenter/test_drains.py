@@ -3,15 +3,15 @@ from itertools import pairwise
 
 import pytest
 
-from reactor.lab.manifests import OPT_IN
+from harness.karpenter import HOLDS
 from reactor.lab.stage import BIG, SMALL
 
 pytestmark = pytest.mark.karpenter
 
 
-def protected(cloud, count=1, cpu=SMALL, kind="Deployment", **options):
+def protected(cloud, count=1, cpu=SMALL, kind="Deployment", hold="budget", **options):
     stage = cloud.stage(**options)
-    stage.deploy(count, cpu, OPT_IN, budget=True, kind=kind)
+    stage.deploy(count, cpu, kind=kind, **HOLDS[hold])
     return stage
 
 
@@ -25,18 +25,22 @@ def test_deleting_a_node_claim_launches_one_node_whatever_runs_on_it(cloud):
     small, big = protected(cloud), protected(cloud, cpu=BIG)
     ordered = protected(cloud, kind="StatefulSet")
     graceful = protected(cloud, cpu=BIG, template={"terminationGracePeriod": "120s"})
+    labelled = protected(cloud, cpu=BIG, hold="webhook")
+    labelled_set = protected(cloud, kind="StatefulSet", hold="webhook")
     cloud.start()
 
-    for stage in (small, big, ordered, graceful):
+    for stage in (small, big, ordered, graceful, labelled, labelled_set):
         stage.delete_claim()
 
-    for stage in (small, big, graceful):
+    for stage in (small, big, graceful, labelled):
         expect(cloud, stage, new_pods=[1], launched=1)
-    expect(cloud, ordered, new_pods=[2], launched=1)
+    for stage in (ordered, labelled_set):
+        expect(cloud, stage, new_pods=[2], launched=1)
 
 
-def test_three_drifted_nodes_roll_within_the_budget_and_no_other_pool_is_fenced(cloud):
-    stage, other = protected(cloud, 3), cloud.stage()
+@pytest.mark.parametrize("hold", ["budget", "webhook"])
+def test_three_drifted_nodes_roll_within_the_budget_and_no_other_pool_is_fenced(cloud, hold):
+    stage, other = protected(cloud, 3, hold=hold), cloud.stage()
     other.deploy(1)
     other.drift(budget="0")
     cloud.start()

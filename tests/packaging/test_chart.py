@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from harness.chart import CHART, UNSCHEDULED, Release, succeeded
+from harness.chart import CHART, UNSCHEDULED, Release, succeeded, without_webhook
 from harness.world import run_cli
 from reactor.lab.api import Api, ApiRefusalError, path_of
 from reactor.lab.kafka import USER
@@ -158,9 +158,8 @@ def test_a_bad_value_is_rejected_by_name(lab, value, words):
 def test_the_optional_parts_render_and_the_api_server_takes_its_own(world):
     switches = ("serviceMonitor", "prometheusRule", "dashboard")
     values = [*(f"monitoring.{name}=true" for name in switches), "monitoring.labels.team=infra"]
-    items = {
-        item["kind"]: item for item in rendered(world.lab, *values, "networkPolicy.enabled=true")
-    }
+    values += ["networkPolicy.enabled=true", "webhook.enabled=false"]
+    items = {item["kind"]: item for item in rendered(world.lab, *values)}
 
     assert (
         items["ServiceMonitor"]["spec"]["selector"]["matchLabels"].items()
@@ -195,7 +194,7 @@ def test_kafka_credentials_come_from_a_secret_and_an_upgrade_rolls_the_pods(
 
     # What the kubelet would do with the pod's volume and its secretKeyRef.
     spec = release.pod_spec()
-    [container], [volume] = spec["containers"], spec["volumes"]
+    [container], [volume, _] = spec["containers"], spec["volumes"]
     secret = world.api.get("Secret", release.namespace, volume["secret"]["secretName"])["data"]
     for key, value in secret.items():
         (tmp_path / key).write_bytes(base64.b64decode(value))
@@ -206,7 +205,9 @@ def test_kafka_credentials_come_from_a_secret_and_an_upgrade_rolls_the_pods(
         else (tmp_path / v["valueFrom"]["secretKeyRef"]["key"]).read_text()
         for v in container["env"]
     }
-    service = world.start(f"--kafka-topic={world.topic}", release=release, environment=environment)
+    service = world.start(
+        f"--kafka-topic={world.topic}", release=release, environment=without_webhook(environment)
+    )
 
     assert service.metric("reactor_kafka_connected") == 1
     assert spec != before

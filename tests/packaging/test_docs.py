@@ -9,7 +9,7 @@ from reactor.cli import reactor
 from reactor.config import GROUPS, options_of
 from reactor.decode.events import REASONS
 from reactor.leaving.signals import CONDITIONS, TAINTS
-from reactor.model.notices import Cause
+from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.policy import LABELS
 from tests.reference import TABLES, up_to_date
 
@@ -28,7 +28,7 @@ def test_the_reference_tables_equal_the_code(name):
 def test_every_label_and_every_signal_is_documented():
     labels = page("labels.md")
     documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
-    assert documented | {f"on-{cause}" for cause in Cause} == set(LABELS)
+    assert documented | {f"on-{cause}" for cause in (*NODE_CAUSES, Cause.EVICTION)} == set(LABELS)
     assert [
         name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in page("causes.md")
     ] == []

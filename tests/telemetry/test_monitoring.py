@@ -26,6 +26,10 @@ CASES = {
         {"reactor_caches_current": "0x60"},
         {"reactor_caches_current": "1x38 0 0"},
     ),
+    "ReactorWebhookUnreached": (
+        {"reactor_webhook_reached": "0x60", "reactor_webhook_expected": "1x60"},
+        {"reactor_webhook_reached": "0x60", "reactor_webhook_expected": "0x60"},
+    ),
     "ReactorKafkaDown": (
         {"reactor_kafka_connected": "0x60", "reactor_kafka_expected": "1x60"},
         {"reactor_kafka_connected": "0x60", "reactor_kafka_expected": "0x60"},

@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: reactor cannot watch the API server, and does not act on an old view.
+      - alert: ReactorWebhookUnreached
+        expr: reactor_webhook_reached == 0 and reactor_webhook_expected == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The API server does not reach the webhook, so only budgets make drains wait.
       - alert: ReactorKafkaDown
         expr: reactor_kafka_connected == 0 and reactor_kafka_expected == 1
         for: 5m

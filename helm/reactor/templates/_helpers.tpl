@@ -30,6 +30,11 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- if and .Values.kafka.brokers .Values.bridge.enabled }}true{{ end -}}
 {{- end }}
 
+{{- define "reactor.hasWebhook" -}}
+{{- /* `helm upgrade --reuse-values` from a chart without the webhook has no such values. */}}
+{{- if and (.Values.webhook).enabled (not .Values.settings.dryRun) }}true{{ end -}}
+{{- end }}
+
 {{/* Takes a dict of settings in camel case. Empty ones are left out. */}}
 {{- define "reactor.variables" -}}
 {{- range $name, $value := . }}
@@ -77,7 +82,7 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- include "reactor.variables" $own }}
 {{- end }}
 
-{{/* Takes a dict: root, account, args, env, resources, serves. */}}
+{{/* Takes a dict: root, account, args, env, resources, serves, webhook. */}}
 {{- define "reactor.pod" -}}
 {{- $values := .root.Values -}}
 {{- $secret := and .serves $values.kafka.brokers $values.kafka.existingSecret -}}
@@ -118,6 +123,11 @@ containers:
       - {name: REACTOR_HTTP_ADDRESS, value: ":8080"}
       {{- include "reactor.kafkaEnv" .root | trim | nindent 6 }}
       {{- end }}
+      {{- if .webhook }}
+      - {name: REACTOR_WEBHOOK_ADDRESS, value: ":{{ $values.webhook.port }}"}
+      - {name: REACTOR_WEBHOOK_CERT_FILE, value: /etc/reactor/webhook/tls.crt}
+      - {name: REACTOR_WEBHOOK_KEY_FILE, value: /etc/reactor/webhook/tls.key}
+      {{- end }}
       {{- with $values.otlp.endpoint }}
       - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ . | quote }}}
       {{- end }}
@@ -132,6 +142,9 @@ containers:
     {{- if .serves }}
     ports:
       - {name: http, containerPort: 8080}
+      {{- if .webhook }}
+      - {name: webhook, containerPort: {{ $values.webhook.port }}}
+      {{- end }}
     startupProbe:
       httpGet: {path: /healthz, port: http}
       periodSeconds: 2
@@ -145,11 +158,20 @@ containers:
       periodSeconds: 5
       timeoutSeconds: 5
     {{- end }}
-    {{- if $secret }}
+    {{- $secrets := dict }}
+    {{- if $secret }}{{ $_ := set $secrets "kafka" $secret }}{{ end }}
+    {{- if .webhook }}
+    {{- $_ := set $secrets "webhook" ($values.webhook.existingSecret | default (printf "%s-webhook" (include "reactor.name" .root))) }}
+    {{- end }}
+    {{- if $secrets }}
     volumeMounts:
-      - {name: kafka, mountPath: /etc/reactor/kafka, readOnly: true}
+      {{- range $name, $_ := $secrets }}
+      - {name: {{ $name }}, mountPath: /etc/reactor/{{ $name }}, readOnly: true}
+      {{- end }}
 volumes:
-  - name: kafka
-    secret: {secretName: {{ $secret | quote }}, defaultMode: 288}
+  {{- range $name, $secretName := $secrets }}
+  - name: {{ $name }}
+    secret: {secretName: {{ $secretName | quote }}, defaultMode: 288}
+  {{- end }}
     {{- end }}
 {{- end }}

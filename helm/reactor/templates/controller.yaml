@@ -6,6 +6,8 @@ metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
     reactor/enabled: "false"
 spec:
   replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}  # a replica always answers the webhook
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
@@ -13,7 +15,7 @@ spec:
       labels: {{- $selector | nindent 8 }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
-      {{- include "reactor.pod" (dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true) | nindent 6 }}
+      {{- include "reactor.pod" (dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true "webhook" (include "reactor.hasWebhook" .)) | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -9,6 +9,10 @@ spec:
   ingress:
     - ports: [{port: http}]
       from: {{ toJson .Values.networkPolicy.metricsFrom }}
+    {{- if include "reactor.hasWebhook" . }}
+    - ports: [{port: webhook}]
+      from: {{ .Values.networkPolicy.webhookFrom | default list | toJson }}
+    {{- end }}
   egress:
     - ports:
         - {port: 53, protocol: UDP}

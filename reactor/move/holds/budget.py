@@ -6,7 +6,7 @@ from reactor.model.decision import Decision
 from reactor.model.objects import Pod
 from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
 from reactor.model.writes import CreateBudget, DeleteBudget
-from reactor.move.holds import last_moment
+from reactor.move.holds import last_moment, webhook
 from reactor.move.snapshot import Snapshot
 
 
@@ -24,9 +24,11 @@ def weaknesses(snapshot: Snapshot) -> Iterator[Note]:
     if len(budgets) > 1:
         names = " and ".join(budget.name for budget in budgets)
         yield Note(Reason.TWO_BUDGETS, f"The budgets {names} select its pod")
+    elif webhook.is_in_force(snapshot):
+        return
     elif not budgets:
         if not snapshot.policy.pdb or _would_be_a_second(snapshot):
-            yield Note(Reason.NO_BUDGET, "No budget holds its pod during a drain")
+            yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
     elif snapshot.workload.replicas == 1 and budgets[0].opens_at(1):
         message = f"The budget {budgets[0].name} lets its only pod be evicted"
         yield Note(Reason.BUDGET_HOLDS_NOTHING, message)

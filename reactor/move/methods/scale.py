@@ -116,7 +116,7 @@ class ScaleByCost(Scale):
         pods, wish = move.pods, move.pods.old_asks_to_stay()
         # A node that is really going is still worth leaving, if the spare has come this far.
         opted_out = not move.policy.enabled and not move.view.settings.releasing
-        leaver = pods.least_needed(bool(wish) or pods.on_offer or pods.node_stays or opted_out)
+        leaver = pods.least_needed(bool(wish) or pods.on_offer or pods.may_stay or opted_out)
         if wish and leaver is pods.old:
             return Step(Note(Reason.STUCK, f"{wish}, and scaling back would remove it"))
         steering = steer_to(leaver, pods.peers)

@@ -1,0 +1,85 @@
+"""Keeps asking whether the API server reaches the webhook. A firewall can stop that silently."""
+
+import asyncio
+import itertools
+import time
+
+import structlog
+
+from reactor.controller.engine import Engine
+from reactor.kube.client import Client
+from reactor.kube.probe import reaches_webhook
+from reactor.model.facts import Unreached
+from reactor.model.objects import Namespace, Workload, namespace_key
+from reactor.model.view import View
+from reactor.telemetry import metrics
+
+log = structlog.get_logger()
+
+_PROBE_EVERY = 20.0
+_PROBE_AGAIN = 2.0
+_PATIENCE = 3  # probes in a row; a pod that has just started is not behind its Service yet
+_LIST_EVERY = 3  # probes
+
+
+def namespaces_to_probe(view: View) -> list[str]:
+    """Those with an opted-in workload, since the webhook's namespace selector decides too."""
+    found = {one.key.namespace for one in view.all(Workload) if view.policy_of(one).enabled}
+    served = (one.name for one in view.all(Namespace) if view.settings.serves(one.name))
+    return sorted(found) or sorted(served, key=lambda name: name != "default")[:1]
+
+
+class Prober:
+    def __init__(self, client: Client, engine: Engine, own_namespace: str) -> None:
+        self._client, self._engine, self._own_namespace = client, engine, own_namespace
+        self._probed_at: dict[str, float] = {}
+
+    async def run(self) -> None:
+        metrics.WEBHOOK_EXPECTED.set(1)
+        try:
+            for number in itertools.count():
+                if number % _LIST_EVERY == 0:
+                    self._list_namespaces()
+                await self._probe_round()
+                await asyncio.sleep(_PROBE_AGAIN if self._unreached() else _PROBE_EVERY)
+        finally:
+            metrics.WEBHOOK_EXPECTED.set(0)
+            metrics.WEBHOOK_REACHED.set(0)
+
+    def _list_namespaces(self) -> None:
+        names = namespaces_to_probe(self._engine.view(time.time()))
+        for gone in self._probed_at.keys() - names:
+            self._engine.store.remove(namespace_key(gone), Unreached)
+        self._probed_at = {name: self._probed_at.get(name, 0.0) for name in names}
+
+    async def _probe_round(self) -> None:
+        """New namespaces, and one other. If its answer has changed, all of them may have."""
+        for name in sorted(self._probed_at, key=self._probed_at.__getitem__):
+            is_new = not self._probed_at[name]
+            if not await self._probe(name) and not is_new:
+                break
+        metrics.WEBHOOK_REACHED.set(not self._unreached())
+
+    async def _probe(self, namespace: str) -> bool:
+        """Says whether the answer has changed."""
+        store, key = self._engine.store, namespace_key(namespace)
+        was_reached = key not in store.table(Unreached)
+        is_in_doubt = was_reached and not self._unreached()
+        for _ in range(_PATIENCE if is_in_doubt else 1):
+            if reached := await reaches_webhook(self._client, namespace):
+                break
+            await asyncio.sleep(_PROBE_AGAIN if is_in_doubt else 0.0)
+        self._probed_at[namespace] = time.monotonic()
+        if reached is None or reached == was_reached:
+            return False
+        if reached:
+            store.remove(key, Unreached)
+            log.info("the API server reaches the webhook", namespace=namespace)
+        else:
+            store.put(Unreached(key=key))
+            log.warning("the API server does not reach the webhook", namespace=namespace)
+        return True
+
+    def _unreached(self) -> set[str]:
+        """The chart leaves reactor's own namespace out on purpose."""
+        return {key.name for key in self._engine.store.table(Unreached)} - {self._own_namespace}

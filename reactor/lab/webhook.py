@@ -1,0 +1,70 @@
+"""reactor's webhook on the lab. The API server is given a loopback address, never a Service."""
+
+import base64
+from functools import cached_property
+from pathlib import Path
+
+from reactor.lab.api import ApiRefusalError, Json, path_of
+from reactor.lab.lab import Lab
+from reactor.lab.processes import LOOPBACK, free_port, wait_for
+from reactor.model import names
+
+_VERSION = "admissionregistration.k8s.io/v1"
+_KIND = "ValidatingWebhookConfiguration"
+_HOOK = {
+    "name": "evictions.reactor.internal",
+    "admissionReviewVersions": ["v1"],
+    "rules": [
+        {
+            "apiGroups": [""],
+            "apiVersions": ["v1"],
+            "operations": ["CREATE"],
+            "resources": ["pods/eviction"],
+        }
+    ],
+    "failurePolicy": "Ignore",
+    "sideEffects": "NoneOnDryRun",
+}
+
+
+class Registration:
+    def __init__(self, lab: Lab, name: str) -> None:
+        self._lab, self._name, self.port = lab, name, free_port()
+
+    @cached_property
+    def files(self) -> tuple[Path, Path]:
+        return self._lab.authority.issue(f"webhook-{self._name}")
+
+    def flags(self, port: int = 0) -> list[str]:
+        certificate, key = self.files
+        return [
+            f"--webhook-address={LOOPBACK}:{port or self.port}",
+            f"--webhook-cert-file={certificate}",
+            f"--webhook-key-file={key}",
+        ]
+
+    def register(self, hook: Json | None = None) -> None:
+        """With the rules of `hook`, such as the chart's."""
+        authority = base64.b64encode(self._lab.authority.certificate.read_bytes()).decode()
+        address = {"url": f"https://{LOOPBACK}:{self.port}/evictions", "caBundle": authority}
+        hooks = [(hook or _HOOK) | {"clientConfig": address}]
+        metadata = {"name": self._name}
+        self._lab.api.create(
+            {"apiVersion": _VERSION, "kind": _KIND, "metadata": metadata, "webhooks": hooks}
+        )
+
+    def remove(self) -> None:
+        self._lab.api.call("DELETE", path_of(_KIND, "", self._name, _VERSION))
+
+    def is_reached(self, namespace: str) -> bool:
+        metadata = {"name": "probe", "annotations": {names.EVICTION_SENDER: names.PROBE}}
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
+        try:
+            path = f"{path_of('Pod', namespace, 'probe')}/eviction?dryRun=All"
+            self._lab.api.call("POST", path, eviction)
+        except ApiRefusalError as refusal:
+            return refusal.status == 429
+        return False
+
+    def wait(self, namespace: str = "default") -> None:
+        wait_for(lambda: self.is_reached(namespace), "the API server to reach the webhook")

@@ -1,0 +1,12 @@
+"""The eviction webhook as a hold: whether it is in force, and the signal that a refusal leaves."""
+
+from reactor.model.facts import Unreached
+from reactor.model.notices import Cause
+from reactor.model.objects import namespace_key
+from reactor.move.snapshot import Snapshot
+
+
+def is_in_force(snapshot: Snapshot) -> bool:
+    if not snapshot.settings.has_webhook or Cause.EVICTION not in snapshot.policy.causes:
+        return False
+    return snapshot.view.fact(Unreached, namespace_key(snapshot.workload.key.namespace)) is None
