@@ -124,7 +124,9 @@ class Service:
             reloading.cancel()
 
     async def _check_rights(self, client: Client, lease_namespace: str) -> None:
-        built_in = [resource for resource in WATCHED if not resource.custom]
+        built_in = [
+            resource for resource in WATCHED if not resource.custom and not resource.optional
+        ]
         rights = list(access.to_read(built_in if self.kafka.kafka_brokers else [*built_in, EVENT]))
         if not self.dry_run:
             rights += access.to_write(built_in, self.policy.namespace)
@@ -253,7 +255,9 @@ async def _patiently(call: Callable[[], Awaitable[None]]) -> None:
 
 @asynccontextmanager
 async def _leader_gauges(caches: Caches) -> AsyncIterator[None]:
-    metrics.ACTIVE_SURGES.set_function(lambda: len(caches.store.find("moving")))
+    metrics.ACTIVE_SURGES.set_function(
+        lambda: sum(len(caches.store.find(term)) for term in ("moving", "detached"))
+    )
     metrics.FENCED_NODES.set_function(lambda: len(caches.store.find("fenced")))
     try:
         yield

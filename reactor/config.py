@@ -13,7 +13,8 @@ from click.core import ParameterSource
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
 from reactor.model.notices import NODE_CAUSES, POD_CAUSES, Cause
-from reactor.model.policy import Policy
+from reactor.model.policy import Policy, parse_method
+from reactor.model.records import MethodName
 from reactor.model.settings import Settings
 from reactor.model.text import quoted
 
@@ -253,6 +254,7 @@ class PolicySettings:
         "0s", "Default of reactor/scale-down-after.", parse_duration
     )
     timeout: float = _duration("10m", "Default of reactor/timeout.")
+    method: MethodName = setting("scale", "Default of reactor/method.", parse_method, "NAME")
     causes: tuple[Cause, ...] = setting(
         "interruption,drain,cordon,maintenance,drift,blocked",
         "The causes that are on unless a label says otherwise.",
@@ -277,6 +279,7 @@ class PolicySettings:
             defaults=Policy(
                 scale_down_after=self.scale_down_after,
                 timeout=self.timeout,
+                method=self.method,
                 causes=frozenset(self.causes) | POD_CAUSES,
             ),
             namespaces=frozenset(self.namespace),

@@ -16,6 +16,7 @@ settings:
   clusterName: ""
   scaleDownAfter: 0s
   timeout: 10m
+  method: scale  # or detach, restart
   causes: [interruption, drain, cordon, maintenance, drift, blocked]
   extraTaints: []        # KEY or KEY=CAUSE
   extraConditions: []

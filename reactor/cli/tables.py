@@ -79,7 +79,7 @@ def _check(result: Result) -> None:
             rows.append((*lead, *note))
     _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
-    _table("Singletons that have not opted in:", "WORKLOAD,DETAIL", blockers)
+    _table("Not protected, for want of a label:", "WORKLOAD,DETAIL", blockers)
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
 
 

@@ -32,10 +32,10 @@ from reactor.model.facts import (
     Unreached,
 )
 from reactor.model.notices import earliest
-from reactor.model.objects import Autoscaler, Key, Node, Workload, node_key
+from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.store import ROOM, Entry, Store, Term
+from reactor.model.store import ROOM, Entry, Store, Term, home_of
 from reactor.model.view import View
 from reactor.model.writes import intent_of
 from reactor.move.phases import decide
@@ -115,9 +115,10 @@ class Engine:
         nodes = [node.name for node in view.all(Node)]
         asked_about = {request.node for request in view.facts(Request)}
         marked = (one.target for one in view.all(Autoscaler) if one.record or one.owned)
+        homes = filter(None, map(home_of, view.detached_pods()))
         return [
             *(Key("Departure", "", name) for name in nodes),
-            *dict.fromkeys((*(workload.key for workload in view.all(Workload)), *marked)),
+            *dict.fromkeys((*(workload.key for workload in view.all(Workload)), *marked, *homes)),
             *(Key("Prospect", "", name) for name in sorted(asked_about)),
             PLAN,
             *map(node_key, nodes),
@@ -258,5 +259,7 @@ def _steps_about(entry: Entry) -> Iterator[Key]:
             yield entry.key
         case Autoscaler(target=target) if entry.record or entry.owned:
             yield target
+        case Pod() if entry.record and (home := home_of(entry)):
+            yield home
         case Request():
             yield Key("Prospect", "", entry.node)

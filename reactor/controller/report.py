@@ -21,9 +21,17 @@ log = structlog.get_logger()
 RecordEvent = Callable[[Object, Note], None]
 
 # True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
-_UNSAID = (Reason.ROLLOUT_IN_PROGRESS, Reason.CRASH_LOOPING, Reason.NO_QUOTA, Reason.COUNT_IN_GIT)
+_UNSAID = (
+    Reason.ROLLOUT_IN_PROGRESS,
+    Reason.CRASH_LOOPING,
+    Reason.NO_QUOTA,
+    Reason.NO_ROOM,
+    Reason.COUNT_IN_GIT,
+    Reason.NO_READINESS_PROBE,
+    Reason.NO_READINESS_GATE,
+)
 _UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
-_BUDGET_FOLLOWS = 10.0  # a workload's budget is often applied just after it
+_BUDGET_FOLLOWS = 10.0  # a budget is often applied just after its workload, and lags after a move
 
 
 class Reporter:
@@ -32,6 +40,7 @@ class Reporter:
         self._said: dict[Key, set[tuple[Reason, str]]] = {}
         self._status: dict[Key, Reason] = {}
         self._standing: dict[Key, Reason] = {}
+        self._ended: dict[Key, float] = {}
         self._tally: Counter[Reason] = Counter()
 
     def waiting(
@@ -50,8 +59,11 @@ class Reporter:
             self._count(key, decision)
 
         notes = [note for note in decision.findings if note.reason not in _UNSAID]
-        young = about is not None and now < about.created + _BUDGET_FOLLOWS and signal is None
-        early = [note for note in notes if young and note.reason is Reason.NO_BUDGET]
+        says_at = max(about.created if about else 0.0, self._ended.get(key, 0.0)) + _BUDGET_FOLLOWS
+        if now >= says_at:
+            self._ended.pop(key, None)
+        doubtful = (Reason.NO_BUDGET, *[Reason.BUDGET_HOLDS_NOTHING] * (key in self._ended))
+        early = [one for one in notes if now < says_at and not signal and one.reason in doubtful]
         notes = [note for note in notes if note not in early]
         if signal and status.reason is not Reason.FENCING:
             notes.append(status)
@@ -62,7 +74,7 @@ class Reporter:
             self._said.pop(key, None)
             if notes:
                 self._said[key] = {(note.reason, note.message) for note in notes}
-        return about.created + _BUDGET_FOLLOWS if about and early else None
+        return says_at if early else None
 
     def carried_out(
         self, key: Key, about: Object | None, decision: Decision, fenced: bool, now: float
@@ -100,6 +112,8 @@ class Reporter:
     def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
         for note in decision.news:
             self._tell(key, about, note, decision)
+            if note.reason in OUTCOMES and about is not None:
+                self._ended[key] = now
             if decision.record:
                 self._measure(note, decision.record)
                 self.spans.noted(key, note, decision, now)

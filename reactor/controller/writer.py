@@ -60,7 +60,10 @@ class Writer:
 
     async def _await_budget(self, workload: Workload) -> None:
         for _ in range(50):
-            if any(key.kind != "Pod" for key in self._store.find(("marks under", workload.uid))):
+            if any(
+                key.kind == "PodDisruptionBudget"
+                for key in self._store.find(("marks under", workload.uid))
+            ):
                 return
             await asyncio.sleep(0.02)
 
@@ -72,9 +75,9 @@ def has_landed(write: Write, store: Store) -> bool | None:
         return None
     match write:
         case StartMove() | AmendMove():
-            return isinstance(latest, Workload) and latest.record == write.record
+            return isinstance(latest, Workload | Pod) and latest.record == write.record
         case EndMove():
-            return isinstance(latest, Workload) and not latest.moving
+            return isinstance(latest, Workload | Pod) and latest.record is None
         case Evict():
             return latest is None or latest.deleting or latest.uid != write.target.uid
     return False

@@ -74,4 +74,4 @@ def _still_counts(
 ) -> bool:
     if backoff.cause is Cause.BLOCKED or backoff.cause in POD_CAUSES:
         return not is_forgotten(view, backoff)
-    return workload.moving or (departure is not None and departure.is_leaving)
+    return view.is_moving(workload) or (departure is not None and departure.is_leaving)

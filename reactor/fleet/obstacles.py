@@ -10,6 +10,7 @@ from reactor.model.objects import Key, Node, Pod
 from reactor.model.text import printable
 from reactor.model.view import View
 from reactor.move import calls
+from reactor.move.holds.budget import stays_closed
 from reactor.move.methods import method_for
 from reactor.move.refusals import refusals
 from reactor.move.snapshot import take_snapshot
@@ -45,8 +46,8 @@ def obstacles_on(view: View, node: Node, cause: Cause) -> Iterator[Obstacle]:
 
 def _budget_obstacles(view: View, pod: Pod, cause: Cause) -> Iterator[Obstacle]:
     budgets = view.budgets_for(pod.key.namespace, pod.labels)
-    if len(budgets) > 1 or any(budget.holds(pod) for budget in budgets):
-        names = " and ".join(budget.name for budget in budgets)
+    if len(budgets) > 1 or any(one.holds(pod) for one in budgets):
+        names = " and ".join(one.name for one in budgets)
         what = f"the budgets {names}" if len(budgets) > 1 else f"the closed budget {names}"
         why_not = _why_not_moved(view, pod, cause)
         detail = f"is held by {what}" + (f"; {why_not}" if why_not else "")
@@ -61,7 +62,7 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
     policy = view.policy_of(workload)
     if not policy.enabled:
         return f"{workload.key} has not opted in"
-    if workload.moving:
+    if view.is_moving(workload):
         return ""
     if cause not in policy.causes:
         return f"{workload.key} has reactor/on-{cause} off"
@@ -73,7 +74,11 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
     if not isinstance(calls.call_for(snapshot, pod, [Signal(cause, "", view.now)]), calls.Call):
         return "it is backing off"
     can_overlap = method_for(policy.method, workload).can_overlap()
-    if cause is Cause.BLOCKED and (len(snapshot.budgets) > 1 or not can_overlap):
+    if cause is Cause.BLOCKED and (
+        len(snapshot.budgets_of(pod)) > 1
+        or not can_overlap
+        or stays_closed(snapshot, pod, spares=1)
+    ):
         return "an offer cannot open its budget"
     return ""
 

@@ -56,6 +56,6 @@ def _why_pointless(view: View, node: Node, singletons: int) -> str:
         if requested.get(f"requests.{name}", 0.0) > capacity.get(f"requests.{name}", 0.0) / 2:
             return f"more than half of its {name} is requested"
     pods = (pod for pod in view.pods_on(node.name) if not pod.belongs_to_node)
-    if misfit := room_in(view).first_misfit(pods):
+    if misfit := room_in(view).first_misfit(pods, view.peers_of):
         return f"{misfit.key} fits on no other node that stays"
     return ""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reactor.kinds.resource import Json, Resource
-from reactor.kinds.workload import forbids_surge, slim_workload
+from reactor.kinds.workload import forbids_surge, most_spares, slim_workload
 from reactor.model.objects import Workload
 
 
@@ -25,7 +25,13 @@ def slim(raw: Json) -> Workload:
     elif raw["spec"].get("paused"):
         no_restart = "is paused"
     seen_ready = (raw.get("status") or {}).get("readyReplicas", 0)
-    return replace(workload, no_overlap=no_overlap, no_restart=no_restart, seen_ready=seen_ready)
+    return replace(
+        workload,
+        no_overlap=no_overlap,
+        no_restart=no_restart,
+        seen_ready=seen_ready,
+        most_spares=most_spares(rolling, workload.replicas),
+    )
 
 
 DEPLOYMENT = Resource("Deployment", "apps", "deployments", slim)

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from reactor.kinds.quantity import quantity
+from reactor.kinds.requests import resources_of
 from reactor.kinds.resource import (
     Json,
     annotations_of,
@@ -18,12 +18,12 @@ from reactor.kinds.resource import (
     moment,
     selector_of,
 )
-from reactor.model import names
+from reactor.model import names, records
 from reactor.model.durations import parse_go_duration
 from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import Cause
 from reactor.model.objects import Pod
-from reactor.model.placement import NODE_NAME, Placement, Selector, Toleration
+from reactor.model.placement import NODE_NAME, Placement, Selector, Spread, Toleration
 from reactor.model.text import printable
 
 _NEVER_EVICT = (
@@ -32,6 +32,8 @@ _NEVER_EVICT = (
 )
 _HOSTNAME = "kubernetes.io/hostname"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
+_DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
@@ -77,9 +79,15 @@ def slim_pod(raw: Json) -> Pod:
         anchor=anchor,
         pinned=_is_pinned(spec),
         constraints=tuple(_constraints(spec)),
-        placement=_placement_of(spec, is_daemon=owner is not None and owner.kind == "DaemonSet"),
-        resources=_shared(tuple(_resources(spec).items())),
+        placement=_placement_of(
+            spec, labels_of(raw), is_daemon=owner is not None and owner.kind == "DaemonSet"
+        ),
+        resources=_shared(tuple(resources_of(spec).items())),
         claims=tuple(volume["claimName"] for volume in volumes if volume),
+        exclusive=_exclusive(spec),
+        is_probed=any("readinessProbe" in one for one in spec.get("containers") or ()),
+        is_gated=bool(spec.get("readinessGates")),
+        record=records.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
 
 
@@ -88,14 +96,17 @@ def _shared(pairs: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
     return {sys.intern(k): sys.intern(v) if isinstance(v, str) else v for k, v in pairs}
 
 
-def _placement_of(spec: Json, is_daemon: bool) -> Placement:
+def _placement_of(spec: Json, labels: dict[str, str], is_daemon: bool) -> Placement:
     # Each pod of a DaemonSet names its own node, which would leave nothing to share.
     terms = () if is_daemon else _node_terms(spec)
-    return _placement(orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)))
+    return _placement(
+        orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)),
+        tuple(_spreads(spec, labels)),
+    )
 
 
 @lru_cache(maxsize=1024)
-def _placement(parts: bytes) -> Placement:
+def _placement(parts: bytes, spreads: tuple[Spread, ...]) -> Placement:
     tolerations, labels, terms = orjson.loads(parts)
     selectors = (selector_of(term | {"matchLabels": labels}) for term in terms or [{}])
     return Placement(
@@ -109,6 +120,7 @@ def _placement(parts: bytes) -> Placement:
             for raw in tolerations or ()
         ),
         tuple(selector or Selector() for selector in selectors),
+        spreads,
     )
 
 
@@ -177,18 +189,25 @@ def _constraints(spec: Json) -> Iterator[str]:
             yield sys.intern(f"topology spread by {printable(spread['topologyKey'])}")
 
 
-def _resources(spec: Json) -> dict[str, float]:
-    """What one more such pod would count against a quota."""
-    total = {"pods": quantity("1")}
-    peaks: dict[str, float] = {}
-    for field in ("containers", "initContainers"):
-        for container in spec.get(field) or ():
-            concurrent = field == "containers" or container.get("restartPolicy") == "Always"
-            for side in ("requests", "limits"):
-                for name, text in ((container.get("resources") or {}).get(side) or {}).items():
-                    key = f"{side}.{name}"
-                    if concurrent:
-                        total[key] = total.get(key, 0.0) + quantity(text)
-                    else:
-                        peaks[key] = max(peaks.get(key, 0.0), quantity(text))
-    return total | {key: max(peak, total.get(key, 0.0)) for key, peak in peaks.items()}
+def _spreads(spec: Json, labels: dict[str, str]) -> Iterator[Spread]:
+    def selects_itself(rule: Json) -> bool:
+        selector = selector_of(rule.get("labelSelector"))
+        return selector is not None and selector.matches(labels)
+
+    apart = ((spec.get("affinity") or {}).get("podAntiAffinity") or {}).get(_REQUIRED) or ()
+    yield from (Spread(term["topologyKey"]) for term in apart if selects_itself(term))
+    for rule in spec.get("topologySpreadConstraints") or ():
+        if rule.get("whenUnsatisfiable") == "DoNotSchedule" and selects_itself(rule):
+            heeds_taints = rule.get("nodeTaintsPolicy") == "Honor"
+            yield Spread(
+                rule["topologyKey"], rule["maxSkew"], rule.get("minDomains", 1), heeds_taints
+            )
+
+
+def _exclusive(spec: Json) -> str:
+    for volume in spec.get("volumes") or ():
+        for kind in _DISKS.intersection(volume):
+            if kind in _NEVER_SHARED or not volume[kind].get("readOnly"):
+                return f"The {kind} volume {printable(volume['name'])}"
+    claims = (claim.get("resourceClaimName") for claim in spec.get("resourceClaims") or ())
+    return next((f"The device claim {printable(name)}" for name in claims if name), "")

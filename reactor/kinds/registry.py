@@ -3,6 +3,7 @@
 from reactor.kinds import namespaced
 from reactor.kinds.autoscalers import HPA, SCALED_OBJECT
 from reactor.kinds.deployment import DEPLOYMENT
+from reactor.kinds.networking import slim_network_policy, slim_service
 from reactor.kinds.node import slim_node, slim_node_claim, slim_node_pool
 from reactor.kinds.pod import slim_pod
 from reactor.kinds.resource import Resource
@@ -43,6 +44,10 @@ WATCHED = (
     BUDGET,
     Resource("PersistentVolumeClaim", "", "persistentvolumeclaims", namespaced.slim_claim),
     Resource("ResourceQuota", "", "resourcequotas", namespaced.slim_quota),
+    Resource("Service", "", "services", slim_service, optional=True),
+    Resource(
+        "NetworkPolicy", "networking.k8s.io", "networkpolicies", slim_network_policy, optional=True
+    ),
     POD,
 )
 BY_KIND = {resource.kind: resource for resource in WATCHED}

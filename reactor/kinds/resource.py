@@ -34,6 +34,7 @@ class Resource:
     versions: tuple[str, ...] = ("v1",)  # best first
     namespaced: bool = True
     custom: bool = False  # its CRD may be missing, or be installed later
+    optional: bool = False  # earlier releases did not read it, so the right to may be missing
     metadata_only: bool = False
     field_selector: str = ""
     bound_fields: tuple[str, str] = ("", "")  # where an autoscaler keeps its floor and ceiling
@@ -74,7 +75,9 @@ def annotations_of(raw: Json) -> dict[str, str]:
 def policy_labels_of(raw: Json) -> Pairs:
     """The user's `reactor/` keys. Labels come last, and so win over annotations."""
     pairs = (*annotations_of(raw).items(), *labels_of(raw).items())
-    return tuple((k, v) for k, v in pairs if k.startswith(names.PREFIX) and k not in _OWN_KEYS)
+    return tuple(
+        one for one in pairs if one[0].startswith(names.PREFIX) and one[0] not in _OWN_KEYS
+    )
 
 
 def kind_in(reference: Json) -> str:

@@ -13,11 +13,20 @@ def slim(raw: Json) -> Workload:
     return replace(
         workload,
         first_ordinal=(spec.get("ordinals") or {}).get("start", 0),
-        no_overlap="volume claim templates, so a spare starts without its data"
+        no_overlap="volume claim templates, so the spare starts with an empty volume"
         if templates
         else "",
+        update_revision=_update_revision(raw),
         own_claims=tuple(f"{t['metadata']['name']}-{workload.name}-" for t in templates),
     )
+
+
+def _update_revision(raw: Json) -> str:
+    strategy, status = raw["spec"].get("updateStrategy") or {}, raw.get("status") or {}
+    if strategy.get("type") == "OnDelete" or (strategy.get("rollingUpdate") or {}).get("partition"):
+        return ""
+    is_current = status.get("observedGeneration") == raw["metadata"].get("generation")
+    return str(status.get("updateRevision", "")) if is_current else "?"
 
 
 STATEFUL_SET = Resource("StatefulSet", "apps", "statefulsets", slim)

@@ -12,7 +12,7 @@ from reactor.kinds.resource import (
     selector_of,
 )
 from reactor.model import names, records
-from reactor.model.objects import Workload
+from reactor.model.objects import Workload, share_of
 from reactor.model.text import printable
 
 
@@ -28,6 +28,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
         replica_managers=managers_of(raw, "replicas"),
         min_ready=float(spec.get("minReadySeconds") or 0),
         policy_labels=policy_labels_of(raw),
+        template_policy=policy_labels_of({"metadata": pod_meta}),
         moving=labels_of(raw).get(names.SURGING_LABEL) == "true",
         record=records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD)),
         selector=selector_of(spec.get("selector") or None),
@@ -42,3 +43,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
 
 def forbids_surge(strategy: Json) -> str:
     return "maxSurge: 0" if strategy.get("maxSurge") in (0, "0", "0%") else ""
+
+
+def most_spares(strategy: Json, replicas: int) -> int:
+    return max(1, share_of(strategy.get("maxSurge", "25%"), replicas))

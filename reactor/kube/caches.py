@@ -51,7 +51,7 @@ class KindCache:
         key = kind_key(self._resource.kind)
         if current:
             self._store.remove(key, Unwatched)
-        elif self._resource.custom:
+        elif self._resource.custom or self._resource.optional:
             self._store.put(Unwatched(key=key))
 
     def delete(self, raw: Json) -> None:
@@ -76,15 +76,17 @@ class Caches:
     @property
     def usable(self) -> bool:
         """Someone's broken CRD stops only the moves that depend on it, which the rules see to."""
-        return all(watch.current or watch.resource.custom for watch in self.watches)
+        return all(
+            one.current or one.resource.custom or one.resource.optional for one in self.watches
+        )
 
     @property
     def current(self) -> bool:
-        return all(watch.current for watch in self.watches)
+        return all(watch.current or watch.resource.optional for watch in self.watches)
 
     @property
     def unwatched(self) -> list[str]:
-        return sorted(key.name for key in self.store.table(Unwatched))
+        return sorted(key.name for key in self.store.table(Unwatched) if BY_KIND[key.name].custom)
 
     async def fill(self) -> None:
         for watch in self.watches:

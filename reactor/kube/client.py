@@ -30,6 +30,7 @@ _PAGE = 250
 _LONGEST_RETRY_AFTER = 60.0
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _MERGE_PATCH, _JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 
 @asynccontextmanager
@@ -80,8 +81,9 @@ class Client:
     async def create(self, path: str, body: Json) -> Json:
         return await self.call("POST", path, body, {"fieldManager": FIELD_MANAGER})
 
-    async def patch(self, path: str, body: Json | list[Json]) -> Json:
-        headers = {"Content-Type": _JSON_PATCH if isinstance(body, list) else _MERGE_PATCH}
+    async def patch(self, path: str, body: Json | list[Json], strategic: bool = False) -> Json:
+        merge = _STRATEGIC_PATCH if strategic else _MERGE_PATCH
+        headers = {"Content-Type": _JSON_PATCH if isinstance(body, list) else merge}
         return await self.call("PATCH", path, body, {"fieldManager": FIELD_MANAGER}, headers)
 
     async def call(

@@ -16,6 +16,7 @@ from reactor.kube.errors import ApiError, DeniedError, ExpiredError, NotFoundErr
 log = structlog.get_logger()
 
 _CRD_POLL = 10.0
+_RIGHTS_POLL = 300.0
 _LONGEST_PAUSE = 4.0
 _SHORT_WATCH = 1.0
 
@@ -55,12 +56,11 @@ class Watch:
         """Fill the sink for the first time. A missing permission is raised, not retried."""
         try:
             await self._list()
-        except DeniedError as error:
-            raise DeniedError(
-                f"{error}; grant list and watch on {self.resource.plural}, as the Helm chart does"
-            ) from None
         except ApiError as error:
-            if not self.resource.custom:
+            if isinstance(error, DeniedError) and not self.resource.optional:
+                fix = f"grant list and watch on {self.resource.plural}, as the Helm chart does"
+                raise DeniedError(f"{error}; {fix}") from None
+            if not self.resource.custom and not self.resource.optional:
                 raise
             # A broken conversion webhook of someone's CRD must not stop all protection.
             self.current = False
@@ -87,7 +87,9 @@ class Watch:
         except ApiError as error:
             self.current = False
             log.warning("cannot watch", kind=self.resource.kind, error=str(error))
-            if error.retry_after or time.monotonic() - began < _SHORT_WATCH:
+            if isinstance(error, DeniedError) and self.resource.optional:
+                await asyncio.sleep(_RIGHTS_POLL)
+            elif error.retry_after or time.monotonic() - began < _SHORT_WATCH:
                 raise
         if time.monotonic() - began < _SHORT_WATCH:
             raise _EndedAtOnceError("the watch ended at once")

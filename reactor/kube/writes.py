@@ -33,6 +33,11 @@ async def send(client: Client, write: writes.Write) -> Json | None:
                 for position in reversed(target.owned)
             ]
             return await client.patch(path, [guard | {"value": str(target.version)}, *removals])
+        case writes.StartMove(target=Pod() as pod) | writes.AmendMove(target=Pod() as pod):
+            annotations: Json = {names.DETACHED_RECORD: records.encode(write.record)}
+            return await _patch_pod(client, path, pod, annotations, write.change)
+        case writes.EndMove(target=Pod() as pod):
+            return await _patch_pod(client, path, pod, {names.DETACHED_RECORD: None}, write.change)
         case writes.StartMove(record=record) | writes.AmendMove(record=record):
             annotations = {names.SURGE_RECORD: records.encode(record)}
             patch = _patch(target, annotations, {names.SURGING_LABEL: "true"})
@@ -88,7 +93,23 @@ def _patch(target: Object, annotations: Json, labels: Json | None = None) -> Jso
     return {"metadata": metadata | ({"labels": labels} if labels else {})}
 
 
-def _spec(change: writes.SpecChange) -> Json:
+async def _patch_pod(
+    client: Client, path: str, pod: Pod, annotations: Json, change: writes.Change
+) -> Json:
+    patch = _patch(pod, annotations)
+    if isinstance(change, writes.Detach | writes.Attach):
+        kind, _, name = change.owner
+        owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": change.owner_uid}
+        owner_flags = {"controller": True, "blockOwnerDeletion": True}
+        # A strategic merge leaves any other owner as it is.
+        former = [{"$patch": "delete", "uid": pod.owner_uid}] if pod.owner_uid else []
+        pod_hash = change.pod_hash if isinstance(change, writes.Attach) else None
+        patch["metadata"]["ownerReferences"] = [*former, owner | owner_flags]
+        patch["metadata"]["labels"] = {names.HASH_LABEL: pod_hash}
+    return await client.patch(path, patch, strategic=True)
+
+
+def _spec(change: writes.Change) -> Json:
     match change:
         case writes.Replicas(count=count):
             return {"spec": {"replicas": count}}

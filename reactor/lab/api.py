@@ -17,6 +17,7 @@ _GROUPS = {
     "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet"),
     "policy/v1": ("PodDisruptionBudget",),
     "autoscaling/v2": ("HorizontalPodAutoscaler",),
+    "networking.k8s.io/v1": ("NetworkPolicy",),
     "batch/v1": ("Job",),
     "coordination.k8s.io/v1": ("Lease",),
     "karpenter.sh/v1": ("NodeClaim", "NodePool"),

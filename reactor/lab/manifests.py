@@ -33,7 +33,8 @@ def node(name: str, labels: Mapping[str, str] | None = None, cpu: str = "64") ->
 
 def pod_template(name: str, prefers: str = "", startup: float | str = 1) -> Json:
     container = {"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "100m"}}}
-    spec: Json = {"containers": [container]}
+    probe = {"readinessProbe": {"tcpSocket": {"port": 8080}}}
+    spec: Json = {"containers": [container | probe]}
     if prefers:
         host = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [prefers]}]}
         preferred = [{"weight": 100, "preference": host}]

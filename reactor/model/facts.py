@@ -100,6 +100,7 @@ class Request(Fact):
 class Strike(NamedTuple):
     """A new pod that reactor asked for, in order to get off a node."""
 
+    pod_uid: str
     node_uid: str
     urgency: int
     at: float

@@ -10,6 +10,7 @@ SURGE_RECORD = "reactor/surge"
 NODE_RECORD = "reactor/notices"
 BOUNDS_RECORD = "reactor/bounds"
 COST_RECORD = "reactor/deletion-cost-was"
+DETACHED_RECORD = "reactor/detached"
 ANCHOR_RECORD = "reactor/do-not-disrupt"
 ASKS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}  # by cause
 
@@ -19,5 +20,8 @@ OWN, PROBE = "move", "probe"
 PROBE_ANSWER = "reactor's webhook is reached"
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+HASH_LABEL = "pod-template-hash"
+ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
+SET_REVISION_LABEL = "controller-revision-hash"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reactor.model.names import FENCE_TAINT
+from reactor.model.names import FENCE_TAINT, HASH_LABEL
 from reactor.model.notices import Cause
 from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint
 from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
@@ -114,6 +114,10 @@ class Pod(Object):
     placement: Placement = Placement()
     resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
     claims: tuple[str, ...] = ()
+    exclusive: str = ""  # a disk or a device in its spec that only one node can have
+    is_probed: bool = True
+    is_gated: bool = False
+    record: MoveRecord | Damaged | None = None  # set while it is detached
 
     @property
     def ready(self) -> bool:
@@ -121,7 +125,9 @@ class Pod(Object):
 
     @property
     def marked(self) -> bool:
-        return self.cost_was is not None or bool(self.anchor or self.asks or self.owned)
+        return self.cost_was is not None or bool(
+            self.anchor or self.asks or self.record or self.owned
+        )
 
     @property
     def belongs_to_node(self) -> bool:
@@ -157,6 +163,11 @@ class Workload(Object):
     first_ordinal: int | None = None  # set where scaling back always removes the highest ordinal
     own_claims: tuple[str, ...] = ()  # name prefixes of the claims that each pod gets for itself
     scales_mid_rollout: bool = False
+    most_spares: int = 1  # at once, by its maxSurge
+    template_policy: Pairs = ()
+    update_revision: str = ""  # its controller replaces pods of any other; "?" while it cannot tell
+    active_revision: str = ""  # if set, only pods of this one get traffic
+    no_spare_for: Pairs = ()  # revisions that a higher count adds no pod to, and why
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -177,17 +188,50 @@ class Budget(Object):
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
     allowed: int = 0
+    healthy: int = 0
     lets_unhealthy_go: bool = False
     managed_for: str = ""  # uid of the workload, if reactor made this budget
 
-    def opens_at(self, replicas: int) -> bool:
-        """Whether one pod may be evicted when that many run and all are ready."""
+    def keeps(self, pods: int) -> int:
+        """How many must stay ready when it counts that many."""
         if self.max_unavailable is not None:
-            return share_of(self.max_unavailable, replicas) > 0
-        return share_of(self.min_available or 0, replicas) < replicas
+            return max(0, pods - share_of(self.max_unavailable, pods))
+        return share_of(self.min_available or 0, pods)
+
+    def opens_at(self, pods: int) -> bool:
+        """Whether one may be evicted when it counts that many and all are ready."""
+        return self.keeps(pods) < pods
+
+    @property
+    def says_never(self) -> bool:
+        return self.max_unavailable in (0, "0%") or self.min_available == "100%"
+
+    @property
+    def selectors_on_hash(self) -> tuple[Selector, ...]:
+        return _on_hash(self.selector)
 
     def holds(self, pod: Pod) -> bool:
         return self.allowed <= 0 and (pod.ready or not self.lets_unhealthy_go)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Service(Object):
+    selector: Selector | None = None  # kept only where a rule needs it
+    is_balanced: bool = False  # a cloud's load balancer sends traffic to its pods
+
+    @property
+    def selectors_on_hash(self) -> tuple[Selector, ...]:
+        return _on_hash(self.selector)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NetworkPolicy(Object):
+    selectors_on_hash: tuple[Selector, ...] = ()
+    reaches_out: bool = False  # one of them is for pods of other namespaces
+
+
+def _on_hash(selector: Selector | None) -> tuple[Selector, ...]:
+    return (selector,) if selector and selector.mentions(HASH_LABEL) else ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -46,10 +46,23 @@ class Selector:
             for key, operator, values in self.expressions
         )
 
+    def mentions(self, label: str) -> bool:
+        return any(part[0] == label for part in (*self.labels, *self.expressions))
+
+
+class Spread(NamedTuple):
+    """A required rule on how a workload's own pods are spread over the values of a node label."""
+
+    key: str
+    max_skew: int = 0  # 0 is anti-affinity: no two in one place
+    min_domains: int = 1
+    heeds_taints: bool = False
+
 
 class Placement(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
     alternatives: tuple[Selector, ...] = (Selector(),)  # a node must match one of them
+    spreads: tuple[Spread, ...] = ()
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.covers(taint) for toleration in self.tolerations)

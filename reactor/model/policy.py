@@ -37,6 +37,11 @@ def parse_switch(text: str) -> bool:
     return word == "true"
 
 
+def _parse_enabled(text: str) -> bool:
+    """Whoever writes "no" in a namespace that has opted in must not be moved for their spelling."""
+    return text.strip().lower() not in ("no", "n", "off", "0", "disabled") and parse_switch(text)
+
+
 def _parse_replicas(text: str) -> int:
     digits = text.strip()
     is_number = digits.isascii() and digits.isdigit() and len(digits) < 10
@@ -45,31 +50,35 @@ def _parse_replicas(text: str) -> int:
     return int(digits)
 
 
-def _parse_method(text: str) -> MethodName:
+def parse_method(text: str) -> MethodName:
     word = text.strip().lower()
-    if word not in ("scale", "restart"):
-        raise ValueError(f'{quoted(text)} is neither "scale" nor "restart"')
+    if word not in list(MethodName):
+        raise ValueError(f"{quoted(text)} is not one of {', '.join(MethodName)}")
     return MethodName(word)
 
 
 _CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause if cause is not Cause.REQUEST}
 LABELS: dict[str, Callable[[str], Any]] = {
-    "enabled": parse_switch,
+    "enabled": _parse_enabled,
     "scale-down-after": parse_duration,
     "timeout": parse_positive_duration,
     "pdb": parse_switch,
     "allow-overlap": parse_switch,
     "up-to-replicas": _parse_replicas,
-    "method": _parse_method,
+    "method": parse_method,
     **dict.fromkeys(_CAUSE_LABELS, parse_switch),
 }
 
 
 @lru_cache(maxsize=1024)
-def resolve(defaults: Policy, namespace: Pairs, workload: Pairs) -> Policy:
-    """The workload wins over its namespace, and that over the service's defaults."""
+def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs = ()) -> Policy:
+    """The workload wins, then its pod template, its namespace, and the service's defaults."""
     policy, problems = defaults, []
-    for place, labels in (("The namespace's ", namespace), ("", workload)):
+    for place, labels in (
+        ("The namespace's ", namespace),
+        ("The pod template's ", template),
+        ("", workload),
+    ):
         for key, text in labels:
             try:
                 policy = _with(policy, key.removeprefix(PREFIX), text)

@@ -21,7 +21,7 @@ class Reason(StrEnum):
     NO_PODS = "NoPods", "It has no pod to move."
     ENOUGH_REPLICAS = (
         "EnoughReplicas",
-        "It has more replicas than reactor/up-to-replicas, or several and an open budget.",
+        "It has more replicas than reactor/up-to-replicas, or enough of them stay.",
     )
     SETTLING = "Settling", "Its controller is still removing a pod."
     CLEANED_UP = "CleanedUp", "A mark of reactor's that had no more use was removed."
@@ -53,7 +53,7 @@ class Reason(StrEnum):
     REVERTED = (
         "Reverted",
         "Another tool put the count back. reactor tries three times per leaving node.",
-        "Make that tool ignore the count, or set reactor/method=restart.",
+        "Set reactor/method=detach, or make that tool ignore the count.",
     )
     TIMED_OUT = (
         "TimedOut",
@@ -89,12 +89,11 @@ class Reason(StrEnum):
     OWNER_NOT_SCALABLE = (
         "OwnerNotScalable",
         "Its count belongs to an owner that reactor cannot scale.",
-        "Run it as a Deployment, StatefulSet or Rollout of its own, or set "
-        "reactor/method=restart on an operator's Deployment.",
+        "Set reactor/method=detach on an operator's Deployment, or make it a workload of its own.",
     )
     READ_WRITE_ONCE = (
         "ReadWriteOnceVolume",
-        "It mounts a volume that a pod on a second node cannot attach.",
+        "It has a volume or a device that a pod on a second node cannot have.",
         "Use a ReadWriteMany volume, or opt the workload out.",
     )
     OVERLAP_NOT_ALLOWED = (
@@ -116,6 +115,21 @@ class Reason(StrEnum):
         "CannotRestart",
         "reactor/method=restart would not move it without a gap.",
         "Use an unpaused RollingUpdate Deployment with maxUnavailable 0, or reactor/method=scale.",
+    )
+    CANNOT_DETACH = (
+        "CannotDetach",
+        "reactor/method=detach needs a Deployment whose pod nothing selects by pod-template-hash.",
+        "Select on other labels, or set reactor/method=scale.",
+    )
+    NO_SPARE_FROM_ARGO = (
+        "NoSpareFromArgo",
+        "Argo Rollouts would make no further pod of the revision that has to move.",
+        "Resume, promote or abort the rollout.",
+    )
+    NO_ROOM = (
+        "NoRoom",
+        "The spare fits on no other node, and nothing is known to add nodes.",
+        "Add a node that it fits on, or relax its anti-affinity or spread.",
     )
     DO_NOT_DISRUPT = (
         "DoNotDisrupt",
@@ -140,6 +154,11 @@ class Reason(StrEnum):
     )
 
     # Warnings
+    NOT_SERVED = (
+        "NotServed",
+        "It opted in, but the service is limited to other namespaces.",
+        "Ask whoever runs reactor to add the namespace.",
+    )
     BAD_LABEL = (
         "BadLabel",
         "A reactor/ label or annotation is unknown or has a bad value; the default applies.",
@@ -152,8 +171,8 @@ class Reason(StrEnum):
     )
     BUDGET_HOLDS_NOTHING = (
         "BudgetHoldsNothing",
-        "Its budget lets the only pod be evicted.",
-        "Use minAvailable: 1.",
+        "Its budget lets the last pod be evicted, perhaps because it counts other pods too.",
+        "Use the webhook, or a budget of minAvailable: 1 that selects this workload alone.",
     )
     TWO_BUDGETS = (
         "TwoBudgets",
@@ -168,7 +187,17 @@ class Reason(StrEnum):
     COUNT_IN_GIT = (
         "CountInGit",
         "Argo CD or Flux declares its count, and may revert a surge unless told not to.",
-        "Leave replicas out of Git, or have the tool ignore it.",
+        "Set reactor/method=detach, leave replicas out of Git, or have the tool ignore it.",
+    )
+    NO_READINESS_PROBE = (
+        "NoReadinessProbe",
+        "Its spare counts as ready as soon as it runs, and the old pod then goes.",
+        "Add a readiness probe, or set reactor/scale-down-after.",
+    )
+    NO_READINESS_GATE = (
+        "NoReadinessGate",
+        "A load balancer may not use the spare yet when the old pod goes.",
+        "Turn on the load balancer's readiness gate, or set reactor/scale-down-after.",
     )
     DEADLINE_MISSED = (
         "DeadlineMissed",
@@ -241,6 +270,8 @@ LASTING_REFUSALS = (
     Reason.PINNED_TO_NODE,
     Reason.TOLERATES_FENCE,
     Reason.CANNOT_RESTART,
+    Reason.CANNOT_DETACH,
+    Reason.NO_SPARE_FROM_ARGO,
 )
 UNPROTECTED = (
     *LASTING_REFUSALS,
@@ -249,13 +280,21 @@ UNPROTECTED = (
     Reason.NO_QUOTA,
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
+    Reason.NO_ROOM,
+    Reason.TWO_BUDGETS,
     Reason.NO_BUDGET,
     Reason.BUDGET_HOLDS_NOTHING,
     Reason.RECORD_DAMAGED,
     Reason.CANNOT_WATCH,
+    Reason.NOT_SERVED,
 )
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
-ADVICE = (Reason.SLOW_START, Reason.COUNT_IN_GIT)
+ADVICE = (
+    Reason.SLOW_START,
+    Reason.COUNT_IN_GIT,
+    Reason.NO_READINESS_PROBE,
+    Reason.NO_READINESS_GATE,
+)
 
 
 @dataclass(frozen=True, slots=True)

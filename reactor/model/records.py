@@ -22,18 +22,27 @@ _FORMATS = (1, 2)
 # Keys that were released under another name than their field has now.
 _KEYS = {"from_notice": "heard", "received_at": "heard_at", "move_started": "surge_started"}
 _FIELDS = {key: name for name, key in _KEYS.items()}
-_NEW_IN_FORMAT_2 = (Reason.NOT_MOVED, Reason.LOOPING, Reason.OFFER_WITHDRAWN, *POD_CAUSES)
 _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
 
 
 class MethodName(StrEnum):
     SCALE = "scale"
     RESTART = "restart"
+    DETACH = "detach"
+
+
+_NEW_IN_FORMAT_2 = (
+    Reason.NOT_MOVED,
+    Reason.LOOPING,
+    Reason.OFFER_WITHDRAWN,
+    MethodName.DETACH,
+    *POD_CAUSES,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MoveRecord:
-    """On the workload, written together with the change that asks for the spare."""
+    """On the workload or a detached pod, written with the change that asks for the spare."""
 
     workload_uid: str
     baseline: int
@@ -46,6 +55,10 @@ class MoveRecord:
     keep: int  # how many pods of that revision must be available without the old one
     siblings: tuple[str, ...] = ()  # uids of the pods that were there before, which are no spares
     also_leaving: tuple[str, ...] = ()  # the first release fenced these; nothing does now
+    fellows: tuple[str, ...] = ()  # uids of the other old pods, if several move together
+    workload: str = ""  # for a detached pod: where it came from, and the label that it had
+    replica_set: str = ""
+    pod_hash: str = ""
     from_notice: bool = False  # it rests on a notice, so a quiet node does not call it off
     autoscaled: bool = False
     method: MethodName = MethodName.SCALE
@@ -69,8 +82,12 @@ class MoveRecord:
     parent_trace: str = ""  # traceparent of the message that caused it
 
     @property
+    def spares(self) -> int:
+        return 1 + len(self.fellows)
+
+    @property
     def replicas(self) -> int:
-        return self.baseline + (self.method is MethodName.SCALE)
+        return self.baseline + self.spares * (self.method is MethodName.SCALE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,6 +98,7 @@ class BoundsRecord:
     minimum: int | None
     maximum: int | None
     workload_uid: str = ""  # an autoscaler can be pointed at another workload
+    spares: int = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -145,6 +163,8 @@ def decode(kind: type[Stored], text: str | None) -> Stored | Damaged | None:
 def _needs_format_2(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(_needs_format_2, value))
+    if isinstance(value, MoveRecord | BoundsRecord) and value.spares > 1:
+        return True
     if is_dataclass(value):
         return any(_needs_format_2(getattr(value, field.name)) for field in fields(value))
     return isinstance(value, Enum) and value in _NEW_IN_FORMAT_2

@@ -13,15 +13,18 @@ from reactor.model.objects import (
     Autoscaler,
     Budget,
     Key,
+    NetworkPolicy,
     Node,
     NodeClaim,
     Object,
     Pod,
     Quota,
     ReplicaSet,
+    Service,
     Workload,
 )
 from reactor.model.placement import Selector
+from reactor.model.records import MoveRecord
 
 Entry = Object | Fact
 Term = object  # anything hashable
@@ -126,6 +129,9 @@ def _terms(entry: Entry) -> Iterator[Term]:
                 yield "pods on", entry.node
             if entry.marked:
                 yield "marks under", entry.owner_uid
+            if entry.record:
+                yield "detached"
+                yield "detached from", home_of(entry)
         case ReplicaSet():
             yield "replica sets of", entry.owner_uid
             if entry.record:
@@ -137,6 +143,8 @@ def _terms(entry: Entry) -> Iterator[Term]:
                 yield "templateless", namespace
             if entry.moving:
                 yield "moving"
+            if "cluster-autoscaler" in entry.name and entry.replicas:
+                yield "node autoscalers"
         case Node():
             yield "pool", entry.pool
             if entry.instance:
@@ -157,7 +165,21 @@ def _terms(entry: Entry) -> Iterator[Term]:
             yield "selects", namespace, labels[0] if labels else None
             if entry.managed_for:
                 yield "marks under", entry.managed_for
+        case Service(is_balanced=True, selector=Selector()):
+            yield "balanced in", namespace
         case Quota():
             yield "quotas in", namespace
         case Request() | Setback():
             yield type(entry), "on", entry.node
+    if isinstance(entry, Budget | Service | NetworkPolicy) and entry.selectors_on_hash:
+        yield (
+            "on hash in",
+            "" if isinstance(entry, NetworkPolicy) and entry.reaches_out else namespace,
+        )
+
+
+def home_of(pod: Pod) -> Key | None:
+    """The Deployment that a pod was detached from, which may no longer exist."""
+    if isinstance(pod.record, MoveRecord):
+        return Key("Deployment", pod.key.namespace, pod.record.workload)
+    return pod.owner

@@ -14,6 +14,7 @@ from reactor.model.objects import (
     Budget,
     Key,
     Namespace,
+    NetworkPolicy,
     Node,
     NodeClaim,
     NodePool,
@@ -21,12 +22,14 @@ from reactor.model.objects import (
     Pod,
     Quota,
     ReplicaSet,
+    Service,
     Workload,
     namespace_key,
     node_key,
 )
 from reactor.model.placement import Labels, Selector
 from reactor.model.policy import Policy, resolve
+from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.store import Store, Term
 
@@ -148,7 +151,37 @@ class View:
         return labelled + self._find(("templateless", namespace))
 
     def moving_workloads(self) -> list[Workload]:
-        return self._find("moving")
+        detached = filter(None, map(self.workload_of, self._find("detached")))
+        return [*self._find("moving"), *(one for one in detached if not one.moving)]
+
+    def detached_pods(self) -> list[Pod]:
+        return self._find("detached")
+
+    def detached_from(self, workload: Key) -> list[Pod]:
+        return [pod for pod in self._find(("detached from", workload)) if not pod.deleting]
+
+    def record_of(self, workload: Workload) -> MoveRecord | None:
+        """That of its running move, wherever the method keeps it."""
+        detached = (pod.record for pod in self.detached_from(workload.key))
+        records = (workload.record if workload.moving else None, *detached)
+        return next((one for one in records if isinstance(one, MoveRecord)), None)
+
+    def is_moving(self, workload: Workload) -> bool:
+        return workload.moving or bool(self.detached_from(workload.key))
+
+    def peers_of(self, pod: Pod) -> list[Pod]:
+        """The pods of its owner, itself included."""
+        return [one for one in self._find(("pods of", pod.owner_uid)) if not one.deleting] or [pod]
+
+    def node_autoscalers(self) -> list[Workload]:
+        """Cluster Autoscaler, known by its name."""
+        return self._find("node autoscalers")
+
+    def selecting_on_hash(self, namespace: str) -> list[Budget | Service | NetworkPolicy]:
+        return self._find(("on hash in", namespace)) + self._find(("on hash in", ""))
+
+    def balanced_services_in(self, namespace: str) -> list[Service]:
+        return self._find(("balanced in", namespace))
 
     def autoscalers_of(self, workload: Key) -> list[Autoscaler]:
         return sorted(self._find(("scales", workload)), key=lambda autoscaler: autoscaler.key)
@@ -168,7 +201,10 @@ class View:
             return settings.defaults
         namespace = self.get(namespace_key(name), Namespace)
         inherited = namespace.policy_labels if namespace else ()
-        return resolve(settings.defaults, inherited, workload.policy_labels)
+        template = self.get(workload.template_from, Workload) or workload
+        return resolve(
+            settings.defaults, inherited, workload.policy_labels, template.template_policy
+        )
 
     def opted_in_on(self, node: str) -> list[tuple[Workload, Policy]]:
         pairs = ((workload, self.policy_of(workload)) for workload in self.workloads_on(node))

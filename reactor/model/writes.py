@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, Workload
+from reactor.model.objects import Autoscaler, Budget, Key, Node, Object, Pod, Workload
 from reactor.model.placement import Selector
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
@@ -18,27 +18,40 @@ class RestartedAt:
     text: str | None
 
 
-SpecChange = Replicas | RestartedAt | None
+@dataclass(frozen=True, slots=True)
+class Detach:
+    owner: Key
+    owner_uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attach:
+    owner: Key
+    owner_uid: str
+    pod_hash: str
+
+
+Change = Replicas | RestartedAt | Detach | Attach | None
 
 
 @dataclass(frozen=True, slots=True)
 class StartMove:
-    target: Workload
+    target: Workload | Pod
     record: MoveRecord
-    change: SpecChange
+    change: Change
 
 
 @dataclass(frozen=True, slots=True)
 class AmendMove:
-    target: Workload
+    target: Workload | Pod
     record: MoveRecord
-    change: SpecChange = None
+    change: Change = None
 
 
 @dataclass(frozen=True, slots=True)
 class EndMove:
-    target: Workload
-    change: SpecChange = None
+    target: Workload | Pod
+    change: Change = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -167,5 +167,6 @@ def calls_for_eviction(backoff: Backoff | None, signal: Signal) -> bool:
 
 
 def _has_room(snapshot: Snapshot, node: Node) -> bool:
-    old = [pod for pod in snapshot.pods if pod.node == node.name][:1]
-    return room_in(snapshot.view).first_misfit(old) is None
+    placed = [pod for pod in snapshot.pods if pod.node]
+    old = [pod for pod in placed if pod.node == node.name][:1]
+    return room_in(snapshot.view).first_misfit(old, lambda _: placed) is None

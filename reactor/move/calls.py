@@ -13,12 +13,14 @@ from reactor.move.holds import budget
 from reactor.move.methods import method_for
 from reactor.move.refusals import refusals
 from reactor.move.snapshot import Snapshot
+from reactor.move.wishes import wish_to_stay
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
     pod: Pod
     signal: Signal
+    fellows: tuple[Pod, ...] = ()  # the other pods that move with it
 
 
 def most_urgent_call(snapshot: Snapshot) -> Call | Decision:
@@ -36,7 +38,8 @@ def most_urgent_call(snapshot: Snapshot) -> Call | Decision:
         deadline = signal.deadline if signal else None
         return isinstance(option, Decision), not signal or signal.cause.paced, deadline or 1e12
 
-    options = (call_for(snapshot, pod, _signals_for(snapshot, pod)) for pod in snapshot.pods)
+    pods = snapshot.active_pods
+    options = (call_for(snapshot, pod, _signals_for(snapshot, pod)) for pod in pods)
     protected = Decision(status=Note(Reason.PROTECTED, "None of its nodes is leaving"))
     return min(filter(None, options), key=order, default=protected)
 
@@ -70,7 +73,32 @@ def call_for(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Call | Deci
         setback = loops.setback_for(snapshot, pod, signal, until)
         status = backoff.describe(setback.backoff, pod.node)
         return Decision(status=status, findings=(loops.looping(until),), setback=setback)
-    return Call(pod, signal)
+    return Call(pod, signal, _fellows(snapshot, pod, signal))
+
+
+def _leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:
+    """The other pods of its revision that have to go as well."""
+    peers = (one for one in snapshot.revision_of(pod) if one is not pod)
+    return [one for one in peers if _signals_for(snapshot, one) and not wish_to_stay(snapshot, one)]
+
+
+def _fellows(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Pod, ...]:
+    if snapshot.workload.replicas == 1:
+        return ()
+    method = method_for(snapshot.policy.method, snapshot.workload)
+    most = method.most_spares(snapshot, signal.deadline is not None)
+    for quota in snapshot.view.quotas_in(pod.key.namespace):
+        needs = ((room, pod.resources.get(name)) for name, room in quota.room.items())
+        most = min([most, *(int(room // need) for room, need in needs if need)])
+
+    def is_as_pressed(other: Pod) -> bool:
+        signals = _signals_for(snapshot, other)
+        return other.node == pod.node or any(not one.cause.paced for one in signals)
+
+    fellows = sorted(
+        filter(is_as_pressed, _leaving_with(snapshot, pod)), key=lambda one: one.node != pod.node
+    )
+    return tuple(fellows[: max(0, most - 1)])
 
 
 def headline(pod: Pod, cause: Cause) -> str:
@@ -81,9 +109,14 @@ def headline(pod: Pod, cause: Cause) -> str:
 
 def _is_needed(snapshot: Snapshot, pod: Pod) -> bool:
     """Whether the workload would suffer if the pod went along with the others that are leaving."""
-    peers = [one for one in snapshot.pods if one.owner_uid == pod.owner_uid and one is not pod]
-    staying = (one for one in peers if one.node != pod.node and not snapshot.signals_for(one))
-    return budget.holds(snapshot, pod) or not any(map(snapshot.available, staying))
+    leaving = [pod, *_leaving_with(snapshot, pod)]
+    # A drain evicts a node's pods all at once, before any of them shows as gone.
+    staying = (
+        one for one in snapshot.revision_of(pod) if one.node != pod.node and one not in leaving
+    )
+    lost = sum(one.ready for one in leaving)
+    breaks_budget = any(lost > one.allowed for one in snapshot.budgets_of(pod))
+    return breaks_budget or not any(map(snapshot.available, staying))
 
 
 def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:
@@ -94,38 +127,34 @@ def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:
     return snapshot.view.passed(signal.deadline - max(snapshot.policy.timeout, SPOT_NOTICE_SECONDS))
 
 
-def raised_baseline(snapshot: Snapshot) -> int | None:
-    """The baseline, if an autoscaler followed its raised floor before the record was written."""
+def raised_bounds(snapshot: Snapshot) -> BoundsRecord | None:
+    """Those that an autoscaler has followed before the move's record was written."""
     workload = snapshot.workload
-    for autoscaler in snapshot.scalers:
-        bounds = autoscaler.record
-        is_ours = isinstance(bounds, BoundsRecord) and bounds.workload_uid in ("", workload.uid)
-        if (
-            is_ours
-            and isinstance(bounds, BoundsRecord)
-            and workload.replicas == bounds.baseline + 1
-        ):
-            return bounds.baseline
+    for bounds in (autoscaler.record for autoscaler in snapshot.scalers):
+        if not isinstance(bounds, BoundsRecord) or bounds.workload_uid not in ("", workload.uid):
+            continue
+        if workload.replicas == bounds.baseline + bounds.spares:
+            return bounds
     return None
 
 
-def call_to_adopt(snapshot: Snapshot) -> Call | None:
+def call_to_adopt(snapshot: Snapshot, spares: int) -> Call | None:
     """With no signal left, such a move is recorded all the same, and is then called off."""
-    placed = [pod for pod in snapshot.pods if pod.node in snapshot.nodes]
-    if not placed:
+    placed = (pod for pod in snapshot.pods if pod.node in snapshot.nodes)
+    ranked = sorted(placed, key=lambda one: (not snapshot.signals_for(one), one.created))
+    if len(ranked) < spares:
         return None
-    pod = min(placed, key=lambda one: (not snapshot.signals_for(one), one.created))
-    signal = most_pressing(snapshot.signals_for(pod), pod.grace)
-    source = "the autoscaler's floor was raised"
-    return Call(pod, signal or Signal(Cause.DRAIN, source, snapshot.view.now))
+    signal = most_pressing(snapshot.signals_for(ranked[0]), ranked[0].grace)
+    signal = signal or Signal(Cause.DRAIN, "the autoscaler's floor was raised", snapshot.view.now)
+    return Call(ranked[0], signal, tuple(ranked[1:spares]))
 
 
 def record_for(snapshot: Snapshot, call: Call, method: MethodName, baseline: int) -> MoveRecord:
     pod, signal, now = call.pod, call.signal, snapshot.view.now
     node, workload = snapshot.nodes[pod.node], snapshot.workload
-    revision = [one for one in snapshot.pods if one.owner_uid == pod.owner_uid]
+    revision, olds = snapshot.revision_of(pod), (pod, *call.fellows)
     is_uniform = len(revision) == len(snapshot.pods)
-    before = sorted(snapshot.pods, key=lambda one: (one is not pod, one.created))
+    before = sorted(snapshot.pods, key=lambda one: (one not in olds, one.created))
     if is_uniform:
         before = before[:baseline]  # an autoscaler may have made the spare already
     last = backoff.backoff_on(snapshot, node)
@@ -143,7 +172,8 @@ def record_for(snapshot: Snapshot, call: Call, method: MethodName, baseline: int
         pod_uid=pod.uid,
         revision=pod.owner_uid,
         keep=baseline if is_uniform else len(revision),
-        siblings=tuple(one.uid for one in before[1:]),
+        siblings=tuple(one.uid for one in before if one not in olds),
+        fellows=tuple(one.uid for one in call.fellows),
         from_notice=signal.is_notice,
         method=method,
         by_eviction=backoff.calls_for_eviction(last, signal),

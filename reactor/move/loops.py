@@ -31,12 +31,13 @@ def recall(snapshot: Snapshot) -> Memory:
 
 def with_strike(snapshot: Snapshot, pod: Pod, signal: Signal) -> Memory:
     memory = recall(snapshot)
-    strike = Strike(snapshot.nodes[pod.node].uid, signal.urgency, snapshot.view.now)
+    strike = Strike(pod.uid, snapshot.nodes[pod.node].uid, signal.urgency, snapshot.view.now)
     return replace(memory, strikes=(*memory.strikes, strike)[-_MOST_KEPT:])
 
 
 def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memory:
-    signals = (signal for pod in snapshot.pods for signal in snapshot.signals_on(pod.node))
+    new = (pod for pod in snapshot.pods if pod.uid not in record.siblings)
+    signals = (signal for pod in new for signal in snapshot.signals_on(pod.node))
     stays = all(signal.cause is Cause.BLOCKED for signal in signals)
     settled = (
         outcome is Reason.MOVED
@@ -53,6 +54,8 @@ def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal) -> float | None:
     strikes = tuple(one for one in recall(snapshot).strikes if one.urgency >= signal.urgency)
     if len(strikes) < MOST_NEW_PODS or signal.cause is Cause.REQUEST:
         return None
+    if pod.created < strikes[0].at - 1 and all(strike.pod_uid != pod.uid for strike in strikes):
+        return None  # one more of several replicas, which has not been moved yet
     node_uid = snapshot.nodes[pod.node].uid
     was_foreseen = signal.received_at is not None and signal.received_at < pod.created
     is_news = not was_foreseen and all(strike.node_uid != node_uid for strike in strikes)

@@ -4,7 +4,6 @@ import math
 
 from reactor.model.notices import Cause
 from reactor.model.reasons import Note, Reason
-from reactor.model.records import MoveRecord
 from reactor.move.progress import Move
 
 
@@ -22,8 +21,10 @@ def why_it_ends(move: Move) -> Note | None:
         is_fellow = backoff.cause is Cause.BLOCKED and backoff.at >= record.started
         if is_fellow and backoff.reason in (Reason.OFFER_WITHDRAWN, Reason.TIMED_OUT):
             return Note(Reason.OFFER_WITHDRAWN, f"Another workload cannot leave node {node.name}")
-    others = (one.record for one in view.workloads_on(node.name) if one.key != move.workload.key)
-    offers = [one for one in others if isinstance(one, MoveRecord) and one.cause is Cause.BLOCKED]
+    others = (
+        view.record_of(one) for one in view.workloads_on(node.name) if one.key != move.workload.key
+    )
+    offers = [one for one in others if one and one.cause is Cause.BLOCKED]
     last_ready = max(one.ready_at or math.inf for one in (record, *offers))
     if view.passed(last_ready + view.settings.offer_hold):
         return Note(Reason.OFFER_DECLINED, f"Karpenter did not take node {node.name}")

@@ -28,13 +28,14 @@ from reactor.model.facts import Memory, Phase
 from reactor.model.failures import is_failing, pausing, unless_pausing
 from reactor.model.objects import Key, Workload
 from reactor.model.reasons import UNPROTECTED, Note, Reason
-from reactor.model.records import Damaged, MethodName, MoveRecord
+from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
 from reactor.model.view import View
 from reactor.model.writes import STARTING, EndMove, StartMove
 from reactor.move import backoff, calls, loops, offer, requests, steps, stranded
 from reactor.move.holds import anchor
 from reactor.move.methods import method_for
+from reactor.move.methods.detach import put_back, put_back_unrecorded
 from reactor.move.methods.method import Method, Step, evict, handing_over
 from reactor.move.progress import Move
 from reactor.move.refusals import cannot_watch, findings_of
@@ -46,12 +47,15 @@ def decide(view: View, key: Key) -> Decision:
     if not view.settings.serves(key.namespace):
         return Decision(status=Note(Reason.NOT_OPTED_IN, "Its namespace is not served"))
     workload = view.get(key, Workload)
+    if stray := _stray_pod(view, key, workload):
+        return unless_pausing(view, stray)
     if workload is None or workload.deleting:
         return unless_pausing(view, _gone(view, key))
     if unconcerned := _unconcerned(view, workload):
         return unconcerned
     snapshot = take_snapshot(view, workload)
-    decision = _moving(snapshot) if workload.moving else unless_pausing(view, _at_rest(snapshot))
+    record = _record_of(snapshot)
+    decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
     setback = decision.setback or backoff.unstored(snapshot)
     return replace(decision, setback=setback, memory=decision.memory or loops.recall(snapshot))
 
@@ -69,6 +73,24 @@ def _unconcerned(view: View, workload: Workload) -> Decision | None:
     if policy.enabled:
         status = Note(Reason.ENOUGH_REPLICAS, f"It has {workload.replicas} replicas")
     return Decision(status=status, findings=policy.problems)
+
+
+def _stray_pod(view: View, key: Key, workload: Workload | None) -> Decision | None:
+    """A detached pod that no move can account for goes back to its ReplicaSet."""
+    for pod in view.detached_from(key):
+        is_at_home = workload is not None and pod.owner_uid == workload.uid
+        if isinstance(pod.record, MoveRecord) and (
+            not is_at_home or (workload and workload.moving)
+        ):
+            note = Note(Reason.CLEANED_UP, f"Put pod {pod.name} back into its ReplicaSet")
+            return Decision(status=note, write=put_back(pod, pod.record), news=(note,))
+        if isinstance(pod.record, Damaged):
+            message = f"The record on pod {pod.name} cannot be used: {pod.record.why}"
+            note, write = Note(Reason.RECORD_DAMAGED, message), put_back_unrecorded(view, pod)
+            if write is None:
+                return Decision(status=note, findings=(note,))
+            return Decision(status=note, write=write, news=(note,))
+    return None
 
 
 def _gone(view: View, key: Key) -> Decision:
@@ -89,8 +111,8 @@ def _gone(view: View, key: Key) -> Decision:
 def _at_rest(snapshot: Snapshot) -> Decision:
     if record := snapshot.memory.running:
         return _record_was_wiped(snapshot, record)
-    if (baseline := calls.raised_baseline(snapshot)) is not None:
-        return _adopt(snapshot, baseline)
+    if bounds := calls.raised_bounds(snapshot):
+        return _adopt(snapshot, bounds)
     findings = findings_of(snapshot)
     per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
     has_surplus = any(count > snapshot.workload.replicas for count in per_owner)
@@ -115,7 +137,7 @@ def _at_rest(snapshot: Snapshot) -> Decision:
 
 
 def _queued(snapshot: Snapshot, call: calls.Call) -> Decision:
-    for target in (snapshot.workload, *snapshot.scalers):
+    for target in (snapshot.workload, *snapshot.scalers, call.pod):
         if failure := pausing(snapshot.view, target, STARTING):
             return Decision(status=failure)
     starting = _start(snapshot, call, snapshot.policy.method, snapshot.workload.replicas)
@@ -156,11 +178,11 @@ def _start(snapshot: Snapshot, call: calls.Call, name: MethodName, baseline: int
     return replace(decision, record=write.record, news=(note,), memory_after_write=struck)
 
 
-def _adopt(snapshot: Snapshot, baseline: int) -> Decision:
-    call = calls.call_to_adopt(snapshot)
+def _adopt(snapshot: Snapshot, bounds: BoundsRecord) -> Decision:
+    call = calls.call_to_adopt(snapshot, bounds.spares)
     if call is None:
         return Decision(status=Note(Reason.SETTLING, "Its pods have no node yet"))
-    decision = _start(snapshot, call, MethodName.SCALE, baseline)
+    decision = _start(snapshot, call, MethodName.SCALE, bounds.baseline)
     assert decision.record is not None
     request = requests.request_for(snapshot, decision.record, Phase.STARTING)
     is_leaving = bool(snapshot.signals_on(call.pod.node))
@@ -182,8 +204,7 @@ def _record_was_wiped(snapshot: Snapshot, record: MoveRecord) -> Decision:
 # Starting to Stuck
 
 
-def _moving(snapshot: Snapshot) -> Decision:
-    record = _record_of(snapshot)
+def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
     if isinstance(record, Damaged):
         return unless_pausing(snapshot.view, _damaged(snapshot, record))
     move, method = Move(snapshot, record), method_for(record.method, snapshot.workload)
@@ -192,7 +213,7 @@ def _moving(snapshot: Snapshot) -> Decision:
         return replace(waiting, write=None, news=(), findings=(waiting.status,))
     if method.is_overruled(move):
         outcome = method.who_overruled(snapshot, record)
-        return _ending(move, method, Phase.UNDOING, Step(outcome, EndMove(move.workload)), outcome)
+        return _ending(move, method, Phase.UNDOING, method.give_way(move, outcome), outcome)
     if method.has_finished(move):
         return _verifying(move, method)
     if called_off := _why_called_off(move) or offer.why_it_ends(move):
@@ -200,7 +221,7 @@ def _moving(snapshot: Snapshot) -> Decision:
 
     phase, step = _onward(move, method)
     decision = steps.decision_for(move, method, phase, step)
-    if isinstance(step.write, EndMove):
+    if step.is_last:
         return _ending(move, method, phase, step, step.status)
     if _is_stalled(move, phase, step, decision) and move.view.passed(move.give_up_at):
         waited = format_duration(move.view.now - record.started)
@@ -272,7 +293,14 @@ def _ending(move: Move, method: Method, phase: Phase, step: Step, outcome: Note)
     return replace(steps.decision_for(move, method, phase, step), setback=setback)
 
 
-def _record_of(snapshot: Snapshot) -> MoveRecord | Damaged:
+def _record_of(snapshot: Snapshot) -> MoveRecord | Damaged | None:
+    if not snapshot.workload.moving:
+        remembered = snapshot.memory.running
+        if remembered and remembered.method is not MethodName.DETACH:
+            remembered = None
+        # A detached pod takes its record with it when it goes, and the move has yet to be told.
+        is_gone = remembered and all(pod.uid != remembered.pod_uid for pod in snapshot.pods)
+        return snapshot.view.record_of(snapshot.workload) or (remembered if is_gone else None)
     if isinstance(snapshot.workload.record, Damaged):
         return snapshot.workload.record
     # `kubectl rollout undo` replaces the annotations; the ReplicaSet then still has its copy.

@@ -1,8 +1,10 @@
 """A running move, read against a snapshot: which pod is old, which is a spare, which is needed."""
 
 import math
+from collections.abc import Sequence
 
 from reactor.leaving.signals import most_pressing
+from reactor.model.names import SET_REVISION_LABEL
 from reactor.model.notices import POD_CAUSES, Cause, earliest
 from reactor.model.objects import Pod
 from reactor.model.records import MethodName, MoveRecord
@@ -15,7 +17,9 @@ class Pods:
         self._snapshot, self._record = snapshot, record
         node = snapshot.nodes.get(record.node)
         self.node = node if node and node.uid == record.node_uid else None  # names are reused
-        self.old = next((pod for pod in snapshot.pods if pod.uid == record.pod_uid), None)
+        by_uid = {pod.uid: pod for pod in snapshot.pods}
+        self.olds = [by_uid[uid] for uid in (record.pod_uid, *record.fellows) if uid in by_uid]
+        self.old = next(iter(self.olds), None)
         self.signals = snapshot.signals_on(record.node) if self.node else []
 
         # Once a drain has shown in the node's state, the state alone says whether it goes on.
@@ -48,10 +52,12 @@ class Pods:
             record.keep if judged_alone else min(record.baseline, snapshot.workload.replicas)
         )
         self.new = [
-            pod for pod in self.peers if pod is not self.old and pod.uid not in record.siblings
+            pod for pod in self.peers if pod not in self.olds and pod.uid not in record.siblings
         ]
         self.stranded = [pod for pod in self.new if self._is_on_leaving_node(pod)]
-        self.spares = [pod for pod in self.new if self.available(pod) and pod not in self.stranded]
+        usable = (pod for pod in self.new if self.available(pod) and not self.is_outdated(pod))
+        self.spares = [pod for pod in usable if pod not in self.stranded]
+        self.has_all_spares = len(self.spares) >= record.spares
 
     @property
     def may_stay(self) -> bool:
@@ -63,7 +69,9 @@ class Pods:
         return self.old is None or self.node is None or not self.node.ready
 
     def serving(self, pod: Pod) -> bool:
-        return self._snapshot.serving(pod) and not (pod is self.old and self.node is None)
+        return self._snapshot.serving(pod) and not (
+            self.node is None and pod.node == self._record.node and pod in self.olds
+        )
 
     def available(self, pod: Pod) -> bool:
         return self.serving(pod) and self._snapshot.available(pod)
@@ -71,29 +79,38 @@ class Pods:
     def old_asks_to_stay(self) -> str:
         if self.old is None or self.old_is_lost:
             return ""
-        return wish_to_stay(self._snapshot, self.old, self._record.baseline)
+        return next(filter(None, (wish_to_stay(self._snapshot, pod) for pod in self.olds)), "")
 
-    def survivors(self, leaver: Pod | None) -> tuple[Pod, ...]:
-        return tuple(pod for pod in self.peers if pod is not leaver and self.available(pod))
+    def is_outdated(self, pod: Pod) -> bool:
+        """Whether its controller is about to replace it, as a StatefulSet does in an update."""
+        wanted = self._snapshot.workload.update_revision
+        return wanted not in ("", "?", pod.labels.get(SET_REVISION_LABEL))
 
-    def can_do_without(self, leaver: Pod | None) -> bool:
-        return len(self.survivors(leaver)) >= self.keep
+    def survivors(self, *leavers: Pod) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.peers if pod not in leavers and self.available(pod))
 
-    def least_needed(self, keep_old: bool) -> Pod | None:
-        """The pod that scaling back should remove, or None if it will remove none."""
-        if len(self.peers) <= self.keep:
-            return None
-        if not keep_old and self.old and self.can_do_without(self.old):
-            return self.old
+    def can_do_without(self, *leavers: Pod) -> bool:
+        return len(self.survivors(*leavers)) >= self.keep
+
+    def least_needed(self, keep_old: bool, among: Sequence[Pod] = ()) -> list[Pod]:
+        """The pods that their controller should remove to get back to its count."""
+        among = among or self.peers
+        olds_go = not keep_old and self.can_do_without(*self.olds)
 
         def worth(pod: Pod) -> tuple[bool, bool, int, float]:
-            if pod is self.old:
+            if pod in self.olds:
                 place = 3 if keep_old else 0
             else:
                 place = 1 if pod in self.stranded else 2 if pod in self.new else 4
-            return self.available(pod), self.serving(pod), place, -pod.created
+            is_kept = not (olds_go and pod in self.olds)
+            return (
+                self.available(pod) and is_kept,
+                self.serving(pod) and is_kept,
+                place,
+                -pod.created,
+            )
 
-        return min(self.peers, key=worth)
+        return sorted(among, key=worth)[: max(0, len(among) - self.keep)]
 
     def goes_first(self, pod: Pod, other: Pod) -> bool:
         """Whether the first pod's node is known to go strictly before the other's."""

@@ -18,6 +18,8 @@ class Move:
         self.snapshot, self.stored = snapshot, stored
         self.view, self.workload, self.policy = snapshot.view, snapshot.workload, snapshot.policy
         self.pods = Pods(snapshot, stored)
+        # Each revision of a Rollout has traffic of its own, so another cannot stand in for it.
+        self._judged = self.pods.peers if self.workload.scales_mid_rollout else snapshot.pods
         record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
         self.record = self._with_hold(self._with_miss(self._with_gap(self._with_spare(record))))
         self.news = tuple(self._news())
@@ -54,15 +56,15 @@ class Move:
         is_held_up = any(autoscaler.record for autoscaler in self.snapshot.scalers)
         if record.outcome is Reason.MOVED and record.ready_at is None and is_held_up:
             record = replace(record, outcome=None, outcome_message="")
-        if record.ready_at is None and spares:
-            spare = spares[0]
+        if record.ready_at is None and self.pods.has_all_spares:
+            spare = max(spares, key=lambda pod: pod.ready_since or 0.0)
             since = self.snapshot.available_at(spare) if spare.ready_since else None
             ready_at = max(record.started, min(now, since or now))
             return replace(record, ready_at=ready_at, spare_uid=spare.uid)
         return record
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
-        is_dark = not any(map(self.pods.serving, self.snapshot.pods))
+        is_dark = not any(map(self.pods.serving, self._judged))
         dark_since = (record.dark_since or self.view.now) if is_dark else None
         return record if dark_since == record.dark_since else replace(record, dark_since=dark_since)
 
@@ -85,7 +87,7 @@ class Move:
             snapshot.managed_budget or pods.old.anchor or webhook.is_in_force(snapshot)
         )
         if not is_held_by_reactor or any(
-            not one.managed_for and one.holds(pods.old) for one in snapshot.budgets
+            not one.managed_for and one.holds(pods.old) for one in snapshot.budgets_of(pods.old)
         ):
             return record  # a budget that the user made is theirs
         hopefuls = (pod for pod in pods.new if pod not in pods.stranded)
@@ -94,11 +96,12 @@ class Move:
     def _news(self) -> Iterator[Note]:
         before, record, pods = self.stored, self.record, self.pods
         if record.ready_at is not None and record.spare_uid != before.spare_uid:
-            message = f"Pod {pods.spares[0].name} is available on node {pods.spares[0].node}"
+            spare = next(pod for pod in pods.spares if pod.uid == record.spare_uid)
+            message = f"Pod {spare.name} is available on node {spare.node}"
             yield Note(Reason.SPARE_READY, message, record.ready_at - record.noticed)
         if before.dark_since is not None and record.dark_since is None:
             now = self.view.now
-            back = min(pod.ready_since or now for pod in self.snapshot.pods if pods.serving(pod))
+            back = min(pod.ready_since or now for pod in self._judged if pods.serving(pod))
             yield downtime(before.dark_since, min(now, back + 1))
         if record.let_go and not before.let_go:
             message = f"No spare can be ready in time, so pod {record.pod} may be evicted now"

@@ -8,6 +8,7 @@ from reactor.model.objects import Claim, Key, Pod
 from reactor.model.placement import FENCE
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
+from reactor.model.room import can_add_nodes, room_in
 from reactor.move.holds import budget
 from reactor.move.methods import method_for
 from reactor.move.snapshot import Snapshot
@@ -24,7 +25,10 @@ def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
         or not 0 < snapshot.workload.replicas <= policy.up_to_replicas
     ):
         return policy.problems
-    return (*refusals(snapshot, pods[0]), *_warnings(snapshot, pods[0]), *policy.problems)
+    # One pod stands for each revision that serves.
+    judged = {pod.owner_uid: pod for pod in snapshot.active_pods or pods}.values()
+    found = (one for pod in judged for one in (*refusals(snapshot, pod), *_warnings(snapshot, pod)))
+    return (*dict.fromkeys(found), *policy.problems)
 
 
 def refusals(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
@@ -35,14 +39,17 @@ def refusals(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         claim = view.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
         if claim and claim.single_node and not name.startswith(workload.own_claims):
             yield Note(Reason.READ_WRITE_ONCE, f"The claim {name} attaches to one node only")
+    if pod.exclusive:
+        yield Note(Reason.READ_WRITE_ONCE, f"{pod.exclusive} attaches to one node only")
     if workload.no_overlap and not snapshot.policy.allow_overlap:
         yield Note(Reason.OVERLAP_NOT_ALLOWED, f"It has {workload.no_overlap}")
     if workload.pinned or pod.pinned:
         yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
     if pod.placement.tolerates(FENCE):
         yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {FENCE.key}")
-    yield from method_for(snapshot.policy.method, workload).refusals(snapshot)
-    if wish := wish_to_stay(snapshot, pod, workload.replicas):
+    method = method_for(snapshot.policy.method, workload)
+    yield from method.refusals(snapshot, pod)
+    if wish := wish_to_stay(snapshot, pod):
         yield Note(Reason.DO_NOT_DISRUPT, wish)
     if pod.failing:
         yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.trouble}")
@@ -53,6 +60,22 @@ def refusals(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         if short:
             message = f"The quota {quota.name} has too little {', '.join(short)} for one more pod"
             yield Note(Reason.NO_QUOTA, message)
+    # Once its spare has taken the only place, a StatefulSet can neither go on nor go back.
+    if method.pods_needed() > 1 and (shortage := _shortage(snapshot, pod, method.pods_needed())):
+        yield shortage
+
+
+def _shortage(snapshot: Snapshot, pod: Pod, needed: int) -> Note | None:
+    view, node = snapshot.view, snapshot.nodes.get(pod.node)
+    if node is None or pod.pinned or snapshot.workload.pinned or can_add_nodes(view, node):
+        return None
+    fitting = room_in(view).copies_that_fit(pod, snapshot.revision_of(pod), needed)
+    if fitting == needed:
+        return None
+    rules = f", given its {' and '.join(pod.constraints)}" if pod.constraints else ""
+    if fitting:
+        return Note(Reason.NO_ROOM, f"A move needs two new pods, and only one would fit{rules}")
+    return Note(Reason.NO_ROOM, f"A spare would fit on no other node{rules}")
 
 
 def cannot_watch(kind: str) -> Note:
@@ -60,7 +83,10 @@ def cannot_watch(kind: str) -> Note:
 
 
 def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
-    yield from budget.weaknesses(snapshot)
+    if shortage := _shortage(snapshot, pod, needed=1):
+        yield shortage
+    yield from budget.weaknesses(snapshot, pod)
+    yield from _doubts_about_readiness(snapshot, pod)
     of_bounds = (name for autoscaler in snapshot.scalers for name in autoscaler.bound_managers)
     managers = (*snapshot.workload.replica_managers, *of_bounds)
     tool = next((manager for manager in managers if manager in _GITOPS), None)
@@ -69,3 +95,15 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     start_up = snapshot.start_up_of(pod)
     if start_up is not None and start_up > SPOT_NOTICE_SECONDS:
         yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")
+
+
+def _doubts_about_readiness(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """A timer gives the spare time of its own, whatever Ready is worth."""
+    if snapshot.policy.scale_down_after or snapshot.workload.min_ready or pod.is_gated:
+        return
+    if not pod.is_probed:
+        yield Note(Reason.NO_READINESS_PROBE, "None of its containers has a readiness probe")
+    for service in snapshot.view.balanced_services_in(pod.key.namespace):
+        if service.selector and service.selector.matches(pod.labels):
+            message = f"The load balancer of {service.key} targets it, with no readiness gate"
+            yield Note(Reason.NO_READINESS_GATE, message)

@@ -10,7 +10,6 @@ from reactor.leaving.departures import work_out_departure
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
-from reactor.model.records import MoveRecord
 from reactor.model.view import View
 from reactor.move import calls
 from reactor.move.holds import last_moment
@@ -41,14 +40,15 @@ def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
     if workload is None or workload.deleting or pod.deleting:
         return _NO_CONCERN
     policy = view.policy_of(workload)
-    is_too_large = workload.replicas > policy.up_to_replicas and not workload.moving
+    is_too_large = workload.replicas > policy.up_to_replicas and not view.is_moving(workload)
     if not policy.enabled or Cause.EVICTION not in policy.causes or is_too_large:
         return _NO_CONCERN
     snapshot = take_snapshot(view, workload, lambda _, node: work_out_departure(view, node.name))
-    record = workload.record if workload.moving else None
-    if isinstance(record, MoveRecord):
+    if pod not in snapshot.active_pods:
+        return _allow("its revision gets no traffic")
+    if record := view.record_of(workload):
         return _during(Move(snapshot, record), pod, names_uid)
-    if workload.moving:
+    if view.is_moving(workload):
         return _allow("the record of its move cannot be read")
     return _why_no_hold(snapshot, pod) or _at_rest(snapshot, pod)
 
@@ -84,14 +84,14 @@ def _during(move: Move, pod: Pod, names_uid: bool) -> Ruling:
         return _allow("someone else has changed the workload")
     if move.view.passed(move.give_up_at):
         return _timed_out(snapshot)
-    if pod is not pods.old:
+    if pod not in pods.olds:
         is_needed = not pods.can_do_without(pod) or (pod in pods.spares and pods.old is not None)
         if pod in pods.peers and not is_needed:
             return _allow("other pods serve")
         return _why_no_hold(snapshot, pod) or _hold(snapshot, pod, "the move needs this pod")
     if record.let_go:
         return _allow(_NO_TIME)
-    if not pods.spares:
+    if not pods.has_all_spares:
         waiting = f"no replacement is ready yet: {pods.why_no_spare()}"
         ruling = _why_no_hold(snapshot, pod) if record.spare_lost_at is None else None
         return ruling or _hold(snapshot, pod, waiting)
@@ -99,7 +99,7 @@ def _during(move: Move, pod: Pod, names_uid: bool) -> Ruling:
         left = format_duration((move.timer_ends or 0.0) - move.view.now)
         return _hold(snapshot, pod, f"its replacement is ready, and both run for {left} more")
     is_left_to_drainer = not method.keeps_the_spare() or pods.old_asks_to_stay()
-    if is_left_to_drainer and pods.can_do_without(pod):
+    if is_left_to_drainer and pods.can_do_without(*pods.olds):
         return _allow("its spare is ready")
     # An eviction now would have the ReplicaSet start a third pod.
     return _hold(snapshot, pod, "its replacement is ready, and reactor is letting the pod go")

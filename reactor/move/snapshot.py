@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from reactor.leaving.departures import departure_of
 from reactor.model.facts import Departure, Memory, Unwatched, kind_key
+from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
@@ -65,6 +66,18 @@ class Snapshot:
             kinds.append("ScaledObject")
         return next((kind for kind in kinds if self.view.fact(Unwatched, kind_key(kind))), "")
 
+    @property
+    def active_pods(self) -> list[Pod]:
+        """Those that get traffic. The preview of a blue-green Rollout gets none."""
+        active = self.workload.active_revision
+        return [pod for pod in self.pods if active in ("", pod.labels.get(ROLLOUT_HASH_LABEL))]
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        return [one for one in self.budgets if one.selector and one.selector.matches(pod.labels)]
+
+    def revision_of(self, pod: Pod) -> list[Pod]:
+        return [one for one in self.pods if one.owner_uid == pod.owner_uid]
+
     def signals_on(self, node: str) -> list[Signal]:
         """The signals that this workload has not switched off."""
         signals = self.signals.get(node, ())
@@ -122,7 +135,8 @@ def take_snapshot(
     if memory is None or memory.workload_uid != workload.uid:
         memory = Memory(key=workload.key, workload_uid=workload.uid)
 
-    records = (workload.record, memory.running, *(copy.record for copy in replica_sets))
+    copies = [one.record for one in replica_sets] + [pod.record for pod in pods]
+    records = (workload.record, memory.running, *copies)
     names = {pod.node for pod in pods}
     names.update(record.node for record in records if isinstance(record, MoveRecord))
     nodes = {name: node for name in names if (node := view.node(name))}

@@ -8,7 +8,7 @@ from reactor.model.facts import Phase, Setback
 from reactor.model.failures import failure_of, unless_pausing
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
-from reactor.model.writes import MARKING, AmendMove, DeleteBudget, EndMove, Evict, Write
+from reactor.model.writes import MARKING, AmendMove, DeleteBudget, Evict, Write
 from reactor.move import backoff, loops, requests
 from reactor.move.holds import anchor
 from reactor.move.methods.bounds import restore_next
@@ -44,21 +44,21 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
         record=record,
         timer_ends=move.timer_ends,
         request=request,
-        memory=replace(loops.recall(snapshot), running=record),
+        memory=replace(loops.recall(snapshot), running=move.stored),
     )
     match step.write:
-        case EndMove():
+        case _ if step.is_last:
             decision = _ending(move, decision)
         case AmendMove():
             decision = replace(decision, news=move.news)
         case Evict(target=pod) if unless_pausing(move.view, decision) is decision:
-            decision = _evicting(move, pod, decision)
+            decision = _evicting(move, method, pod, decision)
     paused = unless_pausing(move.view, decision)
     if paused is not decision and move.view.passed(move.give_up_at):
         stuck = replace(request, phase=Phase.STUCK, placing=False)
         finding = Note(Reason.STUCK, paused.status.message)
         return replace(paused, phase=Phase.STUCK, request=stuck, findings=(finding,))
-    is_idle = paused.write is None and not step.momentary
+    is_idle = paused.write is None and not step.momentary and not step.ends
     return _while_waiting(move, method, paused) if is_idle else paused
 
 
@@ -95,24 +95,29 @@ def _ending(move: Move, decision: Decision) -> Decision:
         news, record = (), move.stored
     if record.dark_since is not None:
         news += (downtime(record.dark_since, now),)
+    after = loops.after_move(move.snapshot, record, outcome.reason)
     return replace(
         decision,
+        request=decision.request if decision.write else None,
+        phase=decision.phase if decision.write else Phase.RESTING,
         news=(*news, *_failures_of(move, move.pods.node)[:1], outcome),
-        memory=replace(loops.recall(move.snapshot), running=None),
-        memory_after_write=loops.after_move(move.snapshot, record, outcome.reason),
+        memory=replace(loops.recall(move.snapshot), running=None) if decision.write else after,
+        memory_after_write=after,
     )
 
 
-def _evicting(move: Move, pod: Pod, decision: Decision) -> Decision:
+def _evicting(move: Move, method: Method, pod: Pod, decision: Decision) -> Decision:
     """An eviction makes a pod, so it waits for the fences as a start does."""
     assert decision.request is not None
+    if not method.evicts_for_a_pod(move, pod):
+        return decision
     request = requests.asking(move.snapshot, decision.request)
     refusal = requests.grant_for(move.snapshot, request).refusal
     decision = replace(decision, request=request)
     if refusal:
         findings = () if requests.is_brief(refusal) else (refusal,)
         return replace(decision, status=refusal, write=None, findings=findings)
-    if amending := _amending(move, decision):
+    if amending := method.amend(move) and _amending(move, method, decision):
         return amending
     if decision.phase is Phase.STARTING:
         struck = loops.with_strike(move.snapshot, pod, signal_behind(move, pod))
@@ -122,7 +127,7 @@ def _evicting(move: Move, pod: Pod, decision: Decision) -> Decision:
 
 def _while_waiting(move: Move, method: Method, decision: Decision) -> Decision:
     is_winding_up = decision.phase in (Phase.VERIFYING, Phase.UNDOING)
-    if not is_winding_up and (amending := _amending(move, decision)):
+    if not is_winding_up and (amending := _amending(move, method, decision)):
         return amending
     for write in filter(None, _side_writes(move, method, decision.phase)):
         writing = replace(decision, write=write, relies_on=())
@@ -133,20 +138,22 @@ def _while_waiting(move: Move, method: Method, decision: Decision) -> Decision:
 
 def _side_writes(move: Move, method: Method, phase: Phase) -> Iterator[Write | None]:
     """What keeps the holds and the autoscalers as the phase needs them."""
-    old, budget = move.pods.old, move.snapshot.managed_budget
-    if move.record.let_go and budget and old:
+    olds, budget = move.pods.olds, move.snapshot.managed_budget
+    if move.record.let_go and budget and olds:
         yield DeleteBudget(budget)
-    if old and (move.record.let_go or phase in (Phase.UNDOING, Phase.STUCK)):
-        yield anchor.lift(old)
-    elif old and phase in (Phase.STARTING, Phase.OVERLAPPING) and method.keeps_the_spare():
-        yield anchor.drop(move.snapshot, old, move.record)
+    if move.record.let_go or phase in (Phase.UNDOING, Phase.STUCK):
+        yield from map(anchor.lift, olds)
+    elif phase in (Phase.STARTING, Phase.OVERLAPPING) and method.keeps_the_spare():
+        yield from (anchor.drop(move.snapshot, old, move.record) for old in olds)
     if phase not in (Phase.VERIFYING, Phase.UNDOING):
         yield method.maintain(move)
 
 
-def _amending(move: Move, decision: Decision) -> Decision | None:
-    if move.record == move.workload.record:
+def _amending(move: Move, method: Method, decision: Decision) -> Decision | None:
+    was_dropped = move.workload.moving and move.workload.record != move.stored
+    if move.record == move.stored and not was_dropped:
         return None
-    write = AmendMove(move.workload, move.record)
-    amending = replace(decision, write=write, news=move.news, relies_on=())
+    amending = replace(decision, write=method.amend(move), news=move.news, relies_on=())
+    if amending.write is None:  # the record has gone with the old pod, and only memory keeps it
+        return replace(amending, memory=replace(loops.recall(move.snapshot), running=move.record))
     return amending if unless_pausing(move.view, amending) is amending else None

@@ -10,7 +10,7 @@ from reactor.move.progress import Move
 def pod_to_replace(move: Move) -> Pod | None:
     pods = move.pods
     pair = [pods.old, *pods.stranded[:1]] if pods.old and pods.node else pods.stranded[:2]
-    if pods.spares or len(pair) < 2:
+    if pods.has_all_spares or not pods.stranded or len(pair) < 2:
         return None
     first, second = pair
     if pods.goes_first(first, second) and pods.available(first) and not pods.available(second):

@@ -15,6 +15,7 @@ from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import ADVICE, Note, Reason
 from reactor.model.settings import Settings
 from reactor.move.snapshot import take_snapshot
+from reactor.operations.advice import advise, shared_node
 from reactor.operations.look import Look, describe_key, describe_note, look_at
 
 _OPT_IN = "reactor/enabled"
@@ -31,6 +32,8 @@ async def check(
 ) -> Json:
     setup, installed = [], []
     for resource in WATCHED:
+        if resource.optional:
+            continue
         if not resource.custom or await client.serves(resource):
             installed.append(resource)
         if resource.custom:
@@ -144,15 +147,17 @@ def _unscalable(look: Look) -> Iterator[Json]:
 
 
 def _blockers(look: Look) -> Iterator[Json]:
+    """Workloads that a drain hangs on or takes down, and that a label would protect."""
     for workload in _served(look):
-        if workload.replicas != 1 or look.view.policy_of(workload).enabled:
+        policy, replicas = look.view.policy_of(workload), workload.replicas
+        if not replicas or (policy.enabled and replicas <= policy.up_to_replicas):
             continue
         snapshot = take_snapshot(look.view, workload)
         closed = [budget.name for budget in snapshot.budgets if not budget.opens_at(1)]
-        misplaced = workload.pod_labels.get(_OPT_IN) == "true"
-        if closed or misplaced:
-            key = workload.key
-            fix = f"kubectl -n {key.namespace} label {key.kind.lower()} {key.name} {_OPT_IN}=true"
-            why = f"the budget {closed[0]} blocks drains" if closed else ""
-            why = f"{_OPT_IN} is on its pod template, not on itself" if misplaced else why
-            yield {**describe_key(key), "message": why, "fix": fix}
+        if replicas == 1 and closed:
+            why = f"the budget {closed[0]} blocks drains"
+        elif node := shared_node(snapshot):
+            why = f"its {replicas} replicas all run on node {node}"
+        else:
+            continue
+        yield {**describe_key(workload.key), "message": why, **advise(look, workload).as_json()}

@@ -29,7 +29,7 @@ def status(look: Look) -> Json:
 
 def describe_workload(look: Look, workload: Workload) -> Json:
     decision = look.decisions[workload.key]
-    record = decision.record if workload.moving else None
+    record = decision.record if look.view.is_moving(workload) else None
     return {
         **describe_key(workload.key),
         "replicas": workload.replicas,

@@ -161,7 +161,7 @@ def test_weak_protection_is_warned_of(world):
     assert {w["name"]: (w["protected"], [f["reason"] for f in w["findings"]]) for w in listed} == {
         "bare": (False, ["NoBudget"]),
         "loose": (False, ["BudgetHoldsNothing"]),
-        "twice": (True, ["TwoBudgets"]),
+        "twice": (False, ["TwoBudgets"]),
         "slow": (True, ["SlowStart"]),
         "fine": (True, []),
         "synced": (True, ["CountInGit"]),

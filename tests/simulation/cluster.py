@@ -7,6 +7,7 @@ import itertools
 from collections import Counter, defaultdict, deque
 from dataclasses import replace
 
+from reactor.model.names import HASH_LABEL
 from reactor.model.objects import (
     Autoscaler,
     Budget,
@@ -17,13 +18,15 @@ from reactor.model.objects import (
     Workload,
     node_key,
 )
-from reactor.model.placement import Placement, Selector
+from reactor.model.placement import Placement, Selector, Spread
 from reactor.model.settings import Settings
 from reactor.model.store import Store
 from reactor.model.view import View
 
 NAMESPACE = "shop"
 POOL = "karpenter.sh/nodepool"
+HOST = "kubernetes.io/hostname"
+OWN_BUDGET = {"min_available": 1}
 ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
 REQUESTS = {"requests.cpu": 100.0, "pods": 1000.0}
 
@@ -56,14 +59,27 @@ class Cluster:
         return self.put(kind(key=key, uid=f"uid-{next(self._numbers)}", created=self.now, **fields))
 
     def add_node(self, name, pool="", capacity=ROOM):
-        return self.new(Node, node_key(name), pool=pool, labels={POOL: pool}, capacity=capacity)
+        labels = {POOL: pool, HOST: name}
+        return self.new(Node, node_key(name), pool=pool, labels=labels, capacity=capacity)
 
-    def add_workload(self, name, kind="Deployment", autoscaled=False, labels=None, pool="", on=""):
-        key, pod_labels = Key(kind, NAMESPACE, name), {"app": name}
+    def add_workload(
+        self,
+        name,
+        kind="Deployment",
+        autoscaled=False,
+        labels=None,
+        pool="",
+        on="",
+        budget=OWN_BUDGET,
+        replicas=1,
+        apart=False,
+    ):
+        key, pod_labels = Key(kind, NAMESPACE, name), {"app": name, "team": "shop"}
         given = {"enabled": "true", **(labels or {})}
         workload = self.new(
             Workload,
             key,
+            replicas=replicas,
             policy_labels=tuple((f"reactor/{label}", value) for label, value in given.items()),
             pod_labels=pod_labels,
             first_ordinal=0 if kind == "StatefulSet" else None,
@@ -71,17 +87,21 @@ class Cluster:
         if kind == "Deployment":
             owned = {"owner": key, "owner_uid": workload.uid}
             self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, name), **owned)
-        selector = Selector(tuple(pod_labels.items()))
-        budget = Key("PodDisruptionBudget", NAMESPACE, name)
-        self.new(Budget, budget, selector=selector, min_available=1)
+        if budget:
+            self.add_budget(name, {"app": name}, **budget)
         if autoscaled:
             self.add_autoscaler(name, key)
-        self.declared[key] = 1
-        self._placements[key] = Placement((), (Selector(((POOL, pool),) if pool else ()),))
+        self.declared[key] = replicas
+        selector = Selector(((POOL, pool),) if pool else ())
+        self._placements[key] = Placement((), (selector,), (Spread(HOST),) * apart)
         preferred, self.preferred = self.preferred, {on}
         self.run_controllers()
         self.preferred, self.born[key] = preferred, 0
         return key
+
+    def add_budget(self, name, labels, **amount):
+        key = Key("PodDisruptionBudget", NAMESPACE, name)
+        return self.new(Budget, key, selector=Selector(tuple(labels.items())), **amount)
 
     def add_autoscaler(self, name, target):
         key = Key("HorizontalPodAutoscaler", NAMESPACE, name)
@@ -114,7 +134,7 @@ class Cluster:
     def evict(self, pod):
         """As the Eviction API does it."""
         budgets = self.truth.budgets_for(NAMESPACE, pod.labels)
-        if pod.ready and any(self._allowed_by(budget) < 1 for budget in budgets):
+        if len(budgets) > 1 or (pod.ready and any(self._count(one)[0] < 1 for one in budgets)):
             return False
         self.delete(pod)
         return True
@@ -138,15 +158,29 @@ class Cluster:
             if not pod.node:
                 self._schedule(pod)
         for budget in self.truth.all(Budget):
-            if (allowed := self._allowed_by(budget)) != budget.allowed:
-                self.put(budget, allowed=allowed)
+            allowed, healthy = self._count(budget)
+            if (allowed, healthy) != (budget.allowed, budget.healthy):
+                self.put(budget, allowed=allowed, healthy=healthy)
 
-    def _allowed_by(self, budget):
-        pods = (pod for pod in self.truth.all(Pod) if budget.selector.matches(pod.labels))
-        return max(0, sum(pod.ready for pod in pods) - budget.min_available)
+    def _count(self, budget):
+        """How many pods it lets go, and how many are ready. A share is of the workloads' counts."""
+        pods = [pod for pod in self.truth.all(Pod) if budget.selector.matches(pod.labels)]
+        owners = {one.key: one.replicas for one in map(self.truth.workload_of, pods)}
+        expected, healthy = sum(owners.values()), sum(pod.ready for pod in pods)
+        amount = budget.min_available if budget.max_unavailable is None else budget.max_unavailable
+        if isinstance(amount, str):
+            amount = -(-int(amount[:-1]) * expected // 100)
+        needed = amount if budget.max_unavailable is None else expected - amount
+        return max(0, healthy - max(0, needed)), healthy
 
     def _schedule(self, pod):
-        nodes = [n.name for n in self.truth.all(Node) if not n.fenced and n.admits(pod.placement)]
+        taken = {one.node for one in self.truth.all(Pod) if one.labels["app"] == pod.labels["app"]}
+        nodes = [
+            node.name
+            for node in self.truth.all(Node)
+            if not node.fenced and node.admits(pod.placement)
+            if not (pod.placement.spreads and node.name in taken)
+        ]
         if nodes:
             # Otherwise the first by name, which is often the one that leaves.
             node = min(nodes, key=lambda name: (name not in self.preferred, name))
@@ -175,7 +209,7 @@ class Cluster:
                 Key("Pod", NAMESPACE, name),
                 owner=owner.key,
                 owner_uid=owner.uid,
-                labels=workload.pod_labels,
+                labels=workload.pod_labels | {HASH_LABEL: "hash"},
                 placement=self._placements[workload.key],
                 resources=REQUESTS,
             )

@@ -11,12 +11,14 @@ from reactor.controller.engine import DERIVING, Engine
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
 from reactor.model.facts import Departure, Fence, Grant, Memory, Prospect, Request, Setback
+from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
 from reactor.model.placement import FENCE
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import Store
+from reactor.move.rulings import Answer, rule_on
 from tests.simulation.cluster import Cluster
 
 KINDS = (
@@ -58,6 +60,17 @@ class Simulation(Cluster):
             self.cache.put(inbox)
             self.noticed[found.uid].append(notice)
         return outcome
+
+    def evict_by_name(self, pod):
+        """A drainer's eviction, which the webhook sees first if there is one."""
+        self.sync()
+        if self.settings.has_webhook:
+            ruling = rule_on(self.engine.view(self.now), self.cache.get(pod.key), names_uid=True)
+            if ruling.is_signal:
+                self.put(pod, asks=((Cause.EVICTION, self.now),))
+            if ruling.answer is Answer.HOLD:
+                return False
+        return self.evict(pod)
 
     def sync(self, kinds=KINDS):
         for kind in kinds:
@@ -103,7 +116,7 @@ class Simulation(Cluster):
         return self.decisions[key].status
 
     def marks(self):
-        fields = ("owned", "record", "moving", "fenced", "cost", "anchor")
+        fields = ("owned", "record", "moving", "fenced", "cost", "anchor", "asks")
         items = self.truth.all(Object)
         return [item for item in items if any(getattr(item, field, None) for field in fields)]
 
@@ -124,7 +137,7 @@ class Simulation(Cluster):
                 assert any(self._needs_fence(key, node) for key in self.declared), node.name
 
     def _needs_fence(self, key, node):
-        record, pods = self.workload(key).record, self.pods(key)
+        record, pods = self.truth.record_of(self.workload(key)), self.pods(key)
         if not self.placement(key).selects(node.labels):
             return False
         if record and record.node_uid == node.uid:
@@ -188,6 +201,12 @@ class Simulation(Cluster):
 
     def _write(self, write, target, strip):
         match write:
+            case writes.StartMove(target=Pod()) | writes.AmendMove(target=Pod()):
+                self.put(target, record=write.record, **self._owner(write))
+            case writes.EndMove(target=Pod()):
+                self.put(target, record=None, **self._owner(write))
+            case writes.DropAsk():
+                self.put(target, asks=())
             case writes.StartMove(record=record) | writes.AmendMove(record=record):
                 if isinstance(write, writes.StartMove):
                     assert record.baseline == self.declared[target.key], "a wrong baseline"
@@ -213,6 +232,14 @@ class Simulation(Cluster):
                 self.put(target, owned=())
             case _:
                 raise AssertionError(f"unexpected: {write}")
+
+    def _owner(self, write):
+        if write.change is None:
+            return {}
+        labels = {key: value for key, value in write.target.labels.items() if key != HASH_LABEL}
+        if isinstance(write.change, writes.Attach):
+            labels[HASH_LABEL] = write.change.pod_hash
+        return {"owner": write.change.owner, "owner_uid": write.change.owner_uid, "labels": labels}
 
     def _spec(self, write):
         if write.change is None:

@@ -22,16 +22,19 @@ def pick(items, number):
 
 class Promises(RuleBasedStateMachine):
     @initialize(
-        timer=st.sampled_from(["0", "20s"]), shape=st.sampled_from(["plain", "hpa", "set", "all"])
+        timer=st.sampled_from(["0", "20s"]),
+        shape=st.sampled_from(["plain", "hpa", "set", "detach", "all"]),
+        has_webhook=st.booleans(),
     )
-    def set_up(self, timer, shape):
-        self.sim = sim = Simulation(Settings(backoff=60, offer_hold=40))
+    def set_up(self, timer, shape, has_webhook):
+        self.sim = sim = Simulation(Settings(backoff=60, offer_hold=40, has_webhook=has_webhook))
         for name in "abcd":
             sim.add_node(name)
         labels = {"scale-down-after": timer, "timeout": "100s"}
         options = {"plain": {}, "hpa": {"autoscaled": True}, "set": {"kind": "StatefulSet"}}
+        options["detach"] = {"labels": labels | {"method": "detach"}}
         for name in options if shape == "all" else [shape]:
-            sim.add_workload(name, labels=labels, **options[name])
+            sim.add_workload(name, **{"labels": labels} | options[name])
         sim.add_workload("neighbour", labels={"enabled": "false"})
         sim.start_pods()
         sim.settle()
@@ -74,7 +77,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(number=PICK)
     def a_drainer_evicts(self, number):
-        self.sim.evict(pick(self.sim.truth.all(Pod), number))
+        self.sim.evict_by_name(pick(self.sim.truth.all(Pod), number))
         self.sim.run_controllers()
 
     @rule(number=PICK, count=st.integers(1, 3), manager=st.sampled_from(["kubectl", "argocd"]))

@@ -1,8 +1,8 @@
 {{/* CEL: the maps $new and $old differ in no key for which $free is false. */}}
 {{- define "reactor.sameExcept" -}}
 {{- $new := index . 0 }}{{ $old := index . 1 }}{{ $free := index . 2 -}}
-{{ $new }}.all(k, k in {{ $free }} || (k in {{ $old }} && {{ $new }}[k] == {{ $old }}[k])) &&
-{{ $old }}.all(k, k in {{ $free }} || k in {{ $new }})
+{{ $new }}.all(k, k in ({{ $free }}) || (k in {{ $old }} && {{ $new }}[k] == {{ $old }}[k])) &&
+{{ $old }}.all(k, k in ({{ $free }}) || k in {{ $new }})
 {{- end }}
 {{- if and .Values.admissionPolicies.enabled (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
 {{- $name := include "reactor.name" . }}
@@ -37,15 +37,32 @@ spec:
       expression: "variables.{{ $prefix }}Spec.?taints.orValue([])"
     - name: {{ $prefix }}Replicas
       expression: "int(variables.{{ $prefix }}Spec.?replicas.orValue(1))"
+    - name: {{ $prefix }}Owners
+      expression: "variables.{{ $prefix }}Meta.?ownerReferences.orValue([])"
+    - name: {{ $prefix }}Controller
+      expression: "variables.{{ $prefix }}Owners.filter(o, o.?controller.orValue(false))"
     {{- end }}
+    # A pod leaves its ReplicaSet for that set's Deployment, or goes back, together with its record.
+    - name: regroups
+      expression: >-
+        request.resource.resource == 'pods' &&
+        ('reactor/detached' in variables.newAnnotations) != ('reactor/detached' in variables.oldAnnotations) &&
+        ('reactor/detached' in variables.newAnnotations) != ('pod-template-hash' in variables.newLabels) &&
+        ('pod-template-hash' in variables.newLabels) != ('pod-template-hash' in variables.oldLabels) &&
+        variables.newOwners.filter(o, !o.?controller.orValue(false)) == variables.oldOwners.filter(o, !o.?controller.orValue(false)) &&
+        variables.newController.exists_one(o, o.apiVersion == 'apps/v1' && (
+        'pod-template-hash' in variables.newLabels
+        ? o.kind == 'ReplicaSet' && o.name.endsWith('-' + variables.newLabels['pod-template-hash']) && o.name + '-' == variables.oldMeta.?generateName.orValue('')
+        : o.kind == 'Deployment' && variables.oldController.exists_one(p, p.kind == 'ReplicaSet' && p.name.startsWith(o.name + '-'))))
   validations:
     - message: reactor may change only replicas, autoscaler bounds and its own taint
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newSpec" "variables.oldSpec" "variables.free") | nindent 8 }}
-    - message: reactor may change replicas only by one, and never to zero
+    - message: reactor may change replicas only up to a doubling or a halving
       expression: >-
         variables.newReplicas == variables.oldReplicas ||
-        (variables.newReplicas > 0 && variables.newReplicas - variables.oldReplicas in [-1, 1])
+        (variables.newReplicas > 0 && variables.newReplicas <= 2 * variables.oldReplicas &&
+        variables.oldReplicas <= 2 * variables.newReplicas)
     - message: reactor may change only the restart annotation of a pod template
       expression: >-
         variables.newPodSpec == variables.oldPodSpec &&
@@ -64,9 +81,9 @@ spec:
         !a{{ $theirs }}.hasValue() || a{{ $theirs }} == a{{ $ours }}))
     - message: reactor may change only its own labels and annotations, and a pod's deletion cost
       expression: >-
-        {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion']") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "['reactor/surging']") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -22,8 +22,9 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, persistentvolumeclaims, resourcequotas]
+    resources: [namespaces, nodes, pods, persistentvolumeclaims, resourcequotas, services]
     verbs: [list, watch]
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}

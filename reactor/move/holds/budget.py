@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from reactor.model.decision import Decision
-from reactor.model.objects import Pod
+from reactor.model.objects import Budget, Pod, Workload
+from reactor.model.placement import Selector
 from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
 from reactor.model.writes import CreateBudget, DeleteBudget
 from reactor.move.holds import last_moment, webhook
@@ -11,27 +12,67 @@ from reactor.move.snapshot import Snapshot
 
 
 def holds(snapshot: Snapshot, pod: Pod) -> bool:
-    return any(budget.holds(pod) for budget in snapshot.budgets)
+    return any(budget.holds(pod) for budget in snapshot.budgets_of(pod))
 
 
 def lets_go(snapshot: Snapshot, pod: Pod) -> bool:
     """The API server evicts no pod that two budgets select."""
-    return len(snapshot.budgets) < 2 and not (pod.ready and holds(snapshot, pod))
+    return len(snapshot.budgets_of(pod)) < 2 and not (pod.ready and holds(snapshot, pod))
 
 
-def weaknesses(snapshot: Snapshot) -> Iterator[Note]:
-    budgets = snapshot.budgets
+def stays_closed(snapshot: Snapshot, pod: Pod, spares: int) -> Budget | None:
+    """A budget that would refuse the pod's eviction even beside that many spares."""
+    for budget in snapshot.budgets_of(pod):
+        others = sum(sister.replicas for sister in _sisters(snapshot, budget.selector))
+        if not budget.opens_at(snapshot.workload.replicas + others + spares):
+            return budget
+    return None
+
+
+def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    budgets = snapshot.budgets_of(pod)
     if len(budgets) > 1:
         names = " and ".join(budget.name for budget in budgets)
         yield Note(Reason.TWO_BUDGETS, f"The budgets {names} select its pod")
     elif webhook.is_in_force(snapshot):
         return
-    elif not budgets:
-        if not snapshot.policy.pdb or _would_be_a_second(snapshot):
-            yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
-    elif snapshot.workload.replicas == 1 and budgets[0].opens_at(1):
-        message = f"The budget {budgets[0].name} lets its only pod be evicted"
-        yield Note(Reason.BUDGET_HOLDS_NOTHING, message)
+    elif budgets:
+        if hole := _hole_in(snapshot, budgets[0], pod):
+            yield Note(Reason.BUDGET_HOLDS_NOTHING, f"The budget {budgets[0].name} {hole}")
+    elif not snapshot.policy.pdb:
+        yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
+    elif why := _why_not_its_own(snapshot):
+        yield Note(Reason.NO_BUDGET, f"reactor/pdb makes no budget, since {why}")
+
+
+def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
+    """How the last pod of the revision could be evicted, judged by all that the budget counts."""
+    own, sisters = snapshot.revision_of(pod), _sisters(snapshot, budget.selector)
+    counted = sum(budget in snapshot.budgets_of(one) for one in snapshot.pods)
+    known = counted - len(own) + sum(sister.replicas for sister in sisters)
+    others = max(known, budget.healthy - len(own))  # a Job's pods, say, show only in its status
+    # A sister's spare would open the budget for this pod too.
+    moving_sisters = [one for one in sisters if snapshot.view.policy_of(one).enabled]
+    spares = sum(sister.replicas for sister in moving_sisters)
+    totals = (others, others + spares)
+    if budget.says_never or all(budget.keeps(len(own) + total) > total for total in totals):
+        return ""
+    if sisters:
+        return f"also counts the pods of {sisters[0].key}, and so lets its last pod be evicted"
+    if others:
+        return "also counts other pods, and so lets its last pod be evicted"
+    return f"lets its {'only' if len(own) == 1 else 'last'} pod be evicted"
+
+
+def _sisters(snapshot: Snapshot, selector: Selector | None) -> list[Workload]:
+    """The other workloads whose pods the selector takes in."""
+    own = snapshot.workload
+    found = snapshot.view.workloads_selected(own.key.namespace, selector) if selector else []
+    return [
+        one
+        for one in found
+        if selector and one.replicas and one.key != own.key and selector.matches(one.pod_labels)
+    ]
 
 
 def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
@@ -41,7 +82,7 @@ def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decis
         why = unwanted or "the selector changed"
         note = Note(Reason.BUDGET_REMOVED, f"Removed the budget {own.name}: {why}")
         return Decision(status=note, write=DeleteBudget(own), news=(note,))
-    if not own and not unwanted and snapshot.pods and selector and not _would_be_a_second(snapshot):
+    if not own and not unwanted and snapshot.pods and selector:
         note = Note(Reason.BUDGET_CREATED, "Created a budget of minAvailable: 1")
         return Decision(status=note, write=CreateBudget(snapshot.workload, selector), news=(note,))
     return None
@@ -59,13 +100,10 @@ def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
         # Of two managed budgets that overlap, the one with the first name stays.
         if own is None or not other.managed_for or other.name < own.name:
             return f"the budget {other.name} selects the same pods"
-    return ""
+    return _why_not_its_own(snapshot)
 
 
-def _would_be_a_second(snapshot: Snapshot) -> bool:
-    """A loose selector takes in other workloads' pods, which must not get a second budget."""
-    view, selector, namespace = snapshot.view, snapshot.selector, snapshot.workload.key.namespace
-    return selector is not None and any(
-        selector.matches(other.pod_labels) and view.budgets_for(namespace, other.pod_labels)
-        for other in view.workloads_selected(namespace, selector)
-    )
+def _why_not_its_own(snapshot: Snapshot) -> str:
+    """A budget over others' pods would hold them up, and would not hold this one."""
+    sisters = _sisters(snapshot, snapshot.selector)
+    return f"its selector takes in the pods of {sisters[0].key}" if sisters else ""

@@ -2,6 +2,7 @@
 
 from reactor.model.objects import Workload
 from reactor.model.records import MethodName
+from reactor.move.methods.detach import DetachPod
 from reactor.move.methods.method import Method
 from reactor.move.methods.ordinal import ScaleByOrdinal
 from reactor.move.methods.restart import Restart
@@ -11,4 +12,6 @@ from reactor.move.methods.scale import ScaleByCost
 def method_for(name: MethodName, workload: Workload) -> Method:
     if name is MethodName.RESTART:
         return Restart()
+    if name is MethodName.DETACH:
+        return DetachPod()
     return ScaleByCost() if workload.first_ordinal is None else ScaleByOrdinal()

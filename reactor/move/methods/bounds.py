@@ -10,7 +10,7 @@ from reactor.model.writes import SetBounds
 def raise_next(autoscalers: Iterable[Autoscaler], record: MoveRecord) -> SetBounds | None:
     for autoscaler in autoscalers:
         if autoscaler.record is None and not autoscaler.paused:
-            return raise_bounds(autoscaler, record.baseline, record.workload_uid)
+            return raise_bounds(autoscaler, record.baseline, record.workload_uid, record.spares)
     return None
 
 
@@ -18,12 +18,15 @@ def restore_next(autoscalers: Iterable[Autoscaler]) -> SetBounds | None:
     return next((restore_bounds(one) for one in autoscalers if one.record is not None), None)
 
 
-def raise_bounds(autoscaler: Autoscaler, baseline: int, workload_uid: str) -> SetBounds:
+def raise_bounds(
+    autoscaler: Autoscaler, baseline: int, workload_uid: str, spares: int = 1
+) -> SetBounds:
     original = BoundsRecord(
         baseline=baseline,
         minimum=autoscaler.minimum,
         maximum=autoscaler.maximum,
         workload_uid=workload_uid,
+        spares=spares,
     )
     return SetBounds(autoscaler, *_raised(original, autoscaler), original)
 
@@ -49,5 +52,5 @@ def _ceiling(bounds: BoundsRecord, autoscaler: Autoscaler) -> int:
 
 
 def _raised(original: BoundsRecord, autoscaler: Autoscaler) -> tuple[int, int | None]:
-    floor = max(original.baseline + 1, original.minimum or 0)
+    floor = max(original.baseline + original.spares, original.minimum or 0)
     return floor, original.maximum if _ceiling(original, autoscaler) >= floor else floor

@@ -8,19 +8,18 @@ from reactor.model.writes import SetCost
 _LOWEST_COST = -(2**31)
 
 
-def steer_to(leaver: Pod | None, peers: Sequence[Pod]) -> SetCost | None:
-    """The next write that makes the ReplicaSet remove this pod, and not the newest one."""
-    others = [pod for pod in peers if pod is not leaver]
+def steer_to(leavers: Sequence[Pod], peers: Sequence[Pod]) -> SetCost | None:
+    """The next write that makes the ReplicaSet remove these pods, and not the newest ones."""
+    others = [pod for pod in peers if pod not in leavers]
     if marked := next((pod for pod in others if pod.cost_was is not None), None):
         return restore_cost(marked)
-    if leaver is None or not leaver.ready or not others:
-        return None
-    lowest = min(map(_cost_of, others))
-    if _cost_of(leaver) < lowest or lowest == _LOWEST_COST:
-        return None
-    was = leaver.cost_was if leaver.cost_was is not None else leaver.cost or ""
-    # Only just below: Karpenter counts a node as empty if its pods cost very little.
-    return SetCost(leaver, str(lowest - 1), was)
+    lowest = min(map(_cost_of, others), default=_LOWEST_COST)
+    for leaver in leavers:
+        if leaver.ready and _cost_of(leaver) >= lowest > _LOWEST_COST:
+            was = leaver.cost_was if leaver.cost_was is not None else leaver.cost or ""
+            # Only just below: Karpenter counts a node as empty if its pods cost very little.
+            return SetCost(leaver, str(lowest - 1), was)
+    return None
 
 
 def restore_cost(pod: Pod) -> SetCost:

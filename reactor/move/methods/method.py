@@ -8,7 +8,7 @@ from reactor.model.objects import Pod
 from reactor.model.placement import FENCE
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.model.writes import Evict, Write
+from reactor.model.writes import AmendMove, EndMove, Evict, Write
 from reactor.move.holds import budget
 from reactor.move.progress import Move
 from reactor.move.snapshot import Snapshot
@@ -18,17 +18,22 @@ _TOOLS_OF_KUBECTL = ("apply", "replace", "create")
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One write, or with none a wait. A write that removes the record ends the move."""
+    """One write, or with none a wait."""
 
     status: Note
     write: Write | None = None
     relies_on: tuple[Pod, ...] = ()
+    ends: bool = False  # with no write, since the record has gone with the old pod
     momentary: bool = False  # a controller is about to write, and a write now would collide
+
+    @property
+    def is_last(self) -> bool:
+        return self.ends or isinstance(self.write, EndMove)
 
 
 class Method(ABC):
     @abstractmethod
-    def refusals(self, snapshot: Snapshot) -> Iterator[Note]:
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         """Why it cannot work for this workload."""
 
     @abstractmethod
@@ -56,16 +61,36 @@ class Method(ABC):
     def pods_expected(self, move: Move) -> int:
         """How many pods there are while the spare overlaps with the old one."""
 
+    def give_way(self, move: Move, outcome: Note) -> Step:
+        """End a move that has been overruled, leaving the other writer's change as it is."""
+        return Step(outcome, EndMove(move.workload))
+
+    def amend(self, move: Move) -> Write | None:
+        """The write that stores the record, if there is anything left to store it on."""
+        return AmendMove(move.workload, move.record)
+
+    def most_spares(self, snapshot: Snapshot, has_deadline: bool) -> int:
+        """How many pods one move can take together."""
+        return 1
+
+    def evicts_for_a_pod(self, move: Move, pod: Pod) -> bool:
+        """Whether this pod's eviction makes a new one, which then has to avoid leaving nodes."""
+        return True
+
     def can_overlap(self) -> bool:
         """Whether it can keep both pods for a timer, an offer, or a pod that asks to stay."""
         return True
+
+    def pods_needed(self) -> int:
+        """How many new pods must find a node, for one old pod."""
+        return 1
 
     def keeps_the_spare(self) -> bool:
         """Whether the spare is the old pod's successor, so that the old pod needs no other room."""
         return True
 
     def has_spare(self, move: Move) -> bool:
-        return bool(move.pods.spares)
+        return move.pods.has_all_spares or (bool(move.pods.spares) and not move.pods.olds)
 
     def has_finished(self, move: Move) -> bool:
         """Whether it has made its last change, and only the effect is still to be seen."""

@@ -3,17 +3,31 @@
 So the old pod is evicted, and its successor must be available before the count is lowered.
 """
 
+from collections.abc import Iterator
+
 from reactor.model.notices import Cause
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
+from reactor.move.holds import budget
 from reactor.move.methods.method import Step, evict, handing_over, may_evict, moved
 from reactor.move.methods.scale import Scale
 from reactor.move.progress import Move
+from reactor.move.snapshot import Snapshot
 
 _DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
 
 
 class ScaleByOrdinal(Scale):
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+        yield from super().refusals(snapshot, pod)
+        shut = budget.stays_closed(snapshot, pod, spares=1)
+        if shut and not shut.says_never:
+            message = f"The budget {shut.name} stays closed even with a spare"
+            yield Note(Reason.DO_NOT_DISRUPT, f"{message}, and this kind of pod has to be evicted")
+
+    def pods_needed(self) -> int:
+        return 2
+
     def keeps_the_spare(self) -> bool:
         return False
 
@@ -21,22 +35,28 @@ class ScaleByOrdinal(Scale):
         return move.record.ready_at is not None
 
     def hand_over(self, move: Move) -> Step:
-        pods, highest = move.pods, _highest_ordinal(move)
+        pods, highest = move.pods, _highest_ordinals(move)
+        leavers = pods.olds or highest
+        is_updating = any(map(pods.is_outdated, (*highest, *pods.survivors(*leavers))))
+        if move.workload.update_revision == "?" or (is_updating and move.record.baseline == 1):
+            # The update replaces one pod at a time, and needs the other to serve meanwhile.
+            return Step(handing_over("An update is replacing its pods"))
         if pods.old:
-            if pods.can_do_without(pods.old) and may_evict(move, pods.old):
-                if _is_left_to_drainer(move, pods.old):
-                    return Step(handing_over(f"The drain may evict pod {pods.old.name} now"))
-                return evict(move, pods.old)
-            return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
-        if not pods.can_do_without(highest):
+            if not pods.can_do_without(pods.old) or not may_evict(move, pods.old):
+                return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
+            if _is_left_to_drainer(move, pods.old):
+                return Step(handing_over(f"The drain may evict pod {pods.old.name} now"))
+            return evict(move, pods.old)
+        if not pods.can_do_without(*highest):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
-        successors = [pod for pod in pods.new if pod is not highest]
+        successors = [pod for pod in pods.new if pod not in highest]
         return self._lower(move, moved(move, successors), highest)
 
     def undo(self, move: Move, outcome: Note) -> Step:
-        highest = _highest_ordinal(move)
-        if highest and move.pods.serving(highest) and not move.pods.can_do_without(highest):
-            message = f"Scaling back would remove pod {highest.name}, which is needed"
+        highest = _highest_ordinals(move)
+        serving = [pod for pod in highest if move.pods.serving(pod)]
+        if serving and not move.pods.can_do_without(*highest):
+            message = f"Scaling back would remove pod {serving[0].name}, which is needed"
             return Step(Note(Reason.STUCK, message))
         return self._lower(move, outcome, highest)
 
@@ -51,6 +71,7 @@ def _is_left_to_drainer(move: Move, old: Pod) -> bool:
     return not move.view.passed(until if deadline is None else min(until, deadline - old.grace))
 
 
-def _highest_ordinal(move: Move) -> Pod | None:
-    name = f"{move.workload.name}-{(move.workload.first_ordinal or 0) + move.record.baseline}"
-    return next((pod for pod in move.pods.peers if pod.name == name), None)
+def _highest_ordinals(move: Move) -> list[Pod]:
+    first = (move.workload.first_ordinal or 0) + move.record.baseline
+    names = {f"{move.workload.name}-{first + number}" for number in range(move.record.spares)}
+    return [pod for pod in move.pods.peers if pod.name in names]

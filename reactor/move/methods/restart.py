@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.text import timestamp
@@ -12,7 +13,7 @@ from reactor.move.snapshot import Snapshot
 
 
 class Restart(Method):
-    def refusals(self, snapshot: Snapshot) -> Iterator[Note]:
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         if snapshot.workload.no_restart:
             yield Note(Reason.CANNOT_RESTART, f"It {snapshot.workload.no_restart}")
 
@@ -46,7 +47,7 @@ class Restart(Method):
 
     def hand_over(self, move: Move) -> Step:
         pods = move.pods
-        if pods.old is None and pods.can_do_without(None):
+        if pods.old is None and pods.can_do_without():
             return Step(moved(move, pods.new), EndMove(move.workload))
         return Step(handing_over("The restart is under way"))
 

@@ -1,9 +1,10 @@
-"""The method `scale`: raise the count by one, and lower it so that the old pod is the one to go."""
+"""The method `scale`: raise the count, and lower it so that the old pod is the one to go."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from reactor.model.failures import is_failing
+from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
@@ -29,7 +30,10 @@ _HPA_MANAGER = "kube-controller-manager"
 class Scale(Method):
     """What does not depend on how the controller chooses the pod to remove."""
 
-    def refusals(self, snapshot: Snapshot) -> Iterator[Note]:
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+        for revision, why in snapshot.workload.no_spare_for:
+            if revision in ("", pod.labels.get(ROLLOUT_HASH_LABEL)):
+                yield Note(Reason.NO_SPARE_FROM_ARGO, f"It {why}")
         if owner := snapshot.workload.owner:
             yield Note(Reason.OWNER_NOT_SCALABLE, f"{owner} owns it and sets its count")
         for autoscaler in snapshot.scalers:
@@ -47,6 +51,11 @@ class Scale(Method):
     def maintain(self, move: Move) -> Write | None:
         scalers = move.snapshot.scalers if move.record.autoscaled else ()
         return bounds.raise_next(scalers, move.record)
+
+    def most_spares(self, snapshot: Snapshot, has_deadline: bool) -> int:
+        workload = snapshot.workload
+        is_uniform = len({pod.owner_uid for pod in snapshot.pods}) == 1
+        return workload.replicas if has_deadline and is_uniform else workload.most_spares
 
     def pods_expected(self, move: Move) -> int:
         return move.record.replicas
@@ -72,10 +81,10 @@ class Scale(Method):
         who = " and ".join(managers) or "Another writer"
         return Note(Reason.REVERTED, f"{who} put the count back to {record.baseline}")
 
-    def _lower(self, move: Move, outcome: Note, leaver: Pod | None) -> Step:
+    def _lower(self, move: Move, outcome: Note, leavers: list[Pod]) -> Step:
         workload, record, snapshot = move.workload, move.record, move.snapshot
         concluded = replace(record, outcome=outcome.reason, outcome_message=outcome.message)
-        survivors = move.pods.survivors(leaver)
+        survivors = move.pods.survivors(*leavers)
         if restoring := bounds.restore_next(snapshot.autoscalers):
             if record.outcome is not outcome.reason:
                 return Step(outcome, AmendMove(workload, concluded))
@@ -93,11 +102,10 @@ class ScaleByCost(Scale):
     """Deployments and Rollouts, whose ReplicaSets are steered by deletion cost."""
 
     def hand_over(self, move: Move) -> Step:
-        pods = move.pods
-        leaver = pods.old or pods.least_needed(keep_old=False)
-        if not pods.can_do_without(leaver):
+        pods, leavers = move.pods, move.pods.least_needed(keep_old=False)
+        if not pods.can_do_without(*pods.olds, *leavers):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
-        steering = steer_to(leaver, pods.peers)
+        steering = steer_to(leavers, pods.peers)
         # An eviction costs a third pod, so it is the last resort.
         cannot_wait = steering and is_failing(move.view, steering) and move.record.deadline
         is_due = pods.old and move.record.by_eviction and not is_failing(move.view, Evict(pods.old))
@@ -108,21 +116,20 @@ class ScaleByCost(Scale):
         if _controller_lags(move):
             status = handing_over("Its status does not show the spare ready yet")
             return Step(status, momentary=True)
-        return self._lower(
-            move, moved(move, [pod for pod in pods.spares if pod is not leaver]), leaver
-        )
+        successors = [pod for pod in pods.spares if pod not in leavers]
+        return self._lower(move, moved(move, successors), leavers)
 
     def undo(self, move: Move, outcome: Note) -> Step:
         pods, wish = move.pods, move.pods.old_asks_to_stay()
         # A node that is really going is still worth leaving, if the spare has come this far.
         opted_out = not move.policy.enabled and not move.view.settings.releasing
-        leaver = pods.least_needed(bool(wish) or pods.on_offer or pods.may_stay or opted_out)
-        if wish and leaver is pods.old:
+        leavers = pods.least_needed(bool(wish) or pods.on_offer or pods.may_stay or opted_out)
+        if wish and any(pod in leavers for pod in pods.olds):
             return Step(Note(Reason.STUCK, f"{wish}, and scaling back would remove it"))
-        steering = steer_to(leaver, pods.peers)
+        steering = steer_to(leavers, pods.peers)
         if steering and not is_failing(move.view, steering):
             return Step(handing_over("Choosing the pod to remove"), steering)
-        return self._lower(move, outcome, leaver)
+        return self._lower(move, outcome, leavers)
 
 
 def _bound_managers(snapshot: Snapshot) -> tuple[str, ...]:

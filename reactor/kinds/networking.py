@@ -1,0 +1,37 @@
+"""Services and NetworkPolicies, of which only what they select matters."""
+
+from reactor.kinds.resource import Json, annotations_of, identity, selector_of
+from reactor.model.names import HASH_LABEL
+from reactor.model.objects import NetworkPolicy, Service
+from reactor.model.placement import Selector
+
+_TARGETS_PODS = ("cloud.google.com/neg", "alb.ingress.kubernetes.io/target-type")
+
+
+def slim_service(raw: Json) -> Service:
+    spec, annotations = raw.get("spec") or {}, annotations_of(raw)
+    labels = spec.get("selector") or {}
+    is_balanced = spec.get("type") == "LoadBalancer" or any(map(annotations.get, _TARGETS_PODS))
+    matters = labels and (is_balanced or HASH_LABEL in labels)
+    return Service(
+        **identity("Service", raw),
+        selector=Selector(tuple(sorted(labels.items()))) if matters else None,
+        is_balanced=is_balanced,
+    )
+
+
+def slim_network_policy(raw: Json) -> NetworkPolicy:
+    spec = raw.get("spec") or {}
+    peers = [
+        peer
+        for rules, side in (("ingress", "from"), ("egress", "to"))
+        for rule in spec.get(rules) or ()
+        for peer in rule.get(side) or ()
+    ]
+    found = [(part, selector_of(part.get("podSelector"))) for part in (spec, *peers)]
+    on_hash = [(part, one) for part, one in found if one and one.mentions(HASH_LABEL)]
+    return NetworkPolicy(
+        **identity("NetworkPolicy", raw),
+        selectors_on_hash=tuple(selector for _, selector in on_hash),
+        reaches_out=any("namespaceSelector" in part for part, _ in on_hash),
+    )

@@ -1,0 +1,69 @@
+"""Which labels would protect a workload, judged by the very rules that apply once they are set."""
+
+from dataclasses import dataclass, replace
+
+from reactor.kinds.resource import Json
+from reactor.model.names import PREFIX
+from reactor.model.objects import Workload
+from reactor.model.policy import MOST_REPLICAS, resolve
+from reactor.model.reasons import UNPROTECTED, Note, Reason
+from reactor.move.refusals import findings_of
+from reactor.move.snapshot import Snapshot, take_snapshot
+from reactor.operations.look import Look
+
+# What a label cures without asking anything of the workload's owner.
+_CURES = {
+    Reason.OWNER_NOT_SCALABLE: ("method", "detach"),
+    Reason.COUNT_IN_GIT: ("method", "detach"),
+    Reason.NO_BUDGET: ("pdb", "true"),
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    workload: Workload
+    labels: dict[str, str]
+    obstacle: Note | None  # what stands in the way even so
+
+    @property
+    def command(self) -> str:
+        key, pairs = self.workload.key, (f"{name}={value}" for name, value in self.labels.items())
+        overwrite = any(name in self.labels for name, _ in self.workload.policy_labels)
+        words = ["kubectl -n", key.namespace, "label", key.kind.lower(), key.name, *pairs]
+        return " ".join(words + ["--overwrite"] * overwrite) if self.labels else ""
+
+    def as_json(self) -> Json:
+        fix = f"reactor could not move it. {self.obstacle}" if self.obstacle else self.command
+        return {"canProtect": self.obstacle is None, "labels": self.labels, "fix": fix}
+
+
+def advise(look: Look, workload: Workload) -> Advice:
+    snapshot = take_snapshot(look.view, workload)
+    labels = {} if snapshot.policy.enabled else {f"{PREFIX}enabled": "true"}
+    if workload.replicas > snapshot.policy.up_to_replicas:
+        labels[f"{PREFIX}up-to-replicas"] = str(min(workload.replicas, MOST_REPLICAS))
+    findings = _findings_with(snapshot, labels)
+    for reason, (name, value) in _CURES.items():
+        if any(note.reason is reason for note in findings):
+            cured = _findings_with(snapshot, labels | {PREFIX + name: value})
+            if _reasons(cured) < _reasons(findings):
+                labels, findings = labels | {PREFIX + name: value}, cured
+    obstacle = next((note for note in findings if note.reason in UNPROTECTED), None)
+    if not look.view.settings.serves(workload.key.namespace):
+        obstacle = Note(Reason.NOT_SERVED, f"The service leaves out {workload.key.namespace}")
+    return Advice(workload, labels if obstacle is None else {}, obstacle)
+
+
+def shared_node(snapshot: Snapshot) -> str:
+    """The node of all its pods, if it has several and they share one."""
+    nodes = {pod.node for pod in snapshot.pods}
+    return nodes.pop() if len(snapshot.pods) > 1 and len(nodes) == 1 else ""
+
+
+def _findings_with(snapshot: Snapshot, labels: dict[str, str]) -> tuple[Note, ...]:
+    policy = resolve(snapshot.policy, (), tuple(labels.items()))
+    return findings_of(replace(snapshot, policy=policy))
+
+
+def _reasons(findings: tuple[Note, ...]) -> set[Reason]:
+    return {note.reason for note in findings}
