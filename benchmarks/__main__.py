@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import footprint, moves, speed, takeover
+from benchmarks import footprint, moves, speed, takeover, webhook
 from benchmarks.arena import cpu_shares
 from harness.chart import install_with_kafka
 from reactor.lab import isolation
@@ -15,7 +15,8 @@ parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(
     "parts",
     nargs="*",
-    help="latency burst backlog flood moves takeover memory largest commands karpenter",
+    help="latency burst backlog flood webhook replicas moves takeover memory largest survey "
+    "commands karpenter",
 )
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--chart", metavar="FILE", help="draw the moves into this SVG")
@@ -28,10 +29,13 @@ on_the_lab = {
     "moves": lambda *arguments: moves.moves(*arguments, options.chart),
     "takeover": takeover.takeover,
     "burst": speed.burst,
+    "webhook": webhook.evictions,
+    "replicas": speed.replicas,
 }
 alone = {
     "memory": footprint.memory,
     "largest": footprint.largest_cluster,
+    "survey": footprint.survey,
     "commands": lambda _: footprint.commands(),
     "karpenter": lambda rounds: subprocess.run(
         [*isolation.COMMAND, sys.executable, "-m", "benchmarks.karpenter", str(rounds)], check=True

@@ -11,8 +11,9 @@ import orjson
 
 from benchmarks import generated
 from benchmarks.arena import in_parallel, row, spread
-from harness.chart import SAMPLES
+from harness.chart import SAMPLES, succeeded
 from harness.collector import Collector
+from harness.world import run_cli
 from reactor.lab.lab import open_lab
 
 REST = 60
@@ -66,6 +67,18 @@ def memory(rounds):
         row("Peak memory of the bridge", f"{bridge.peak_memory_mib():.0f} MiB")
 
 
+def survey(rounds):
+    with open_lab(controllers=False) as lab:
+        lab.api.create({"kind": "Namespace", "metadata": {"name": "team-0"}})
+        fill(lab, 667)
+        times = []
+        for _ in range(rounds):
+            began = time.perf_counter()
+            succeeded(run_cli("survey", f"--kubeconfig={lab.service_kubeconfig}"))
+            times.append(time.perf_counter() - began)
+        row("`reactor survey` with 20,010 pods", spread(times, " s"), "", "15 s", max(times) < 15)
+
+
 def at_rest(lab, service):
     time.sleep(12)
     audit = lab.control_plane.audit_log
@@ -100,6 +113,14 @@ def largest_cluster(rounds):
         f"with 50 nodes: {spread(costs[0], ' ms', 2)}",
         "does not grow",
         min(costs[1]) < 1.25 * min(costs[0]),
+    )
+    rulings = [[run["ruling"] for run in side] for side in (small, large)]
+    row(
+        f"The webhook's ruling with {large[0]['pods']:,} pods, mean",
+        spread(rulings[1], " µs", 0),
+        f"with {small[0]['pods']:,} pods: {spread(rulings[0], ' µs', 0)}",
+        "does not grow",
+        min(rulings[1]) < 1.25 * min(rulings[0]),
     )
     row(
         "A new leader's first pass over that cluster",

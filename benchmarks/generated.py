@@ -128,6 +128,7 @@ def main(nodes):
     from reactor.model.objects import node_key
     from reactor.model.settings import Settings
     from reactor.model.store import Store
+    from reactor.move.rulings import rule_on
     from reactor.telemetry import logs
 
     logs.configure("error", "json")
@@ -148,6 +149,12 @@ def main(nodes):
     run_what_was_woken()
     survey = time.perf_counter() - began
 
+    pods, rulings = list(store.table("Pod").values()), []
+    for pod in pods[:: len(pods) // 1000]:
+        began = time.perf_counter()
+        rule_on(engine.view(time.time()), pod, names_uid=True)
+        rulings.append(time.perf_counter() - began)
+
     intake, costs = Intake(engine, Decoder()), []
     for node in range(40):
         event = manifests.node_event(f"node-{node}", "SpotInterrupted")
@@ -167,6 +174,7 @@ def main(nodes):
                 "mib": peak,
                 "ms": statistics.median(costs) * 1000,
                 "survey": survey,
+                "ruling": statistics.mean(rulings) * 1e6,
             }
         )
     )

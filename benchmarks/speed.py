@@ -5,10 +5,12 @@ import signal
 import statistics
 import time
 from collections import defaultdict
+from contextlib import closing
 
 import orjson
 
 from benchmarks.arena import CLOSED, arena, percentile, row, spread, wait_until_idle
+from harness.world import World
 from reactor.lab import manifests
 
 SAMPLES = 20
@@ -170,3 +172,21 @@ def _flood_once(world, per_message):
         time.sleep(0.03)
     time.sleep(0.5)
     return world.scaled_at()[world.targets[node][0]] - began, stall
+
+
+def replicas(lab, release, rounds):
+    times, startup = [], 3.0
+    for _ in range(rounds):
+        with closing(World(lab, release)) as world:
+            node = world.node("a")
+            spec = {"replicas": 4, "strategy": {"rollingUpdate": {"maxSurge": 4}}}
+            options = {"labels": {"up-to-replicas": "4"}, "spec": spec, "startup": startup}
+            story = world.deploy(budget={"minAvailable": 4}, **options)
+            other = world.node("b")
+            world.start()
+            began = time.time()
+            world.cordon(node)
+            world.until(lambda story=story, other=other: story.nodes() == [other] * 4)
+            times.append(time.time() - began)
+    measure = "Four replicas with `maxSurge: 4` and a 3 s start-up leave a cordoned node"
+    row(measure, spread(times, " s"), "", "6 s", max(times) <= startup + 3)

@@ -3,9 +3,11 @@
 import asyncio
 import gc
 import signal
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import structlog
@@ -30,14 +32,17 @@ from reactor.controller.report import Reporter
 from reactor.decode import Decoder
 from reactor.kafka.connection import client_options
 from reactor.kafka.consumer import Consumer
+from reactor.kafka.history import Historian
 from reactor.kinds.registry import EVENT, NODE_CLAIM, WATCHED
-from reactor.kube import access
+from reactor.kinds.resource import Json
+from reactor.kube import access, noticeboard
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client, connect
 from reactor.kube.errors import UnavailableError
 from reactor.kube.events import Recorder, node_event_watches
 from reactor.kube.lease import Lease
 from reactor.kube.watch import Watch
+from reactor.model.facts import CLUSTER, Pause
 from reactor.model.objects import Key
 from reactor.model.settings import Settings
 from reactor.server import probes
@@ -79,6 +84,10 @@ class Service:
             metrics.CACHES_CURRENT.set_function(lambda: caches.current)
             namespace = self.lease.lease_namespace or client.namespace
             lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
+            metrics.DRY_RUN.set(self.dry_run)
+            if lease:
+                lease.annotations = noticeboard.announcing(self.policy, self.notices, self.webhook)
+                lease.on_seen = partial(_heed_pause, caches)
             async with probes.serve(
                 self.process.http_address, lambda: caches.usable and not stopping
             ):
@@ -138,14 +147,17 @@ class Service:
     ) -> None:
         recorder = Recorder(client)
         if lease is None:
-            await self._lead(client, caches, Reporter(lambda *_: None, tracer), None, recorder)
+            reporter = Reporter(lambda *_: None, tracer, lambda _: None)
+            await self._lead(client, caches, reporter, None, recorder)
             return
+        historian = Historian(self.kafka, self.notices.cluster_name or "")
+        publishing = asyncio.create_task(historian.run())
         try:
             while True:
                 await lease.acquire()
                 log.info("leading", identity=lease.identity)
                 metrics.LEADER.set(1)
-                reporter = Reporter(recorder.record, tracer)
+                reporter = Reporter(recorder.record, tracer, historian.take)
                 await _until_one_ends(
                     self._lead(client, caches, reporter, lease, recorder), lease.keep()
                 )
@@ -153,7 +165,8 @@ class Service:
                 log.warning("lost the lease; standing by")
         finally:
             await lease.release()
-            await recorder.flush(seconds=0.5)
+            await asyncio.gather(recorder.flush(seconds=0.5), historian.flush(seconds=0.5))
+            publishing.cancel()
 
     async def _lead(
         self,
@@ -182,6 +195,16 @@ class Service:
         async with _leader_gauges(caches):
             with closing(intake):
                 await _until_one_ends(*jobs)
+
+
+def _heed_pause(caches: Caches, lease: Json | None) -> None:
+    """Every replica reads the Lease all the time, so a pause reaches each one's webhook."""
+    pause = noticeboard.pause_on(lease)
+    metrics.PAUSED.set_function(lambda: pause is not None and time.time() < pause.until)
+    if pause is None:
+        caches.store.remove(CLUSTER, Pause)
+    elif pause != caches.store.table(Pause).get(CLUSTER):
+        caches.store.put(pause)
 
 
 def run_bridge(

@@ -29,11 +29,11 @@ class Parsed(click.ParamType[Any]):
     """A value read by one of reactor's parsers. An error names its flag or variable."""
 
     def __init__(self, parse: Parser, name: str) -> None:
-        self._parse, self.name = parse, name
+        self.parse, self.name = parse, name
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return self._parse(value) if isinstance(value, str) else value
+            return self.parse(value) if isinstance(value, str) else value
         except ValueError as error:
             assert param is not None
             given = ctx.get_parameter_source(param.name or "") if ctx else None
@@ -165,6 +165,7 @@ def _extras(what: str) -> Any:
 
 
 _dns_name = _matching(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", "a Kubernetes name")
+_namespace = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace; list each in full")
 _topic = _matching(r"[-._A-Za-z0-9]{1,249}", "a topic name")
 
 
@@ -185,6 +186,9 @@ class KafkaSettings:
     )
     kafka_topic: tuple[str, ...] = setting(
         "reactor-notices", "Topics to read; publishing uses the first.", _topic, "NAME", many=True
+    )
+    kafka_history_topic: str | None = setting(
+        "", "Where finished moves are published, and where history reads them.", _topic, "NAME"
     )
     kafka_group: str | None = setting(
         "", "The group that holds the offsets. Default: reactor-<cluster id>.", metavar="NAME"
@@ -221,6 +225,8 @@ class KafkaSettings:
         sasl, tls = protocol.startswith("SASL"), protocol.endswith("SSL")
         if not self.kafka_topic:
             raise SettingError("--kafka-topic is empty; name at least one topic")
+        if self.kafka_history_topic and not self.kafka_brokers:
+            raise SettingError("--kafka-history-topic needs --kafka-brokers")
         if not sasl and (self.kafka_username or password or token):
             raise SettingError("Kafka credentials need --kafka-security-protocol SASL_SSL")
         if not tls and (self.kafka_ca_file or self.kafka_cert_file):
@@ -248,7 +254,7 @@ class NoticeSettings:
 @dataclass(frozen=True)
 class PolicySettings:
     namespace: tuple[str, ...] = setting(
-        "", "Only these namespaces' workloads.", _dns_name, "NAME", ("--namespace", "-n"), True
+        "", "Only these namespaces' workloads.", _namespace, "NAME", ("--namespace", "-n"), True
     )
     scale_down_after: float = _duration(
         "0s", "Default of reactor/scale-down-after.", parse_duration

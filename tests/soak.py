@@ -10,10 +10,12 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import urllib3
 from confluent_kafka import Consumer
 
+from harness.balancer import Balancer
 from harness.chart import install_with_kafka
 from harness.collector import Collector
 from harness.faults import TAMPERINGS, WRITE_FAULTS, RotatingToken, end_watch_with_410, forbid
@@ -50,12 +52,15 @@ class Soak:
         for number, name in enumerate(self.names):
             kind = "StatefulSet" if number % 10 == 0 else "Deployment"
             labels = {"scale-down-after": "1s"} if number % 3 == 0 else {}
+            if kind == "Deployment" and number % 10 != 1:
+                labels["method"] = ("scale", "detach", "restart", "detach")[number % 4]
             world.api.create(
                 world.manifest(
                     name, kind=kind, startup=self.chance.uniform(0.2, 1.5), labels=labels
                 )
             )
-            world.budget(name)
+            if number % 2 or kind == "StatefulSet":  # the others have only the webhook
+                world.budget(name)
             if number % 10 == 1:
                 world.hpa(name)
         self.stories = {name: world.story(name) for name in self.names}
@@ -64,10 +69,14 @@ class Soak:
         options = {"environment": self.collector.environment}
         self.token = RotatingToken(world, self.proxy.url)
         flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
-        self.services = [world.start(*flags, **options), world.launch(*flags, **options)]
+        balancer = Balancer(world)
+        self.services = [balancer.add(*flags, **options) for _ in range(2)]
+        self.leader().wait_for_kafka()
+        world.webhook.wait(world.namespace)
         self.moves, self.retired, self.fired, self.sent = 0, 0, Counter(), []
         self.restarted_at, self.free_names = float("-inf"), []
         self.forced = []  # (workload, when its node was killed under it)
+        self.let_through = []  # (workload, when a drainer evicted its pod)
         self.lock, self.over = threading.Lock(), False
 
     # Nodes come and go
@@ -89,14 +98,16 @@ class Soak:
                     self.fired["node name reused"] += 1
                 self.nodes.append(f"{world.namespace}-{letter}")
             patiently(lambda letter=letter: self.add_node(letter))
-            leaving, how = self.residents(node), self.chance.choice("kkkct")
+            leaving, how = self.residents(node), self.chance.choice("kkkctdd")
             if how == "k":
                 self.sent.append(manifests.spot_warning(node))
                 self.lab.kafka.producer.produce(world.topic, self.sent[-1])
             else:
                 patiently(
-                    *((world.cordon, node) if how == "c" else (world.taint, node, KARPENTER_TAINT))
+                    *((world.cordon, node) if how in "cd" else (world.taint, node, KARPENTER_TAINT))
                 )
+            if how == "d":
+                self.evict_as_a_drainer(node)
             if self.chance.random() < 0.03:
                 self.fired["node dies early"] += 1
                 time.sleep(self.chance.uniform(0, 0.5))
@@ -106,6 +117,20 @@ class Soak:
                 self.moves += len(leaving)
             patiently(self.lab.kubelets.kill_node, node)
             self.free_names.append(node.rpartition("-")[2])
+
+    def evict_as_a_drainer(self, node):
+        """The webhook fails open by design, so only a pod that it really held has to stay up."""
+        for name in self.residents(node):
+            for pod in self.stories[name].serving():
+                if pod["spec"]["nodeName"] != node:
+                    continue
+                began, exactly = time.time(), {"preconditions": {"uid": pod["metadata"]["uid"]}}
+                status, words = patiently(partial(self.world.evict, pod, **exactly))
+                if "reactor is moving" in words:
+                    self.fired["eviction held by the webhook"] += 1
+                elif status == 201:
+                    self.fired["eviction let through"] += 1
+                    self.let_through.append((name, began))
 
     def add_node(self, letter):
         try:
@@ -271,7 +296,7 @@ class Soak:
                 faults = self.faults(with_kills=self.moves < KILLS_UNTIL * moves)
                 if "SIGKILL" not in faults:
                     if not memory:
-                        self.services.pop().stop()
+                        self.services.pop().stop()  # its port refuses, so the balancer skips it
                         self.services[0].wait_for_kafka()
                     memory.append((self.moves, round(self.services[0].memory_mib(), 1)))
                 deck = [n for n in deck if n in faults] or self.chance.sample(
@@ -306,10 +331,15 @@ class Soak:
             for n, at in gaps
             if not any(m == n and -1 < at - t < 30 for m, t in self.forced)
         ]
+        unheld = [
+            (name, at)
+            for name, at in unforced
+            if any(one == name and -1 < at - when < 5 for one, when in self.let_through)
+        ]
         quarter = max(1, len(memory) // 4)
         growth = max(m for _, m in memory[-quarter:]) - max(m for _, m in memory[: quarter + 1])
         failures = {
-            "unforced gaps": unforced,
+            "unforced gaps": [gap for gap in unforced if gap not in unheld],
             "left surged": [name for name, story in stories.items() if story.counts[-1] != 1],
             "above two replicas": [
                 name for name, story in stories.items() if max(story.counts) > 2
@@ -323,6 +353,7 @@ class Soak:
             "moves": self.moves,
             "seconds": round(seconds),
             "forced gaps": len(gaps) - len(unforced),
+            "gaps after an eviction that was let through": len(unheld),
         }
         summary |= {
             "faults fired": self.fired,

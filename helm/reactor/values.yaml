@@ -2,6 +2,7 @@ image:
   # Build the Dockerfile, push it, and name it here.
   repository: reactor
   tag: ""  # default: the chart's appVersion
+  digest: ""  # sha256:...; it wins over the tag
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -35,6 +36,7 @@ kafka:
   # With none, reactor watches Events itself and there is no bridge.
   brokers: []
   topics: [reactor-notices]  # they must exist; the bridge publishes to the first
+  historyTopic: ""           # an account of each finished move goes here; it must exist
   group: ""                  # default: reactor-<cluster id>
   securityProtocol: PLAINTEXT  # or SSL, SASL_PLAINTEXT, SASL_SSL
   saslMechanism: PLAIN         # or SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER
@@ -89,11 +91,17 @@ resources:
   limits: {memory: 512Mi}
 
 serviceAccountAnnotations: {}
+commonLabels: {}  # on every object
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
+affinity: {}
+topologySpreadConstraints: []  # of the controller's pods; empty: one to a node
 tolerations: []
 priorityClassName: ""
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 monitoring:
   serviceMonitor: false

@@ -5,7 +5,7 @@ import sys
 import click
 
 from reactor import __version__
-from reactor.cli import cluster, demo, messages, services
+from reactor.cli import acting, cluster, demo, drill, messages, services
 from reactor.config import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.text import printable
@@ -31,12 +31,17 @@ def completion(shell: str) -> None:
 for _command in (
     services.run,
     services.bridge,
-    messages.notify,
+    drill.notify,
     messages.decode,
+    cluster.survey,
     cluster.check,
     cluster.status,
     cluster.explain,
-    cluster.release,
+    cluster.history,
+    acting.move,
+    acting.pause,
+    acting.resume,
+    acting.release,
     demo.demo,
 ):
     reactor.add_command(_command)

@@ -1,184 +1,141 @@
-"""The commands that look at a cluster, or clean it."""
+"""The commands that look at a cluster."""
 
-from collections.abc import Awaitable, Callable
+import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from reactor.cli.options import Command, output, with_settings
-from reactor.config import (
-    KafkaSettings,
-    KubeSettings,
-    LeaseSettings,
-    NoticeSettings,
-    PolicySettings,
-    SettingError,
-    WebhookSettings,
-)
-from reactor.model.durations import parse_duration
-from reactor.model.objects import Key
-from reactor.model.settings import Settings
+from reactor.cli.asking import Asker, Result, all_namespaces, asking, parse_target, show
+from reactor.cli.options import output
+from reactor.config import KafkaSettings, Parsed, WebhookSettings
+from reactor.model.durations import parse_age
 
 if TYPE_CHECKING:
     from reactor.kube.client import Client
 
-Result = dict[str, Any]
 
-_KINDS = {
-    "Node": ("node", "nodes", "no"),
-    "Deployment": ("deployment", "deployments", "deploy"),
-    "StatefulSet": ("statefulset", "statefulsets", "sts"),
-    "Rollout": ("rollout", "rollouts", "ro"),
-}
-_UNUSED = (
-    "watch_timeout",
-    "kafka_group",
-    "extra_event_reasons",
-    "webhook_cert_file",
-    "webhook_key_file",
+@click.command()
+@all_namespaces
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    help="How to print the result.",
 )
-_all_namespaces = click.option(
-    "-A", "--all-namespaces", is_flag=True, help="Ignore the namespace that the context sets."
-)
+@asking()
+def survey(asker: Asker, all_namespaces: bool, output: str) -> int:
+    """Show what a drain does to each singleton, and which labels would protect it.
 
+    It only reads, and needs no installation.
+    """
+    from reactor.operations.look import look_at
+    from reactor.operations.survey import survey
 
-def _looking(*more: type) -> Callable[[Command], Command]:
-    return with_settings(KubeSettings, PolicySettings, NoticeSettings, *more, omit=_UNUSED)
+    def progress(kind: str) -> None:
+        click.echo(f"Reading {kind} ...", err=True)
 
+    async def job(client: "Client") -> Result:
+        return survey(await look_at(await asker.question(client, all_namespaces), progress))
 
-def _show(
-    kube: KubeSettings, job: Callable[["Client"], Awaitable[Result]], output: str, table: str
-) -> int:
-    import asyncio
-
-    from reactor.cli import tables
-    from reactor.kube.client import connect
-    from reactor.telemetry import logs
-
-    async def call() -> Result:
-        async with connect(kube) as client:
-            return await job(client)
-
-    logs.configure("error", "text")
-    result = asyncio.run(call())
-    tables.show(result, table if output == "table" else output)
-    return 0 if result.get("ok", True) else 1
-
-
-def _scoped(settings: Settings, client: "Client", all_namespaces: bool) -> Settings:
-    if all_namespaces:
-        return replace(settings, namespaces=frozenset())
-    if settings.namespaces or not client.context_namespace:
-        return settings
-    return replace(settings, namespaces=frozenset([client.context_namespace]))
+    return asker.show(job, output, "survey")
 
 
 @click.command()
-@_all_namespaces
+@all_namespaces
 @output
-@_looking(KafkaSettings, LeaseSettings, WebhookSettings)
+@asking(KafkaSettings, WebhookSettings)
 def check(
-    kube: KubeSettings,
-    policy: PolicySettings,
-    notices: NoticeSettings,
-    kafka: KafkaSettings,
-    lease: LeaseSettings,
-    webhook: WebhookSettings,
-    all_namespaces: bool,
-    output: str,
+    asker: Asker, kafka: KafkaSettings, webhook: WebhookSettings, all_namespaces: bool, output: str
 ) -> int:
     """Test the set-up, and say which workloads are not protected. Exits 1 on a problem."""
     from reactor.operations.check import check
 
     async def job(client: "Client") -> Result:
-        settings = _scoped(policy.for_the_rules(notices), client, all_namespaces)
-        expected = replace(settings, has_webhook=webhook.webhook_address is not None)
-        return await check(client, expected, kafka, lease)
+        question = await asker.question(client, all_namespaces)
+        if webhook.webhook_address:
+            question = replace(question, settings=replace(question.settings, has_webhook=True))
+        return await check(question, kafka, asker.lease)
 
-    return _show(kube, job, output, "check")
+    return asker.show(job, output, "check")
 
 
 @click.command()
-@_all_namespaces
+@all_namespaces
 @output
-@_looking()
-def status(
-    kube: KubeSettings,
-    policy: PolicySettings,
-    notices: NoticeSettings,
-    all_namespaces: bool,
-    output: str,
-) -> int:
-    """Show the surges under way and the nodes that are leaving."""
+@asking()
+def status(asker: Asker, all_namespaces: bool, output: str) -> int:
+    """Show the moves under way and the nodes that are leaving."""
     from reactor.operations.look import look_at
     from reactor.operations.status import status
 
     async def job(client: "Client") -> Result:
-        return status(
-            await look_at(client, _scoped(policy.for_the_rules(notices), client, all_namespaces))
-        )
+        return status(await look_at(await asker.question(client, all_namespaces)))
 
-    return _show(kube, job, output, "status")
+    return asker.show(job, output, "status")
 
 
 @click.command()
 @click.argument("target", nargs=-1, required=True, metavar="KIND/NAME")
 @output
-@_looking()
-def explain(
-    kube: KubeSettings,
-    policy: PolicySettings,
-    notices: NoticeSettings,
-    target: tuple[str, ...],
-    output: str,
-) -> int:
+@asking()
+def explain(asker: Asker, target: tuple[str, ...], output: str) -> int:
     """Say why a node or a workload is, or is not, moving.
 
     KIND is node, deployment, statefulset or rollout.
     """
-    word, _, name = "/".join(target).partition("/")
-    kind = next((k for k, words in _KINDS.items() if word.lower().split(".")[0] in words), None)
-    if kind is None or not name:
-        raise SettingError("name a node/NAME, deployment/NAME, statefulset/NAME or rollout/NAME")
+    kind, name = parse_target(target, may_be_node=True)
     from reactor.operations.explain import explain_node, explain_workload
     from reactor.operations.look import look_at
 
     async def job(client: "Client") -> Result:
-        look = await look_at(client, replace(policy.for_the_rules(notices), namespaces=frozenset()))
+        look = await look_at(await asker.question(client, everywhere=kind == "Node"))
         if kind == "Node":
             return await explain_node(client, look, name)
-        namespace = next(iter(policy.namespace), client.namespace)
-        return explain_workload(look, Key(kind, namespace, name))
+        return await explain_workload(client, look, asker.key(client, kind, name))
 
-    return _show(kube, job, output, "node" if kind == "Node" else "workload")
+    return asker.show(job, output, "node" if kind == "Node" else "workload")
 
 
 @click.command()
-@click.option("--wait", default="2m", metavar="DURATION", help="When to give up.  [default: 2m]")
+@click.argument("target", nargs=-1, metavar="[KIND/NAME]")
 @click.option(
-    "--hold",
-    default="0s",
-    metavar="DURATION",
-    help="Keep a running service standing by for this long afterwards.",
+    "--since",
+    type=Parsed(parse_age, "DURATION"),
+    default="7d",
+    show_default=True,
+    help="How far to look back, like 12h or 7d.",
 )
+@all_namespaces
 @output
-@_looking(LeaseSettings)
-def release(
-    kube: KubeSettings,
-    policy: PolicySettings,
-    notices: NoticeSettings,
-    lease: LeaseSettings,
-    wait: str,
-    hold: str,
+@asking(KafkaSettings)
+def history(
+    asker: Asker,
+    kafka: KafkaSettings,
+    target: tuple[str, ...],
+    since: float,
+    all_namespaces: bool,
     output: str,
 ) -> int:
-    """End every surge and remove every mark and managed budget, before an uninstall."""
-    try:
-        seconds = parse_duration(wait), parse_duration(hold)
-    except ValueError as error:
-        raise SettingError(f"--wait or --hold: {error}") from None
-    from reactor.operations.release import release
+    """List the moves that have ended.
 
-    settings = policy.for_the_rules(notices)
-    return _show(kube, lambda client: release(client, settings, lease, *seconds), output, "release")
+    They come from --kafka-history-topic if that is set, and otherwise from the cluster's Events.
+    """
+    named = parse_target(target) if target else None
+    import asyncio
+
+    from reactor.operations.history import history_from_events, history_from_topic
+
+    earliest, scope = time.time() - since, () if all_namespaces else asker.policy.namespace
+    if kafka.kafka_history_topic:
+        cluster = asker.notices.cluster_name or ""
+        reading = history_from_topic(kafka, cluster, scope, named, earliest)
+        return show(lambda: asyncio.run(reading), output, "history")
+
+    async def job(client: "Client") -> Result:
+        own = client.namespace if named else client.context_namespace
+        namespaces = () if all_namespaces else scope or tuple(filter(None, [own]))
+        return await history_from_events(client, namespaces, named, earliest)
+
+    return asker.show(job, output, "history")

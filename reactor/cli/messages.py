@@ -1,76 +1,19 @@
-"""The commands that deal with single messages."""
+"""The command that shows what is in a message."""
 
 import sys
-import time
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from reactor.cli.options import output, with_settings
-from reactor.config import KafkaSettings, KubeSettings, NoticeSettings, SettingError
+from reactor.config import NoticeSettings, SettingError
 from reactor.model.errors import ReactorError
-from reactor.model.notices import NODE_CAUSES, Cause, Notice
+from reactor.model.notices import Notice
 from reactor.model.text import printable, timestamp
 
 if TYPE_CHECKING:
     from reactor.decode import Decoded, Decoder
-
-
-@click.command()
-@click.argument("node")
-@click.option(
-    "--cause",
-    type=click.Choice([cause.value for cause in NODE_CAUSES]),
-    default=Cause.INTERRUPTION.value,
-    show_default=True,
-    help="Why the node is said to be leaving.",
-)
-@with_settings(
-    KubeSettings,
-    NoticeSettings,
-    KafkaSettings,
-    omit=["kafka_group", "max_notice_age", "extra_event_reasons", "watch_timeout", "impersonate"],
-)
-def notify(
-    kube: KubeSettings, notices: NoticeSettings, kafka: KafkaSettings, node: str, cause: str
-) -> None:
-    """Publish a notice about NODE, for a fire drill.
-
-    Its opted-in pods really move. With --kubeconfig or --context, the name is checked first.
-    """
-    if not kafka.kafka_brokers:
-        raise SettingError("notify needs --kafka-brokers")
-    import asyncio
-
-    from reactor.decode import UnreadableError, encode_notice
-    from reactor.kafka.producer import open_producer
-    from reactor.telemetry import logs
-    from reactor.telemetry.span_context import trace_id
-    from reactor.telemetry.traces import Tracer
-
-    began, node = time.time(), node.removeprefix("node/")
-    try:
-        message = encode_notice(node, Cause(cause), began, notices.cluster_name or "")
-    except UnreadableError:
-        raise SettingError(f"{node} is not a node's name; kubectl get nodes lists them") from None
-
-    async def publish(span: str) -> None:
-        if kube.kubeconfig or kube.context:
-            from reactor.kinds.registry import NODE
-            from reactor.kube.client import connect
-
-            async with connect(kube) as client:
-                await client.get(client.path(NODE, name=node))
-        async with open_producer(kafka) as producer:
-            await producer.publish(node, message, span)
-
-    logs.configure("error", "text")
-    with closing(Tracer("reactor-notify")) as tracer:
-        span = tracer.new_span()
-        asyncio.run(publish(span))
-        tracer.emit("notify", "", began, time.time(), {"k8s.node.name": node}, own=span)
-    click.echo(f"Published {cause} for {node} to {kafka.kafka_topic[0]}; trace {trace_id(span)}")
 
 
 @click.command()

@@ -1,9 +1,10 @@
 """Results as tables. Every cell is plain text, whatever the cluster put in it."""
 
+import csv
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -15,13 +16,28 @@ from reactor.model.text import printable
 Result = dict[str, Any]
 
 _UNWRAPPED = 1000  # in a pipe, a row stays on one line for grep's sake
+_SURVEY_COLUMNS = (
+    *("namespace", "kind", "name", "replicas", "node", "capacity", "drain", "outageSeconds"),
+    *("startUpSeconds", "marginSeconds", "cpu", "memoryGiB", "gpus"),
+    *("canProtect", "reason", "labels", "fix"),
+)
 
 
 def show(result: Result, form: str) -> None:
     if form == "json":
         print(json.dumps(result, indent=2))
-    else:
-        _FORMS[form](result)
+        return
+    if form != "csv":
+        _preamble(result)
+    _FORMS[form](result)
+
+
+def _preamble(result: Result) -> None:
+    if "service" in result:
+        print(f"{result['service']['message']}\n")
+    if result.get("unseen"):
+        print(f"This account may not read {', '.join(result['unseen'])}, so the answer")
+        print("leaves out whatever depends on them.\n")
 
 
 def _table(title: str, headings: str, rows: Iterable[Sequence[object]], empty: str = "") -> None:
@@ -59,6 +75,10 @@ def _signals(signals: list[Result]) -> str:
     return "; ".join(map(one, signals)) or "-"
 
 
+def _seconds(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 1):g}s"
+
+
 def _yes(value: bool | None) -> str:
     return {True: "yes", False: "no", None: "maybe"}[value]
 
@@ -75,9 +95,10 @@ def _check(result: Result) -> None:
     for workload in result["workloads"]:
         notes = [(n["reason"], _advice(n)) for n in workload["findings"]]
         for position, note in enumerate(notes or [(workload["reason"], "")]):
-            lead = ("", "") if position else (_name(workload), _yes(workload["protected"]))
-            rows.append((*lead, *note))
-    _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
+            lead = _name(workload), _yes(workload["protected"])
+            margin = _seconds(workload.get("marginSeconds"))
+            rows.append((*(("", "", "") if position else (*lead, margin)), *note))
+    _table("", "WORKLOAD,PROTECTED,SPOT MARGIN,REASON,DETAIL", rows, "No workload has opted in.")
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
     _table("Not protected, for want of a label:", "WORKLOAD,DETAIL", blockers)
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
@@ -120,6 +141,8 @@ def _workload(result: Result) -> None:
         "replicas": result["replicas"],
         "budgets": result["budgets"],
         "autoscaler": _name(result["autoscaler"]) if result["autoscaler"] else None,
+        "start-up": _seconds(result["startUpSeconds"]),
+        "spot margin": _seconds(result["marginSeconds"]),
         **result["policy"],
         **{f"surge {name}": value for name, value in (result["surge"] or {}).items()},
     }
@@ -138,9 +161,88 @@ def _workload(result: Result) -> None:
     )
     _table("", "POD,NODE,READY,NODE IS LEAVING FOR", pods)
     _table("", "FINDING,DETAIL", ((n["reason"], _advice(n)) for n in result["findings"]))
+    _moves("Its last move:", filter(None, [result["lastMove"]]))
+
+
+def _moves(title: str, moves: Iterable[Result], empty: str = "") -> None:
+    rows = (
+        (
+            move["started"],
+            _name(move),
+            "drill" if move["drill"] else move["cause"],
+            move["outcome"],
+            *(_seconds(move[name]) for name in ("overlapSeconds", "downSeconds", "marginSeconds")),
+            move["traceId"] or "-",
+            move["message"],
+        )
+        for move in moves
+    )
+    _table(title, "STARTED,WORKLOAD,CAUSE,OUTCOME,AT TWO,DOWN,MARGIN,TRACE,DETAIL", rows, empty)
+
+
+def _history(result: Result) -> None:
+    totals = result["totals"]
+    _moves("", result["moves"], "No move has ended in that time.")
+    outcomes = "".join(f", {name}: {count}" for name, count in totals["outcomes"].items())
+    times = f"{_seconds(totals['overlapSeconds'])} at two, {_seconds(totals['downSeconds'])} down"
+    print(printable(f"Moves: {totals['moves']}{outcomes}. In all {times}."), result["message"])
+
+
+def _survey(result: Result) -> None:
+    rows = (
+        (
+            _name(item),
+            item["capacity"],
+            f"outage of ~{_seconds(item['outageSeconds'])}"
+            if item["outageSeconds"]
+            else item["drain"],
+            _seconds(item["startUpSeconds"]),
+            _seconds(item["marginSeconds"]),
+            _yes(item["canProtect"]),
+            item["fix"] or item["reason"],
+        )
+        for item in result["workloads"]
+    )
+    headings = "WORKLOAD,RUNS ON,A DRAIN TODAY,START-UP,SPOT MARGIN,CAN PROTECT,HOW"
+    _table("", headings, rows, "There is no singleton.")
+    totals = (
+        (
+            item["namespace"],
+            item["atRisk"],
+            item["nodesHeld"],
+            "{cpu:g} CPUs, {memoryGiB:g} GiB, {gpus:g} GPUs".format(**item["couldMoveToSpot"]),
+        )
+        for item in (*result["namespaces"], result["totals"] | {"namespace": "(all)"})
+    )
+    _table("", "NAMESPACE,AT RISK,NODES HELD,COULD MOVE TO SPOT", totals)
+
+
+def _survey_as_csv(result: Result) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, dict):
+            value = " ".join(f"{name}={text}" for name, text in value.items())
+        if not isinstance(value, str):
+            return value
+        text = printable(value, 2000)
+        # A spreadsheet would take such a cell for a formula.
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+    writer = csv.writer(sys.stdout)
+    writer.writerow(_SURVEY_COLUMNS)
+    writer.writerows([cell(item[name]) for name in _SURVEY_COLUMNS] for item in result["workloads"])
+
+
+def _drill(result: Result) -> None:
+    rows = ((_name(one), _yes(one["wouldMove"]), _advice(one)) for one in result["workloads"])
+    _table("", "WORKLOAD,WOULD MOVE,DETAIL", rows, "No workload on that node has opted in.")
+
+
+def _name_the_cluster(result: Result) -> None:
+    print(f"The cluster is {printable(result['cluster'])}.")
 
 
 def _release(result: Result) -> None:
+    _name_the_cluster(result)
     _workloads("", result["reports"])
     _table("", "CLEANED", ((_name(item),) for item in result["cleaned"]), "Nothing was cleaned.")
     _workloads("Not finished; run it again, or mend these first:", result["left"])
@@ -148,10 +250,16 @@ def _release(result: Result) -> None:
         print("The service seems to be running, and will take up its work again. Stop it first.")
 
 
-_FORMS = {
+_FORMS: dict[str, Callable[[Result], None]] = {
     "check": _check,
     "status": _status,
     "node": _node,
     "workload": _workload,
     "release": _release,
+    "history": _history,
+    "survey": _survey,
+    "csv": _survey_as_csv,
+    "drill": _drill,
+    "pause": _name_the_cluster,
+    "move": lambda _: None,  # each step was shown as it happened
 }

@@ -147,6 +147,8 @@ class Engine:
                     self._remember(step, decision.memory)
         finally:
             self._author = None
+        if decision and decision.ends_a_move and decision.write is None:
+            self._wake(step, LAST, 0.0)  # no write of its own will bring it back to rest
         is_gone = step != PLAN and self.store.get(about) is None
         is_idle = step.kind == "Prospect" and about not in self.store.table(Prospect)
         if step.kind != "Prospect":

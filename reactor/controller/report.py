@@ -6,6 +6,7 @@ from collections.abc import Callable
 import structlog
 
 from reactor.controller.spans import MoveSpans
+from reactor.model.account import Account, account_of
 from reactor.model.decision import Decision
 from reactor.model.facts import Failure
 from reactor.model.objects import Key, Object
@@ -18,7 +19,7 @@ from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
 
-RecordEvent = Callable[[Object, Note], None]
+RecordEvent = Callable[[Object, Note, Account | None], None]
 
 # True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
 _UNSAID = (
@@ -26,6 +27,7 @@ _UNSAID = (
     Reason.CRASH_LOOPING,
     Reason.NO_QUOTA,
     Reason.NO_ROOM,
+    Reason.PAUSED,
     Reason.COUNT_IN_GIT,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
@@ -35,8 +37,10 @@ _BUDGET_FOLLOWS = 10.0  # a budget is often applied just after its workload, and
 
 
 class Reporter:
-    def __init__(self, record_event: RecordEvent, tracer: Tracer) -> None:
-        self._record_event, self.spans = record_event, MoveSpans(tracer)
+    def __init__(
+        self, record_event: RecordEvent, tracer: Tracer, publish: Callable[[Account], None]
+    ) -> None:
+        self._record_event, self._publish, self.spans = record_event, publish, MoveSpans(tracer)
         self._said: dict[Key, set[tuple[Reason, str]]] = {}
         self._status: dict[Key, Reason] = {}
         self._standing: dict[Key, Reason] = {}
@@ -111,21 +115,43 @@ class Reporter:
 
     def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
         for note in decision.news:
-            self._tell(key, about, note, decision)
+            account = account_of(key, note, decision, now)
+            self._tell(key, about, note, decision, account)
             if note.reason in OUTCOMES and about is not None:
                 self._ended[key] = now
+            if account:
+                self._settle(account)
             if decision.record:
                 self._measure(note, decision.record)
-                self.spans.noted(key, note, decision, now)
+                self.spans.noted(key, note, decision, now, account)
 
-    def _tell(self, key: Key, about: Object | None, note: Note, decision: Decision) -> None:
+    def _tell(
+        self,
+        key: Key,
+        about: Object | None,
+        note: Note,
+        decision: Decision,
+        account: Account | None = None,
+    ) -> None:
         write = log.warning if note.reason.is_warning else log.info
-        write(str(note), **_fields(key, note, decision))
-        metrics.REPORTS.labels(note.reason).inc()
+        write(
+            str(note), **_fields(key, note, decision), **({"account": account} if account else {})
+        )
+        if not (decision.record and _is_false_alarm(note, decision.record)):
+            metrics.REPORTS.labels(note.reason).inc()
         if about is not None:
-            self._record_event(about, note)
+            self._record_event(about, note, account)
+
+    def _settle(self, account: Account) -> None:
+        cause = "drill" if account["drill"] else account["cause"]
+        labels = account["namespace"], cause, account["outcome"]
+        metrics.MOVES.labels(*labels).inc()
+        metrics.MOVE_DOWNTIME.labels(*labels).inc(account["downSeconds"])
+        self._publish(account)
 
     def _measure(self, note: Note, record: MoveRecord) -> None:
+        if _is_false_alarm(note, record):
+            return
         if note.reason in OUTCOMES:
             metrics.SURGES.labels(note.reason).inc()
             metrics.EXTRA_REPLICA.inc(max(0.0, note.seconds))
@@ -162,6 +188,11 @@ def standing_of(decision: Decision) -> Reason | None:
     if problem := next((one for one in problems if one in (*UNPROTECTED, Reason.STUCK)), None):
         return problem
     return None if decision.status.reason in _UNCOUNTED else Reason.PROTECTED
+
+
+def _is_false_alarm(note: Note, record: MoveRecord) -> bool:
+    """A drill's Warnings stay out of the counters on which alerts fire."""
+    return record.is_drill and note.reason.is_warning and note.reason is not Reason.DOWNTIME
 
 
 def _fields(key: Key, note: Note, decision: Decision) -> dict[str, str]:

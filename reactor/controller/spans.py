@@ -6,9 +6,10 @@ export it into the same trace.
 
 from dataclasses import replace
 
+from reactor.model.account import Account
 from reactor.model.decision import Decision
 from reactor.model.objects import Key
-from reactor.model.reasons import OUTCOMES, Note, Reason
+from reactor.model.reasons import Note, Reason
 from reactor.model.writes import StartMove
 from reactor.telemetry.span_context import Attributes
 from reactor.telemetry.traces import Tracer
@@ -44,7 +45,9 @@ class MoveSpans:
         emit("fence", record.trace, asked, record.started, fence)
         emit("scale-up", record.trace, record.started, now, {"reactor.replicas": record.replicas})
 
-    def noted(self, key: Key, note: Note, decision: Decision, now: float) -> None:
+    def noted(
+        self, key: Key, note: Note, decision: Decision, now: float, account: Account | None
+    ) -> None:
         record, emit = decision.record, self._tracer.emit
         assert record is not None
         waiting_since = record.spare_lost_at or self._scaled_at.get(key, record.started + _TICK)
@@ -55,7 +58,7 @@ class MoveSpans:
             emit("wait", record.trace, waiting_since, record.ready_at or now, said)
         elif note.reason in (Reason.DOWNTIME, Reason.DEADLINE_MISSED):
             emit("miss", record.trace, now - note.seconds, now, said)
-        elif note.reason in OUTCOMES:
+        elif account:
             timer_ends = min(now, (decision.timer_ends or now) + _TICK)
             self._scaled_at.pop(key, None)
             if record.ready_at is None:
@@ -64,10 +67,28 @@ class MoveSpans:
                 emit("timer", record.trace, record.ready_at, timer_ends, {})
             last_step = "hand-over" if note.reason is Reason.MOVED else "scale-back"
             emit(last_step, record.trace, timer_ends, now, said)
-            whole = said | {
-                "k8s.namespace.name": key.namespace,
-                f"k8s.{key.kind.lower()}.name": key.name,
-                "k8s.node.name": record.node,
-                "reactor.cause": record.cause.value,
-            }
+            whole: Attributes = (
+                said
+                | _attributes_of(account)
+                | {
+                    "k8s.namespace.name": key.namespace,
+                    f"k8s.{key.kind.lower()}.name": key.name,
+                    "k8s.node.name": record.node,
+                    "reactor.cause": record.cause.value,
+                }
+            )
             emit("surge", record.parent_trace, record.noticed, now, whole, own=record.trace)
+
+
+def _attributes_of(account: Account) -> dict[str, str | int | float | bool]:
+    margin = account["marginSeconds"]
+    return {
+        "reactor.source": account["source"],
+        "reactor.drill": account["drill"],
+        "reactor.method": account["method"],
+        "reactor.outcome": account["outcome"],
+        "reactor.to_nodes": ",".join(account["toNodes"]),
+        "reactor.overlap_seconds": account["overlapSeconds"],
+        "reactor.down_seconds": account["downSeconds"],
+        **({} if margin is None else {"reactor.margin_seconds": margin}),
+    }

@@ -6,16 +6,20 @@ import orjson
 
 from reactor.decode.result import UnreadableError, subject_of, text_of
 from reactor.decode.times import parse_time
-from reactor.model.notices import NODE_CAUSES, SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.model.notices import DRILL, NODE_CAUSES, SPOT_NOTICE_SECONDS, Cause, Notice
 from reactor.model.text import quoted, timestamp
 
 _FORMAT = "reactor/v1"
+KINDS = ("Notice", "DrillCancellation")
 
 
-def encode_notice(node: str, cause: Cause, time: float, cluster: str = "") -> bytes:
+def encode_notice(
+    node: str, cause: Cause, time: float, cluster: str = "", cancels: bool = False
+) -> bytes:
+    """A cancellation has a kind of its own, which the first release ignores."""
     subject = {"kind": "Node", "name": subject_of("Node", node).name}
-    body = {"apiVersion": _FORMAT, "kind": "Notice", "cause": cause, "subject": subject}
-    return orjson.dumps(body | {"time": timestamp(time), "clusterName": cluster})
+    body = {"apiVersion": _FORMAT, "kind": KINDS[cancels], "cause": cause, "subject": subject}
+    return orjson.dumps(body | {"time": timestamp(time), "clusterName": cluster, "drill": True})
 
 
 def read_drill(value: dict[str, Any]) -> Notice:
@@ -30,4 +34,6 @@ def read_drill(value: dict[str, Any]) -> Notice:
         raise UnreadableError("malformed", "a Notice's subject is no Node, NodeClaim or Instance")
     cause, time = Cause(value["cause"]), parse_time(value.get("time"))
     deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
-    return Notice(cause, subject_of(kind, subject.get("name")), "reactor notify", time, deadline)
+    cancels, about = value["kind"] != "Notice", subject_of(kind, subject.get("name"))
+    source = DRILL if cancels or value.get("drill") is True else "reactor notify"
+    return Notice(cause, about, source, time, deadline, withdraws=cancels)

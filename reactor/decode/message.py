@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reactor.decode import aws, limits, otlp
+from reactor.decode import aws, drill, limits, otlp
 from reactor.decode.documents import documents_in, nested_documents
-from reactor.decode.drill import read_drill
 from reactor.decode.events import REASONS, read_event
 from reactor.decode.result import Decoded, UnreadableError, text_of
 from reactor.decode.times import first_time
@@ -147,8 +146,8 @@ class _Walk:
             return aws.read_eventbridge(detail_type, value.get("detail"), self._facts(place)[0])
         if "LifecycleTransition" in value:
             return aws.read_lifecycle(value, self._facts(place)[0])
-        if value.get("kind") == "Notice" and "cause" in value:
-            return [read_drill(value)]
+        if value.get("kind") in drill.KINDS and "cause" in value:
+            return [drill.read_drill(value)]
         if value.get("kind") == "Event" and "name" in value and len(value) <= 4:
             raise UnreadableError(
                 "reference-mode",

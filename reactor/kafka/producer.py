@@ -22,7 +22,8 @@ class Producer:
 
     async def publish(self, key: str, value: bytes, traceparent: str) -> None:
         """Returns once every in-sync replica has the message."""
-        headers = [("traceparent", traceparent.encode()), ("content-type", b"application/json")]
+        headers = [("traceparent", traceparent.encode())] if traceparent else []
+        headers.append(("content-type", b"application/json"))
         async with bounded(f"publish to {self.topic}"):
             await self._client.send_and_wait(self.topic, value, key.encode(), headers=headers)
 

@@ -7,11 +7,13 @@ from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
 from reactor.model import names, records
 from reactor.model.durations import parse_go_duration
+from reactor.model.notices import SPOT_NOTICE_SECONDS
 from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget
 from reactor.model.placement import NODE_NAME, Taint
 from reactor.model.text import printable
 
 _GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
+_SPOT_NOTICES = {"gce": 30.0, "azure": 30.0}  # seconds, by the scheme of the provider id
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
 
@@ -21,9 +23,11 @@ def slim_node(raw: Json) -> Node:
     allocatable = status.get("allocatable") or {}
     reports_readiness = any(c["type"] == "Ready" for c in status.get("conditions") or ())
     maintenance = labels.get(_GKE_MAINTENANCE, "")
+    cloud = (spec.get("providerID") or "").partition(":")[0]
     return Node(
         **identity("Node", raw),
         instance=_instance(spec.get("providerID")),
+        spot_notice=_SPOT_NOTICES.get(cloud, SPOT_NOTICE_SECONDS),
         pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
         ready="Ready" in conditions or not reports_readiness,
         unschedulable=bool(spec.get("unschedulable")),

@@ -1,20 +1,24 @@
 """Keeps the store equal to the cluster."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
 
 import structlog
 
-from reactor.kinds.registry import BY_KIND, WATCHED
+from reactor.kinds.deployment import DEPLOYMENT
+from reactor.kinds.registry import BY_KIND, NAMESPACE, POD, WATCHED
 from reactor.kinds.resource import Json, Resource
 from reactor.kube.client import Client
-from reactor.kube.errors import NotFoundError
+from reactor.kube.errors import ApiError, DeniedError, NotFoundError
 from reactor.kube.watch import Watch
 from reactor.model.facts import Unwatched, kind_key
 from reactor.model.objects import Key, Object
 from reactor.model.store import Store
 
 log = structlog.get_logger()
+
+OTHER_NAMESPACES = "other namespaces"
 
 
 class KindCache:
@@ -87,6 +91,40 @@ class Caches:
     @property
     def unwatched(self) -> list[str]:
         return sorted(key.name for key in self.store.table(Unwatched) if BY_KIND[key.name].custom)
+
+    async def fill_as_allowed(self, namespace: str, progress: Callable[[str], None]) -> list[str]:
+        """List each kind once: everywhere, or else in the namespace. Returns what was refused."""
+        unseen = []
+        for resource in (watch.resource for watch in self.watches):
+            progress(resource.plural)
+            if refused := await self._list_once(resource, namespace):
+                unseen.append(refused)
+        return unseen
+
+    async def _list_once(self, resource: Resource, namespace: str) -> str:
+        cache = self._kinds[resource.kind]
+        try:
+            with suppress(DeniedError):
+                await cache.replace(self._client.pages(resource))
+                return ""
+            if resource.namespaced:
+                await cache.replace(self._client.pages(resource, namespace))
+            elif resource is NAMESPACE:
+                cache.update(await self._client.get(self._client.path(resource, name=namespace)))
+            else:
+                return resource.plural
+            return OTHER_NAMESPACES if resource is POD else ""
+        except NotFoundError:
+            return ""
+        except ApiError as error:
+            is_denied = isinstance(error, DeniedError)
+            if resource in (POD, DEPLOYMENT) and is_denied:
+                fix = "name a namespace that you may read with -n, or grant list on it"
+                raise DeniedError(f"{error}; {fix}") from None
+            if not (is_denied or resource.custom or resource.optional):
+                raise
+            cache.set_current(False)
+            return resource.plural if is_denied else ""
 
     async def fill(self) -> None:
         for watch in self.watches:

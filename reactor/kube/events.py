@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import replace
 
+import orjson
 import structlog
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
@@ -16,6 +17,8 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, UnavailableError, or_as_asked
 from reactor.kube.watch import Watch
+from reactor.model import names
+from reactor.model.account import Account, in_words
 from reactor.model.objects import Object
 from reactor.model.reasons import Note
 from reactor.model.text import printable, timestamp
@@ -61,6 +64,19 @@ def node_event_watches(client: Client, handle: Callable[[Json], None]) -> list[W
     ]
 
 
+async def own_events(
+    client: Client, namespace: str = "", about: tuple[str, str] | None = None
+) -> list[Json]:
+    """Those that reactor has recorded and that still exist, oldest first, about a kind and name."""
+    selector = "source=reactor"
+    if about:
+        selector += ",involvedObject.kind={},involvedObject.name={}".format(*about)
+    pages = client.pages(replace(EVENT, field_selector=selector), namespace)
+    events = [event async for page in pages for event in page["items"] or ()]
+    # An Event's own times are whole seconds, but its name ends in the nanosecond.
+    return sorted(events, key=lambda event: event["metadata"]["name"].rpartition(".")[2])
+
+
 class Recorder:
     """Sends Events in the background, so that none delays a move."""
 
@@ -70,9 +86,9 @@ class Recorder:
         self._waiting: deque[Json] = deque()
         self._arrived = asyncio.Event()
 
-    def record(self, about: Object, note: Note) -> None:
+    def record(self, about: Object, note: Note, account: Account | None) -> None:
         key, now = about.key, timestamp(time.time())
-        event = {
+        event: Json = {
             "metadata": {
                 "name": f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}",
                 "namespace": key.namespace or "default",
@@ -94,6 +110,9 @@ class Recorder:
             "lastTimestamp": now,
             "count": 1,
         }
+        if account:
+            event["message"] = f"{printable(str(note), 700)} {in_words(account)}"
+            event["metadata"]["annotations"] = {names.ACCOUNT: orjson.dumps(account).decode()}
         if len(self._waiting) >= _MOST_WAITING:
             log.warning("dropping an Event: too many are waiting to be sent")
         else:

@@ -11,6 +11,7 @@ import os
 import secrets
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -44,6 +45,8 @@ class Lease:
         self._last: Json | None = None
         self._writable_until = 0.0
         self._led_at = time.monotonic()
+        self.annotations: dict[str, str] = {}  # to be kept on it while this process leads
+        self.on_seen: Callable[[Json | None], None] = lambda _: None
 
     @property
     def is_vacant(self) -> bool:
@@ -108,8 +111,11 @@ class Lease:
     async def _seize_once(self, duration: int) -> bool:
         spec = await self._read()
         await self._write(self.identity, duration)
+        return self.has_living_holder(spec, patience=4 * DURATION)
+
+    def has_living_holder(self, spec: Json, patience: float) -> bool:
         renewed = moment(spec.get("renewTime")) or 0.0
-        return not self._is_free(spec) and time.time() - renewed < 4 * DURATION
+        return not self._is_free(spec) and time.time() - renewed < patience
 
     async def leave(self, hold: float, remove: bool) -> None:
         """After a seizure: keep everyone out for a while longer, or else give the Lease up."""
@@ -134,6 +140,7 @@ class Lease:
             self._last = await self._client.call("GET", self._path, seconds=_CALL_TIMEOUT)
         except NotFoundError:
             self._last = None
+        self.on_seen(self._last)
         return (self._last or {}).get("spec") or {}
 
     async def _write(self, holder: str, duration: int) -> None:
@@ -148,7 +155,8 @@ class Lease:
         method, path = "PUT", self._path
         if self._last is None:
             method, path = "POST", self._client.path(LEASE, self.namespace)
-        body = lease | {"spec": spec}
+        annotations = (lease["metadata"].get("annotations") or {}) | self.annotations
+        body = lease | {"metadata": lease["metadata"] | {"annotations": annotations}, "spec": spec}
         self._last = await self._client.call(method, path, body, seconds=_CALL_TIMEOUT)
         self._writable_until, self._led_at = began + WRITE_WINDOW if holder else 0.0, began
 

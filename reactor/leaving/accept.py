@@ -1,10 +1,11 @@
 """Whether a notice is fresh and is about one of this cluster's nodes."""
 
 import math
+from dataclasses import replace
 from enum import StrEnum
 
 from reactor.model.facts import Inbox
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice, Signal, Subject, merge
+from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
 from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
 from reactor.model.view import View
 
@@ -29,14 +30,11 @@ class Acceptor:
         """What is accepted goes into `inboxes`, which the caller puts into the store."""
         self._view, self._inboxes = view, inboxes
         self._subjects: dict[Subject, tuple[Object | None, Node | None]] = {}
-        self._seen: dict[tuple[str, Cause, float | None], tuple[float, float]] = {}
+        self._seen: dict[tuple[str, Cause, float | None, bool], tuple[float, float]] = {}
         self._heeded: dict[tuple[str, Cause], bool] = {}
 
     def accept(self, notice: Notice, sent: float, trace: str) -> tuple[NoticeOutcome, Node | None]:
         settings, now, when = self._view.settings, self._view.now, notice.time or sent
-        deadline = notice.deadline
-        if deadline is None and notice.cause is Cause.INTERRUPTION:
-            deadline = when + SPOT_NOTICE_SECONDS
         if now >= max(when, notice.starts or 0.0) + settings.max_notice_age:
             return NoticeOutcome.STALE, None
         if when > now + _CLOCK_SKEW or (notice.starts or 0) > now + _FURTHEST_START:
@@ -53,10 +51,13 @@ class Acceptor:
         # Names such as ip-10-0-1-17 recur from cluster to cluster; uids do not.
         if notice.subject.uid not in ("", subject.uid):
             return NoticeOutcome.OTHER_CLUSTER, node
-        if self._is_echo(node, notice, when, deadline or math.inf):
+        deadline = notice.deadline
+        if deadline is None and notice.cause is Cause.INTERRUPTION:
+            deadline = when + node.spot_notice
+        if not notice.withdraws and self._is_echo(node, notice, when, deadline or math.inf):
             return NoticeOutcome.DUPLICATE, node
         signal = Signal(notice.cause, notice.source, when, deadline, notice.starts, now, trace)
-        if not self._file(node, signal):
+        if not self._file(node, signal, notice.withdraws):
             return NoticeOutcome.DUPLICATE, node
         heeded = self._is_heeded(node, notice.cause)
         return NoticeOutcome.ACCEPTED if heeded else NoticeOutcome.NO_WORKLOAD, node
@@ -75,24 +76,34 @@ class Acceptor:
 
     def _is_echo(self, node: Node, notice: Notice, when: float, deadline: float) -> bool:
         """Whether it differs from what this acceptor has seen by less than a second."""
-        event = node.uid, notice.cause, notice.starts
+        event = node.uid, notice.cause, notice.starts, notice.source == DRILL
         latest, soonest = self._seen.get(event, (0.0, math.inf))
         if when < latest + 1 and deadline >= soonest - 1:
             return True
         self._seen[event] = max(when, latest), min(deadline, soonest)
         return False
 
-    def _file(self, node: Node, signal: Signal) -> bool:
+    def _file(self, node: Node, signal: Signal, withdraws: bool) -> bool:
         """Says whether the notice added anything."""
         now, max_age = self._view.now, self._view.settings.max_notice_age
         inbox = self._inboxes.get(node.key) or self._view.fact(Inbox, node.key)
-        known = inbox.notices if inbox and inbox.node_uid == node.uid else node.marks.notices
-        notices = merge((*(one for one in known if now < one.expires(max_age)), signal))
-        if notices == known:
+        if inbox is None or inbox.node_uid != node.uid:
+            inbox = Inbox(key=node.key, node_uid=node.uid, notices=node.marks.notices, expires=now)
+        live = [one for one in inbox.notices if now < one.expires(max_age)]
+        withdrawals = inbox.withdrawals
+        if withdraws:
+            last = replace(signal, received_at=math.inf)  # it came after all that are filed
+            live = [one for one in live if not last.takes_back(one)]
+            withdrawals = (*withdrawals, signal)[-MOST_WINDOWS:]
+            self._seen.clear()
+        else:
+            live.append(signal)
+        notices = merge(live)
+        if (notices, withdrawals) == (inbox.notices, inbox.withdrawals):
             return False
-        expires = max(notice.expires(max_age) for notice in notices)
-        self._inboxes[node.key] = Inbox(
-            key=node.key, node_uid=node.uid, notices=notices, expires=expires
+        expires = max(one.expires(max_age) for one in (*notices, *withdrawals))
+        self._inboxes[node.key] = replace(
+            inbox, notices=notices, withdrawals=withdrawals, expires=expires
         )
         return True
 

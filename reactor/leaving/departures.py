@@ -30,13 +30,17 @@ def work_out_departure(view: View, name: str) -> Departure | None:
         reopened_at = None
 
     inbox = view.fact(Inbox, node.key)
-    arrived = inbox.notices if inbox and inbox.node_uid == node.uid else ()
+    arrived: tuple[Signal, ...] = ()
+    withdrawals: tuple[Signal, ...] = ()
+    if inbox and inbox.node_uid == node.uid:
+        arrived, withdrawals = inbox.notices, inbox.withdrawals
     notices = merge(
         notice
         for notice in (*known, *node.marks.notices, *arrived)
         if notice.is_notice
         and not view.passed(notice.expires(max_age))
         and not _is_withdrawn(notice, reopened_at)
+        and not any(withdrawal.takes_back(notice) for withdrawal in withdrawals)
     )
     signals = (*notices, *state)
     if not signals and reopened_at is None:

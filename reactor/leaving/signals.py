@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal, earliest
+from reactor.model.notices import DRILL, Cause, Signal, earliest
 from reactor.model.objects import Node
 from reactor.model.view import View
 
@@ -37,7 +37,7 @@ def state_signals(view: View, node: Node, first_seen: Mapping[str, float]) -> It
 
     def seen(cause: Cause, source: str) -> Signal:
         time = first_seen.get(source, view.now)
-        deadline = time + SPOT_NOTICE_SECONDS if cause is Cause.INTERRUPTION else None
+        deadline = time + node.spot_notice if cause is Cause.INTERRUPTION else None
         return Signal(cause, source, time, deadline)
 
     if node.deleting:
@@ -75,7 +75,9 @@ def _condition_cause(condition: str, message: str) -> Cause | None:
 
 def most_pressing(signals: Iterable[Signal], pod_grace: float = 0.0) -> Signal | None:
     """One signal that stands for all: the most pressing cause, with the earliest deadline."""
-    ranked = sorted(signals, key=lambda signal: (signal.cause.rank, not signal.is_notice))
+    ranked = sorted(
+        signals, key=lambda one: (one.cause.rank, one.source == DRILL, not one.is_notice)
+    )
     if not ranked:
         return None
     deadlines = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from reactor.model.facts import Memory, Phase, Request, Setback
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
-from reactor.model.reasons import Note
+from reactor.model.reasons import OUTCOMES, Note
 from reactor.model.records import MoveRecord
 from reactor.model.writes import Write
 
@@ -19,9 +19,14 @@ class Decision:
     news: tuple[Note, ...] = ()  # to be told once, when the write has been carried out
     findings: tuple[Note, ...] = ()  # true until something changes
     record: MoveRecord | None = None  # of the move that runs, or is about to
+    arrived_on: tuple[str, ...] = ()  # the nodes of the new pods, when a move ends
     signal: Signal | None = None  # why a move is called for
     timer_ends: float | None = None
     request: Request | None = None
     setback: Setback | None = None
     memory: Memory | None = None
     memory_after_write: Memory | None = None
+
+    @property
+    def ends_a_move(self) -> bool:
+        return any(note.reason in OUTCOMES for note in self.news)

@@ -35,6 +35,12 @@ def parse_positive_duration(text: str) -> float:
     return seconds
 
 
+def parse_age(text: str) -> float:
+    """A duration above zero, which may also be whole days, as in `7d`."""
+    days = re.fullmatch(r"([1-9][0-9]{0,3})d", text.strip().lower())
+    return int(days[1]) * 86400.0 if days else parse_positive_duration(text)
+
+
 def format_duration(seconds: float) -> str:
     if seconds < 59.95:
         return f"{round(max(seconds, 0.0), 1):g}s"

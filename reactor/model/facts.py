@@ -49,6 +49,17 @@ class Unreached(Fact):
     """The prober: for this namespace's pods, the API server does not reach the webhook."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pause(Fact):
+    """The Lease: somebody has paused reactor for the whole cluster."""
+
+    since: float
+    until: float  # infinite, if only `reactor resume` ends it
+
+
+CLUSTER = Key("Cluster", "", "")
+
+
 def kind_key(kind: str) -> Key:
     return Key("Kind", "", kind)
 
@@ -59,6 +70,7 @@ class Inbox(Perishable):
 
     node_uid: str
     notices: tuple[Signal, ...]
+    withdrawals: tuple[Signal, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -14,6 +14,12 @@ DETACHED_RECORD = "reactor/detached"
 ANCHOR_RECORD = "reactor/do-not-disrupt"
 ASKS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}  # by cause
 
+# On the Lease, where the commands read them.
+SERVICE_SETTINGS = "reactor/settings"
+PAUSED = "reactor/paused"
+DRY_RUN = "reactor/dry-run"
+ACCOUNT = "reactor/account"  # on the last Event of a move
+
 # On an Eviction, so that the webhook lets reactor's own pass and answers its probe.
 EVICTION_SENDER = "reactor/sender"
 OWN, PROBE = "move", "probe"

@@ -6,6 +6,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 SPOT_NOTICE_SECONDS = 120.0
+DRILL = "reactor notify, a drill"
+AWS_HEALTH = "AWS Health Event"
+WITHDRAWABLE = (DRILL, AWS_HEALTH)  # the sources that can take a notice back
 MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
 
 
@@ -55,6 +58,7 @@ class Notice(NamedTuple):
     deadline: float | None = None
     starts: float | None = None
     cluster: str = ""
+    withdraws: bool = False  # it takes back what its source has said about the subject
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +85,11 @@ class Signal:
         """2 with a deadline, 1 if something is removing the node, and otherwise 0."""
         return 2 if self.deadline is not None else int(not self.cause.paced)
 
+    def takes_back(self, notice: "Signal") -> bool:
+        """Whether this withdrawal is of that notice. Their times are whole seconds."""
+        is_later = (self.time, self.received_at or 0.0) > (notice.time, notice.received_at or 0.0)
+        return is_later and notice.source == self.source and self.starts in (None, notice.starts)
+
     def merged(self, other: "Signal") -> "Signal":
         """Two notices of one event as one. Their order changes none of the facts."""
         newer, older = (other, self) if other.time > self.time else (self, other)
@@ -93,9 +102,10 @@ class Signal:
 
 def merge(notices: Iterable[Signal]) -> tuple[Signal, ...]:
     """One notice for each cause, and for each window of maintenance."""
-    events: dict[tuple[float, Cause], Signal] = {}
+    events: dict[tuple[float, Cause, bool], Signal] = {}
     for notice in notices:
-        event = notice.starts or 0.0, notice.cause
+        # A drill stays apart, so that cancelling it can never cancel a real notice.
+        event = notice.starts or 0.0, notice.cause, notice.source == DRILL
         events[event] = events[event].merged(notice) if event in events else notice
     merged = [events[event] for event in sorted(events)]
     windows = [notice for notice in merged if notice.starts]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reactor.model.names import FENCE_TAINT, HASH_LABEL
-from reactor.model.notices import Cause
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint
 from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
 
@@ -52,6 +52,7 @@ class Namespace(Object):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Node(Object):
     instance: str = ""
+    spot_notice: float = SPOT_NOTICE_SECONDS  # how long its cloud warns of an interruption
     pool: str = ""
     ready: bool = True
     unschedulable: bool = False

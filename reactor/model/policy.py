@@ -23,6 +23,7 @@ class Policy:
     scale_down_after: float = 0.0
     timeout: float = 600.0
     causes: frozenset[Cause] = frozenset(Cause) - {Cause.REBALANCE}
+    paused: bool = False
     pdb: bool = False
     allow_overlap: bool = False
     up_to_replicas: int = 1
@@ -62,6 +63,7 @@ LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": _parse_enabled,
     "scale-down-after": parse_duration,
     "timeout": parse_positive_duration,
+    "paused": parse_switch,
     "pdb": parse_switch,
     "allow-overlap": parse_switch,
     "up-to-replicas": _parse_replicas,
@@ -93,6 +95,8 @@ def _with(policy: Policy, name: str, text: str) -> Policy:
         hint = f"the nearest is {PREFIX}{nearest[0]}" if nearest else "see docs/labels.md"
         raise ValueError(f"there is no such label; {hint}")
     value = LABELS[name](text)
+    if name == "paused":  # a workload cannot take back its namespace's pause
+        return replace(policy, paused=policy.paused or value)
     if name in _CAUSE_LABELS:
         cause = {_CAUSE_LABELS[name]}
         return replace(policy, causes=policy.causes | cause if value else policy.causes - cause)

@@ -24,6 +24,7 @@ class Reason(StrEnum):
         "It has more replicas than reactor/up-to-replicas, or enough of them stay.",
     )
     SETTLING = "Settling", "Its controller is still removing a pod."
+    PENDING = "Pending", "A command shows what reactor would do next, and has not done yet."
     CLEANED_UP = "CleanedUp", "A mark of reactor's that had no more use was removed."
     BUDGET_CREATED = "BudgetCreated", "reactor made the budget that reactor/pdb asks for."
     BUDGET_REMOVED = "BudgetRemoved", "reactor removed its own budget."
@@ -72,6 +73,7 @@ class Reason(StrEnum):
         "Three new pods in a row have not got it to a node that stays, so it waits.",
         "Find out what keeps marking its nodes as leaving, or keeps its pods on such nodes.",
     )
+    PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
     BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
@@ -181,7 +183,7 @@ class Reason(StrEnum):
     )
     SLOW_START = (
         "SlowStart",
-        "Its pod took longer to become available than the two minutes of a spot notice.",
+        "Its pod took longer to become available than its cloud's spot notice lasts.",
         "Shorten the start-up, or set reactor/on-rebalance=true for an earlier signal.",
     )
     COUNT_IN_GIT = (
@@ -198,6 +200,11 @@ class Reason(StrEnum):
         "NoReadinessGate",
         "A load balancer may not use the spare yet when the old pod goes.",
         "Turn on the load balancer's readiness gate, or set reactor/scale-down-after.",
+    )
+    SPARE_UNSCHEDULABLE = (
+        "SpareUnschedulable",
+        "The spare has had no node for 45 seconds.",
+        "Make room for a second pod before reactor/timeout ends the move.",
     )
     DEADLINE_MISSED = (
         "DeadlineMissed",
@@ -287,6 +294,7 @@ UNPROTECTED = (
     Reason.RECORD_DAMAGED,
     Reason.CANNOT_WATCH,
     Reason.NOT_SERVED,
+    Reason.PAUSED,
 )
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
 ADVICE = (

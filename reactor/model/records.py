@@ -14,7 +14,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from reactor.model.notices import POD_CAUSES, Cause, Signal
+from reactor.model.notices import DRILL, POD_CAUSES, Cause, Signal
 from reactor.model.reasons import Reason
 from reactor.model.text import quoted
 
@@ -64,6 +64,7 @@ class MoveRecord:
     method: MethodName = MethodName.SCALE
     by_eviction: bool = False  # a deletion cost has failed to remove this pod before
     restarted_before: str | None = None
+    source: str = ""  # of the signal
     noticed: float
     started: float
     deadline: float | None = None
@@ -71,6 +72,7 @@ class MoveRecord:
     spare_uid: str = ""  # the pod that the timer runs for
     spare_lost_at: float | None = None  # when a spare first failed after being available
     dark_since: float | None = None
+    down: float = 0.0  # seconds with no ready pod, in the gaps that have ended
     missed: bool = False
     let_go: bool = False  # no spare could be in time, so reactor's own holds were opened
     offers_failed: int = 0  # of this workload, before this one
@@ -84,6 +86,10 @@ class MoveRecord:
     @property
     def spares(self) -> int:
         return 1 + len(self.fellows)
+
+    @property
+    def is_drill(self) -> bool:
+        return self.source == DRILL
 
     @property
     def replicas(self) -> int:

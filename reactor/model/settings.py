@@ -21,6 +21,7 @@ class Settings:
     extra_taints: Mapping[str, Cause] = field(default_factory=dict)
     extra_conditions: Mapping[str, Cause] = field(default_factory=dict)
     has_webhook: bool = False
+    only_looking: bool = False  # set by the commands, whose decisions nobody carries out
     releasing: bool = False  # set by `reactor release`: nothing counts as opted in
 
     def serves(self, namespace: str) -> bool:

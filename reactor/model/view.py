@@ -197,8 +197,12 @@ class View:
 
     def policy_of(self, workload: Workload) -> Policy:
         settings, name = self.settings, workload.key.namespace
-        if settings.releasing or not settings.serves(name):
-            return settings.defaults
+        is_left_out = settings.releasing or not settings.serves(name)
+        return settings.defaults if is_left_out else self.policy_asked_by(workload)
+
+    def policy_asked_by(self, workload: Workload) -> Policy:
+        """What its labels ask for, whether or not this service heeds them."""
+        settings, name = self.settings, workload.key.namespace
         namespace = self.get(namespace_key(name), Namespace)
         inherited = namespace.policy_labels if namespace else ()
         template = self.get(workload.template_from, Workload) or workload

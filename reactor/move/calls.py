@@ -55,6 +55,9 @@ def _signals_for(snapshot: Snapshot, pod: Pod) -> list[Signal]:
 def call_for(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Call | Decision | None:
     if not signals:
         return None
+    if pause := snapshot.pause:
+        pressing = (one for one in signals if one.cause is not Cause.BLOCKED)
+        return Decision(status=pause, signal=most_pressing(pressing))
     waiting = backoff.backoff_on(snapshot, snapshot.nodes[pod.node])
     free = (one for one in signals if not backoff.holds_back(snapshot, waiting, one, pod))
     signal = most_pressing(free, pod.grace)
@@ -63,7 +66,8 @@ def call_for(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Call | Deci
         is_loop = waiting.reason is Reason.LOOPING and waiting.until
         findings = (loops.looping(waiting.until or 0.0),) if is_loop else ()
         return Decision(status=backoff.describe(waiting, pod.node), findings=findings)
-    if snapshot.workload.replicas > 1 and not _is_needed(snapshot, pod):
+    is_requested = any(one.cause is Cause.REQUEST for one in signals)
+    if snapshot.workload.replicas > 1 and not is_requested and not _is_needed(snapshot, pod):
         return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Enough pods stay without this one"))
     for refusal in refusals(snapshot, pod):
         if refusal.reason is not Reason.DO_NOT_DISRUPT or not _deadline_is_near(snapshot, signal):
@@ -175,6 +179,7 @@ def record_for(snapshot: Snapshot, call: Call, method: MethodName, baseline: int
         siblings=tuple(one.uid for one in before if one not in olds),
         fellows=tuple(one.uid for one in call.fellows),
         from_notice=signal.is_notice,
+        source=signal.source,
         method=method,
         by_eviction=backoff.calls_for_eviction(last, signal),
         offers_failed=last.count if pool and last and has_failed else 0,

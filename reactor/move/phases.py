@@ -44,9 +44,9 @@ from reactor.move.upkeep import leftover_marks, upkeep, without_bounds, without_
 
 
 def decide(view: View, key: Key) -> Decision:
-    if not view.settings.serves(key.namespace):
-        return Decision(status=Note(Reason.NOT_OPTED_IN, "Its namespace is not served"))
     workload = view.get(key, Workload)
+    if not view.settings.serves(key.namespace):
+        return _not_served(view, workload)
     if stray := _stray_pod(view, key, workload):
         return unless_pausing(view, stray)
     if workload is None or workload.deleting:
@@ -58,6 +58,13 @@ def decide(view: View, key: Key) -> Decision:
     decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
     setback = decision.setback or backoff.unstored(snapshot)
     return replace(decision, setback=setback, memory=decision.memory or loops.recall(snapshot))
+
+
+def _not_served(view: View, workload: Workload | None) -> Decision:
+    if workload is None or view.settings.releasing or not view.policy_asked_by(workload).enabled:
+        return Decision(status=Note(Reason.NOT_OPTED_IN, "Its namespace is not served"))
+    note = Note(Reason.NOT_SERVED, f"This reactor leaves out {workload.key.namespace}")
+    return Decision(status=note, findings=(note,))
 
 
 def _unconcerned(view: View, workload: Workload) -> Decision | None:
@@ -255,7 +262,8 @@ def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
     if not method.has_spare(move):
         message = f"No spare is available: {pods.why_no_spare()}"
         return Phase.STARTING, Step(Note(Reason.WAITING_FOR_SPARE, message))
-    if method.can_overlap() and timer_ends is not None:
+    has_extra_pod = method.pods_expected(move) > move.record.baseline
+    if method.can_overlap() and has_extra_pod and timer_ends is not None:
         if pods.on_offer:
             return Phase.OVERLAPPING, Step(
                 Note(Reason.OFFER_OPEN, f"Node {move.record.node} is on offer")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reactor.leaving.signals import most_pressing
 from reactor.model.names import SET_REVISION_LABEL
-from reactor.model.notices import POD_CAUSES, Cause, earliest
+from reactor.model.notices import POD_CAUSES, WITHDRAWABLE, Cause, earliest
 from reactor.model.objects import Pod
 from reactor.model.records import MethodName, MoveRecord
 from reactor.move.snapshot import Snapshot
@@ -30,7 +30,8 @@ class Pods:
             and not (signal.is_notice and signal.cause is Cause.DRAIN)
         ]
         shown = any(not signal.is_notice and not signal.cause.paced for signal in firm)
-        self.rests_on_notice = record.from_notice and not (shown and record.cause is Cause.DRAIN)
+        can_lapse = (shown and record.cause is Cause.DRAIN) or record.source in WITHDRAWABLE
+        self.rests_on_notice = record.from_notice and not can_lapse
         asks = {one.cause for one in snapshot.asks_of(self.old)} if self.old else set()
         self.is_asked_to_go = bool(asks)
         # A move on request has to end on another node; one after an eviction need not.

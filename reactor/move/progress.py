@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reactor.leaving.signals import most_pressing
 from reactor.model.durations import format_duration
-from reactor.model.notices import Cause, earliest
+from reactor.model.notices import DRILL, Cause, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.move.holds import last_moment, webhook
@@ -21,6 +21,9 @@ class Move:
         # Each revision of a Rollout has traffic of its own, so another cannot stand in for it.
         self._judged = self.pods.peers if self.workload.scales_mid_rollout else snapshot.pods
         record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
+        real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
+        if record.is_drill and real and not real.cause.paced:
+            record = replace(record, source=real.source)
         self.record = self._with_hold(self._with_miss(self._with_gap(self._with_spare(record))))
         self.news = tuple(self._news())
 
@@ -64,9 +67,14 @@ class Move:
         return record
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
-        is_dark = not any(map(self.pods.serving, self._judged))
-        dark_since = (record.dark_since or self.view.now) if is_dark else None
-        return record if dark_since == record.dark_since else replace(record, dark_since=dark_since)
+        now, serving = self.view.now, list(filter(self.pods.serving, self._judged))
+        if not serving:
+            return replace(record, dark_since=record.dark_since or now)
+        if record.dark_since is None:
+            return record
+        back = min(now, *((pod.ready_since or now) + 1 for pod in serving))
+        down = record.down + max(0.0, back - record.dark_since)
+        return replace(record, dark_since=None, down=down)
 
     def _with_miss(self, record: MoveRecord) -> MoveRecord:
         deadline = record.deadline
@@ -100,9 +108,7 @@ class Move:
             message = f"Pod {spare.name} is available on node {spare.node}"
             yield Note(Reason.SPARE_READY, message, record.ready_at - record.noticed)
         if before.dark_since is not None and record.dark_since is None:
-            now = self.view.now
-            back = min(pod.ready_since or now for pod in self._judged if pods.serving(pod))
-            yield downtime(before.dark_since, min(now, back + 1))
+            yield downtime(before.down, record.down)
         if record.let_go and not before.let_go:
             message = f"No spare can be ready in time, so pod {record.pod} may be evicted now"
             yield Note(Reason.HOLD_OPENED, message)

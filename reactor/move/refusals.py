@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from reactor.model.durations import format_duration
-from reactor.model.notices import SPOT_NOTICE_SECONDS
 from reactor.model.objects import Claim, Key, Pod
 from reactor.model.placement import FENCE
 from reactor.model.reasons import Note, Reason
@@ -25,10 +24,11 @@ def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
         or not 0 < snapshot.workload.replicas <= policy.up_to_replicas
     ):
         return policy.problems
-    # One pod stands for each revision that serves.
-    judged = {pod.owner_uid: pod for pod in snapshot.active_pods or pods}.values()
+    # One pod stands for each revision that serves: one that has a node, if any has.
+    placed_last = sorted(snapshot.active_pods or pods, key=lambda pod: bool(pod.node))
+    judged = {pod.owner_uid: pod for pod in placed_last}.values()
     found = (one for pod in judged for one in (*refusals(snapshot, pod), *_warnings(snapshot, pod)))
-    return (*dict.fromkeys(found), *policy.problems)
+    return (*filter(None, [snapshot.pause]), *dict.fromkeys(found), *policy.problems)
 
 
 def refusals(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
@@ -92,8 +92,8 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     tool = next((manager for manager in managers if manager in _GITOPS), None)
     if tool and snapshot.policy.method is MethodName.SCALE:
         yield Note(Reason.COUNT_IN_GIT, f"{tool} declares its count")
-    start_up = snapshot.start_up_of(pod)
-    if start_up is not None and start_up > SPOT_NOTICE_SECONDS:
+    start_up, margin = snapshot.start_up_of(pod), snapshot.margin_of(pod)
+    if start_up is not None and margin is not None and margin < 0:
         yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")
 
 

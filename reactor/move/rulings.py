@@ -44,6 +44,8 @@ def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
     if not policy.enabled or Cause.EVICTION not in policy.causes or is_too_large:
         return _NO_CONCERN
     snapshot = take_snapshot(view, workload, lambda _, node: work_out_departure(view, node.name))
+    if pause := snapshot.pause:
+        return _allow(pause.message)
     if pod not in snapshot.active_pods:
         return _allow("its revision gets no traffic")
     if record := view.record_of(workload):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from reactor.leaving.departures import departure_of
-from reactor.model.facts import Departure, Memory, Unwatched, kind_key
+from reactor.model.facts import CLUSTER, Departure, Memory, Pause, Unwatched, kind_key
 from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
 from reactor.model.policy import Policy
+from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.view import View
@@ -67,6 +68,15 @@ class Snapshot:
         return next((kind for kind in kinds if self.view.fact(Unwatched, kind_key(kind))), "")
 
     @property
+    def pause(self) -> Note | None:
+        if self.policy.paused:
+            return Note(Reason.PAUSED, "It or its namespace has the label reactor/paused=true")
+        pause = self.view.fact(Pause, CLUSTER)
+        if pause is None or self.view.passed(pause.until):
+            return None
+        return Note(Reason.PAUSED, "reactor is paused for the whole cluster; see reactor resume")
+
+    @property
     def active_pods(self) -> list[Pod]:
         """Those that get traffic. The preview of a blue-green Rollout gets none."""
         active = self.workload.active_revision
@@ -107,6 +117,11 @@ class Snapshot:
             return None
         seconds = max(0.0, pod.ready_since - (pod.scheduled_at or pod.created))
         return seconds + self.workload.min_ready if seconds < _LONGEST_START else None
+
+    def margin_of(self, pod: Pod) -> float | None:
+        """What a spare like it would leave of the spot notice of its node's cloud."""
+        start_up, node = self.start_up_of(pod), self.nodes.get(pod.node)
+        return None if start_up is None or node is None else node.spot_notice - start_up
 
     def serving(self, pod: Pod) -> bool:
         # A pod stays Ready in the API for a while after its node has died.

@@ -16,6 +16,7 @@ from reactor.move.methods.method import Method, Step
 from reactor.move.progress import Move, downtime
 from reactor.move.stranded import signal_behind
 
+_TIME_TO_FIND_A_NODE = 45.0
 _FAILURES = (
     Reason.TIMED_OUT,
     Reason.NOT_MOVED,
@@ -40,7 +41,7 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
         phase=phase,
         write=step.write,
         relies_on=step.relies_on,
-        findings=(step.status,) if step.status.reason in (Reason.STUCK, Reason.LOOPING) else (),
+        findings=tuple(_findings(move, phase, step)),
         record=record,
         timer_ends=move.timer_ends,
         request=request,
@@ -60,6 +61,15 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
         return replace(paused, phase=Phase.STUCK, request=stuck, findings=(finding,))
     is_idle = paused.write is None and not step.momentary and not step.ends
     return _while_waiting(move, method, paused) if is_idle else paused
+
+
+def _findings(move: Move, phase: Phase, step: Step) -> Iterator[Note]:
+    if step.status.reason in (Reason.STUCK, Reason.LOOPING):
+        yield step.status
+    for pod in move.pods.new if phase is Phase.STARTING else ():
+        if not pod.node and move.view.passed(pod.created + _TIME_TO_FIND_A_NODE):
+            message = f"Pod {pod.name} has no node: {pod.trouble or 'it has not been scheduled'}"
+            yield Note(Reason.SPARE_UNSCHEDULABLE, message)
 
 
 def setback_after(move: Move, outcome: Note) -> Setback | None:
@@ -98,6 +108,7 @@ def _ending(move: Move, decision: Decision) -> Decision:
     after = loops.after_move(move.snapshot, record, outcome.reason)
     return replace(
         decision,
+        arrived_on=tuple(sorted({pod.node for pod in move.pods.new if pod.node})),
         request=decision.request if decision.write else None,
         phase=decision.phase if decision.write else Phase.RESTING,
         news=(*news, *_failures_of(move, move.pods.node)[:1], outcome),

@@ -5,20 +5,27 @@ from collections.abc import Iterator
 from reactor.config import KafkaSettings, LeaseSettings
 from reactor.controller.report import standing_of
 from reactor.kafka.connection import find_partitions
-from reactor.kinds.registry import EVENT, WATCHED
+from reactor.kinds.registry import BY_KIND, EVENT, WATCHED
 from reactor.kinds.resource import Json
 from reactor.kube import access
-from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.model.errors import ReactorError
-from reactor.model.objects import Pod, Workload
+from reactor.model.objects import Pod
 from reactor.model.reasons import ADVICE, Note, Reason
-from reactor.model.settings import Settings
 from reactor.move.snapshot import take_snapshot
 from reactor.operations.advice import advise, shared_node
-from reactor.operations.look import Look, describe_key, describe_note, look_at
+from reactor.operations.look import (
+    Look,
+    Question,
+    describe_key,
+    describe_note,
+    describe_timing,
+    look_at,
+)
+from reactor.operations.service import describe_service
 
 _OPT_IN = "reactor/enabled"
+_OPTED_OUT = ((_OPT_IN, "false"),)
 # What no look at the cluster can rule out.
 _LIMITS = (
     "A pod that is deleted or preempted, and not evicted, passes both the webhook and budgets.",
@@ -27,9 +34,8 @@ _LIMITS = (
 )
 
 
-async def check(
-    client: Client, settings: Settings, kafka: KafkaSettings, lease: LeaseSettings
-) -> Json:
+async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) -> Json:
+    client, found_at = question.client, question.installation.namespace
     setup, installed = [], []
     for resource in WATCHED:
         if resource.optional:
@@ -42,8 +48,10 @@ async def check(
 
     rights = [
         *access.to_read(installed if kafka.kafka_brokers else [*installed, EVENT]),
-        *access.to_write(installed, settings.namespaces),
-        *await access.to_lead(client, lease.lease_namespace or client.namespace, lease.lease_name),
+        *access.to_write(installed, question.scope or question.settings.namespaces),
+        *await access.to_lead(
+            client, lease.lease_namespace or found_at or client.namespace, lease.lease_name
+        ),
     ]
     lacking = await access.missing(client, rights)
     detail = access.complaint(lacking) if lacking else f"all {len(rights)} that reactor needs"
@@ -51,18 +59,23 @@ async def check(
 
     workloads: list[Json] = []
     blockers: list[Json] = []
+    preamble = {"service": describe_service(question.installation), "unseen": []}
     try:
-        look = await look_at(client, settings)
+        look = await look_at(question)
     except DeniedError as error:
         setup.append(_result("Workloads", False, str(error)))
     else:
-        setup.append(_check_webhook(look, lease.lease_namespace))
-        broken = look.caches.unwatched
+        preamble = look.preamble
+        if look.is_confined:
+            setup[0] = _result("Permissions", True, "not tested, since this is a team's account")
+        setup.append(_check_webhook(look, lease.lease_namespace or found_at))
+        broken = [kind for kind in look.caches.unwatched if BY_KIND[kind].plural not in look.unseen]
         setup += [_result(f"List {kind}", False, Reason.CANNOT_WATCH.fix) for kind in broken]
         workloads, blockers = [*_opted_in(look), *_unscalable(look)], list(_blockers(look))
     fine = all(item["ok"] for item in (*setup, *workloads))
     return {
         "ok": fine,
+        **preamble,
         "setup": setup,
         "workloads": workloads,
         "notOptedIn": blockers,
@@ -107,15 +120,9 @@ async def _check_kafka(settings: KafkaSettings) -> list[Json]:
     ]
 
 
-def _served(look: Look) -> list[Workload]:
-    workloads = look.view.all(Workload)
-    served = (one for one in workloads if look.view.settings.serves(one.key.namespace))
-    return sorted(served, key=lambda one: (one.key.namespace, one.key.name))
-
-
 def _opted_in(look: Look) -> Iterator[Json]:
-    for workload in _served(look):
-        decision, policy = look.decisions[workload.key], look.view.policy_of(workload)
+    for workload in look.workloads():
+        decision, policy = look.decisions[workload.key], look.view.policy_asked_by(workload)
         notes = tuple(dict.fromkeys((*decision.findings, *policy.problems)))
         if not policy.enabled and not notes:
             continue
@@ -128,6 +135,7 @@ def _opted_in(look: Look) -> Iterator[Json]:
             "ok": not problems,
             "reason": (standing or decision.status.reason).value,
             "findings": [describe_note(note) for note in notes],
+            **describe_timing(take_snapshot(look.view, workload)),
         }
 
 
@@ -140,7 +148,7 @@ def _unscalable(look: Look) -> Iterator[Json]:
         if not labelled or owner in seen or view.workload_of(pod):
             continue
         seen.add(owner)
-        if look.view.settings.serves(pod.key.namespace):
+        if look.covers(pod.key.namespace):
             note = Note(Reason.OWNER_NOT_SCALABLE, f"reactor cannot scale a {owner.kind}")
             verdict = {"protected": False, "ok": False, "reason": note.reason.value}
             yield {**describe_key(owner), **verdict, "findings": [describe_note(note)]}
@@ -148,14 +156,16 @@ def _unscalable(look: Look) -> Iterator[Json]:
 
 def _blockers(look: Look) -> Iterator[Json]:
     """Workloads that a drain hangs on or takes down, and that a label would protect."""
-    for workload in _served(look):
-        policy, replicas = look.view.policy_of(workload), workload.replicas
+    for workload in look.workloads():
+        policy, replicas = look.view.policy_asked_by(workload), workload.replicas
         if not replicas or (policy.enabled and replicas <= policy.up_to_replicas):
             continue
         snapshot = take_snapshot(look.view, workload)
         closed = [budget.name for budget in snapshot.budgets if not budget.opens_at(1)]
         if replicas == 1 and closed:
             why = f"the budget {closed[0]} blocks drains"
+        elif replicas == 1 and snapshot.pods and workload.policy_labels != _OPTED_OUT:
+            why = "a drain takes its only pod down"
         elif node := shared_node(snapshot):
             why = f"its {replicas} replicas all run on node {node}"
         else:

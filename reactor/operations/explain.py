@@ -14,24 +14,26 @@ from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
 from reactor.model.durations import format_duration
-from reactor.model.errors import ReactorError
 from reactor.model.facts import Inbox
 from reactor.model.notices import NODE_CAUSES, Cause
-from reactor.model.objects import Key, Node, Pod, Workload
-from reactor.model.text import printable
+from reactor.model.objects import Key, Node, Pod
 from reactor.model.view import View
 from reactor.move.snapshot import take_snapshot
-from reactor.operations.look import Look, describe_key, describe_note, describe_signal
+from reactor.operations.history import last_move
+from reactor.operations.look import (
+    Look,
+    describe_key,
+    describe_note,
+    describe_signal,
+    describe_timing,
+)
 from reactor.operations.status import describe_workload
 
 _NOMINATION_SHOWS_FOR = 150.0  # Karpenter repeats the Event every two minutes while it holds
 
 
 async def explain_node(client: Client, look: Look, name: str) -> Json:
-    view = look.view
-    node = view.node(name)
-    if node is None:
-        raise ReactorError(f"there is no node {printable(name)}; kubectl get nodes lists them")
+    view, node = look.view, look.node(name)
     events, inboxes = await _events_about(client, node), dict[Key, Inbox]()
     acceptor = Acceptor(view, inboxes)
     for event in events:  # `blocked` is never stored, so it is read where it comes from
@@ -50,6 +52,7 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
     ]
     obstacle = judge(view, node, cause).obstacle if cause.paced else None
     return {
+        **look.preamble,
         "node": name,
         "nodePool": node.pool or None,
         "nodeClaim": claim.name if claim else None,
@@ -61,17 +64,19 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
     }
 
 
-def explain_workload(look: Look, key: Key) -> Json:
-    workload = look.view.get(key, Workload)
-    if workload is None:
-        raise ReactorError(f"there is no {printable(str(key))}; name its namespace with -n")
+async def explain_workload(client: Client, look: Look, key: Key) -> Json:
+    workload = look.workload(key)
     snapshot = take_snapshot(look.view, workload)
     policy = snapshot.policy
     return {
+        **look.preamble,
         **describe_workload(look, workload),
+        **describe_timing(snapshot),
+        "lastMove": await last_move(client, key),
         "findings": [describe_note(note) for note in look.decisions[key].findings],
         "policy": {
             "enabled": policy.enabled,
+            "paused": snapshot.pause is not None,
             "scale-down-after": format_duration(policy.scale_down_after),
             "timeout": format_duration(policy.timeout),
             "causes": [cause.value for cause in NODE_CAUSES if cause in policy.causes],

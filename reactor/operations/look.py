@@ -1,26 +1,42 @@
 """The cluster as the service would see it now."""
 
 import asyncio
+import difflib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from reactor.config import SettingError
 from reactor.controller.engine import survey
 from reactor.controller.reach import namespaces_to_probe
 from reactor.kinds.resource import Json
-from reactor.kube.caches import Caches
+from reactor.kube.caches import OTHER_NAMESPACES, Caches
 from reactor.kube.client import Client
+from reactor.kube.noticeboard import Installation
 from reactor.kube.probe import reaches_webhook
 from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
+from reactor.model.errors import ReactorError
 from reactor.model.facts import Inbox, Unreached
 from reactor.model.notices import Signal
-from reactor.model.objects import Key, Node, namespace_key
+from reactor.model.objects import Key, Namespace, Node, Workload, namespace_key
 from reactor.model.reasons import Note
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
-from reactor.model.text import timestamp
+from reactor.model.text import printable, timestamp
 from reactor.model.view import View
+from reactor.move.snapshot import Snapshot
+from reactor.operations.service import describe_service
+
+
+@dataclass(frozen=True)
+class Question:
+    """Whom a command asks, by which settings, and about which namespaces."""
+
+    client: Client
+    settings: Settings
+    installation: Installation
+    scope: tuple[str, ...]  # empty: all
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,38 @@ class Look:
     view: View
     decisions: dict[Key, Decision]
     reach: dict[str, bool | None]  # whether the API server reaches the webhook, by namespace
+    question: Question
+    unseen: list[str]  # what this account may not read
+
+    @property
+    def is_confined(self) -> bool:
+        return OTHER_NAMESPACES in self.unseen
+
+    @property
+    def preamble(self) -> Json:
+        """What every answer says first."""
+        return {"service": describe_service(self.question.installation), "unseen": self.unseen}
+
+    def covers(self, namespace: str) -> bool:
+        return not self.question.scope or namespace in self.question.scope
+
+    def workloads(self) -> list[Workload]:
+        covered = (one for one in self.view.all(Workload) if self.covers(one.key.namespace))
+        return sorted(covered, key=lambda one: (one.key.namespace, one.key.name))
+
+    def workload(self, key: Key) -> Workload:
+        workload = self.view.get(key, Workload)
+        if workload is None:
+            raise ReactorError(f"there is no {printable(str(key))}; name its namespace with -n")
+        return workload
+
+    def node(self, name: str) -> Node:
+        node = self.view.node(name)
+        if "nodes" in self.unseen:
+            raise ReactorError("this account may not list nodes; ask about a workload instead")
+        if node is None:
+            raise ReactorError(f"there is no node {printable(name)}; kubectl get nodes lists them")
+        return node
 
     def signals_of(self, node: Node) -> tuple[Signal, ...]:
         departure = departure_of(self.view, node)
@@ -39,15 +87,32 @@ class Look:
         return replace(self, decisions=survey(store, view.settings, view.now, inboxes))
 
 
-async def look_at(client: Client, settings: Settings) -> Look:
+async def look_at(question: Question, progress: Callable[[str], None] = lambda _: None) -> Look:
+    client, scope = question.client, question.scope
     caches = Caches(client)
-    await caches.fill()
+    unseen = await caches.fill_as_allowed(next(iter(scope), client.namespace), progress)
     store, now = caches.store, time.time()
-    reach = await _probe(client, namespaces_to_probe(View(store, settings, now)))
+    settings = replace(question.settings, only_looking=True)
+    view = View(store, settings, now)
+    if OTHER_NAMESPACES not in unseen and "namespaces" not in unseen:
+        _reject_unknown_namespaces(scope, [one.name for one in view.all(Namespace)])
+    asked_about = replace(settings, namespaces=frozenset(scope) or settings.namespaces)
+    reach = await _probe(client, namespaces_to_probe(View(store, asked_about, now)))
     settings = replace(settings, has_webhook=settings.has_webhook or any(reach.values()))
     for namespace in (name for name, reached in reach.items() if reached is False):
         store.put(Unreached(key=namespace_key(namespace)))
-    return Look(caches, View(store, settings, now), survey(store, settings, now), reach)
+    if question.installation.pause:
+        store.put(question.installation.pause)
+    decisions = survey(store, settings, now)
+    return Look(caches, View(store, settings, now), decisions, reach, question, unseen)
+
+
+def _reject_unknown_namespaces(asked: Iterable[str], known: list[str]) -> None:
+    for name in asked:
+        if name not in known:
+            nearest = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {nearest[0]}?" if nearest else "kubectl get namespaces lists them"
+            raise SettingError(f"there is no namespace {name}; {hint}")
 
 
 async def _probe(client: Client, namespaces: list[str]) -> dict[str, bool | None]:
@@ -73,11 +138,22 @@ def describe_signal(signal: Signal) -> Json:
     return {"cause": signal.cause.value, "source": signal.source, **times}
 
 
+def describe_timing(snapshot: Snapshot) -> Json:
+    """Of its slowest pod. The margin is what that start-up leaves of its cloud's spot notice."""
+    start_ups = (snapshot.start_up_of(pod) for pod in snapshot.pods)
+    margins = (snapshot.margin_of(pod) for pod in snapshot.pods)
+    return {
+        "startUpSeconds": max((one for one in start_ups if one is not None), default=None),
+        "marginSeconds": min((one for one in margins if one is not None), default=None),
+    }
+
+
 def describe_move(record: MoveRecord) -> Json:
     return {
         "node": record.node,
         "pod": record.pod,
         "cause": record.cause.value,
+        "drill": record.is_drill,
         "baseline": record.baseline,
         "started": _when(record.started),
         "deadline": _when(record.deadline),

@@ -15,6 +15,7 @@ from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.lease import DURATION, NOTICED_WITHIN, RELEASE_ROLE, Lease
+from reactor.model.account import Account
 from reactor.model.decision import Decision
 from reactor.model.facts import kind_key
 from reactor.model.objects import Key, Object
@@ -62,7 +63,7 @@ async def _lease_namespaces(client: Client, settings: LeaseSettings) -> list[str
 async def _clear(client: Client, settings: Settings, wait: float) -> Json:
     caches, told = Caches(client), list[Json]()
 
-    def record(about: Object, note: Note) -> None:
+    def record(about: Object, note: Note, _: Account | None) -> None:
         if note.reason is not Reason.BAD_LABEL:
             told.append(describe_key(about.key) | describe_note(note))
 
@@ -70,7 +71,9 @@ async def _clear(client: Client, settings: Settings, wait: float) -> Json:
     latest = survey(caches.store, settings, time.time())
     before = _unfinished(latest)
     tracer = Tracer("reactor")
-    reconciler = Reconciler(client, caches, settings, Reporter(record, tracer), lambda: True)
+    reconciler = Reconciler(
+        client, caches, settings, Reporter(record, tracer, lambda _: None), lambda: True
+    )
     reconciler.decisions = latest
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(caches.run()), tasks.create_task(reconciler.run())]

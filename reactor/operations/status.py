@@ -3,6 +3,7 @@
 from reactor.kinds.resource import Json
 from reactor.model.facts import Departure
 from reactor.model.objects import Workload
+from reactor.model.reasons import Note, Reason
 from reactor.operations.look import (
     Look,
     describe_key,
@@ -11,20 +12,38 @@ from reactor.operations.look import (
     describe_signal,
 )
 
+# The service words a step as done, since it tells of it afterwards.
+_NOT_YET = {
+    "Created ": "reactor would create ",
+    "Removed ": "reactor would remove ",
+    "Restored ": "reactor would restore ",
+    "Evicted ": "reactor would evict ",
+    "Evicting ": "reactor would evict ",
+    "Put pod ": "reactor would put pod ",
+    "Moved from ": "reactor would finish the move from ",
+    "; scaling from ": "; reactor would scale from ",
+    "; detaching ": "; reactor would detach ",
+    "; restarting": "; reactor would restart it",
+}
+
 
 def status(look: Look) -> Json:
     view, nodes = look.view, []
     moving = sorted(view.moving_workloads(), key=lambda workload: workload.key)
-    served = [workload for workload in moving if view.settings.serves(workload.key.namespace)]
+    served = [workload for workload in moving if look.covers(workload.key.namespace)]
     names = {departure.node.name for departure in view.facts(Departure) if departure.signals}
     names.update(node.name for node in view.fenced_nodes())
     for node in filter(None, map(view.node, sorted(names))):
-        residents = [describe_workload(look, one) for one, _ in view.opted_in_on(node.name)]
+        opted_in = (one for one, _ in view.opted_in_on(node.name))
+        residents = [
+            describe_workload(look, one) for one in opted_in if look.covers(one.key.namespace)
+        ]
         signals = [describe_signal(signal) for signal in look.signals_of(node)]
         nodes.append(
             {"name": node.name, "fenced": node.fenced, "signals": signals, "workloads": residents}
         )
-    return {"surges": [describe_workload(look, workload) for workload in served], "nodes": nodes}
+    surges = [describe_workload(look, workload) for workload in served]
+    return {**look.preamble, "surges": surges, "nodes": nodes}
 
 
 def describe_workload(look: Look, workload: Workload) -> Json:
@@ -34,6 +53,19 @@ def describe_workload(look: Look, workload: Workload) -> Json:
         **describe_key(workload.key),
         "replicas": workload.replicas,
         "phase": decision.phase.value,
-        **describe_note(decision.status),
+        **describe_note(_as_it_stands(look, workload)),
         "surge": describe_move(record) if record else None,
     }
+
+
+def _as_it_stands(look: Look, workload: Workload) -> Note:
+    """A command carries nothing out, so a step that it finds is one that has not happened."""
+    decision = look.decisions[workload.key]
+    if "nodes" in look.unseen and look.view.is_moving(workload):
+        return Note(Reason.SURGE_STARTED, "It is being moved; its Events show the steps")
+    message = decision.status.message
+    for done, not_yet in _NOT_YET.items():
+        message = message.replace(done, not_yet)
+    if message == decision.status.message:
+        return decision.status
+    return Note(Reason.PENDING, message.rpartition(". Then: ")[2])

@@ -1,4 +1,4 @@
-"""Every metric. Labels come from fixed vocabularies, and each series exists from the start."""
+"""Every metric. Each series exists from the start, but for those that name a namespace."""
 
 from itertools import product
 
@@ -13,6 +13,10 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 MESSAGES = Counter("reactor_messages", "Messages read, by what they held.", ["outcome"])
 NOTICES = Counter("reactor_notices", "Notices, by cause and outcome.", ["cause", "outcome"])
 SURGES = Counter("reactor_surges", "Surges that ended, by outcome.", ["outcome"])
+_PER_MOVE = ("namespace", "cause", "outcome")
+MOVES = Counter("reactor_moves", "Moves that ended. A drill's cause is drill.", _PER_MOVE)
+MOVE_DOWNTIME = Counter("reactor_move_down_seconds", "Their time with no ready pod.", _PER_MOVE)
+ACCOUNTS = Counter("reactor_accounts", "Tries to publish the account of a move.", ["outcome"])
 REPORTS = Counter("reactor_reports", "Things reported, by reason.", ["reason"])
 EXTRA_REPLICA = Counter("reactor_extra_replica_seconds", "Time at the extra replica.")
 DOWNTIME = Counter("reactor_downtime_seconds", "Time with no ready pod during surges.")
@@ -39,6 +43,8 @@ KAFKA_EXPECTED = Gauge("reactor_kafka_expected", "1 while this process should be
 KAFKA_CONNECTED = Gauge("reactor_kafka_connected", "1 while Kafka answers and has every topic.")
 KAFKA_LAG = Gauge("reactor_kafka_lag", "Messages not yet read, over all partitions.")
 LEADER = Gauge("reactor_leader", "1 on the process that holds the Lease.")
+PAUSED = Gauge("reactor_paused", "1 while the whole cluster is paused.")
+DRY_RUN = Gauge("reactor_dry_run", "1 on a process that only logs what it would do.")
 CACHES_CURRENT = Gauge("reactor_caches_current", "1 while the watches work.")
 EVICTIONS = Counter("reactor_evictions", "Evictions that the webhook saw, by answer.", ["answer"])
 WEBHOOK_EXPECTED = Gauge("reactor_webhook_expected", "1 on a leader that serves the webhook.")
@@ -54,6 +60,7 @@ for _metric, _series in (
     (WRITE_FAILURES, product(("conflict", "denied", "unavailable"))),
     (UNPROTECTED_WORKLOADS, product(UNPROTECTED)),
     (EVICTIONS, product(("held", "let_go", "ignored", "malformed"))),
+    (ACCOUNTS, product(("published", "failed", "dropped"))),
     (BRIDGE_EVENTS, product(("published", "expired", "dropped"))),
 ):
     for _labels in _series:

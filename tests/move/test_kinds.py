@@ -176,7 +176,7 @@ def test_a_canary_pod_is_no_spare_for_a_stable_one(world):
     world.until(lambda: world.story().nodes() == [b, b])
 
 
-def test_up_to_replicas_moves_each_pod_of_a_small_workload_whose_budget_is_closed(world):
+def test_up_to_replicas_moves_as_many_pods_as_the_budget_needs(world):
     a = world.node("a")
     pair = {"spec": {"replicas": 2}, "labels": {"up-to-replicas": "2"}}
     closed = world.deploy("closed", budget={"minAvailable": 2}, **pair)
@@ -190,7 +190,9 @@ def test_up_to_replicas_moves_each_pod_of_a_small_workload_whose_budget_is_close
 
     world.until(lambda: closed.nodes() == [b, b] and closed.counts == [2, 3, 2, 3, 2])
     assert min(count for _, count in closed.ready[1:]) == 2
-    assert (opened.counts, unasked.counts) == ([2], [2])
+    # Its budget is open, but both of its pods are on the node.
+    world.until(lambda: opened.counts == [2, 3, 2] and b in opened.nodes())
+    assert unasked.counts == [2]
     world.expect_clean()
 
 

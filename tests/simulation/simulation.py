@@ -10,7 +10,7 @@ from collections import defaultdict
 from reactor.controller.engine import DERIVING, Engine
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
-from reactor.model.facts import Departure, Fence, Grant, Memory, Prospect, Request, Setback
+from reactor.model.facts import Departure, Fence, Grant, Memory, Phase, Prospect, Request, Setback
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
@@ -128,16 +128,22 @@ class Simulation(Cluster):
         for step in self.engine.steps():
             if decision := self.engine.run(step, self.now).decision:
                 assert decision.write is None, f"{step} was not woken for {decision.write}"
-                assert decision.status.reason is self.status(step).reason, f"{step} was not woken"
+                stale = f"{step} was not woken for {decision.status}, and says {self.status(step)}"
+                assert decision.status.reason is self.status(step).reason, stale
         assert [dict(self.cache.table(kind)) for kind in _WORKED_OUT] == before
 
     def _check_fences(self):
         for node in self.truth.fenced_nodes():
             if node.key not in self.faults:
-                assert any(self._needs_fence(key, node) for key in self.declared), node.name
+                assert any(self._needs_fence(key, node) for key in self.declared), (
+                    node.name,
+                    [(self.status(key), self.nodes_of(key)) for key in self.declared],
+                )
 
     def _needs_fence(self, key, node):
         record, pods = self.truth.record_of(self.workload(key)), self.pods(key)
+        if record is None and self.decisions[key].phase is Phase.STARTING:
+            record = self.decisions[key].record  # it went with a detached pod
         if not self.placement(key).selects(node.labels):
             return False
         if record and record.node_uid == node.uid:

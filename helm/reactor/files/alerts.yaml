@@ -2,11 +2,17 @@ groups:
   - name: reactor
     rules:
       - alert: ReactorHasNoLeader
-        expr: absent(reactor_leader == 1)
+        expr: absent(reactor_leader == 1) and absent(reactor_dry_run == 1)
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: No reactor process leads, so nothing is protected and budgets block drains.
+      - alert: ReactorPausedForLong
+        expr: max(reactor_paused) == 1 or max(reactor_unprotected_workloads{reason="Paused"}) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: The cluster or a workload has been paused for four hours; see reactor check.
       - alert: ReactorCannotWatch
         expr: reactor_caches_current == 0
         for: 5m
@@ -60,7 +66,7 @@ groups:
         annotations:
           summary: RBAC or an admission policy refuses reactor's writes, or they keep failing.
       - alert: ReactorUnprotectedWorkloads
-        expr: reactor_unprotected_workloads > 0
+        expr: reactor_unprotected_workloads{reason!="Paused"} > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -11,6 +11,15 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{ include "reactor.instance" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- with omit (.Values.commonLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/version" "app.kubernetes.io/managed-by" }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ component). The selector's own labels win. */}}
+{{- define "reactor.podLabels" -}}
+{{- $values := (first .).Values -}}
+{{ merge (include "reactor.selector" . | fromYaml) ($values.podLabels | default dict) ($values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{/* Takes (list $ component). */}}
@@ -50,6 +59,9 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- $kafka := .Values.kafka }}
 {{- if $kafka.brokers }}
 {{- $values := dict "kafkaBrokers" $kafka.brokers "kafkaTopic" $kafka.topics "kafkaSecurityProtocol" $kafka.securityProtocol }}
+{{- if and $kafka.existingSecret (eq $kafka.securityProtocol "PLAINTEXT") }}
+{{- fail "kafka.existingSecret is set, but PLAINTEXT uses no credentials; set kafka.securityProtocol to SASL_SSL, SASL_PLAINTEXT or SSL" }}
+{{- end }}
 {{- $files := pick $kafka.secretKeys "ca" "cert" "key" }}
 {{- if hasPrefix "SASL" $kafka.securityProtocol }}
 {{- $_ := set $values "kafkaSaslMechanism" $kafka.saslMechanism }}
@@ -77,6 +89,11 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- end }}
 
 {{- define "reactor.controllerEnv" -}}
+{{- range .Values.namespaces }}
+{{- if not (regexMatch "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" .) }}
+{{- fail (printf "namespaces: %q is not a namespace; patterns are not supported, so list each in full" .) }}
+{{- end }}
+{{- end }}
 {{- $own := dict "namespace" .Values.namespaces "leaseName" (include "reactor.name" .) "leaseNamespace" .Release.Namespace }}
 {{- include "reactor.variables" .Values.settings }}
 {{- include "reactor.variables" $own }}
@@ -100,6 +117,9 @@ imagePullSecrets:
 {{- with $values.nodeSelector }}
 nodeSelector: {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- with $values.affinity }}
+affinity: {{- toYaml . | nindent 2 }}
+{{- end }}
 tolerations:
   # Only reactor lifts its fences, so they must never keep it from starting.
   - {key: reactor/leaving, operator: Exists, effect: NoSchedule}
@@ -114,7 +134,11 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 containers:
   - name: reactor
+    {{- if $values.image.digest }}
+    image: "{{ $values.image.repository }}@{{ $values.image.digest }}"
+    {{- else }}
     image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+    {{- end }}
     imagePullPolicy: {{ $values.image.pullPolicy }}
     args: {{ toJson .args }}
     env:
@@ -163,12 +187,18 @@ containers:
     {{- if .webhook }}
     {{- $_ := set $secrets "webhook" ($values.webhook.existingSecret | default (printf "%s-webhook" (include "reactor.name" .root))) }}
     {{- end }}
-    {{- if $secrets }}
+    {{- if or $secrets $values.extraVolumes }}
     volumeMounts:
       {{- range $name, $_ := $secrets }}
       - {name: {{ $name }}, mountPath: /etc/reactor/{{ $name }}, readOnly: true}
       {{- end }}
+      {{- with $values.extraVolumeMounts }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
 volumes:
+  {{- with $values.extraVolumes }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
   {{- range $name, $secretName := $secrets }}
   - name: {{ $name }}
     secret: {secretName: {{ $secretName | quote }}, defaultMode: 288}

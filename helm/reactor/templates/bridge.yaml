@@ -36,7 +36,7 @@ spec:
     matchLabels: {{- $selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- $selector | nindent 8 }}
+      labels: {{- include "reactor.podLabels" (list . "bridge") | nindent 8 }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       {{- include "reactor.pod" (dict "root" . "account" $name "args" (list "bridge") "env" $env "resources" .Values.bridge.resources "serves" true) | nindent 6 }}

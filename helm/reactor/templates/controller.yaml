@@ -1,5 +1,5 @@
 {{- $selector := include "reactor.selector" (list . "controller") }}
-{{- $env := print (include "reactor.controllerEnv" .) (include "reactor.variables" (dict "kafkaGroup" .Values.kafka.group)) }}
+{{- $env := print (include "reactor.controllerEnv" .) (include "reactor.variables" (dict "kafkaGroup" .Values.kafka.group "kafkaHistoryTopic" (.Values.kafka.historyTopic | default ""))) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
@@ -12,11 +12,14 @@ spec:
     matchLabels: {{- $selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- $selector | nindent 8 }}
+      labels: {{- include "reactor.podLabels" (list . "controller") | nindent 8 }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       {{- include "reactor.pod" (dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true "webhook" (include "reactor.hasWebhook" .)) | nindent 6 }}
       topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
@@ -24,6 +27,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {{- $selector | nindent 14 }}
+        {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -38,3 +42,7 @@ spec:
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
+  {{- if .Values.settings.dryRun }}
+  annotations:
+    reactor/dry-run: "true"  # a dry run writes nothing, so the commands learn of it from here
+  {{- end }}

@@ -17,7 +17,8 @@ spec:
   selector:
     matchLabels: {{- include "reactor.instance" . | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics}
+    # The label `namespace` of a move is its workload's, and not that of reactor's pod.
+    - {port: http, path: /metrics, honorLabels: true}
 {{- end }}
 {{- if .Values.monitoring.prometheusRule }}
 ---

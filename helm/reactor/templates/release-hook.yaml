@@ -10,7 +10,7 @@ spec:
   backoffLimit: 0
   template:
     metadata:
-      labels: {{- include "reactor.selector" (list . "release") | nindent 8 }}
+      labels: {{- include "reactor.podLabels" (list . "release") | nindent 8 }}
     spec:
       restartPolicy: Never
       {{- include "reactor.pod" (dict "root" . "account" (include "reactor.name" .) "args" (list "release" "--hold=1m") "env" (include "reactor.controllerEnv" .) "resources" .Values.resources "serves" false) | nindent 6 }}

@@ -43,6 +43,8 @@ def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
     elif why := _why_not_its_own(snapshot):
         yield Note(Reason.NO_BUDGET, f"reactor/pdb makes no budget, since {why}")
+    elif snapshot.settings.only_looking:  # the service would be making it at this moment
+        yield Note(Reason.NO_BUDGET, "The budget that reactor/pdb asks for does not exist yet")
 
 
 def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
@@ -93,7 +95,7 @@ def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
         return "it is no longer asked for"
     if any(note.reason in LASTING_REFUSALS for note in findings):
         return "it would block drains that reactor cannot resolve"
-    if any(last_moment.has_come(snapshot, pod) for pod in snapshot.pods):
+    if any(last_moment.has_come(snapshot, pod) for pod in snapshot.pods) and not snapshot.pause:
         return "its node's time is nearly up, and no spare is on its way"
     own = snapshot.managed_budget
     for other in snapshot.budgets:

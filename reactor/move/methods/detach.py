@@ -16,6 +16,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.view import View
 from reactor.model.writes import AmendMove, Attach, Detach, EndMove, Evict, StartMove, Write
+from reactor.move.holds import budget
 from reactor.move.methods.costs import steer_to
 from reactor.move.methods.method import (
     Method,
@@ -38,6 +39,11 @@ class DetachPod(Method):
         for kind in ("Service", "NetworkPolicy"):
             if view.fact(Unwatched, kind_key(kind)):
                 yield Note(Reason.CANNOT_DETACH, f"reactor cannot list the kind {kind}")
+        # A share is one of the Deployment's count, which stays; a number may be out of reach.
+        closed = budget.stays_closed(snapshot, pod, spares=1)
+        if closed and isinstance(closed.min_available, int):
+            message = f"The budget {closed.name} would keep the pod even beside a spare"
+            yield Note(Reason.CANNOT_DETACH, message)
         detached = {key: value for key, value in pod.labels.items() if key != HASH_LABEL}
         for key, selector in _selectors_on_hash(view, pod.key.namespace):
             if selector.matches(pod.labels) != selector.matches(detached):

@@ -1,0 +1,114 @@
+"""What the commands that talk to a cluster share: finding the service, and showing the answer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from reactor.cli.options import Command, with_settings
+from reactor.config import KubeSettings, LeaseSettings, NoticeSettings, PolicySettings, SettingError
+from reactor.model.objects import Key
+
+if TYPE_CHECKING:
+    from reactor.kube.client import Client
+    from reactor.operations.look import Question
+
+Result = dict[str, Any]
+
+_KINDS = {
+    "Node": ("node", "nodes", "no"),
+    "Deployment": ("deployment", "deployments", "deploy"),
+    "StatefulSet": ("statefulset", "statefulsets", "sts"),
+    "Rollout": ("rollout", "rollouts", "ro"),
+}
+UNUSED = (
+    "watch_timeout",
+    "kafka_group",
+    "extra_event_reasons",
+    "webhook_cert_file",
+    "webhook_key_file",
+)
+all_namespaces = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Ignore the namespace that the context sets."
+)
+
+
+@dataclass(frozen=True)
+class Asker:
+    kube: KubeSettings
+    policy: PolicySettings
+    notices: NoticeSettings
+    lease: LeaseSettings
+    from_flags: frozenset[str]
+
+    async def question(self, client: "Client", everywhere: bool = False) -> "Question":
+        """Here --namespace says what to look at, and not what the service serves."""
+        from reactor.kube.noticeboard import find_installation
+        from reactor.operations.look import Question
+
+        found = await find_installation(client, self.lease)
+        policy = found.settings_for(
+            replace(self.policy, namespace=()), self.from_flags - {"namespace"}
+        )
+        settings = policy.for_the_rules(found.settings_for(self.notices, self.from_flags))
+        scope = self.policy.namespace or tuple(filter(None, [client.context_namespace]))
+        settings = replace(settings, has_webhook=found.has_webhook)
+        return Question(client, settings, found, () if everywhere else scope)
+
+    def key(self, client: "Client", kind: str, name: str) -> Key:
+        return Key(kind, next(iter(self.policy.namespace), client.namespace), name)
+
+    def show(self, job: Callable[["Client"], Awaitable[Result]], output: str, table: str) -> int:
+        import asyncio
+
+        from reactor.kube.client import connect
+
+        async def call() -> Result:
+            async with connect(self.kube) as client:
+                return await job(client)
+
+        return show(lambda: asyncio.run(call()), output, table)
+
+
+def show(work: Callable[[], Result], output: str, table: str) -> int:
+    from reactor.cli import tables
+    from reactor.telemetry import logs
+
+    logs.configure("error", "text")
+    result = work()
+    tables.show(result, table if output == "table" else output)
+    return 0 if result.get("ok", True) else 1
+
+
+def asking(*more: type, omit: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """The command gets an `Asker`, and then one instance of each further group of settings."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def call(*groups: Any, **given: Any) -> Any:
+            context = click.get_current_context()
+            from_flags = frozenset(
+                name
+                for name in context.params
+                if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+            )
+            kube, policy, notices, lease, *further = groups
+            return command(Asker(kube, policy, notices, lease, from_flags), *further, **given)
+
+        groups = (KubeSettings, PolicySettings, NoticeSettings, LeaseSettings, *more)
+        return with_settings(*groups, omit=(*UNUSED, *omit))(call)
+
+    return decorate
+
+
+def parse_target(words: tuple[str, ...], may_be_node: bool = False) -> tuple[str, str]:
+    word, _, name = "/".join(words).partition("/")
+    spelling = word.lower().split(".")[0]
+    kind = next((kind for kind, spellings in _KINDS.items() if spelling in spellings), None)
+    if kind is None or not name or (kind == "Node" and not may_be_node):
+        first = "node/NAME, " * may_be_node
+        raise SettingError(f"name a {first}deployment/NAME, statefulset/NAME or rollout/NAME")
+    return kind, name

@@ -1,0 +1,102 @@
+"""The command for fire drills."""
+
+import os
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from reactor.cli.asking import Asker, Result, asking
+from reactor.config import KafkaSettings, KubeSettings, SettingError
+from reactor.model.errors import ReactorError
+from reactor.model.notices import NODE_CAUSES, Cause
+from reactor.model.text import printable
+
+if TYPE_CHECKING:
+    from reactor.kube.client import Client
+
+
+@click.command()
+@click.argument("node")
+@click.option(
+    "--cause",
+    type=click.Choice([cause.value for cause in NODE_CAUSES]),
+    default=Cause.INTERRUPTION.value,
+    show_default=True,
+    help="Why the node is said to be leaving.",
+)
+@click.option("--dry-run", is_flag=True, help="Show who would move, and publish nothing.")
+@click.option("--cancel", is_flag=True, help="Withdraw the drills for this node.")
+@asking(KafkaSettings, omit=("max_notice_age", "impersonate", "kafka_history_topic"))
+def notify(
+    asker: Asker, kafka: KafkaSettings, node: str, cause: str, dry_run: bool, cancel: bool
+) -> int:
+    """Publish a notice about NODE, for a fire drill.
+
+    Its opted-in pods really move. The name is checked first if the cluster can be asked.
+    """
+    node = node.removeprefix("node/")
+    if dry_run and cancel:
+        raise SettingError("give either --dry-run or --cancel")
+    if dry_run:
+        return asker.show(lambda client: _rehearse(asker, client, node, cause), "table", "drill")
+    if not kafka.kafka_brokers:
+        raise SettingError("notify needs --kafka-brokers; reactor move needs no Kafka")
+    import asyncio
+
+    from reactor.decode import UnreadableError, encode_notice
+    from reactor.kafka.producer import open_producer
+    from reactor.telemetry import logs
+    from reactor.telemetry.span_context import trace_id
+    from reactor.telemetry.traces import Tracer
+
+    began = time.time()
+    try:
+        message = encode_notice(node, Cause(cause), began, asker.notices.cluster_name or "", cancel)
+    except UnreadableError:
+        raise SettingError(f"{node} is not a node's name; kubectl get nodes lists them") from None
+
+    async def publish(span: str) -> None:
+        await _check_name(asker.kube, node)
+        async with open_producer(kafka) as producer:
+            await producer.publish(node, message, span)
+
+    logs.configure("error", "text")
+    with closing(Tracer("reactor-notify")) as tracer:
+        span = tracer.new_span()
+        asyncio.run(publish(span))
+        tracer.emit("notify", "", began, time.time(), {"k8s.node.name": node}, own=span)
+    what = "the end of the drill" if cancel else cause
+    click.echo(f"Published {what} for {node} to {kafka.kafka_topic[0]}; trace {trace_id(span)}")
+    return 0
+
+
+async def _rehearse(asker: Asker, client: "Client", node: str, cause: str) -> Result:
+    from reactor.operations.drill import rehearse
+    from reactor.operations.look import look_at
+
+    return rehearse(await look_at(await asker.question(client, True)), node, Cause(cause))
+
+
+async def _check_name(kube: KubeSettings, node: str) -> None:
+    """A cluster that was not named, and cannot be asked, does not stop a drill."""
+    from reactor.kinds.registry import NODE
+    from reactor.kube.client import connect
+    from reactor.kube.errors import NotFoundError
+
+    is_named = bool(kube.kubeconfig or kube.context)
+    if not (is_named or "KUBECONFIG" in os.environ or (Path.home() / ".kube/config").exists()):
+        return
+    try:
+        async with connect(kube) as client:
+            try:
+                await client.get(client.path(NODE, name=node))
+            except NotFoundError as error:
+                is_named = True
+                raise ReactorError(f"{error} at {client.host}; choose with --context") from None
+    except ReactorError as error:
+        if is_named:
+            raise
+        click.echo(f"The node's name was not checked: {printable(str(error), 500)}", err=True)

@@ -1,0 +1,133 @@
+"""The Lease as a noticeboard: the leader posts its settings there, and people post a pause."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import orjson
+
+from reactor.config import LeaseSettings, NoticeSettings, PolicySettings, WebhookSettings
+from reactor.kinds.registry import LEASE
+from reactor.kinds.resource import Json, annotations_of, moment
+from reactor.kube.client import Client
+from reactor.kube.errors import DeniedError, NotFoundError
+from reactor.kube.lease import DURATION, RELEASE_ROLE, Lease
+from reactor.model import names
+from reactor.model.errors import ReactorError
+from reactor.model.facts import CLUSTER, Pause
+from reactor.model.text import timestamp
+
+Group = TypeVar("Group", PolicySettings, NoticeSettings)
+
+_CHART_LABEL = "app.kubernetes.io/name=reactor"
+_USUAL_NAMESPACE = "reactor"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What a command can learn about the service."""
+
+    state: str  # running, paused, dry, stopped or unknown
+    namespace: str = ""
+    name: str = ""
+    pause: Pause | None = None
+    posted: Json | None = None  # the settings of the leader, if one is running
+
+    @property
+    def has_webhook(self) -> bool:
+        return bool(self.posted and self.posted.get("webhook"))
+
+    def settings_for(self, given: Group, from_flags: frozenset[str]) -> Group:
+        """The leader's own settings, less those that the command was given itself."""
+        posted = {
+            field.name: _as_setting(self.posted[field.name], field.metadata["arguments"])
+            for field in fields(given)
+            if self.posted and field.name in self.posted and field.name not in from_flags
+        }
+        return replace(given, **posted)
+
+
+def announcing(
+    policy: PolicySettings, notices: NoticeSettings, webhook: WebhookSettings
+) -> dict[str, str]:
+    posted = vars(policy) | vars(notices) | {"webhook": webhook.webhook_address is not None}
+    return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
+
+
+def pause_on(lease: Json | None) -> Pause | None:
+    """Its value is `SINCE/UNTIL`. Whatever else somebody has written there pauses with no end."""
+    text = annotations_of(lease).get(names.PAUSED) if lease else None
+    if text is None or text.lower() == "false":
+        return None
+    since, _, until = text.partition("/")
+    return Pause(key=CLUSTER, since=moment(since) or 0.0, until=moment(until) or math.inf)
+
+
+async def post_pause(client: Client, found: Installation, pause: Pause | None) -> None:
+    until = timestamp(pause.until) if pause and pause.until < math.inf else ""
+    text = f"{timestamp(pause.since)}/{until}" if pause else None
+    path = client.path(LEASE, found.namespace, found.name)
+    lease = await client.get(path)
+    annotations = {
+        key: value for key, value in annotations_of(lease).items() if key != names.PAUSED
+    }
+    lease["metadata"]["annotations"] = annotations | ({names.PAUSED: text} if text else {})
+    await client.call("PUT", path, lease)  # `update` is the right that reactor's own role has
+
+
+async def find_installation(client: Client, settings: LeaseSettings) -> Installation:
+    try:
+        leases = await _leases(client, settings)
+    except DeniedError:
+        return Installation("unknown")
+    found = [_installation(client, lease) for lease in leases]
+    active = [one for one in found if one.state != "stopped"] or found[:1]
+    if len(active) > 1:
+        places = " and ".join(f"{one.namespace}/{one.name}" for one in active)
+        raise ReactorError(f"reactor runs twice, as {places}; choose with --lease-namespace")
+    return active[0] if active else Installation("stopped")
+
+
+async def _leases(client: Client, settings: LeaseSettings) -> list[Json]:
+    name, path = settings.lease_name, client.path(LEASE)
+    if not settings.lease_namespace:
+        with suppress(DeniedError):
+            named = await client.get(path, fieldSelector=f"metadata.name={name}")
+            labelled = await client.get(path, labelSelector=_CHART_LABEL)
+            leases = (*named["items"], *labelled["items"])
+            return list({lease["metadata"]["uid"]: lease for lease in leases}.values())
+    try:
+        namespace = settings.lease_namespace or _USUAL_NAMESPACE
+        return [await client.get(client.path(LEASE, namespace, name))]
+    except NotFoundError:
+        return []
+
+
+def _installation(client: Client, lease: Json) -> Installation:
+    meta, spec, annotations = lease["metadata"], lease.get("spec") or {}, annotations_of(lease)
+    pause = pause_on(lease)
+    pause = pause if pause and time.time() < pause.until else None
+    found = Installation("stopped", meta["namespace"], meta["name"], pause)
+    is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
+    if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):
+        return replace(found, state="dry") if names.DRY_RUN in annotations else found
+    posted = None
+    with suppress(orjson.JSONDecodeError):
+        posted = orjson.loads(annotations.get(names.SERVICE_SETTINGS, ""))
+    state = "paused" if pause else "running"
+    return replace(found, state=state, posted=posted if isinstance(posted, dict) else None)
+
+
+def _as_setting(value: Any, arguments: Json) -> Any:
+    """Words go through the flag's own parser, and so become causes and methods again."""
+
+    def parsed(item: Any) -> Any:
+        text = "=".join(item) if isinstance(item, list) else item
+        return arguments["type"].parse(text) if isinstance(text, str) else item
+
+    try:
+        return tuple(map(parsed, value)) if arguments["multiple"] else parsed(value)
+    except (ValueError, TypeError) as error:
+        raise ReactorError(f"the service's settings are not for this version: {error}") from None

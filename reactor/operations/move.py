@@ -1,0 +1,116 @@
+"""Moves one workload on request. It marks the pods, and follows the service by its Events."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from reactor.kinds.registry import POD
+from reactor.kinds.resource import Json
+from reactor.kube.client import Client
+from reactor.kube.errors import ApiError
+from reactor.kube.events import own_events
+from reactor.kube.writes import ask_to_move
+from reactor.model import names
+from reactor.model.errors import ReactorError
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Pod
+from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
+from reactor.move.refusals import refusals
+from reactor.move.snapshot import Snapshot, take_snapshot
+from reactor.operations.advice import advise
+from reactor.operations.history import account_in
+from reactor.operations.look import Look, describe_key
+
+_POLL_EVERY = 0.3
+_ANSWER_WITHIN = 40.0  # longer than it takes a standby to become the leader
+_ONLY_WEAKEN = (Reason.NO_BUDGET, Reason.BUDGET_HOLDS_NOTHING, Reason.TWO_BUDGETS, Reason.NO_ROOM)
+_STOPS = {*UNPROTECTED, Reason.STUCK, Reason.WRITE_DENIED} - set(_ONLY_WEAKEN)
+
+
+async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -> Json:
+    client, snapshot = look.question.client, take_snapshot(look.view, look.workload(key))
+    pods = _pods_to_move(look, snapshot)
+    seen = {event["metadata"]["uid"] for event in await _events_about(client, key)}
+    for pod in pods:
+        await ask_to_move(client, pod, Cause.REQUEST, time.time())
+    show(f"Asked reactor at {client.host} to move {key}.")
+    result = {**describe_key(key), "cluster": client.host}
+    if not waits:
+        return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
+    patience = 2 * snapshot.policy.timeout + snapshot.policy.scale_down_after + _ANSWER_WITHIN
+    try:
+        last = await _follow(client, key, pods, seen, patience, show)
+    except ReactorError:
+        await _withdraw(client, pods)
+        raise
+    if last["reason"] != Reason.MOVED:
+        await _withdraw(client, pods)
+    outcome = {"reason": last["reason"], "message": last["message"], "move": account_in(last)}
+    return result | {"ok": last["reason"] == Reason.MOVED, **outcome}
+
+
+def _pods_to_move(look: Look, snapshot: Snapshot) -> list[Pod]:
+    workload, service = snapshot.workload, look.preamble["service"]
+    key, pods = workload.key, [pod for pod in snapshot.active_pods if pod.node]
+    if not snapshot.policy.enabled or workload.replicas > snapshot.policy.up_to_replicas:
+        fix = advise(look, workload).as_json()["fix"]
+        raise ReactorError(f"{Reason.NOT_OPTED_IN}: reactor does not look after {key}. {fix}")
+    if not pods:
+        raise ReactorError(f"{Reason.NO_PODS}: {key} has no pod on a node")
+    if look.view.is_moving(workload):
+        raise ReactorError(f"{key} is being moved already; reactor explain shows how far that is")
+    obstacles = (snapshot.pause, *(note for pod in pods for note in refusals(snapshot, pod)))
+    if obstacle := next(filter(None, obstacles), None):
+        raise ReactorError(f"{obstacle.reason}: {obstacle}")
+    if service["state"] in ("stopped", "dry"):
+        raise ReactorError(service["message"])
+    return pods
+
+
+async def _follow(
+    client: Client,
+    key: Key,
+    pods: list[Pod],
+    seen: set[str],
+    patience: float,
+    show: Callable[[str], None],
+) -> Json:
+    """Shows each new Event, and returns the one that ends the matter."""
+    allowed, began = _ANSWER_WITHIN, time.monotonic()
+    while time.monotonic() < began + allowed:
+        for event in await _events_about(client, key):
+            if event["metadata"]["uid"] in seen:
+                continue
+            seen.add(event["metadata"]["uid"])
+            reason = event.get("reason", "")
+            show(f"{time.monotonic() - began:5.1f}s  {reason}  {event.get('message', '')}")
+            if reason == Reason.MOVED and await _any_is_left(client, pods):
+                allowed += patience  # its replicas go a few at a time
+            elif reason in OUTCOMES or reason in _STOPS:
+                return event
+            elif reason == Reason.SURGE_STARTED:
+                allowed = max(allowed, patience)
+        await asyncio.sleep(_POLL_EVERY)
+    raise ReactorError(f"reactor has not moved {key}; reactor explain says what it waits for")
+
+
+async def _any_is_left(client: Client, pods: list[Pod]) -> bool:
+    for pod in pods:
+        with suppress(ApiError):
+            meta = (await client.get(client.path(POD, pod.key.namespace, pod.name)))["metadata"]
+            if meta["uid"] == pod.uid and "deletionTimestamp" not in meta:
+                return True
+    return False
+
+
+async def _withdraw(client: Client, pods: list[Pod]) -> None:
+    """Or else a move could start long after the command has said that it failed."""
+    for pod in pods:
+        patch = {"metadata": {"uid": pod.uid, "annotations": {names.ASKS[Cause.REQUEST]: None}}}
+        with suppress(ApiError):
+            await client.patch(client.path(POD, pod.key.namespace, pod.name), patch)
+
+
+async def _events_about(client: Client, key: Key) -> list[Json]:
+    return await own_events(client, key.namespace, (key.kind, key.name))

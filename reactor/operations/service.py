@@ -1,0 +1,59 @@
+"""Whether the service is running, and pausing it."""
+
+import asyncio
+import math
+import time
+from dataclasses import replace
+
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
+
+from reactor.kinds.resource import Json
+from reactor.kube.client import Client
+from reactor.kube.errors import ConflictError
+from reactor.kube.lease import NOTICED_WITHIN
+from reactor.kube.noticeboard import Installation, post_pause
+from reactor.model.errors import ReactorError
+from reactor.model.facts import CLUSTER, Pause
+from reactor.model.text import timestamp
+
+_STATES = {
+    "running": "reactor is running.",
+    "paused": "reactor is running.",
+    "dry": "reactor is installed as a dry run, so it holds and moves nothing.",
+    "stopped": "No reactor service is running, so nothing is moved until one does.",
+    "unknown": "This account may not read reactor's Lease, so it cannot tell whether reactor runs.",
+}
+
+
+def describe_service(found: Installation) -> Json:
+    pause, message = found.pause, _STATES[found.state]
+    until = timestamp(pause.until) if pause and pause.until < math.inf else None
+    if pause:
+        message += f" It is paused until {until or 'reactor resume'}, and starts no move."
+    return {
+        "state": found.state,
+        "paused": pause is not None,
+        "pausedUntil": until,
+        "lease": f"{found.namespace}/{found.name}" if found.name else None,
+        "settingsKnown": found.posted is not None,
+        "message": message,
+    }
+
+
+async def set_pause(client: Client, found: Installation, seconds: float | None) -> Json:
+    """Pauses for that long, or resumes if it is None. Returns once the leader has noticed."""
+    if not found.name:
+        raise ReactorError(
+            "cannot find reactor's Lease, on which a pause is kept; install reactor, or name "
+            "the Lease with --lease-namespace and --lease-name"
+        )
+    now = time.time()
+    since = found.pause.since if found.pause else now
+    pause = None if seconds is None else Pause(key=CLUSTER, since=since, until=now + seconds)
+    await AsyncRetrying(
+        retry=retry_if_exception_type(ConflictError), stop=stop_after_attempt(8), reraise=True
+    )(post_pause, client, found, pause)
+    if found.state in ("running", "paused"):
+        await asyncio.sleep(NOTICED_WITHIN)
+        found = replace(found, state="paused" if pause else "running")
+    return {"cluster": client.host, "service": describe_service(replace(found, pause=pause))}
