@@ -12,7 +12,9 @@ from click.core import ParameterSource
 
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
+from reactor.model.names import FENCE_TAINT
 from reactor.model.notices import NODE_CAUSES, POD_CAUSES, Cause
+from reactor.model.placement import fence_under
 from reactor.model.policy import Policy, parse_method
 from reactor.model.records import MethodName
 from reactor.model.settings import Settings
@@ -166,6 +168,9 @@ def _extras(what: str) -> Any:
 
 _dns_name = _matching(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", "a Kubernetes name")
 _namespace = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace; list each in full")
+_taint_key = _matching(
+    r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", "a taint key"
+)
 _topic = _matching(r"[-._A-Za-z0-9]{1,249}", "a topic name")
 
 
@@ -279,6 +284,7 @@ class PolicySettings:
     max_fenced_share: float = setting(
         "25%", "Nodes that may be fenced on notices alone; three always may.", _share, "SHARE"
     )
+    fence_taint: str = setting(FENCE_TAINT, "The key of the fence's taint.", _taint_key, "KEY")
 
     def for_the_rules(self, notices: NoticeSettings) -> Settings:
         return Settings(
@@ -296,6 +302,7 @@ class PolicySettings:
             backoff=self.backoff,
             max_paced_surges=self.max_paced_surges,
             max_fenced_share=self.max_fenced_share,
+            fence=fence_under(self.fence_taint),
             extra_taints=dict(self.extra_taints),
             extra_conditions=dict(self.extra_conditions),
         )

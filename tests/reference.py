@@ -37,7 +37,7 @@ def metric_table():
     for metric in vars(metrics).values():
         if isinstance(metric, MetricWrapperBase):
             [family] = metric.collect()
-            labels = {name for sample in family.samples for name in sample.labels} - {"le"}
+            labels = metric._labelnames
             name = family.name + "_total" * (family.type == "counter")
             rows.append([f"`{name}`", family.type, ", ".join(sorted(labels)), family.documentation])
     return table(["Metric", "Type", "Labels", "Meaning"], dict.fromkeys(map(tuple, rows)))

@@ -28,6 +28,7 @@ settings:
   backoff: 5m
   maxPacedSurges: 5
   maxFencedShare: 25%
+  fenceTaint: reactor/leaving
   watchTimeout: 30s
   logLevel: info
   dryRun: false
@@ -81,6 +82,8 @@ otlp:
 # Hold reactor's account to the few fields that it needs, where the cluster has that API.
 admissionPolicies:
   enabled: true
+  # Labels and annotations that other tools' mutating webhooks change whenever an object is updated.
+  mutatedKeys: []
 
 # Run `reactor release` before an uninstall, so that no workload is left at two replicas.
 releaseOnUninstall: true
@@ -113,5 +116,5 @@ networkPolicy:
   enabled: false
   metricsFrom: []  # NetworkPolicy peers; empty: anywhere
   webhookFrom: []  # the API server's addresses, as ipBlock peers; empty: anywhere
-  # Besides DNS: the API server, Kafka and OTLP.
+  # Besides DNS: the API server, Kafka and OTLP. With kafka.awsRegion, EKS Pod Identity is open too.
   egressPorts: [443, 6443, 9092, 9093, 9094, 9096, 9098, 4318]

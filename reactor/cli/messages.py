@@ -74,6 +74,7 @@ def _fields(notice: Notice) -> dict[str, Any]:
         **{name: timestamp(value) if value else None for name, value in times.items()},
         "source": notice.source,
         "cluster": notice.cluster or None,
+        **({"withdrawn": True} if notice.withdraws else {}),
     }
 
 
@@ -84,4 +85,5 @@ def _sentence(notice: Notice) -> str:
     )
     when = f"at {fields['time']}" if notice.time else "with no time of its own"
     subject = f"{notice.subject.kind} {notice.subject.name}"
-    return f"{notice.cause}: {subject} {when} ({notice.source}){''.join(extras)}"
+    cause = f"{notice.cause} withdrawn" if notice.withdraws else notice.cause
+    return f"{cause}: {subject} {when} ({notice.source}){''.join(extras)}"

@@ -29,6 +29,7 @@ _UNSAID = (
     Reason.NO_ROOM,
     Reason.PAUSED,
     Reason.COUNT_IN_GIT,
+    Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
 )

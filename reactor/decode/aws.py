@@ -1,25 +1,25 @@
 """AWS's own notices, which name an instance and not a node."""
 
 import re
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 from reactor.decode import limits
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import parse_time
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.model.notices import AWS_HEALTH, SPOT_NOTICE_SECONDS, Cause, Notice
 from reactor.model.text import quoted
 
 _LIFECYCLE = "EC2 Instance-terminate Lifecycle Action"
 _STATE_CHANGE = "EC2 Instance State-change Notification"
-_HEALTH = "AWS Health Event"
 _DETAIL_TYPES = {
     "EC2 Spot Instance Interruption Warning": Cause.INTERRUPTION,
     "EC2 Capacity Reservation Instance Interruption Warning": Cause.INTERRUPTION,
     "EC2 Instance Rebalance Recommendation": Cause.REBALANCE,
     _STATE_CHANGE: Cause.DRAIN,
     _LIFECYCLE: Cause.DRAIN,
-    _HEALTH: Cause.MAINTENANCE,
+    AWS_HEALTH: Cause.MAINTENANCE,
 }
 _GOING = ("stopping", "stopped", "shutting-down", "terminated")
 
@@ -40,7 +40,7 @@ def read_eventbridge(detail_type: Any, detail: Any, time: float | None) -> list[
     detail = detail if isinstance(detail, dict) else {}
     if source == _LIFECYCLE:
         return read_lifecycle(detail, time)
-    if source == _HEALTH:
+    if source == AWS_HEALTH:
         return _read_health(detail, time)
     if source == _STATE_CHANGE and detail.get("state") not in _GOING:
         return f"the instance's state is {quoted(text_of(detail.get('state')))}"
@@ -62,6 +62,8 @@ def read_webhook(text: str, time: float | None) -> list[Notice] | str:
     found = _WEBHOOK.search(text[:2000])
     if not found:
         return "the termination handler's webhook names no instance"
+    if "LAUNCH" in found[1] or "ASG Lifecycle Launch" in text[:2000]:
+        return "the termination handler's webhook tells of an instance that has just started"
     cause = _WEBHOOK_KINDS.get(found[1], Cause.DRAIN)
     starts = parse_time(text[:4000].partition("Start Time: ")[2].partition('"')[0])
     deadline = starts if cause is Cause.INTERRUPTION else None
@@ -72,15 +74,17 @@ def _read_health(detail: Mapping[str, Any], time: float | None) -> list[Notice] 
     if (detail.get("service"), detail.get("eventTypeCategory")) != ("EC2", "scheduledChange"):
         return "the AWS Health event is not a scheduled change to EC2"
     entities = detail.get("affectedEntities")
-    if detail.get("statusCode") == "closed" or not isinstance(entities, list):
+    arn, is_closed = text_of(detail.get("eventArn"), 1600), detail.get("statusCode") == "closed"
+    if (is_closed and not arn) or not isinstance(entities, list):
         return "the AWS Health event is closed, or affects nothing"
     if len(entities) > limits.MOST_NOTICES:
         raise limits.too_many_parts()
-    names = (text_of(entity.get("entityValue")) for entity in entities if isinstance(entity, dict))
     starts = parse_time(detail.get("startTime"))
-    notices = [
-        Notice(Cause.MAINTENANCE, subject_of("Instance", name), _HEALTH, time, starts=starts)
-        for name in names
-        if name.startswith("i-")
-    ]
+    event, notices = f"{zlib.crc32(arn.encode()):08x}" if arn else "", []
+    for entity in entities:
+        name = text_of(entity.get("entityValue")) if isinstance(entity, dict) else ""
+        if name.startswith("i-"):
+            is_over = is_closed or entity.get("status") == "RESOLVED"
+            notice = Notice(Cause.MAINTENANCE, subject_of("Instance", name), AWS_HEALTH, time)
+            notices.append(notice._replace(starts=starts, event=event, withdraws=is_over))
     return notices or "the AWS Health event affects no instance"

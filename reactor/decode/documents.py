@@ -12,6 +12,7 @@ import orjson
 from reactor.decode import limits, otlp
 from reactor.decode.result import UnreadableError, text_of
 
+_REGISTRY_PREFIX = 5  # a schema registry's zero byte and schema id
 _SPACE = re.compile(r"\s*")
 _LENIENT = json.JSONDecoder(strict=False)
 
@@ -28,6 +29,9 @@ def documents_in(data: bytes) -> list[Any]:
         pass
     if data[0] == 0x0A and (request := otlp.from_protobuf(data)):
         return [request]
+    if data[0] == 0 and data[_REGISTRY_PREFIX:].lstrip().startswith((b"{", b"[")):
+        with suppress(orjson.JSONDecodeError):
+            return [orjson.loads(data[_REGISTRY_PREFIX:])]
     if data[0] == 0 or data.startswith(b"Obj\x01"):
         raise UnreadableError(
             "avro", "the message looks like Avro, which needs its schema; publish JSON instead"
@@ -39,6 +43,8 @@ def documents_in(data: bytes) -> list[Any]:
     except RecursionError:
         raise limits.too_deep() from None
     except ValueError as error:
+        if data.startswith(b"name=") and b" reason=" in data:  # Grafana Alloy's lines, bare
+            return list(data.decode("utf-8", "replace").split("\n", limits.MOST_NOTICES))
         why = f"the message is neither JSON nor OTLP protobuf: {text_of(str(error))}"
         return [*_whole_lines(data), UnreadableError("malformed", why)]
 

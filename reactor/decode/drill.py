@@ -34,6 +34,8 @@ def read_drill(value: dict[str, Any]) -> Notice:
         raise UnreadableError("malformed", "a Notice's subject is no Node, NodeClaim or Instance")
     cause, time = Cause(value["cause"]), parse_time(value.get("time"))
     deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
+    if value.get("drill") is True:
+        deadline = None  # the node's cloud says how long a notice lasts
     cancels, about = value["kind"] != "Notice", subject_of(kind, subject.get("name"))
     source = DRILL if cancels or value.get("drill") is True else "reactor notify"
     return Notice(cause, about, source, time, deadline, withdraws=cancels)

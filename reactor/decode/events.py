@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from reactor.decode import azure
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import first_time, parse_time
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Notice, Subject
@@ -40,6 +41,8 @@ REASONS = {
     "TerminateScheduled": Cause.DRAIN,
     "RedeployScheduled": Cause.MAINTENANCE,
     "RebootScheduled": Cause.MAINTENANCE,
+    "VMEventScheduled": Cause.MAINTENANCE,
+    "PreemptionScheduled": Cause.INTERRUPTION,
     "Drain": Cause.DRAIN,
 }
 _AZURE_SPOT_SECONDS = 30.0
@@ -69,7 +72,7 @@ def read_event(
 ) -> Notice | str:
     """The notice in an Event whose reason has this cause, or why there is none."""
     reason, kind = text_of(event["reason"], 80), about.get("kind")
-    message = text_of(event.get("message") or event.get("note"), 1000)
+    message = text_of(event["message"], 1000)
     if kind not in ("Node", "NodeClaim"):
         return f"{reason} is about {quoted(text_of(kind))}, not a Node or a NodeClaim"
     if event["reason"] in ("DisruptionBlocked", "DeprovisioningBlocked") and cause is Cause.BLOCKED:
@@ -77,21 +80,29 @@ def read_event(
             cause = Cause.DRAIN
         elif not _BUDGET.search(message.lower()):
             return f"{reason} names nothing that a second replica would cure: {quoted(message)}"
+    elif "ASG Lifecycle Launch" in message:
+        return f"{reason} tells of a node that has just started"
     elif reason == "SQSTermination":
         cause = next((c for words, c in _QUEUE_WORDS if words in message.lower()), cause)
 
     time = _latest_occurrence(event) or outer_time
     stated = _STATED_TIME.search(message) if message else None
     stated_time = parse_time(stated[1].rstrip(".")) if stated else None
+    if reason in azure.REASONS and cause is REASONS.get(reason):
+        scheduled = azure.read_scheduled_event(reason, message)
+        if scheduled and scheduled.cause:
+            cause, stated_time = scheduled.cause, scheduled.time
+        elif scheduled or reason in azure.CONDITIONS:
+            return f"{reason} tells of nothing that takes the node away: {quoted(message)}"
     deadline = starts = None
     if cause is Cause.MAINTENANCE:
         starts = stated_time
-    elif stated_time is not None:
+    elif stated_time is not None and not cause.paced:
         deadline = stated_time
-    elif cause is Cause.INTERRUPTION and time is not None:
+    elif cause is Cause.INTERRUPTION and time is not None and reason in REASONS:
         # A repeat of the warning does not put the interruption off.
         first = first_time(event.get("firstTimestamp"), event.get("deprecatedFirstTimestamp"))
-        notice = _AZURE_SPOT_SECONDS if reason == "PreemptScheduled" else SPOT_NOTICE_SECONDS
+        notice = _AZURE_SPOT_SECONDS if reason in azure.REASONS else SPOT_NOTICE_SECONDS
         deadline = (first if first and 0 <= time - first < notice else time) + notice
     return Notice(cause, _subject(kind, about, message), reason, time, deadline, starts)
 

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reactor.decode import aws, drill, limits, otlp
+from reactor.decode import aws, drill, limits, logs, otlp
 from reactor.decode.documents import documents_in, nested_documents
 from reactor.decode.events import REASONS, read_event
 from reactor.decode.result import Decoded, UnreadableError, text_of
+from reactor.decode.spellings import EVENT, SUBJECT, read_logfmt, respelled
 from reactor.decode.times import first_time
 from reactor.model.notices import Cause, Notice
 from reactor.model.text import quoted
@@ -24,6 +25,7 @@ _TIME_FIELDS = (
     "@timestamp",
     "Timestamp",
 )
+_FLAT = tuple(zip(SUBJECT["kind"], SUBJECT["name"], strict=True))
 _LENT_FIELDS = frozenset({*_TIME_FIELDS, "clusterName"})
 _NESTED_TEXT = re.compile(
     r'[\s\ufeff]{0,64}(?:([{\["])|(?:e[wy]|W[3wy]|I[nl]|77u/)[A-Za-z0-9+/]{12})'
@@ -100,7 +102,7 @@ class _Walk:
         elif isinstance(value, str):
             if value.startswith(aws.WEBHOOK_MARK):
                 self._take(aws.read_webhook(value, self._facts(place)[0]), place)
-            for document in self._nested(value):
+            for document in self._nested(value) or self._in_log_line(value):
                 self.visit(document, place, depth + 1)
 
     def _spend(self, parts: int) -> None:
@@ -131,17 +133,20 @@ class _Walk:
     def _content(self, place: _Place) -> list[Notice] | str | None:
         """Its notices, or why it has none, or None if it is not a content."""
         value = place.value
-        reason = value.get("reason")
-        if isinstance(reason, str):
-            about = value.get("involvedObject") or value.get("regarding")
-            if about is None and "kind" in value and "name" in value:
-                about = value  # kubernetes-event-exporter's flat layouts
-            if isinstance(about, dict):
-                cause = self._reasons.get(reason)
-                if cause is None:
-                    return f"the reason {quoted(reason)} does not mean that a node is leaving"
-                notice = read_event(value, about, cause, self._facts(place)[0])
-                return notice if isinstance(notice, str) else [notice]
+        reason = value.get("reason") or value.get("Reason")
+        if isinstance(reason, str) and (about := _subject_in(place)) is not None:
+            cause = self._reasons.get(reason)
+            if cause is None:
+                return f"the reason {quoted(reason)} does not mean that a node is leaving"
+            if "delete" in (value.get("Type"), value.get("type")):  # Botkube's word for it
+                return _EXPIRED
+            event, about = respelled(value, EVENT), respelled(about, SUBJECT)
+            notice = read_event(event, about, cause, self._facts(place)[0])
+            return notice if isinstance(notice, str) else [notice]
+        if "messageKind" in value:
+            return logs.read_karpenter_line(value, self._facts(place)[0])
+        if isinstance(payload := value.get("protoPayload"), dict):
+            return logs.read_google_entry(payload, self._facts(place)[0])
         if detail_type := value.get("detail-type") or value.get("detailType"):
             return aws.read_eventbridge(detail_type, value.get("detail"), self._facts(place)[0])
         if "LifecycleTransition" in value:
@@ -183,6 +188,16 @@ class _Walk:
             place.facts = time, cluster
         return place.facts
 
+    def _in_log_line(self, text: str) -> list[Any]:
+        """Grafana Alloy's logfmt, or Karpenter's fields behind a prefix of plain text."""
+        if "reason=" in text and "kind=" in text:
+            self._spend(_COST_OF_A_CONTENT + text.count("=", 0, 4000))
+            return [read_logfmt(text)]
+        if logs.KARPENTER_DELETES in text and "{" in text:
+            fields = self._nested(text[text.index("{") :])
+            return [{"message": text} | one for one in fields if isinstance(one, dict)]
+        return []
+
     def _nested(self, text: str) -> list[Any]:
         """JSON inside a string, plain or in base64."""
         looks = _NESTED_TEXT.match(text)
@@ -195,6 +210,17 @@ class _Walk:
         self._bytes_left -= len(data)
         self._spend(_COST_OF_A_PARSE + limits.count_parts(data, limits.JSON_MARKS))
         return nested_documents(data)
+
+
+def _subject_in(place: _Place) -> dict[str, Any] | None:
+    """What a value with a reason is about, if it is an Event."""
+    value = place.value
+    about = value.get("involvedObject") or value.get("regarding") or value.get("involved_object")
+    if about is None and any(kind in value and name in value for kind, name in _FLAT):
+        about = value
+    if about is None and place.outer and "messages" in value:
+        about = place.outer.value.get("meta")  # Botkube's webhook, before its plugins
+    return about if isinstance(about, dict) else None
 
 
 def _is_deletion(envelope: Mapping[str, Any]) -> bool:

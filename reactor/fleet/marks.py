@@ -30,7 +30,7 @@ def decide_marks(view: View, name: str) -> Decision:
         message = f"The record on node {node.name} was replaced: {node.record.why}"
         news = (Note(Reason.RECORD_DAMAGED, message),)
     if record != node.record or fenced != node.fenced:
-        write = MarkNode(node, record, fenced)
+        write = MarkNode(node, record, fenced, view.settings.fence)
         return unless_pausing(view, Decision(status=status, write=write, news=news))
     if node.owned and record is None and not node.fenced:
         return unless_pausing(view, Decision(status=status, write=Disown(node)))

@@ -32,7 +32,8 @@ def _slim(resource: Resource, raw: Json) -> Autoscaler:
 
 def slim_hpa(raw: Json) -> Autoscaler:
     owner, _ = controller_of(raw)
-    return replace(_slim(HPA, raw), derived=owner is not None and owner.kind == "ScaledObject")
+    derived = owner is not None and owner.kind == "ScaledObject"
+    return replace(_slim(HPA, raw), derived=derived, remembers_peaks="behavior" not in raw["spec"])
 
 
 def slim_scaled_object(raw: Json) -> Autoscaler:

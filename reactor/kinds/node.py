@@ -7,7 +7,7 @@ from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
 from reactor.model import names, records
 from reactor.model.durations import parse_go_duration
-from reactor.model.notices import SPOT_NOTICE_SECONDS
+from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
 from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget
 from reactor.model.placement import NODE_NAME, Taint
 from reactor.model.text import printable
@@ -39,7 +39,8 @@ def slim_node(raw: Json) -> Node:
             (name, printable(condition.get("message", "")))
             for name, condition in conditions.items()
             if name != "Ready"
-        ),
+        )
+        + _shutdown(status),
         maintenance_at=float(maintenance)
         if maintenance.isdigit() and len(maintenance) < 12
         else None,
@@ -98,10 +99,20 @@ def slim_node_pool(raw: Json) -> NodePool:
     )
 
 
+def _shutdown(status: Json) -> tuple[tuple[str, str], ...]:
+    """All that a spot node on Google Cloud may say is why it is no longer Ready."""
+    return tuple(
+        (SHUTTING_DOWN, "")
+        for condition in status.get("conditions") or ()
+        if (condition["type"], condition.get("status")) == ("Ready", "False")
+        and "node is shutting down" in condition.get("message", "")
+    )
+
+
 def _instance(provider_id: str | None) -> str:
-    """AWS's last segment is the instance id that its notices carry. Other clouds' is not unique."""
+    """AWS's and Google's last segment is the name that their notices carry. Azure's is a number."""
     text = provider_id or ""
-    return text.rpartition("/")[2] if text.startswith("aws:") else text
+    return text.rpartition("/")[2] if text.startswith(("aws:", "gce:")) else text
 
 
 @lru_cache(maxsize=256)

@@ -8,6 +8,7 @@ import ssl
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address, ip_network
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -54,7 +55,11 @@ class Client:
         self._served: dict[str, str] = {}
         # aiohttp would otherwise look the proxy up in a thread for every request.
         configuration.trust_env = False
-        self._proxy = configuration.proxy or _proxy_from_environment(self.host)
+        # Python 3.13's strict checks reject the CAs of older clusters, which kubectl accepts.
+        configuration.disable_strict_ssl_verification = True
+        user = settings.impersonate
+        self._impersonation = (("Impersonate-User", user),) if user else credentials.impersonation
+        self._proxy = configuration.proxy or proxy_for(self.host)
         try:
             # No limit on connections: a Lease renewal must never queue behind other calls.
             self._session = RESTClientObject(configuration, maxsize=0).pool_manager
@@ -167,8 +172,6 @@ class Client:
             "User-Agent": f"reactor/{__version__}",
             **(extra_headers or {}),
         }
-        if self._settings.impersonate:
-            headers["Impersonate-User"] = self._settings.impersonate
         rejected = None
         try:
             while True:
@@ -179,7 +182,7 @@ class Client:
                     self.host + path,
                     params=query,
                     data=None if body is None else orjson.dumps(body),
-                    headers=headers,
+                    headers=[*headers.items(), *self._impersonation],
                     timeout=aiohttp.ClientTimeout(total=seconds),
                     proxy=self._proxy,
                     server_hostname=self._credentials.configuration.tls_server_name,
@@ -219,8 +222,11 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     return error_for(response.status, message, seconds)
 
 
-def _proxy_from_environment(host: str) -> str | None:
-    address = urlsplit(host)
-    if urllib.request.proxy_bypass(address.hostname or ""):
-        return None
-    return urllib.request.getproxies().get(address.scheme)
+def proxy_for(server: str) -> str | None:
+    """As kubectl reads the environment: NO_PROXY may hold address ranges too."""
+    address, proxies = urlsplit(server), urllib.request.getproxies()
+    for entry in proxies.get("no", "").split(","):
+        with suppress(ValueError):
+            if ip_address(address.hostname or "") in ip_network(entry.strip(), strict=False):
+                return None
+    return None if urllib.request.proxy_bypass(address.netloc) else proxies.get(address.scheme)

@@ -9,6 +9,7 @@ from kubernetes_asyncio import config
 from kubernetes_asyncio.client import Configuration
 
 from reactor.config import KubeSettings
+from reactor.kube import kubeconfig
 from reactor.kube.errors import UnavailableError
 from reactor.model.errors import ReactorError
 from reactor.model.text import printable
@@ -26,6 +27,7 @@ class Credentials:
         self.configuration = Configuration()
         self.context_namespace: str | None = None
         self.pod_namespace: str | None = None
+        self.impersonation: kubeconfig.Headers = ()
 
     async def load(self) -> None:
         configuration = Configuration()
@@ -41,10 +43,8 @@ class Credentials:
                 self.pod_namespace = _POD_NAMESPACE.read_text().strip()
             else:
                 async with asyncio.timeout(_PLUGIN_TIMEOUT):
-                    loader = await config.load_kube_config(
-                        path, self._settings.context, configuration
-                    )
-                self.context_namespace = (loader.current_context or {})["context"].get("namespace")
+                    context = await kubeconfig.load(path, self._settings.context, configuration)
+                self.context_namespace, self.impersonation = context
         except Exception as error:  # the loader lets through whatever a bad file provokes
             source = "the pod's service account" if in_pod else f"the kubeconfig {path}"
             raise ReactorError(
@@ -82,6 +82,6 @@ class Credentials:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, config.ConfigException | OSError):
-        return printable(str(error) or "its credential plugin timed out")
+        return printable(str(error) or "its credential plugin timed out", 1500)
     # A YAML error quotes the line at fault, which may hold a token.
     return "it is not a valid kubeconfig"

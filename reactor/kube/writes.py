@@ -8,8 +8,8 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.model import names, records, writes
 from reactor.model.notices import Cause
-from reactor.model.objects import Key, Node, Object, Pod, Workload
-from reactor.model.placement import FENCE, Selector
+from reactor.model.objects import Key, Object, Pod, Workload
+from reactor.model.placement import Selector, is_fence
 
 
 async def send(client: Client, write: writes.Write) -> Json | None:
@@ -63,8 +63,8 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             return await client.patch(path, _patch(target, {names.ASKS[write.cause]: None}))
         case writes.DropRecord():
             return await client.patch(path, _patch(target, {names.SURGE_RECORD: None}))
-        case writes.MarkNode(target=node):
-            return await client.patch(path, _node_patch(node, write.record, write.fenced))
+        case writes.MarkNode():
+            return await client.patch(path, _node_patch(write))
         case _:
             assert_never(write)
     return None
@@ -118,11 +118,12 @@ def _spec(change: writes.Change) -> Json:
     return {}
 
 
-def _node_patch(node: Node, record: records.NodeRecord | None, fenced: bool) -> Json:
+def _node_patch(write: writes.MarkNode) -> Json:
+    node, record, fenced = write.target, write.record, write.fenced
     patch = _patch(node, {names.NODE_RECORD: records.encode(record) if record else None})
     if fenced != node.fenced:
         # Taints are one atomic list, so the others' are written back as they were read.
-        taints = [taint for taint in node.taints if taint.key != FENCE.key] + [FENCE] * fenced
+        taints = [taint for taint in node.taints if not is_fence(taint)] + [write.fence] * fenced
         fields = ("key", "effect", "value", "timeAdded")
         pairs = (zip(fields, taint, strict=True) for taint in taints)
         listed = [{field: value for field, value in taint if value} for taint in pairs]

@@ -56,7 +56,9 @@ class Acceptor:
             deadline = when + node.spot_notice
         if not notice.withdraws and self._is_echo(node, notice, when, deadline or math.inf):
             return NoticeOutcome.DUPLICATE, node
-        signal = Signal(notice.cause, notice.source, when, deadline, notice.starts, now, trace)
+        signal = Signal(
+            notice.cause, notice.source, when, deadline, notice.starts, now, trace, notice.event
+        )
         if not self._file(node, signal, notice.withdraws):
             return NoticeOutcome.DUPLICATE, node
         heeded = self._is_heeded(node, notice.cause)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from reactor.model.notices import DRILL, Cause, Signal, earliest
+from reactor.decode import azure
+from reactor.model.notices import DRILL, SHUTTING_DOWN, Cause, Signal, earliest
 from reactor.model.objects import Node
 from reactor.model.view import View
 
@@ -21,6 +22,7 @@ TAINTS = {
 }
 CONDITIONS = {
     "PreemptionScheduled": Cause.INTERRUPTION,
+    SHUTTING_DOWN: Cause.INTERRUPTION,
     "VMEventScheduled": Cause.MAINTENANCE,
     "MaintenancePlanned": Cause.MAINTENANCE,
     "MaintenanceInProgress": Cause.DRAIN,
@@ -48,9 +50,14 @@ def state_signals(view: View, node: Node, first_seen: Mapping[str, float]) -> It
         if cause := settings.extra_taints.get(taint.key) or TAINTS.get(taint.key):
             yield seen(cause, f"taint {taint.key}")
     for condition, message in node.conditions:
-        cause = settings.extra_conditions.get(condition) or _condition_cause(condition, message)
+        cause, stated = settings.extra_conditions.get(condition), None
+        if cause is None:
+            cause, stated = _read_condition(condition, message)
         if cause:
-            yield seen(cause, f"condition {condition}")
+            signal = seen(cause, f"condition {condition}")
+            if cause is Cause.MAINTENANCE:
+                signal = replace(signal, starts=stated)
+            yield replace(signal, deadline=stated) if stated and not cause.paced else signal
     if node.maintenance_at and not view.passed(node.maintenance_at + settings.max_notice_age):
         planned = seen(Cause.MAINTENANCE, "scheduled-maintenance-time")
         yield replace(planned, starts=node.maintenance_at)
@@ -64,13 +71,16 @@ def state_signals(view: View, node: Node, first_seen: Mapping[str, float]) -> It
         yield seen(Cause.DRIFT, "NodeClaim is Drifted")
 
 
-def _condition_cause(condition: str, message: str) -> Cause | None:
+def _read_condition(condition: str, message: str) -> tuple[Cause | None, float | None]:
+    """Its cause, and the time that its text states."""
+    if condition in azure.CONDITIONS and (event := azure.read_scheduled_event(condition, message)):
+        return event
     if condition == "VMEventScheduled":
         if "freeze" in message.lower():  # a pause of seconds, after which the node goes on
-            return None
+            return None, None
         if "preempt" in message.lower():
-            return Cause.INTERRUPTION
-    return CONDITIONS.get(condition)
+            return Cause.INTERRUPTION, None
+    return CONDITIONS.get(condition), None
 
 
 def most_pressing(signals: Iterable[Signal], pod_grace: float = 0.0) -> Signal | None:

@@ -4,6 +4,7 @@ PREFIX = "reactor/"
 FIELD_MANAGER = "reactor"
 
 FENCE_TAINT = "reactor/leaving"
+FENCE_VALUE = "reactor-leaving"  # marks a fence under any other key, so that it is always lifted
 SURGING_LABEL = "reactor/surging"
 MANAGED_LABEL = "reactor/managed"
 SURGE_RECORD = "reactor/surge"

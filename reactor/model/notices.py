@@ -9,6 +9,7 @@ SPOT_NOTICE_SECONDS = 120.0
 DRILL = "reactor notify, a drill"
 AWS_HEALTH = "AWS Health Event"
 WITHDRAWABLE = (DRILL, AWS_HEALTH)  # the sources that can take a notice back
+SHUTTING_DOWN = "Ready=False: node is shutting down"  # stands among the conditions that are True
 MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
 
 
@@ -58,6 +59,7 @@ class Notice(NamedTuple):
     deadline: float | None = None
     starts: float | None = None
     cluster: str = ""
+    event: str = ""  # the same in every update about one maintenance
     withdraws: bool = False  # it takes back what its source has said about the subject
 
 
@@ -72,6 +74,7 @@ class Signal:
     starts: float | None = None
     received_at: float | None = None  # None when it was read from the node's state
     trace: str = ""
+    event: str = ""
 
     @property
     def is_notice(self) -> bool:
@@ -88,7 +91,7 @@ class Signal:
     def takes_back(self, notice: "Signal") -> bool:
         """Whether this withdrawal is of that notice. Their times are whole seconds."""
         is_later = (self.time, self.received_at or 0.0) > (notice.time, notice.received_at or 0.0)
-        return is_later and notice.source == self.source and self.starts in (None, notice.starts)
+        return is_later and (notice.source, notice.event) == (self.source, self.event)
 
     def merged(self, other: "Signal") -> "Signal":
         """Two notices of one event as one. Their order changes none of the facts."""
@@ -102,12 +105,12 @@ class Signal:
 
 def merge(notices: Iterable[Signal]) -> tuple[Signal, ...]:
     """One notice for each cause, and for each window of maintenance."""
-    events: dict[tuple[float, Cause, bool], Signal] = {}
+    events: dict[tuple[float | str, Cause, bool], Signal] = {}
     for notice in notices:
         # A drill stays apart, so that cancelling it can never cancel a real notice.
-        event = notice.starts or 0.0, notice.cause, notice.source == DRILL
+        event = notice.event or notice.starts or 0.0, notice.cause, notice.source == DRILL
         events[event] = events[event].merged(notice) if event in events else notice
-    merged = [events[event] for event in sorted(events)]
+    merged = sorted(events.values(), key=lambda one: (one.starts or 0.0, one.cause, one.source))
     windows = [notice for notice in merged if notice.starts]
     return (*(notice for notice in merged if not notice.starts), *windows[:MOST_WINDOWS])
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reactor.model.names import FENCE_TAINT, HASH_LABEL
+from reactor.model.names import HASH_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
-from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint
+from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint, is_fence
 from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
@@ -66,7 +66,7 @@ class Node(Object):
 
     @property
     def fenced(self) -> bool:
-        return any(taint.key == FENCE_TAINT for taint in self.taints)
+        return any(map(is_fence, self.taints))
 
     @property
     def marks(self) -> NodeRecord:
@@ -79,7 +79,7 @@ class Node(Object):
         """Whether something other than the fence keeps such a pod off."""
         taints = (*self.taints, _CORDON) if self.unschedulable else self.taints
         return any(
-            taint.key != FENCE_TAINT
+            not is_fence(taint)
             and taint.effect != "PreferNoSchedule"
             and not placement.tolerates(taint)
             for taint in taints
@@ -179,6 +179,7 @@ class Autoscaler(Object):
     default_maximum: int = 100
     bound_managers: tuple[str, ...] = ()
     paused: bool = False
+    remembers_peaks: bool = False  # an HPA with no `behavior`, which can scale up to a past peak
     derived: bool = False  # an HPA that KEDA owns and would rewrite
     record: BoundsRecord | Damaged | None = None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reactor.model.names import FENCE_TAINT
+from reactor.model.names import FENCE_TAINT, FENCE_VALUE
 
 Labels = Mapping[str, str]
 Pairs = tuple[tuple[str, str], ...]
@@ -20,6 +20,14 @@ class Taint(NamedTuple):
 
 
 FENCE = Taint(FENCE_TAINT, "NoSchedule")
+
+
+def fence_under(key: str) -> Taint:
+    return FENCE if key == FENCE_TAINT else Taint(key, FENCE.effect, FENCE_VALUE)
+
+
+def is_fence(taint: Taint) -> bool:
+    return taint.key == FENCE_TAINT or taint.value == FENCE_VALUE
 
 
 class Toleration(NamedTuple):

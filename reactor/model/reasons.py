@@ -191,6 +191,11 @@ class Reason(StrEnum):
         "Argo CD or Flux declares its count, and may revert a surge unless told not to.",
         "Set reactor/method=detach, leave replicas out of Git, or have the tool ignore it.",
     )
+    HPA_REMEMBERS = (
+        "HpaRemembers",
+        "Its HPA can scale back to the raised count for five minutes after a move.",
+        "Give the HPA any spec.behavior, or set reactor/method=detach.",
+    )
     NO_READINESS_PROBE = (
         "NoReadinessProbe",
         "Its spare counts as ready as soon as it runs, and the old pod then goes.",
@@ -300,6 +305,7 @@ UNPROTECTED = (
 ADVICE = (
     Reason.SLOW_START,
     Reason.COUNT_IN_GIT,
+    Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
 )

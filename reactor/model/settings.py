@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from reactor.model.notices import Cause
+from reactor.model.placement import FENCE, Taint
 from reactor.model.policy import Policy
 
 
@@ -20,6 +21,7 @@ class Settings:
     max_fenced_share: float = 0.25
     extra_taints: Mapping[str, Cause] = field(default_factory=dict)
     extra_conditions: Mapping[str, Cause] = field(default_factory=dict)
+    fence: Taint = FENCE
     has_webhook: bool = False
     only_looking: bool = False  # set by the commands, whose decisions nobody carries out
     releasing: bool = False  # set by `reactor release`: nothing counts as opted in

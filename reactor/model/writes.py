@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Budget, Key, Node, Object, Pod, Workload
-from reactor.model.placement import Selector
+from reactor.model.placement import Selector, Taint
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
 
@@ -91,6 +91,7 @@ class MarkNode:
     target: Node
     record: NodeRecord | None
     fenced: bool
+    fence: Taint
 
 
 @dataclass(frozen=True, slots=True)

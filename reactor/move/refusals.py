@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from reactor.model.durations import format_duration
 from reactor.model.objects import Claim, Key, Pod
-from reactor.model.placement import FENCE
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.room import can_add_nodes, room_in
@@ -45,8 +44,8 @@ def refusals(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield Note(Reason.OVERLAP_NOT_ALLOWED, f"It has {workload.no_overlap}")
     if workload.pinned or pod.pinned:
         yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
-    if pod.placement.tolerates(FENCE):
-        yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {FENCE.key}")
+    if pod.placement.tolerates(fence := view.settings.fence):
+        yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {fence.key}")
     method = method_for(snapshot.policy.method, workload)
     yield from method.refusals(snapshot, pod)
     if wish := wish_to_stay(snapshot, pod):
@@ -92,6 +91,9 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     tool = next((manager for manager in managers if manager in _GITOPS), None)
     if tool and snapshot.policy.method is MethodName.SCALE:
         yield Note(Reason.COUNT_IN_GIT, f"{tool} declares its count")
+    for autoscaler in snapshot.scalers if snapshot.policy.method is MethodName.SCALE else ():
+        if autoscaler.remembers_peaks and (autoscaler.maximum or 0) > snapshot.workload.replicas:
+            yield Note(Reason.HPA_REMEMBERS, f"{autoscaler.key} has no spec.behavior")
     start_up, margin = snapshot.start_up_of(pod), snapshot.margin_of(pod)
     if start_up is not None and margin is not None and margin < 0:
         yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")

@@ -25,6 +25,7 @@ from reactor.operations.look import (
 from reactor.operations.service import describe_service
 
 _OPT_IN = "reactor/enabled"
+_STATUS_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/"
 _OPTED_OUT = ((_OPT_IN, "false"),)
 # What no look at the cluster can rule out.
 _LIMITS = (
@@ -69,6 +70,7 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
         if look.is_confined:
             setup[0] = _result("Permissions", True, "not tested, since this is a team's account")
         setup.append(_check_webhook(look, lease.lease_namespace or found_at))
+        setup += _check_node_autoscaler(look)
         broken = [kind for kind in look.caches.unwatched if BY_KIND[kind].plural not in look.unseen]
         setup += [_result(f"List {kind}", False, Reason.CANNOT_WATCH.fix) for kind in broken]
         workloads, blockers = [*_opted_in(look), *_unscalable(look)], list(_blockers(look))
@@ -104,6 +106,19 @@ def _check_webhook(look: Look, own_namespace: str | None) -> Json:
         )
     tested = any(look.reach.values())
     return _result("Webhook", True, "the API server reaches it" if tested else "it was not tested")
+
+
+def _check_node_autoscaler(look: Look) -> list[Json]:
+    if not look.view.node_autoscalers():
+        return []
+    key = look.view.settings.fence.key
+    detail = f"it passes over the taint {key}"
+    if not key.startswith(_STATUS_TAINT):
+        detail = (
+            f"it may copy {key} into its template and then add no node for a spare; run reactor "
+            f"with --fence-taint {_STATUS_TAINT}reactor, or run it with --status-taint {key}"
+        )
+    return [_result("Cluster Autoscaler", True, detail)]
 
 
 async def _check_kafka(settings: KafkaSettings) -> list[Json]:

@@ -35,5 +35,5 @@ def test_every_pool_consolidates_with_one_new_pod_and_then_stays_still(cloud):
         assert (sum(cost.new_pods), cost.launched, cost.down) == (1, not is_half, 0), stage.name
         assert len(stage.nodes()) == len(stage.first_nodes) - is_half
         assert cloud.reasons(stage).count("SurgeStarted") == 1
-        assert cloud.marks(stage) == [], (cloud.reasons(stage), cloud.lab.api.list("Node"))
+        assert cloud.marks(stage) == []
     assert "OfferPointless" in cloud.reasons(plain)

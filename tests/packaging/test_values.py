@@ -55,3 +55,9 @@ def test_labels_placement_digest_and_volumes_reach_every_pod(lab, tmp_path):
 )
 def test_a_mistake_stops_the_installation_and_names_the_fix(lab, tmp_path, values, words):
     assert words in render(lab, tmp_path, values).stderr
+
+
+@pytest.mark.parametrize("region", ["", "eu-west-1"])
+def test_the_network_policy_opens_port_80_only_for_msk_iam(lab, tmp_path, region):
+    values = {"networkPolicy": {"enabled": True}, "kafka": {"awsRegion": region}}
+    assert ("port: 80," in succeeded(render(lab, tmp_path, values))) == bool(region)

@@ -123,6 +123,9 @@ affinity: {{- toYaml . | nindent 2 }}
 tolerations:
   # Only reactor lifts its fences, so they must never keep it from starting.
   - {key: reactor/leaving, operator: Exists, effect: NoSchedule}
+  {{- with without (list $values.settings.fenceTaint) "reactor/leaving" | compact }}
+  - {key: {{ first . | quote }}, operator: Exists, effect: NoSchedule}
+  {{- end }}
   {{- with $values.tolerations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -23,6 +23,8 @@ spec:
   matchConditions:
     - {name: reactor, expression: {{ $isReactor | quote }}}
   variables:
+    - name: mutated
+      expression: {{ append (.Values.admissionPolicies.mutatedKeys | default list) "" | toJson | quote }}
     - name: free
       expression: >-
         {'deployments': ['replicas', 'template'], 'statefulsets': ['replicas'],
@@ -68,10 +70,14 @@ spec:
         variables.newPodSpec == variables.oldPodSpec &&
         {{- include "reactor.sameExcept" (list "variables.newPodMeta" "variables.oldPodMeta" "['annotations']") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newPodAnnotations" "variables.oldPodAnnotations" "['kubectl.kubernetes.io/restartedAt']") | nindent 8 }}
-    - message: reactor may change only the taint reactor/leaving:NoSchedule
+    {{- $fence := .Values.settings.fenceTaint | default "reactor/leaving" }}
+    {{- $isForeign := "t.effect != 'NoSchedule' || (t.key != 'reactor/leaving' && t.?value.orValue('') != 'reactor-leaving')" }}
+    # A fence under an earlier key may still be lifted.
+    - message: reactor may change only the taint {{ $fence }}:NoSchedule
       expression: >-
-        variables.newTaints.filter(t, t.key != 'reactor/leaving' || t.effect != 'NoSchedule') ==
-        variables.oldTaints.filter(t, t.key != 'reactor/leaving' || t.effect != 'NoSchedule')
+        variables.newTaints.filter(t, {{ $isForeign }}) ==
+        variables.oldTaints.filter(t, {{ $isForeign }}) &&
+        variables.newTaints.all(t, t.key in ['reactor/leaving', '{{ $fence }}'] || t in variables.oldTaints)
     - message: reactor may add and remove only a do-not-disrupt annotation of its own, on a pod
       expression: >-
         {{- $theirs := "[?'karpenter.sh/do-not-disrupt']" }}{{ $ours := "[?'reactor/do-not-disrupt']" }}
@@ -82,8 +88,8 @@ spec:
     - message: reactor may change only its own labels and annotations, and a pod's deletion cost
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -38,7 +38,7 @@ spec:
   selector:
     matchLabels: {{- $selector | nindent 6 }}
 ---
-# Part of the chart, so that reactor needs no right to create Leases and an uninstall removes it.
+# Part of the chart, so that an uninstall removes it. If it is missing, reactor makes it.
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}

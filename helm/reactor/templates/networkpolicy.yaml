@@ -20,4 +20,11 @@ spec:
         {{- range .Values.networkPolicy.egressPorts }}
         - {port: {{ . }}, protocol: TCP}
         {{- end }}
+    {{- if .Values.kafka.awsRegion }}
+    # The EKS Pod Identity agent, which gives the credentials for MSK IAM.
+    - ports: [{port: 80, protocol: TCP}]
+      to:
+        - ipBlock: {cidr: 169.254.170.23/32}
+        - ipBlock: {cidr: "fd00:ec2::23/128"}
+    {{- end }}
 {{- end }}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reactor.model.objects import Pod
-from reactor.model.placement import FENCE
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.writes import AmendMove, EndMove, Evict, Write
@@ -102,7 +101,7 @@ class Method(ABC):
 
 
 def may_evict(move: Move, pod: Pod) -> bool:
-    if pod.pinned or move.workload.pinned or pod.placement.tolerates(FENCE):
+    if pod.pinned or move.workload.pinned or pod.placement.tolerates(move.view.settings.fence):
         return False  # its successor would land on the same node, and so on for ever
     return budget.lets_go(move.snapshot, pod)
 
