@@ -95,10 +95,15 @@ def _check(result: Result) -> None:
     for workload in result["workloads"]:
         notes = [(n["reason"], _advice(n)) for n in workload["findings"]]
         for position, note in enumerate(notes or [(workload["reason"], "")]):
-            lead = _name(workload), _yes(workload["protected"])
-            margin = _seconds(workload.get("marginSeconds"))
-            rows.append((*(("", "", "") if position else (*lead, margin)), *note))
-    _table("", "WORKLOAD,PROTECTED,SPOT MARGIN,REASON,DETAIL", rows, "No workload has opted in.")
+            lead = ("", "") if position else (_name(workload), _yes(workload["protected"]))
+            rows.append((*lead, *note))
+    _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
+    margins = (
+        (_name(one), _seconds(one["startUpSeconds"]), _seconds(one["marginSeconds"]))
+        for one in result["workloads"]
+        if one.get("startUpSeconds") is not None
+    )
+    _table("What each start-up leaves of a spot notice:", "WORKLOAD,START-UP,MARGIN", margins)
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
     _table("Not protected, for want of a label:", "WORKLOAD,DETAIL", blockers)
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")

@@ -1,11 +1,14 @@
 """Writes as API calls. Every write names the version that it was decided on."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, assert_never
 
+from reactor.kinds.pod import slim_pod
 from reactor.kinds.registry import BUDGET, BY_KIND, POD
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
+from reactor.kube.errors import ApiError
 from reactor.model import names, records, writes
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Object, Pod, Workload
@@ -27,12 +30,7 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             budget = _budget(write.target, write.selector, owner_version)
             await client.create(client.path(BUDGET, target.key.namespace), budget)
         case writes.Disown():
-            guard = {"op": "replace", "path": "/metadata/resourceVersion"}
-            removals = [
-                {"op": "remove", "path": f"/metadata/managedFields/{position}"}
-                for position in reversed(target.owned)
-            ]
-            return await client.patch(path, [guard | {"value": str(target.version)}, *removals])
+            return await _disown(client, path, target)
         case writes.StartMove(target=Pod() as pod) | writes.AmendMove(target=Pod() as pod):
             annotations: Json = {names.DETACHED_RECORD: records.encode(write.record)}
             return await _patch_pod(client, path, pod, annotations, write.change)
@@ -106,7 +104,21 @@ async def _patch_pod(
         pod_hash = change.pod_hash if isinstance(change, writes.Attach) else None
         patch["metadata"]["ownerReferences"] = [*former, owner | owner_flags]
         patch["metadata"]["labels"] = {names.HASH_LABEL: pod_hash}
-    return await client.patch(path, patch, strategic=True)
+    reply = await client.patch(path, patch, strategic=True)
+    if isinstance(change, writes.Attach):
+        # If its Deployment has gone, no later step would come back to this pod.
+        with suppress(ApiError):
+            return await _disown(client, path, slim_pod(reply))
+    return reply
+
+
+async def _disown(client: Client, path: str, target: Object) -> Json:
+    guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": str(target.version)}
+    removals = (
+        {"op": "remove", "path": f"/metadata/managedFields/{position}"}
+        for position in reversed(target.owned)
+    )
+    return await client.patch(path, [guard, *removals])
 
 
 def _spec(change: writes.Change) -> Json:

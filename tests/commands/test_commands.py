@@ -8,7 +8,7 @@ def test_check_passes_on_a_sound_set_up_and_lists_singletons_that_block_drains(w
     world.nodes()
     world.deploy()
     world.deploy("legacy", labels={"enabled": None})
-    world.deploy("harmless", labels={"enabled": None}, budget=False)
+    world.deploy("bare", labels={"enabled": None}, budget=False)
     kafka = (f"--kafka-brokers={world.lab.kafka.address}", f"--kafka-topic={world.topic}")
     account = ("--as=system:serviceaccount:reactor:reactor", "--lease-namespace=reactor")
 
@@ -19,7 +19,7 @@ def test_check_passes_on_a_sound_set_up_and_lists_singletons_that_block_drains(w
     assert ["deployment", f"{world.namespace}/api", "yes", "Protected"] in rows
     assert ["CRD", "NodeClaim", "ok", "karpenter.sh/v1"] in rows
     assert "label deployment legacy reactor/enabled=true" in result.stdout
-    assert "harmless" not in result.stdout
+    assert "a drain takes its only pod down" in result.stdout
 
 
 def test_check_names_missing_rights_a_mistyped_topic_and_an_unscalable_owner(world, apache):
@@ -27,7 +27,9 @@ def test_check_names_missing_rights_a_mistyped_topic_and_an_unscalable_owner(wor
     world.create("Pod", "bare", metadata={"labels": manifests.OPT_IN}, spec=spec)
     kafka = (f"--kafka-brokers={apache.address}", "--kafka-topic=mistyped")
 
-    result = world.cli("check", *kafka, "--as=system:serviceaccount:reactor:reactor", "-o", "json")
+    account = ("--as=system:serviceaccount:reactor:reactor", "--lease-namespace=default")
+
+    result = world.cli("check", *kafka, *account, "-o", "json")
 
     report = json.loads(result.stdout)
     failed = {check["check"]: check["detail"] for check in report["setup"] if not check["ok"]}

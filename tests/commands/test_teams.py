@@ -86,7 +86,7 @@ def test_a_cell_of_the_survey_is_never_a_formula(capsys):
 
 
 def test_with_no_service_the_commands_say_so_and_claim_nothing_as_done(world):
-    a, b = world.nodes()
+    a, b, _ = world.nodes(3)
     world.deploy("asks", on=b, budget=False, labels={"pdb": "true"})
     world.deploy(on=a)
     world.cordon(a)

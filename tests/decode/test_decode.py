@@ -253,7 +253,7 @@ def test_reactors_own_messages_of_format_one_are_read():
         EPOCH,
         "prod",
     )
-    assert encode_notice("n1", Cause.DRAIN, EPOCH, "prod") == drill
+    assert encode_notice("n1", Cause.DRAIN, EPOCH, "prod") == drill[:-1] + b',"drill":true}'
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ CASES = {
         {"reactor_leader": "0x60"},
         {'reactor_leader{pod="a"}': "0x60", 'reactor_leader{pod="b"}': "1x60"},
     ),
+    "ReactorPausedForLong": ({"reactor_paused": "1x300"}, {"reactor_paused": "0x100 1x200"}),
     "ReactorCannotWatch": (
         {"reactor_caches_current": "0x60"},
         {"reactor_caches_current": "1x38 0 0"},
@@ -94,7 +95,7 @@ def test_every_alert_fires_when_it_should_and_only_then(promtool, tmp_path):
             "promql_expr_test": [
                 {
                     "expr": expression,
-                    "eval_time": "40m",
+                    "eval_time": "5h" if alert == "ReactorPausedForLong" else "40m",
                     "exp_samples": [{"labels": "{}", "value": 1}] * fires,
                 }
             ],
@@ -105,6 +106,9 @@ def test_every_alert_fires_when_it_should_and_only_then(promtool, tmp_path):
         for alert, (bad, good) in CASES.items()
         for series in (bad, good)
     ]
+    tests.append(case("ReactorHasNoLeader", {"reactor_dry_run": "1x60"}, False))
+    paused = {'reactor_unprotected_workloads{reason="Paused"}': "1x60"}
+    tests.append(case("ReactorUnprotectedWorkloads", paused, False))
     file = tmp_path / "tests.yaml"
     file.write_text(json.dumps({"rule_files": [str(FILES / "alerts.yaml")], "tests": tests}))
 
@@ -141,7 +145,7 @@ def test_every_metric_and_label_value_in_the_rules_and_the_dashboard_exists_from
     selected = re.findall(r'(reactor_\w+)\{(\w+)=~?"([^"]+)"', queries)
 
     assert len(names) > 15
-    assert names <= set(re.findall(r"^reactor_\w+", exposed, re.MULTILINE))
+    assert names <= set(re.findall(r"^(?:# TYPE )?(reactor_\w+)", exposed, re.MULTILINE))
     assert all(
         f'{n}{{{label}="{v}"}}' in exposed
         for n, label, values in selected
