@@ -68,3 +68,16 @@ def test_a_drain_takes_a_protected_workload_off_its_node_with_no_gap(
     for key in protected:
         assert "a" not in simulation.nodes_of(key)
         assert simulation.workload(key).replicas == simulation.declared[key]
+
+
+def test_a_spare_with_no_node_gets_its_warning_within_a_minute():
+    simulation = Simulation()
+    simulation.add_node("a")
+    simulation.add_workload("api", on="a")
+    simulation.start_pods()
+    simulation.cordon("a")
+
+    simulation.run_for(30, every=10)
+    assert Reason.SPARE_UNSCHEDULABLE not in simulation.findings
+    simulation.run_for(30, every=10)
+    assert Reason.SPARE_UNSCHEDULABLE in simulation.findings
