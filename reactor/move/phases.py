@@ -25,13 +25,13 @@ from dataclasses import replace
 from reactor.model.decision import Decision
 from reactor.model.durations import format_duration
 from reactor.model.facts import Memory, Phase
-from reactor.model.failures import is_failing, pausing, unless_pausing
+from reactor.model.failures import failure_of, is_failing, pausing, unless_pausing
 from reactor.model.objects import Key, Workload
 from reactor.model.reasons import UNPROTECTED, Note, Reason
 from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
 from reactor.model.view import View
-from reactor.model.writes import STARTING, EndMove, StartMove
+from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
 from reactor.move import backoff, calls, loops, offer, requests, steps, stranded
 from reactor.move.holds import anchor
 from reactor.move.methods import method_for
@@ -232,7 +232,10 @@ def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
         return _ending(move, method, phase, step, step.status)
     if _is_stalled(move, phase, step, decision) and move.view.passed(move.give_up_at):
         waited = format_duration(move.view.now - record.started)
-        message = f"Gave up after {waited}. {decision.status.message}"
+        failure = step.write and failure_of(move.view, step.write.target, intent_of(step.write))
+        message = (
+            f"Gave up after {waited}. {(failure.note if failure else decision.status).message}"
+        )
         return _undoing(move, method, Note(Reason.TIMED_OUT, message))
     return decision
 
