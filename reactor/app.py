@@ -86,7 +86,8 @@ class Service:
             lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
             metrics.DRY_RUN.set(self.dry_run)
             if lease:
-                lease.annotations = noticeboard.announcing(self.policy, self.notices, self.webhook)
+                posted = noticeboard.announcing(self.policy, self.notices, self.webhook)
+                lease.annotations = lambda: posted | noticeboard.live_notices(caches.store)
                 lease.on_seen = partial(_heed_pause, caches)
             async with probes.serve(
                 self.process.http_address, lambda: caches.usable and not stopping

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.config import ConfigException
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from reactor.kinds.resource import Json
@@ -19,7 +20,10 @@ class Context(NamedTuple):
 
 
 async def load(paths: str, context: str | None, configuration: Configuration) -> Context:
-    files = KubeConfigMerger(os.pathsep.join(filter(_has_content, paths.split(os.pathsep))))
+    usable = os.pathsep.join(filter(_has_content, paths.split(os.pathsep)))
+    if not usable:
+        raise ConfigException("it is empty")
+    files = KubeConfigMerger(usable)
     # Of several files, the first that sets a value wins.
     chosen = (content.get("current-context") for content in files.config_files.values())
     users: dict[str, tuple[Json, Path]] = {}

@@ -45,7 +45,7 @@ class Lease:
         self._last: Json | None = None
         self._writable_until = 0.0
         self._led_at = time.monotonic()
-        self.annotations: dict[str, str] = {}  # to be kept on it while this process leads
+        self.annotations: Callable[[], dict[str, str]] = dict  # written with each renewal
         self.on_seen: Callable[[Json | None], None] = lambda _: None
 
     @property
@@ -155,7 +155,7 @@ class Lease:
         method, path = "PUT", self._path
         if self._last is None:
             method, path = "POST", self._client.path(LEASE, self.namespace)
-        annotations = (lease["metadata"].get("annotations") or {}) | self.annotations
+        annotations = (lease["metadata"].get("annotations") or {}) | self.annotations()
         body = lease | {"metadata": lease["metadata"] | {"annotations": annotations}, "spec": spec}
         self._last = await self._client.call(method, path, body, seconds=_CALL_TIMEOUT)
         self._writable_until, self._led_at = began + WRITE_WINDOW if holder else 0.0, began

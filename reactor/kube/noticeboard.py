@@ -1,9 +1,10 @@
-"""The Lease as a noticeboard: the leader posts its settings there, and people post a pause."""
+"""The Lease as a noticeboard: the leader posts its settings and notices, and people a pause."""
 
 import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
@@ -14,14 +15,19 @@ from reactor.kinds.resource import Json, annotations_of, moment
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError, NotFoundError
 from reactor.kube.lease import DURATION, RELEASE_ROLE, Lease
-from reactor.model import names
+from reactor.model import names, records
 from reactor.model.errors import ReactorError
-from reactor.model.facts import CLUSTER, Pause
+from reactor.model.facts import CLUSTER, Departure, Inbox, Pause
+from reactor.model.notices import Cause
+from reactor.model.objects import node_key
+from reactor.model.records import NodeRecord
+from reactor.model.store import Store
 from reactor.model.text import timestamp
 
 Group = TypeVar("Group", PolicySettings, NoticeSettings)
 
 _CHART_LABEL = "app.kubernetes.io/name=reactor"
+_MOST_NODES_POSTED = 50  # the Lease is written every two seconds, and must stay small
 _USUAL_NAMESPACE = "reactor"
 
 
@@ -34,6 +40,7 @@ class Installation:
     name: str = ""
     pause: Pause | None = None
     posted: Json | None = None  # the settings of the leader, if one is running
+    inboxes: tuple[Inbox, ...] = ()
 
     @property
     def has_webhook(self) -> bool:
@@ -54,6 +61,20 @@ def announcing(
 ) -> dict[str, str]:
     posted = vars(policy) | vars(notices) | {"webhook": webhook.webhook_address is not None}
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
+
+
+def live_notices(store: Store) -> dict[str, str]:
+    """A node with no pod to move does not carry its notices, so only the leader knows of them."""
+    heard = (
+        (one.node, tuple(s for s in one.signals if s.is_notice and s.cause is not Cause.BLOCKED))
+        for one in store.table(Departure).values()
+    )
+    unstored = ((node, notices) for node, notices in heard if notices and not node.marks.notices)
+    by_node = {
+        node.name: records.encode(NodeRecord(node_uid=node.uid, notices=notices))
+        for node, notices in islice(unstored, _MOST_NODES_POSTED)
+    }
+    return {names.NODE_RECORD: orjson.dumps(by_node).decode()}
 
 
 def pause_on(lease: Json | None) -> Pause | None:
@@ -113,11 +134,20 @@ def _installation(client: Client, lease: Json) -> Installation:
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):
         return replace(found, state="dry") if names.DRY_RUN in annotations else found
-    posted = None
+    inboxes = tuple(
+        Inbox(key=node_key(name), node_uid=one.node_uid, notices=one.notices, expires=math.inf)
+        for name, text in _object_in(annotations, names.NODE_RECORD).items()
+        if isinstance(one := records.decode(NodeRecord, text), NodeRecord)
+    )
+    posted = _object_in(annotations, names.SERVICE_SETTINGS) or None
+    return replace(found, state="paused" if pause else "running", posted=posted, inboxes=inboxes)
+
+
+def _object_in(annotations: dict[str, str], name: str) -> Json:
     with suppress(orjson.JSONDecodeError):
-        posted = orjson.loads(annotations.get(names.SERVICE_SETTINGS, ""))
-    state = "paused" if pause else "running"
-    return replace(found, state=state, posted=posted if isinstance(posted, dict) else None)
+        value = orjson.loads(annotations.get(name, ""))
+        return value if isinstance(value, dict) else {}
+    return {}
 
 
 def _as_setting(value: Any, arguments: Json) -> Any:

@@ -84,7 +84,12 @@ class Look:
 
     def with_notices(self, inboxes: Iterable[Inbox]) -> "Look":
         store, view = self.caches.store, self.view
-        return replace(self, decisions=survey(store, view.settings, view.now, inboxes))
+        return replace(
+            self,
+            decisions=survey(
+                store, view.settings, view.now, (*self.question.installation.inboxes, *inboxes)
+            ),
+        )
 
 
 async def look_at(question: Question, progress: Callable[[str], None] = lambda _: None) -> Look:
@@ -103,7 +108,7 @@ async def look_at(question: Question, progress: Callable[[str], None] = lambda _
         store.put(Unreached(key=namespace_key(namespace)))
     if question.installation.pause:
         store.put(question.installation.pause)
-    decisions = survey(store, settings, now)
+    decisions = survey(store, settings, now, question.installation.inboxes)
     return Look(caches, View(store, settings, now), decisions, reach, question, unseen)
 
 

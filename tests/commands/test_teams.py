@@ -255,3 +255,14 @@ def test_accounts_wait_for_the_history_topic_and_never_delay_a_move(world):
 def test_a_mistyped_namespace_is_an_error_that_names_the_nearest(world):
     result = world.cli("check", "-n", world.namespace[:-1])
     assert (result.returncode, f"did you mean {world.namespace}" in result.stderr) == (2, True)
+
+
+def test_status_lists_a_node_with_a_notice_and_no_pod_to_move(world):
+    a = world.node("a")
+    world.start()
+
+    world.interrupt(a)
+
+    [node] = world.until(lambda: own(world, "status")["nodes"])
+    assert (node["name"], node["signals"][0]["cause"]) == (a, "interruption")
+    assert world.marks() == []
