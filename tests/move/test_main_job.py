@@ -78,7 +78,7 @@ def test_min_ready_seconds_count_towards_the_spare_being_available(world):
 
 def test_killed_in_each_phase_it_ends_the_same_in_the_same_trace(world, proxy, collector):
     a, b = world.nodes()
-    story = world.deploy(on=a, labels={"scale-down-after": "5s"})
+    story = world.deploy(on=a, labels={"scale-down-after": "1h"})
     world.hold_starts(b)
     service = world.start(server=proxy.url, environment=collector.environment)
     trace = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -110,6 +110,8 @@ def test_killed_in_each_phase_it_ends_the_same_in_the_same_trace(world, proxy, c
     world.ready_on(b, story)
     world.until(lambda: "ready_at" in record() and collector.named("wait"), "the timer to begin")
     service.kill()
+    # Shortened only now, so that a slow restart cannot let the timer end before the kill.
+    world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/scale-down-after": "5s"}}})
     die_before(lambda request: b'"replicas":1' in request.body)
     service.start()
 
