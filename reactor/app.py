@@ -86,7 +86,7 @@ class Service:
             lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
             metrics.DRY_RUN.set(self.dry_run)
             if lease:
-                posted = noticeboard.announcing(self.policy, self.notices, self.webhook)
+                posted = noticeboard.announcing(self.policy, self.notices, self.webhook, self.kafka)
                 lease.annotations = lambda: posted | noticeboard.live_notices(caches.store)
                 lease.on_seen = partial(_heed_pause, caches)
             async with probes.serve(

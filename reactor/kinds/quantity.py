@@ -3,6 +3,8 @@
 from decimal import Decimal
 from functools import lru_cache
 
+THOUSANDTHS = 1000  # in a CPU, a byte or a device
+
 _DECIMAL = {"n": -3, "u": -2, "m": -1, "k": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
 _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 
@@ -11,7 +13,7 @@ _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 def quantity(text: str) -> float:
     """In thousandths, which keeps sums and differences of CPU amounts exact."""
     if text[-2:] in _BINARY:
-        return float(Decimal(text[:-2]) * 1024 ** _BINARY[text[-2:]] * 1000)
+        return float(Decimal(text[:-2]) * 1024 ** _BINARY[text[-2:]] * THOUSANDTHS)
     if text[-1] in _DECIMAL:
         return float(Decimal(text[:-1]) * Decimal(1000) ** (_DECIMAL[text[-1]] + 1))
-    return float(Decimal(text) * 1000)
+    return float(Decimal(text) * THOUSANDTHS)

@@ -9,7 +9,13 @@ from typing import Any, TypeVar
 
 import orjson
 
-from reactor.config import LeaseSettings, NoticeSettings, PolicySettings, WebhookSettings
+from reactor.config import (
+    KafkaSettings,
+    LeaseSettings,
+    NoticeSettings,
+    PolicySettings,
+    WebhookSettings,
+)
 from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json, annotations_of, moment
 from reactor.kube.client import Client
@@ -46,6 +52,10 @@ class Installation:
     def has_webhook(self) -> bool:
         return bool(self.posted and self.posted.get("webhook"))
 
+    @property
+    def reads_kafka(self) -> bool:
+        return bool(self.posted and self.posted.get("kafka"))
+
     def settings_for(self, given: Group, from_flags: frozenset[str]) -> Group:
         """The leader's own settings, less those that the command was given itself."""
         posted = {
@@ -57,9 +67,10 @@ class Installation:
 
 
 def announcing(
-    policy: PolicySettings, notices: NoticeSettings, webhook: WebhookSettings
+    policy: PolicySettings, notices: NoticeSettings, webhook: WebhookSettings, kafka: KafkaSettings
 ) -> dict[str, str]:
-    posted = vars(policy) | vars(notices) | {"webhook": webhook.webhook_address is not None}
+    uses = {"webhook": webhook.webhook_address is not None, "kafka": bool(kafka.kafka_brokers)}
+    posted = vars(policy) | vars(notices) | uses
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
 
 

@@ -47,8 +47,9 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
             found = client.api_version(resource) if resource in installed else "not installed"
             setup.append(_result(f"CRD {resource.kind}", True, found))
 
+    reads_kafka = bool(kafka.kafka_brokers) or question.installation.reads_kafka
     rights = [
-        *access.to_read(installed if kafka.kafka_brokers else [*installed, EVENT]),
+        *access.to_read(installed if reads_kafka else [*installed, EVENT]),
         *access.to_write(installed, question.scope or question.settings.namespaces),
         *await access.to_lead(
             client, lease.lease_namespace or found_at or client.namespace, lease.lease_name
@@ -56,7 +57,8 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
     ]
     lacking = await access.missing(client, rights)
     detail = access.complaint(lacking) if lacking else f"all {len(rights)} that reactor needs"
-    setup = [_result("Permissions", not lacking, detail), *await _check_kafka(kafka), *setup]
+    permissions = _result("Permissions", not lacking, detail)
+    setup = [permissions, *await _check_kafka(kafka, reads_kafka), *setup]
 
     workloads: list[Json] = []
     blockers: list[Json] = []
@@ -121,9 +123,11 @@ def _check_node_autoscaler(look: Look) -> list[Json]:
     return [_result("Cluster Autoscaler", True, detail)]
 
 
-async def _check_kafka(settings: KafkaSettings) -> list[Json]:
-    if not settings.kafka_brokers:
+async def _check_kafka(settings: KafkaSettings, is_read: bool) -> list[Json]:
+    if not is_read:
         return [_result("Kafka", True, "no brokers are set, so reactor watches Events itself")]
+    if not settings.kafka_brokers:
+        return [_result("Kafka", True, "the service reads it; give --kafka-brokers to test it")]
     try:
         topics, problems = await find_partitions(settings)
     except ReactorError as error:

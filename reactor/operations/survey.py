@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from reactor.controller.report import standing_of
+from reactor.kinds.quantity import THOUSANDTHS
 from reactor.kinds.resource import Json
 from reactor.model.facts import Unreached
 from reactor.model.objects import Node, Pod, Workload
@@ -92,7 +93,9 @@ def _capacity_type(node: Node | None) -> str:
 
 def _requests(workload: Workload, pod: Pod | None) -> Json:
     asked = pod.resources if pod else {}
-    requests = {name: amount for name, amount in asked.items() if name.startswith("requests.")}
+    requests = {
+        name: amount / THOUSANDTHS for name, amount in asked.items() if name.startswith("requests.")
+    }
     gpus = sum(amount for name, amount in requests.items() if name.endswith("/gpu"))
     return {
         "cpu": round(requests.get("requests.cpu", 0.0) * workload.replicas, 3),

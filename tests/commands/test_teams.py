@@ -48,11 +48,19 @@ def resuming(world):
 
 
 def test_survey_says_what_a_drain_does_and_its_labels_really_protect(world):
-    a, _ = world.nodes()
+    a, b = world.nodes()
     world.patch("Node", a, {"metadata": {"labels": {"karpenter.sh/capacity-type": "on-demand"}}})
     off = {"on": a, "labels": {"enabled": None}}
     world.deploy("bare", budget=False, startup=2, **off)
-    world.deploy("held", **off)
+    asks = {"cpu": "1500m", "memory": "6Gi", "nvidia.com/gpu": "2"}
+    gpus = {"status": {"allocatable": {"nvidia.com/gpu": "8"}}}
+    for node in (a, b):
+        world.api.call(
+            "PATCH", f"/api/v1/nodes/{node}/status", gpus, "application/merge-patch+json"
+        )
+    held = world.manifest("held", **off)
+    held["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": asks}
+    world.apply(held)
     world.deploy("single", budget=False, spec={"strategy": {"type": "Recreate"}}, **off)
 
     result = own(world, "survey")
@@ -66,7 +74,7 @@ def test_survey_says_what_a_drain_does_and_its_labels_really_protect(world):
     assert (single["canProtect"], single["reason"]) == (False, "OverlapNotAllowed")
     [totals] = result["namespaces"]
     assert (totals["atRisk"], totals["nodesHeld"]) == (3, 1)
-    assert totals["couldMoveToSpot"]["cpu"] == pytest.approx(bare["cpu"] + held["cpu"])
+    assert totals["couldMoveToSpot"] == {"cpu": 1.6, "memoryGiB": 6, "gpus": 2}
     assert set(named(own(world, "check")["notOptedIn"])) == {"bare", "held", "single"}
     sheet = succeeded(world.cli("survey", "-n", world.namespace, "-o", "csv"))
     assert [row["name"] for row in csv.DictReader(sheet.splitlines())] == ["bare", "held", "single"]
@@ -109,6 +117,8 @@ def test_the_commands_judge_by_the_services_settings_unless_a_flag_says_otherwis
     service = world.start("--timeout=7m", "--extra-taints=going=drain")
     assert own(world, "explain", "deployment/api")["policy"]["timeout"] == "7m"
     assert own(world, "explain", "deployment/api", "--timeout=10m")["policy"]["timeout"] == "10m"
+    [kafka] = (one for one in own(world, "check")["setup"] if one["check"] == "Kafka")
+    assert kafka["detail"].startswith("the service reads it")
     service.stop()
 
     world.start("--namespace=default")
