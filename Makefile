@@ -9,6 +9,8 @@ demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
 
 test: .venv/.dev
+	@# The tests start reactor some 500 times, and Python may be set to keep no bytecode.
+	@$(BIN)/python -m compileall -q reactor
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 lint: .venv/.dev
