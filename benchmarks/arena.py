@@ -48,20 +48,22 @@ class Arena(World):
         self.contender, self.targets = contender, {}
         self.home = self.node("home")
 
-    def populate(self, nodes, each=1, startup=lambda: 0.05):
+    def populate(self, nodes, each=1, labels=None, budget=True):
         """Workloads that start on their own node, and whose spare can only go home."""
         names = in_parallel(lambda n: self.node(f"n{len(self.targets) + n}"), range(nodes))
-        labels = {} if self.contender == "reactor" else {"enabled": None}
+        if self.contender != "reactor":
+            labels = {"enabled": None}
 
         def create(place):
             node, name = place
-            item = self.manifest(name, node, startup=startup(), labels=labels)
+            item = self.manifest(name, node, startup=0.05, labels=labels)
             allowed = {"key": manifests.HOSTNAME, "operator": "In", "values": [node, self.home]}
             affinity = item["spec"]["template"]["spec"]["affinity"]["nodeAffinity"]
             terms = {"nodeSelectorTerms": [{"matchExpressions": [allowed]}]}
             affinity["requiredDuringSchedulingIgnoredDuringExecution"] = terms
             self.api.create(item)
-            self.budget(name)
+            if budget:
+                self.budget(name)
 
         for node in names:
             self.targets[node] = [f"{node.rpartition('-')[2]}-w{n}" for n in range(each)]
@@ -74,7 +76,7 @@ class Arena(World):
 
     def enter(self, **options):
         if self.contender == "reactor":
-            process = self.start("--max-fenced-share=100%", **options)
+            process = self.start_with_webhook("--max-fenced-share=100%", **options)
         else:
             kubeconfig = self.release.command()[0][-1].removeprefix("--kubeconfig=")
             hold = FIXED_HOLD if self.contender == "timer" else 0

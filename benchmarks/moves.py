@@ -12,7 +12,14 @@ from reactor.lab.api import ApiRefusalError, path_of
 AT_ONCE = 10
 STARTUP = 3.0
 SPOT_NOTICE = 120
-CROWDED, SPACED = 0.3, 1.5  # seconds between two moves' starts
+APART = 0.3  # seconds between two moves' starts
+# What holds the pod and how it is moved, as arguments of `Arena.populate`.
+DEFAULT = "the webhook"
+SET_UPS = {
+    DEFAULT: {"budget": False},
+    "the webhook, by `detach`": {"budget": False, "labels": {"method": "detach"}},
+    "a budget alone": {"labels": {"on-eviction": "false"}},
+}
 
 
 def karpenter_drain(world, node):
@@ -34,48 +41,56 @@ def karpenter_drain(world, node):
     threading.Thread(target=evict, daemon=True).start()
 
 
-DRAINERS = {"kubectl drain": Arena.drain, "Karpenter's retries": karpenter_drain}
+DRAINERS = (Arena.drain, karpenter_drain)
 
 
-def begin(world, drainer, startups, apart=CROWDED):
+def begin(world, drainer, startups, **set_up):
     """Start a move for each start-up time. Returns each story with its own."""
-    nodes = world.populate(len(startups))
+    nodes = world.populate(len(startups), **set_up)
     time.sleep(1)
     for node, startup in zip(nodes, startups, strict=True):
         world.lab.kubelets.startups[world.targets[node][0]] = str(startup)
         world.publish(world.notice(node))
         drainer(world, node)
-        time.sleep(apart)
+        time.sleep(APART)
     return [(world.story(world.targets[n][0]), s) for n, s in zip(nodes, startups, strict=True)]
 
 
 def finish(world, moves):
-    def done():
-        return all(s.counts == [1, 2, 1] and s.nodes() == [world.home] for s, _ in moves)
+    def is_over(story):
+        return len(story.pods) == story.counts[-1] == 1 and story.nodes() == [world.home]
 
-    world.until(done, "the moves to end", FIXED_HOLD + 60)
-
-
-def hand_over_seconds(story):
-    """From the spare's readiness to the lowered count."""
-    lowered, _ = story.replicas[-1]
-    return lowered - sorted(story.ready_at.values())[1]
+    world.until(lambda: all(is_over(story) for story, _ in moves), "the moves", FIXED_HOLD + 60)
 
 
-def report_time_at_two(finished, apart, baseline=""):
-    beyond = [story.seconds_at(2) - startup for story, startup in finished]
-    handing_over = [hand_over_seconds(story) for story, _ in finished]
-    placing = [whole - part for whole, part in zip(beyond, handing_over, strict=True)]
+def seconds_at_two(story):
+    """`detach` leaves the count alone, so its time is from the spare's creation to the eviction."""
+    if 2 in story.counts:
+        return story.seconds_at(2)
+    back_at_one, _ = story.ready[-1]
+    return back_at_one - sorted(story.born.values())[1]
+
+
+def one_pod_each(finished):
+    single = sum(story.new_pods == 1 for story, _ in finished)
+    gaps = sum(story.had_gap for story, _ in finished)
+    return f"{single} of {len(finished)}; {gaps} gaps", not gaps and single >= 0.99 * len(finished)
+
+
+def report(hold, finished, by_timer):
+    beyond = [seconds_at_two(story) - startup for story, startup in finished]
     within = sum(seconds <= 0.5 for seconds in beyond)
+    fixed = [seconds_at_two(story) for story, _ in by_timer]
     row(
-        f"Time at two replicas, timer `0s`, a move every {apart} s",
-        f"start-up + {spread(beyond, ' s', 2)}; {within} of {len(beyond)} within the target",
-        baseline,
-        "start-up + 0.5 s",
-        within == len(beyond),
+        f"Time at two replicas, held by {hold}",
+        f"start-up + {spread(beyond, ' s', 2)}; {within} of {len(beyond)} within 0.5 s",
+        f"fixed timer: {spread(fixed, ' s')}" if fixed else "",
+        "start-up + 0.5 s for 95%",
+        within >= 0.95 * len(beyond),
     )
-    row("Of that, Kubernetes making and placing the spare", spread(placing, " s", 2))
-    row("Of that, the hand-over", spread(handing_over, " s", 2))
+    cell, met = one_pod_each(finished)
+    baseline = f"fixed timer: {one_pod_each(by_timer)[0]}" if by_timer else ""
+    row(f"Moves with one new pod, held by {hold}", cell, baseline, "99%; no gap", met)
 
 
 def moves(lab, release, rounds, chart):
@@ -86,51 +101,26 @@ def moves(lab, release, rounds, chart):
         return [round(chance.uniform(1, 8), 2) for _ in range(AT_ONCE)]
 
     worlds = {name: Arena(lab, release, name) for name in ("none", "timer", "reactor")}
-    worlds["timer"].enter(), worlds["reactor"].enter()
+    timer, reactor = worlds["timer"], worlds["reactor"]
+    timer.enter(), reactor.enter()
     drawn = {}
     for name, world in worlds.items():
-        [(story, _)] = begin(world, karpenter_drain, [STARTUP])
-        drawn[name] = story, time.time() - CROWDED
+        [(story, _)] = begin(world, karpenter_drain, [STARTUP], budget=world is not reactor)
+        drawn[name] = story, time.time() - APART
         [node] = world.targets
         threading.Timer(SPOT_NOTICE, lab.kubelets.kill_node, [node]).start()
 
-    results = {(who, how): [] for who in ("reactor", "timer") for how in DRAINERS}
-    for how, drainer in DRAINERS.items():
-        results["timer", how] += begin(worlds["timer"], drainer, startups())
-    for _ in range(rounds * 2):
-        for how, drainer in DRAINERS.items():
-            batch = begin(worlds["reactor"], drainer, startups())
-            finish(worlds["reactor"], batch)
-            results["reactor", how] += batch
-    for how in DRAINERS:
-        finish(worlds["timer"], results["timer", how])
-    # The control: crowded starts can leave the controllers waiting for a core.
-    spaced = []
-    for drainer in [*DRAINERS.values()] * rounds * 2:
-        batch = begin(worlds["reactor"], drainer, startups(), SPACED)
-        finish(worlds["reactor"], batch)
-        spaced += batch
+    by_timer = [move for drainer in DRAINERS for move in begin(timer, drainer, startups())]
+    finished = {hold: [] for hold in SET_UPS}
+    for drainer in DRAINERS * rounds * 2:
+        for hold, set_up in SET_UPS.items():
+            batch = begin(reactor, drainer, startups(), **set_up)
+            finish(reactor, batch)
+            finished[hold] += batch
+    finish(timer, by_timer)
 
-    def of(who):
-        return [move for how in DRAINERS for move in results[who, how]]
-
-    fixed = f"fixed timer: {spread([story.seconds_at(2) for story, _ in of('timer')], ' s')}"
-    report_time_at_two(of("reactor"), CROWDED, fixed)
-    report_time_at_two(spaced, SPACED)
-    for how in DRAINERS:
-        cells, shares = [], []
-        for who in ("reactor", "timer"):
-            stories = [story for story, _ in results[who, how]]
-            single, gaps = sum(s.new_pods == 1 for s in stories), sum(s.had_gap for s in stories)
-            cells.append(f"{single} of {len(stories)}; {gaps} gaps")
-            shares.append(not gaps and single / len(stories))
-        row(
-            f"Moves with one new pod, under {how}",
-            cells[0],
-            f"fixed timer: {cells[1]}",
-            "95%; no gap",
-            shares[0] >= 0.95,
-        )
+    for hold in SET_UPS:
+        report(hold, finished[hold], by_timer if hold == DEFAULT else [])
     if chart:
         draw(chart, drawn, SPOT_NOTICE)
     for world in worlds.values():

@@ -60,29 +60,42 @@ def latency(lab, release, rounds):
 
 
 def burst(lab, release, rounds):
-    for nodes, each in ((1, 100), (50, 10)):
+    for nodes, each, by_cordon, most in (
+        (1, 100, False, 1.25),
+        (1, 100, True, 1.25),
+        (50, 10, False, 1.5),
+    ):
         times = defaultdict(list)
-        for contender in turns(rounds):
+        for contender in turns(rounds * 2 if nodes == 1 else rounds):
             with arena(lab, release, contender) as world:
-                names = world.populate(nodes, each)
-                world.hold_starts(world.home)
-                world.enter()
-                messages, began = [world.notice(node) for node in names], time.time()
-                for message in messages:
-                    lab.kafka.producer.produce(world.topic, message)
-                lab.kafka.producer.flush()
-                stories = [world.story(name) for node in names for name in world.targets[node]]
-                world.until(lambda stories=stories: all(2 in s.counts for s in stories))
-                time.sleep(0.5)
-                times[contender].append(max(world.scaled_at().values()) - began)
+                times[contender].append(_burst_once(world, nodes, each, by_cordon))
         ratio = statistics.median(times["reactor"]) / statistics.median(times["floor"])
+        start = "a cordon" if by_cordon else "a notice"
+        where = f"{nodes} nodes" if nodes > 1 else "one node"
         row(
-            f"{nodes * each} singletons on {nodes} node{'s' * (nodes > 1)}: all scaled",
+            f"{nodes * each} singletons on {where}: from {start} until all are scaled",
             f"{spread(times['reactor'], ' s', 2)}; {ratio:.2f}x",
             f"floor: {spread(times['floor'], ' s', 2)}",
-            "1.5x",
-            ratio <= 1.5,
+            f"{most}x",
+            ratio <= most,
         )
+
+
+def _burst_once(world, nodes, each, by_cordon):
+    names, producer = world.populate(nodes, each), world.lab.kafka.producer
+    world.hold_starts(world.home)
+    world.enter()
+    messages, began = [world.notice(node) for node in names], time.time()
+    for node in names if by_cordon else ():
+        world.cordon(node)
+    if not by_cordon or world.contender == "floor":  # which watches no nodes
+        for message in messages:
+            producer.produce(world.topic, message)
+        producer.flush()
+    stories = [world.story(name) for node in names for name in world.targets[node]]
+    world.until(lambda: all(2 in story.counts for story in stories))
+    time.sleep(0.5)
+    return max(world.scaled_at().values()) - began
 
 
 def backlog(lab, release, rounds):
