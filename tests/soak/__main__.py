@@ -1,0 +1,118 @@
+"""Many moves under random faults: make soak ARGS="--moves 2000 --seed 1"."""
+
+import argparse
+import json
+import random
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from harness.chart import install_with_kafka
+from harness.world import World
+from reactor.lab.lab import open_lab
+from reactor.lab.programs import LabError
+from tests.soak.churn import Churn
+from tests.soak.faults import Faults
+from tests.soak.replicas import Replicas
+
+LANES = 4
+UPGRADE_AT, KILLS_UNTIL = 0.1, 0.5  # shares of the moves
+
+
+def soak(world, chance, moves):
+    churn = Churn(world, chance)
+    replicas = Replicas(world)
+    faults, memory, began = Faults(churn, replicas, chance), [], time.time()
+    with ThreadPoolExecutor(LANES) as pool, ExitStack() as stack:
+        stack.callback(setattr, churn, "is_over", True)  # or an error would wait for the lanes
+        lanes = [pool.submit(churn.retire_nodes, moves) for _ in range(LANES)]
+        world.until(lambda: churn.moves.total() >= UPGRADE_AT * moves, "the first moves", moves)
+        unfinished = replicas.upgrade()
+        upgraded_at, churn.is_upgraded = churn.moves.total(), True
+        while not any(lane.done() for lane in lanes):
+            done = churn.moves.total()
+            with_kills = done < KILLS_UNTIL * moves
+            if not with_kills:
+                if not memory:
+                    replicas.keep_one()
+                memory.append((done, round(replicas.services[0].memory_mib(), 1)))
+            name = faults.deal(with_kills)
+            replicas.collector.spans.clear()
+            print(f"{time.time() - began:5.0f} s  {done:5} moves  {name}", file=sys.stderr)
+            time.sleep(chance.uniform(1, 3))
+        churn.is_over = True
+        for lane in lanes:
+            lane.result()
+    quarter = max(1, len(memory) // 4)
+    summary = {
+        "moves": churn.moves.total(),
+        "seconds": round(time.time() - began),
+        "upgraded at move": upgraded_at,
+        "moves running at the upgrade": unfinished,
+        "nodes": churn.happened,
+        "faults fired": faults.fired,
+        "leader's MiB at so many moves": memory[::quarter] + memory[-1:],
+    }
+    growth = max(mib for _, mib in memory[-quarter:]) - max(mib for _, mib in memory[: quarter + 1])
+    failures = leftovers(world, churn) | {"memory grew by over 5 MiB": growth > 5}
+    gaps = sort_gaps(churn)
+    failures["unexplained gaps"] = gaps.pop("unexplained")
+    summary |= {f"gaps {why}": len(found) for why, found in gaps.items()}
+    print(json.dumps(summary | failures, indent=1))
+    return not any(failures.values())
+
+
+def sort_gaps(churn):
+    """The webhook fails open by design, so a pod with no budget can be evicted during a fault."""
+    gaps = {"forced by a dying node": [], "while the webhook failed open": [], "unexplained": []}
+    forced, failed_open, unexplained = gaps.values()
+    for name, story in churn.stories.items():
+        for at in (at for at, ready in story.ready if not ready):
+            is_unheld = name not in churn.under_budget
+            if any(-1 < at - died < 30 for died in churn.forced[name]):
+                forced.append((name, at))
+            elif is_unheld and any(-1 < at - evicted < 5 for evicted in churn.let_through[name]):
+                failed_open.append((name, at))
+            else:
+                unexplained.append((name, at))
+    return gaps
+
+
+def leftovers(world, churn):
+    with suppress(LabError):
+        world.until(lambda: not world.marks(), "the marks to go", 120)
+    before, stories = world.writes(), churn.stories
+    time.sleep(10)
+    return {
+        "left surged": [name for name, story in stories.items() if story.counts[-1] != 1],
+        "pods left over": [name for name, story in stories.items() if len(story.pods) != 1],
+        "above two replicas": [name for name, story in stories.items() if max(story.counts) > 2],
+        "moved more often than its nodes left": churn.moves - churn.nodes_left,
+        "marks left": world.marks(),
+        "writes after the end": world.writes()[len(before) :],
+        "tracebacks": sum(service.output().count("Traceback") for service in world.services),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make soak ARGS=")
+    parser.add_argument("--moves", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--logs", metavar="FILE", type=Path, help="keep reactor's logs here")
+    options = parser.parse_args()
+    with open_lab() as lab:
+        # If the disruption controller never sees an evicted pod stop, and one of the same name
+        # follows, it keeps the budget closed for two minutes.
+        lab.kubelets.shutdown = 1.0
+        world = World(lab, install_with_kafka(lab))
+        try:
+            return 0 if soak(world, random.Random(options.seed), options.moves) else 1
+        finally:
+            if options.logs:
+                options.logs.write_text("".join(service.output() for service in world.services))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

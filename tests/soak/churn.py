@@ -1,0 +1,175 @@
+"""Singletons on nodes that keep leaving, in every way that reactor knows."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import partial
+
+import urllib3
+
+from harness.world import KARPENTER_TAINT
+from reactor.lab import manifests
+from reactor.lab.api import ApiRefusalError
+
+WORKLOADS, NODES = 50, 12
+METHODS = ("scale", "detach", "restart", "detach")
+WAYS = {"notice": 6, "cordon": 2, "taint": 2, "drain": 4, "maintenance": 1.5, "drift": 1.5}
+WIDE, WIDE_SHARE = (6, 8), 0.03  # the fence's cap is a quarter of the nodes
+DIES_EARLY = 0.03
+
+
+def patiently(call, *arguments):
+    """The lab's own calls must ride out the API server's restarts too."""
+    for _ in range(600):
+        with suppress(urllib3.exceptions.HTTPError, ApiRefusalError):
+            return call(*arguments)
+        time.sleep(0.2)
+    return call(*arguments)
+
+
+def create_once(create, *arguments):
+    try:
+        create(*arguments)
+    except ApiRefusalError as refusal:
+        if refusal.status != 409:  # an earlier try landed
+            raise
+
+
+class Churn:
+    def __init__(self, world, chance):
+        self.world, self._chance = world, chance
+        self._nodes = [world.node(f"n{n}") for n in range(NODES)]
+        self._made, self._free_names = NODES, []
+        self._lock, self._wide = threading.Lock(), threading.Lock()
+        self._leaving = {}  # for each node that is leaving, the workloads seen on it since
+        self._resting_pod = {}
+        self.under_budget = set()
+        self.stories = {f"w{n}": self._deploy(n) for n in range(WORKLOADS)}
+        world.until(lambda: all(story.serving() for story in self.stories.values()))
+        self.moves, self.nodes_left = Counter(), Counter()  # by workload
+        self.happened, self.sent = Counter(), []
+        self.forced = defaultdict(list)  # by workload, when its node was killed under it
+        self.let_through = defaultdict(list)  # by workload, when a drainer evicted its pod
+        self.is_upgraded = self.is_over = False
+        for name, story in self.stories.items():
+            [self._resting_pod[name]] = story.pods
+        world.lab.feed("Pod").subscribers.append(self._see_pod)
+
+    def _deploy(self, number):
+        world, name = self.world, f"w{number}"
+        kind = "StatefulSet" if number % 10 == 0 else "Deployment"
+        labels = {"scale-down-after": "1s"} if number % 3 == 0 else {}
+        if kind == "Deployment" and number % 10 != 1:
+            labels["method"] = METHODS[number // 2 % len(METHODS)]
+        startup = self._chance.uniform(0.2, 1.5)
+        world.api.create(world.manifest(name, kind=kind, startup=startup, labels=labels))
+        if number % 2 or number % 20 == 0:  # the others have only the webhook
+            world.budget(name)
+            self.under_budget.add(name)
+        if number % 10 == 1:
+            world.hpa(name)
+        return world.story(name)
+
+    def _see_pod(self, _, pod):
+        """A workload has moved when it is at rest on another pod than the last time."""
+        name = pod["metadata"].get("labels", {}).get("app")
+        if name not in self.stories:
+            return
+        self._leaving.get(pod["spec"].get("nodeName"), set()).add(name)
+        story = self.stories[name]
+        if len(story.pods) == len(story.serving()) == 1:
+            [uid] = story.pods
+            self.moves[name] += uid != self._resting_pod[name]
+            self._resting_pod[name] = uid
+
+    def residents(self, node):
+        def is_on_node(story):
+            return any(pod["spec"].get("nodeName") == node for pod in list(story.pods.values()))
+
+        return {name for name, story in self.stories.items() if is_on_node(story)}
+
+    def retire_nodes(self, moves):
+        while self.moves.total() < moves and not self.is_over:
+            # The first release has no webhook, and a wide reclaim leaves it stuck.
+            is_wide = self.is_upgraded and self._chance.random() < WIDE_SHARE
+            if is_wide and self._wide.acquire(blocking=False):
+                self.happened["wide reclaim"] += 1
+                self._retire(self._replace(self._chance.randint(*WIDE)), "notice")
+                self._wide.release()
+            else:
+                [way] = self._chance.choices(list(WAYS), list(WAYS.values()))
+                way = "cordon" if way == "drain" and not self.is_upgraded else way
+                self.happened[way] += 1
+                self._retire(self._replace(1), way)
+
+    def _replace(self, count):
+        """Add this many nodes, and return as many of the oldest."""
+        names = [self._new_name() for _ in range(count)]
+        for name in names:
+            patiently(create_once, self.world.node, name)
+        with self._lock:
+            self._nodes += [f"{self.world.namespace}-{name}" for name in names]
+            return [self._nodes.pop(0) for _ in names]
+
+    def _new_name(self):
+        with self._lock:
+            if self._free_names and self._chance.random() < 0.2:
+                self.happened["node name reused"] += 1
+                return self._free_names.pop()
+            self._made += 1
+            return f"n{self._made}"
+
+    def _retire(self, nodes, way):
+        world = self.world
+        for node in nodes:
+            self._leaving[node] = set()
+            self._leaving[node].update(self.residents(node))
+            self._announce(node, way)
+        for node in nodes:
+            if self._chance.random() < DIES_EARLY:
+                self.happened["node died early"] += 1
+                time.sleep(self._chance.uniform(0, 0.5))
+                for name in self.residents(node):
+                    self.forced[name].append(time.time())
+            else:
+                world.until(lambda node=node: not self.residents(node), f"{node} to empty", 300)
+            patiently(world.lab.kubelets.kill_node, node)
+            if way == "drift":
+                patiently(world.api.delete, "NodeClaim", "", f"claim-{node}")
+            self.nodes_left.update(self._leaving.pop(node))
+            self._free_names.append(node.rpartition("-")[2])
+
+    def _announce(self, node, way):
+        world = self.world
+        if way == "notice":
+            self.sent.append(manifests.spot_warning(node))
+            world.lab.kafka.producer.produce(world.topic, self.sent[-1])
+        elif way == "maintenance":
+            world.announce_maintenance(node, time.time() + 600)
+        elif way in ("cordon", "drain"):
+            patiently(world.cordon, node)
+        else:
+            if way == "drift":  # Karpenter takes such a node once no budget holds it
+                patiently(create_once, world.claim, node, "Drifted")
+                world.until(
+                    lambda: self.under_budget.isdisjoint(self.residents(node)),
+                    f"the budgets to leave {node}",
+                    300,
+                )
+            patiently(world.taint, node, KARPENTER_TAINT)
+        if way == "drain":
+            self._evict_from(node)
+
+    def _evict_from(self, node):
+        for name in self.residents(node):
+            for pod in self.stories[name].serving():
+                if pod["spec"]["nodeName"] != node:
+                    continue
+                began, exactly = time.time(), {"preconditions": {"uid": pod["metadata"]["uid"]}}
+                status, words = patiently(partial(self.world.evict, pod, **exactly))
+                if "reactor is moving" in words:
+                    self.happened["eviction held by the webhook"] += 1
+                elif status == 201:
+                    self.happened["eviction let through"] += 1
+                    self.let_through[name].append(began)

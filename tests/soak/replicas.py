@@ -1,0 +1,66 @@
+"""reactor's two processes. They begin as the first release, and are upgraded in mid-run."""
+
+import io
+import subprocess
+import tarfile
+
+from harness.balancer import Balancer
+from harness.chart import ROOT
+from harness.collector import Collector
+from harness.faults import RotatingToken
+from harness.proxy import Proxy
+
+FIRST_RELEASE = "b2cdfe6"
+FLAGS = ("--watch-timeout=5s", "--backoff=5s")
+
+
+class Replicas:
+    def __init__(self, world):
+        self._world = world
+        self.proxy, self.collector = Proxy(world.lab), Collector()
+        self.token = RotatingToken(world, self.proxy.url)
+        self._flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
+        source = {"PYTHONPATH": str(_unpack(FIRST_RELEASE, world.lab.folder / FIRST_RELEASE))}
+        environment = self.collector.environment | source
+        self.services = [world.launch(*self._flags, environment=environment) for _ in range(2)]
+        world.until(lambda: self.leader().metric("reactor_kafka_connected"))
+        assert "reactor_paused" not in self.leader().metrics(), "this is not the first release"
+
+    def leader(self):
+        leading = (service for service in self.services if service.metric("reactor_leader"))
+        return next(leading, self.services[0])
+
+    def upgrade(self):
+        """As a rolling update does. Returns how many moves the last old leader left unfinished."""
+        world, balancer = self._world, Balancer(self._world)
+        leader = self.leader()
+        old = sorted(self.services, key=lambda service: service is leader)
+        self.services = []
+        for service in old:
+            self.services.append(balancer.add(*self._flags, environment=self.collector.environment))
+            if service is leader:
+                world.until(lambda: leader.metric("reactor_active_surges") >= 3, "some moves")
+            unfinished = service.metric("reactor_active_surges")
+            service.stop()
+        world.webhook.wait(world.namespace)
+        return int(unfinished)
+
+    def keep_one(self):
+        """One process then leads throughout, so that its memory can be followed."""
+        self.services.pop().stop()  # its port refuses, so the balancer skips it
+        self.services[0].wait_for_kafka()
+
+    def revive(self):
+        """As a kubelet would. Returns how many had exited."""
+        exited = [service for service in self.services if not service.running]
+        for service in exited:
+            service.start()
+        return len(exited)
+
+
+def _unpack(commit, folder):
+    command = ["git", "-C", ROOT, "archive", commit, "reactor"]
+    archive = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder
