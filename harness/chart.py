@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 from harness import crds
+from harness.world import run_cli
 from reactor.lab.api import path_of
+from reactor.lab.processes import wait_for
 
 ROOT = Path(__file__).parents[1]
 CHART = str(ROOT / "helm" / "reactor")
@@ -29,18 +31,9 @@ def succeeded(result):
     return result.stdout
 
 
-class Release:
-    def __init__(self, lab, name, values=None, chart=CHART):
+class Installation:
+    def __init__(self, lab, name):
         self.lab, self.name, self.namespace = lab, name, name
-        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        lab.api.create({"kind": "Namespace", "metadata": {"name": name, "labels": labels}})
-        self.notes = self.helm("install", values, chart)
-
-    def helm(self, verb, values=None, chart=CHART):
-        file = self.lab.folder / f"{self.name}-values.json"
-        file.write_text(json.dumps(values or {}))
-        arguments = (verb, self.name, chart, "-n", self.namespace, "-f", str(file))
-        return succeeded(self.lab.control_plane.run("helm", *arguments))
 
     def pod_spec(self, suffix="", kind="Deployment"):
         item = self.lab.api.get(kind, self.namespace, self.name + suffix)
@@ -67,3 +60,35 @@ class Release:
             {v["name"]: v["value"] for v in container["env"] if "value" in v}
         )
         return [*container["args"], f"--kubeconfig={kubeconfig}"], environment
+
+    def run_hook(self):
+        """Do for an uninstall under way what a kubelet would. Returns the hook's result."""
+        api = self.lab.api
+
+        def hook_pods():
+            pods = (pod["metadata"] for pod in api.list("Pod", self.namespace))
+            return [pod["name"] for pod in pods if "job-name" in pod["labels"]]
+
+        [pod] = wait_for(hook_pods, "the hook's pod")
+        arguments, environment = self.command("-release", "Job")
+        result = run_cli(*arguments, environment=environment)
+        phase = {"status": {"phase": "Failed" if result.returncode else "Succeeded"}}
+        path = f"{path_of('Pod', self.namespace, pod)}/status"
+        api.call("PATCH", path, phase, "application/merge-patch+json")
+        return result
+
+
+class Release(Installation):
+    """An installation that is made here, in a namespace as strict as they come."""
+
+    def __init__(self, lab, name, values=None, chart=CHART):
+        super().__init__(lab, name)
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        lab.api.create({"kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        self.notes = self.helm("install", values, chart)
+
+    def helm(self, verb, values=None, chart=CHART):
+        file = self.lab.folder / f"{self.name}-values.json"
+        file.write_text(json.dumps(values or {}))
+        arguments = (verb, self.name, chart, "-n", self.namespace, "-f", str(file))
+        return succeeded(self.lab.control_plane.run("helm", *arguments))

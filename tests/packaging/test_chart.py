@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 from harness.chart import CHART, UNSCHEDULED, Release, succeeded, without_webhook
-from harness.world import run_cli
 from reactor.lab.api import Api, ApiRefusalError, path_of
 from reactor.lab.kafka import USER
 from reactor.lab.processes import clean_environment
@@ -252,23 +251,7 @@ def test_an_uninstall_during_a_surge_leaves_nothing_behind(world):
     )
     home = {"HOME": os.fspath(world.lab.folder)}
     with subprocess.Popen(command, env=clean_environment(home)) as helm:
-        # The simulated kubelets run no container, so the hook's is run here.
-        def hook_pods():
-            pods = world.api.list("Pod", release.namespace)
-            return [
-                pod["metadata"]["name"] for pod in pods if "job-name" in pod["metadata"]["labels"]
-            ]
-
-        [pod] = world.until(hook_pods)
-        arguments, environment = release.command("-release", "Job")
-        result = run_cli(*arguments, environment=environment)
-        phase = {"status": {"phase": "Failed" if result.returncode else "Succeeded"}}
-        world.api.call(
-            "PATCH",
-            f"{path_of('Pod', release.namespace, pod)}/status",
-            phase,
-            "application/merge-patch+json",
-        )
+        result = release.run_hook()
         assert helm.wait(120) == 0, result.stdout + result.stderr
 
     assert all(service.running for service in services)

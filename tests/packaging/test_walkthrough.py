@@ -1,0 +1,108 @@
+"""The commands of docs/walkthrough.md, as they stand there, on a lab of their own."""
+
+import re
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from string import Template
+
+from harness.chart import ROOT, Installation, succeeded
+from harness.world import marks_of, run_cli
+from reactor.lab import manifests
+from reactor.lab.lab import open_lab
+from reactor.lab.processes import wait_for
+from reactor.lab.programs import LabError
+from reactor.lab.webhook import Registration
+
+# What differs from run to run: ids, pods' suffixes, dates and figures.
+VARYING = r"\b[0-9a-f]{32}\b|-[0-9a-z]{8,10}-[0-9a-z]{5}\b|LAST DEPLOYED.*|\d+(\.\d+)?"
+ONLY_READS = re.compile(r" (survey|check|events|history|--dry-run)\b")
+
+
+def steps():
+    """Each command, with the lines that the page shows under it."""
+    page = (ROOT / "docs" / "walkthrough.md").read_text().replace("\\\n", "")
+    for block in re.findall(r"```console\n(.*?)```", page, re.DOTALL):
+        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            command, *shown = step.splitlines()
+            yield command, [line for line in shown if line.strip() not in ("", "...")]
+
+
+def not_printed(shown, output):
+    def steady(line):
+        return re.sub(VARYING, "#", line).split()
+
+    printed = map(steady, output.splitlines())
+    return [line for line in shown if steady(line) not in printed]  # which also checks the order
+
+
+def set_up_the_shop(lab):
+    lab.kafka.create_topic("reactor-notices")
+    lab.api.create({"kind": "Namespace", "metadata": {"name": "shop"}})
+    for node in ("node-a", "node-b"):
+        lab.api.create(manifests.node(node, {"karpenter.sh/capacity-type": "on-demand"}))
+    for name, node in (("ranker", "node-a"), ("search", "node-b")):
+        template = manifests.pod_template(name, node, startup=3)
+        template["spec"]["containers"][0]["resources"]["requests"] = {"cpu": "4", "memory": "16Gi"}
+        lab.api.create(manifests.workload("Deployment", "shop", name, template, {}))
+    lab.api.create(manifests.budget("shop", "search"))
+    stories = [lab.history.of("shop", name) for name in ("ranker", "search")]
+    wait_for(lambda: all(story.serving() for story in stories), "the shop to open")
+    return stories[0]
+
+
+def run_the_charts_pod(lab, installation):
+    """The lab's kubelets run no container. Its Jaeger takes Zipkin's format, and not OTLP."""
+    webhook = Registration(lab, "on-loopback")
+    webhook.register(installation.hook())
+    arguments, environment = installation.command()
+    service = lab.reactor(
+        *arguments, *webhook.flags(), environment=environment | lab.jaeger.environment
+    )
+    service.wait_for_kafka()
+    webhook.wait()
+
+
+def run(lab, command):
+    values = {"REGISTRY": "registry.test", "BROKERS": lab.kafka.address, "OTLP": lab.jaeger.url}
+    program, *arguments = shlex.split(Template(command).substitute(values))
+    if program == "reactor":
+        return run_cli(*arguments, environment={"KUBECONFIG": str(lab.control_plane.kubeconfig)})
+    return lab.control_plane.run(program, *arguments)
+
+
+def run_as_a_reader(lab, command, shown):
+    """A reader gives the cluster a moment, and looks again."""
+    results = []
+
+    def looks_right():
+        results.append(run(lab, command))
+        return not not_printed(shown, results[-1].stdout) or not ONLY_READS.search(command)
+
+    with suppress(LabError):
+        wait_for(looks_right, command, 30)
+    output = succeeded(results[-1])
+    print(f"$ {command}\n{output}")
+    assert not_printed(shown, output) == []
+    return output
+
+
+def test_the_walk_through_works_and_prints_what_it_shows(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    with open_lab() as lab, ThreadPoolExecutor(1) as kubelet:
+        ranker, installation, traces = set_up_the_shop(lab), Installation(lab, "reactor"), []
+
+        for command, shown in steps():
+            if command.startswith("helm uninstall"):
+                kubelet.submit(installation.run_hook)
+            output = run_as_a_reader(lab, command, shown)
+            traces += re.findall(r"; trace (\w+)", output)
+            if command.startswith("helm install"):
+                run_the_charts_pod(lab, installation)
+
+        assert (ranker.nodes(), ranker.counts, ranker.had_gap) == (["node-b"], [1, 2, 1], False)
+        spans = {span["operationName"] for span in lab.jaeger.spans(traces[0])}
+        assert spans >= {"surge", "notice", "fence", "scale-up", "wait", "hand-over"}
+        left = [*lab.api.list("Node"), *lab.api.list("Deployment"), *lab.api.list("Pod", "shop")]
+        assert [mark for item in left for mark in marks_of(item)] == []
+        assert lab.api.list("Deployment", "reactor") == []
