@@ -302,7 +302,8 @@ def test_replaying_the_whole_topic_causes_no_surge(world):
 
 
 def test_a_flood_of_forged_notices_fences_no_more_than_the_allowed_share(world):
-    nodes = world.nodes(8)
+    # With eight nodes, the cap would rightly widen to four while only four notices had been read.
+    nodes = world.nodes(7)
     stories = [world.deploy(f"w{n}", on=node, startup=0.1) for n, node in enumerate(nodes)]
     fenced, peak = set(), [0]
 
@@ -310,7 +311,7 @@ def test_a_flood_of_forged_notices_fences_no_more_than_the_allowed_share(world):
         taints = node.get("spec", {}).get("taints") or ()
         is_fenced = any(taint["key"] == "reactor/leaving" for taint in taints)
         (fenced.add if is_fenced else fenced.discard)(node["metadata"].get("name"))
-        peak[0] = max(peak[0], len(fenced))
+        peak[0] = max(peak[0], len(fenced.intersection(nodes)))
 
     subscribers = world.lab.feed("Node").subscribers
     subscribers.append(count)
@@ -319,7 +320,7 @@ def test_a_flood_of_forged_notices_fences_no_more_than_the_allowed_share(world):
 
     service = world.start()
 
-    world.until(lambda: service.metric('reactor_reports_total{reason="TooManyNotices"}') >= 5)
+    world.until(lambda: service.metric('reactor_reports_total{reason="TooManyNotices"}') >= 4)
     world.until(lambda: all(len(story.serving()) == 2 for story in stories), "every spare")
     world.expect_quiet(2)
     assert peak[0] == 3

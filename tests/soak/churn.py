@@ -79,7 +79,9 @@ class Churn:
         self._leaving.get(pod["spec"].get("nodeName"), set()).add(name)
         story = self.stories[name]
         if len(story.pods) == len(story.serving()) == 1:
-            [uid] = story.pods
+            [(uid, only)] = story.pods.items()
+            if only["metadata"]["name"] == f"{name}-1":  # a StatefulSet's spare, halfway through
+                return
             self.moves[name] += uid != self._resting_pod[name]
             self._resting_pod[name] = uid
 
