@@ -38,10 +38,15 @@ def configure(level: str, style: str) -> None:
 
 
 def _as_text(_: Any, __: str, entry: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
-    for key, value in entry.items():
-        if not isinstance(value, int | float):
-            entry[key] = printable(str(value), 8000)
-    return entry
+    return {key: _made_printable(value) for key, value in entry.items()}
+
+
+def _made_printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _made_printable(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_made_printable(part) for part in value]
+    return value if isinstance(value, int | float | None) else printable(str(value), 8000)
 
 
 class Throttle:

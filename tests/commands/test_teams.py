@@ -185,7 +185,9 @@ def test_a_team_moves_explains_and_looks_back_with_rights_in_its_namespace_alone
     assert len(answers["survey"]["workloads"]) == 2
     labels = f'cause="request",namespace="{world.namespace}",outcome="Moved"'
     assert service.metric(f"reactor_moves_total{{{labels}}}") == 1
-    assert '"account":' in service.output()
+    [line] = (line for line in service.output().splitlines() if '"account":' in line)
+    logged = json.loads(line)["account"]
+    assert [logged[name] for name in ("type", "toNodes", "deadline")] == ["Move", [b], None]
 
 
 def test_a_move_that_fails_exits_1_with_the_reason_and_leaves_nothing(world):
