@@ -83,9 +83,10 @@ class Watch:
             if self._version is not None:
                 await self._follow(self._version)
         except (ExpiredError, NotFoundError):
-            self._version, self.current = None, False
+            self._version = None
+            self._lose_track()
         except ApiError as error:
-            self.current = False
+            self._lose_track(is_denied=isinstance(error, DeniedError))
             log.warning("cannot watch", kind=self.resource.kind, error=str(error))
             if isinstance(error, DeniedError) and self.resource.optional:
                 await asyncio.sleep(_RIGHTS_POLL)
@@ -93,6 +94,11 @@ class Watch:
                 raise
         if time.monotonic() - began < _SHORT_WATCH:
             raise _EndedAtOnceError("the watch ended at once")
+
+    def _lose_track(self, is_denied: bool = False) -> None:
+        # An optional kind only rules moves out, so its last list serves better than none.
+        if is_denied or not self.resource.optional:
+            self.current = False
 
     async def _list(self) -> None:
         version = None

@@ -199,3 +199,23 @@ def test_the_account_may_regroup_a_pod_in_no_other_way(world):
     ]
     assert all("reactor may" in refusal_of(call) for call in forbidden)
     assert HASH not in patch({HASH: None})()["metadata"]["labels"]
+
+
+def test_a_broken_watch_on_services_does_not_refuse_it(world, proxy):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels=DETACH)
+    service, broken = world.start("--watch-timeout=2s", server=proxy.url), []
+
+    def break_it(request):
+        if request.resource != "services":
+            return False
+        request.refuse(500)
+        broken.append(request)
+        return True
+
+    proxy.intercept = break_it
+    world.until(lambda: len(broken) >= 2, "the watch to break")
+    world.interrupt(a)
+
+    world.expect_moved(story, to=b, counts=[1])
+    assert "CannotDetach" not in service.output()
