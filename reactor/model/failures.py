@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from reactor.model.decision import Decision
 from reactor.model.facts import Failure, LastWrite
-from reactor.model.objects import Key, Object
+from reactor.model.objects import Key, Object, ReplicaSet
 from reactor.model.reasons import Note, Reason
 from reactor.model.view import View
 from reactor.model.writes import STARTING, Write, intent_of
 
 MOST_REPEATS = 3
+_QUIET_REPEATS = 5
 _LONGEST_PAUSE = 30.0
 _LONGEST_PAUSE_WITH_DEADLINE = 10.0
 _REMEMBERED_FOR = 600.0
@@ -57,6 +58,12 @@ def after_success(view: View, last: LastWrite) -> Failure | None:
     if last.times < MOST_REPEATS:
         return None
     count, write = last.times - MOST_REPEATS + 1, last.write
+    if isinstance(write.target, ReplicaSet):
+        # Until the Deployment controller has seen the move end, it copies the record here again.
+        if count <= _QUIET_REPEATS:
+            note = Note(Reason.SETTLING, "Its controller has not seen the end of the move yet")
+            return _failure(write, note, 0, view.now + 2.0 ** (count - 1))
+        count -= _QUIET_REPEATS
     note = Note(Reason.WRITE_UNDONE, f"Something takes back reactor's write to {write.target.key}")
     return _failure(write, note, count, view.now + view.settings.backoff * 2.0 ** min(count - 1, 4))
 

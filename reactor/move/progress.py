@@ -12,6 +12,8 @@ from reactor.move.holds import last_moment, webhook
 from reactor.move.pods import Pods
 from reactor.move.snapshot import Snapshot
 
+_SEEN_LATE = 1.5
+
 
 class Move:
     def __init__(self, snapshot: Snapshot, stored: MoveRecord) -> None:
@@ -72,7 +74,9 @@ class Move:
             return replace(record, dark_since=record.dark_since or now)
         if record.dark_since is None:
             return record
-        back = min(now, *((pod.ready_since or now) + 1 for pod in serving))
+        # A pod's own time has whole seconds, so it is used only if reactor saw the pod late.
+        stamped = min(pod.ready_since or now for pod in serving)
+        back = stamped if now - stamped > _SEEN_LATE else now
         down = record.down + max(0.0, back - record.dark_since)
         return replace(record, dark_since=None, down=down)
 
@@ -107,7 +111,7 @@ class Move:
             spare = next(pod for pod in pods.spares if pod.uid == record.spare_uid)
             message = f"Pod {spare.name} is available on node {spare.node}"
             yield Note(Reason.SPARE_READY, message, record.ready_at - record.noticed)
-        if before.dark_since is not None and record.dark_since is None:
+        if record.down > before.down:
             yield downtime(before.down, record.down)
         if record.let_go and not before.let_go:
             message = f"No spare can be ready in time, so pod {record.pod} may be evicted now"

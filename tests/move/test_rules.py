@@ -6,13 +6,13 @@ import pytest
 
 from reactor.fleet.pools import is_active
 from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler, Key, NodeClaim, PoolBudget
+from reactor.model.objects import Autoscaler, Key, NodeClaim, Pod, PoolBudget, ReplicaSet
 from reactor.model.placement import Selector
 from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import Store
 from reactor.model.view import View
-from reactor.model.writes import AmendMove, EndMove, StartMove
+from reactor.model.writes import AmendMove, DropRecord, EndMove, StartMove
 from reactor.move.methods.bounds import raise_bounds, restore_bounds
 from tests.simulation.simulation import Simulation, at_rest, fenced
 
@@ -320,3 +320,43 @@ def test_a_pool_budget_is_active_from_its_schedule_for_its_duration(hour, active
 def test_selectors_match_as_kubernetes_does(operator, values, matches):
     selector = Selector(expressions=(("k", operator, values),))
     assert [selector.matches(labels) for labels in ({"k": "x"}, {"k": "y"}, {})] == matches
+
+
+@pytest.mark.parametrize(("gap", "seen_after", "told"), [(0, 4, []), (7, 0, [7]), (7, 60, [7])])
+def test_a_gap_is_as_long_as_the_pods_say_however_late_reactor_sees_it(gap, seen_after, told):
+    sim, key = at_rest()
+    [old] = sim.pods(key)
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.put(sim.truth.get(old.key, Pod), ready_since=None)
+    sim.settle()
+
+    sim.now += gap
+    [spare] = (pod for pod in sim.pods(key) if pod.uid != old.uid)
+    sim.put(spare, ready_since=sim.now)
+    sim.now += seen_after
+    sim.settle()
+
+    assert [note.seconds for note in sim.news if note.reason is Reason.DOWNTIME] == told
+    assert sim.outcomes() == [Reason.MOVED]
+
+
+@pytest.mark.parametrize(("lag", "is_warned_of"), [(10, False), (60, True)])
+def test_a_record_that_a_slow_controller_copies_again_is_dropped_quietly(lag, is_warned_of):
+    sim, key = at_rest()
+    sim.cordon("a")
+    sim.settle()
+    record = sim.workload(key).record
+    sim.start_pods()
+    sim.settle()
+
+    def copy_it_again():
+        for replica_set in sim.truth.all(ReplicaSet):
+            sim.put(replica_set, record=record)
+
+    sim.run_for(lag, 0.5, copy_it_again)
+    sim.run_for(1 if is_warned_of else 20, 1)
+
+    assert (Reason.WRITE_UNDONE in sim.findings) is is_warned_of
+    assert sum(isinstance(write, DropRecord) for write in sim.writes) <= 8
+    assert is_warned_of or not sim.marks()

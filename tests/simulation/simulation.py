@@ -234,6 +234,8 @@ class Simulation(Cluster):
                 self.put(target, anchor=write.duration or "")
             case writes.DeleteBudget():
                 self.delete(target)
+            case writes.DropRecord():
+                self.put(target, record=None)
             case writes.Disown():
                 self.put(target, owned=())
             case _:
