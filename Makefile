@@ -23,8 +23,9 @@ test-jaeger: .venv/.dev
 	$(BIN)/pytest -m otlp_jaeger --timeout 1800
 
 # Karpenter listens on every interface, so its labs run in a network namespace of their own.
+# Each file has a worker to itself, so that nothing waits behind the ten quiet minutes of one.
 test-karpenter: .venv/.dev
-	$(BIN)/python -m reactor.lab.isolation $(BIN)/pytest -m karpenter -n 3 --dist worksteal \
+	$(BIN)/python -m reactor.lab.isolation $(BIN)/pytest -m karpenter -n 3 --dist loadfile \
 		--timeout 1100 $(ARGS)
 
 bench: .venv/.dev

@@ -1,5 +1,6 @@
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -17,9 +18,13 @@ def test_every_pool_consolidates_with_one_new_pod_and_then_stays_still(cloud):
     plain, beside_full, patient, labelled = halves = [cloud.stage() for _ in range(4)]
     oversized, drifted = cloud.stage(types=(FOUR_CPUS, "c-1x-amd64-linux")), cloud.stage()
     beside_full.deploy(1, FULL)
-    for stage in (*halves, oversized, drifted):
+
+    def deploy(stage):
         hold = "budget" if stage in (plain, beside_full, patient) else "webhook"
         stage.deploy(2 if stage in halves else 1, **HOLDS[hold])
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(deploy, (*halves, oversized, drifted)))
     cloud.start()
 
     plain.begin(), beside_full.begin(), patient.begin(consolidateAfter="1m")

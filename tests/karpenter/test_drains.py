@@ -1,24 +1,9 @@
-import time
-from itertools import pairwise
-
 import pytest
 
-from harness.karpenter import HOLDS
-from reactor.lab.stage import BIG, SMALL
+from reactor.lab.stage import BIG
+from tests.karpenter.stages import expect, protected
 
 pytestmark = pytest.mark.karpenter
-
-
-def protected(cloud, count=1, cpu=SMALL, kind="Deployment", hold="budget", **options):
-    stage = cloud.stage(**options)
-    stage.deploy(count, cpu, kind=kind, **HOLDS[hold])
-    return stage
-
-
-def expect(cloud, stage, new_pods, launched):
-    cost = stage.finish(stage.is_replaced)
-    assert (cost.down, cost.new_pods, cost.launched) == (0, new_pods, launched)
-    cloud.world.until(lambda: not cloud.marks(stage), "the marks to go")
 
 
 def test_deleting_a_node_claim_launches_one_node_whatever_runs_on_it(cloud):
@@ -36,35 +21,6 @@ def test_deleting_a_node_claim_launches_one_node_whatever_runs_on_it(cloud):
         expect(cloud, stage, new_pods=[1], launched=1)
     for stage in (ordered, labelled_set):
         expect(cloud, stage, new_pods=[2], launched=1)
-
-
-@pytest.mark.parametrize("hold", ["budget", "webhook"])
-def test_three_drifted_nodes_roll_within_the_budget_and_no_other_pool_is_fenced(cloud, hold):
-    stage, other = protected(cloud, 3, hold=hold), cloud.stage()
-    other.deploy(1)
-    other.drift(budget="0")
-    cloud.start()
-
-    stage.drift(budget="1")
-
-    expect(cloud, stage, new_pods=[1, 1, 1], launched=1)
-    spans = sorted((story.replicas[1][0], story.replicas[2][0]) for story in stage.stories)
-    assert all(ended <= begun for (_, ended), (begun, _) in pairwise(spans))
-    assert cloud.fenced.isdisjoint(other.nodes())
-
-
-def test_a_roll_goes_on_when_reactor_is_killed_in_the_middle_of_it(cloud):
-    stage = protected(cloud, 2, BIG, template={"terminationGracePeriod": "10m"})
-    cloud.start()
-    stage.drift(budget="1")
-
-    for moves in (1, 2):
-        cloud.world.until(lambda n=moves: sum(stage.cost().new_pods) >= n, "a spare", 180)
-        cloud.stop()
-        time.sleep(3)
-        cloud.start()
-
-    expect(cloud, stage, new_pods=[1, 1], launched=2)
 
 
 def test_an_offer_that_karpenter_declines_keeps_the_pod_and_adds_no_node(cloud):
