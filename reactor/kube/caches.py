@@ -39,15 +39,16 @@ class KindCache:
 
     def update(self, raw: Json, listed: bool = False) -> None:
         assert self._resource.slim is not None
+        key = self._key(raw)
         try:
+            # The reply to a write can be ahead of the watch. A list is trusted even so, because
+            # versions go back when etcd is restored.
+            old = None if listed else self._store.get(key)
+            if old is not None and old.version >= int(raw["metadata"]["resourceVersion"]):
+                return
             new = self._resource.slim(raw)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            log.warning("skipping an unreadable object", object=str(self._key(raw)), error=error)
-            return
-        old = self._store.get(new.key)
-        # The reply to a write can be ahead of the watch. A list is trusted even so, because
-        # versions go back when etcd is restored.
-        if old is not None and old.version >= new.version and not listed:
+            log.warning("skipping an unreadable object", object=str(key), error=error)
             return
         self._store.put(new)
 

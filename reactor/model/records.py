@@ -10,7 +10,7 @@ import json
 import zlib
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum, StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -149,6 +149,8 @@ def encode(record: MoveRecord | BoundsRecord | NodeRecord) -> str:
     return _canonical({**body, "sum": _checksum(body)})
 
 
+# A move's record comes again with every change to its workload and ReplicaSets.
+@lru_cache(maxsize=1024)
 def decode(kind: type[Stored], text: str | None) -> Stored | Damaged | None:
     if text is None:
         return None
