@@ -5,11 +5,19 @@ import signal
 import statistics
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import orjson
 
-from benchmarks.arena import CLOSED, arena, percentile, row, spread, wait_until_idle
+from benchmarks.arena import (
+    CLOSED,
+    arena,
+    on_a_core_of_its_own,
+    percentile,
+    row,
+    spread,
+    wait_until_idle,
+)
 from harness.world import World
 from reactor.lab import manifests
 
@@ -60,20 +68,23 @@ def latency(lab, release, rounds):
 
 
 def burst(lab, release, rounds):
-    for nodes, each, by_cordon, most in (
-        (1, 100, False, 1.25),
-        (1, 100, True, 1.25),
-        (50, 10, False, 1.5),
+    for nodes, each, by_cordon, own_core, most in (
+        (1, 100, False, False, 1.25),
+        (1, 100, True, False, 1.25),
+        (1, 100, False, True, 1.25),
+        (1, 100, True, True, 1.25),
+        (50, 10, False, False, 1.5),
     ):
         times = defaultdict(list)
-        for contender in turns(rounds * 2 if nodes == 1 else rounds):
+        for contender in turns(rounds):
             with arena(lab, release, contender) as world:
-                times[contender].append(_burst_once(world, nodes, each, by_cordon))
+                times[contender].append(_burst_once(world, nodes, each, by_cordon, own_core))
         ratio = statistics.median(times["reactor"]) / statistics.median(times["floor"])
         start = "a cordon" if by_cordon else "a notice"
         where = f"{nodes} nodes" if nodes > 1 else "one node"
         row(
-            f"{nodes * each} singletons on {where}: from {start} until all are scaled",
+            f"{nodes * each} singletons on {where}: from {start} until all are scaled"
+            + (", on a core of its own" if own_core else ""),
             f"{spread(times['reactor'], ' s', 2)}; {ratio:.2f}x",
             f"floor: {spread(times['floor'], ' s', 2)}",
             f"{most}x",
@@ -81,10 +92,16 @@ def burst(lab, release, rounds):
         )
 
 
-def _burst_once(world, nodes, each, by_cordon):
-    names, producer = world.populate(nodes, each), world.lab.kafka.producer
+def _burst_once(world, nodes, each, by_cordon, own_core):
+    names = world.populate(nodes, each)
     world.hold_starts(world.home)
-    world.enter()
+    process = world.enter()
+    with on_a_core_of_its_own(process) if own_core else nullcontext():
+        return _seconds_until_scaled(world, names, by_cordon)
+
+
+def _seconds_until_scaled(world, names, by_cordon):
+    producer = world.lab.kafka.producer
     messages, began = [world.notice(node) for node in names], time.time()
     for node in names if by_cordon else ():
         world.cordon(node)
