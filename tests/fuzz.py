@@ -53,7 +53,7 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["reactor"]):
-        pass
+        check(b"{}")  # its imports are what coverage is measured on
 
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(("2m15s", "true", '{"v":1,"sum":"0"}')):
