@@ -150,7 +150,7 @@ def encode(record: MoveRecord | BoundsRecord | NodeRecord) -> str:
 
 
 # A move's record comes again with every change to its workload and ReplicaSets.
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def decode(kind: type[Stored], text: str | None) -> Stored | Damaged | None:
     if text is None:
         return None
