@@ -93,7 +93,7 @@ class Service:
                 self.process.http_address, lambda: caches.usable and not stopping
             ):
                 await _patiently(lambda: self._check_rights(client, namespace))
-                async with self._serving_evictions(client, caches, lease):
+                async with self._serving_evictions(client, caches, lease, lambda: stopping):
                     await _patiently(caches.fill)
                     gc.freeze()  # a full collection would otherwise walk every cached pod
                     log.info(
@@ -112,7 +112,7 @@ class Service:
 
     @asynccontextmanager
     async def _serving_evictions(
-        self, client: Client, caches: Caches, lease: Lease | None
+        self, client: Client, caches: Caches, lease: Lease | None, is_stopping: Callable[[], bool]
     ) -> AsyncIterator[None]:
         address, files = self.webhook.webhook_address, self.webhook
         if not (address and files.webhook_cert_file and files.webhook_key_file):
@@ -125,7 +125,7 @@ class Service:
             return "no reactor process leads" if lease.is_vacant else ""
 
         certificate = Certificate(files.webhook_cert_file, files.webhook_key_file)
-        app = Webhook(client, caches, self.settings, why_idle).app
+        app = Webhook(client, caches, self.settings, why_idle, is_stopping).app
         reloading = asyncio.create_task(certificate.keep_current())
         try:
             async with listening(app, address, "--webhook-address", certificate.context):

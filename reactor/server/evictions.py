@@ -45,11 +45,17 @@ class Review:
 
 class Webhook:
     def __init__(
-        self, client: Client, caches: Caches, settings: Settings, why_idle: Callable[[], str]
+        self,
+        client: Client,
+        caches: Caches,
+        settings: Settings,
+        why_idle: Callable[[], str],
+        is_stopping: Callable[[], bool],
     ) -> None:
         """`why_idle` says why no move would start now, if none would."""
         self._client, self._caches, self._settings = client, caches, settings
-        self._why_idle, self._throttle = why_idle, Throttle(per_minute=120)
+        self._why_idle, self._is_stopping = why_idle, is_stopping
+        self._throttle = Throttle(per_minute=120)
         self._noting: dict[str, asyncio.Task[None]] = {}  # by the pod's uid
         self._unnoted: set[str] = set()
         self.app = web.Application(client_max_size=MOST_BYTES)
@@ -70,7 +76,11 @@ class Webhook:
         except Exception:
             log.exception("cannot judge an eviction", pod=str(review.pod))
             ruling = Ruling(Answer.ALLOW)
-        return web.Response(body=_reply(review, ruling), content_type="application/json")
+        response = web.Response(body=_reply(review, ruling), content_type="application/json")
+        if self._is_stopping():
+            # The API server would keep using this connection, and fail open at the exit.
+            response.force_close()
+        return response
 
     def _rule_on(self, review: Review) -> Ruling:
         if review.sender == names.PROBE and review.is_dry_run:

@@ -157,12 +157,18 @@ def test_a_standby_answers_and_a_rolling_upgrade_drops_no_hold(world):
 
     assert world.evict(old)[0] == 429
     world.pods_on(b, story)
+    held = 'reactor_evictions_total{answer="held"}'
     for replaced in (leader, standby):
         balancer.add()
         replaced.signal(signal.SIGTERM)
+        world.until(lambda replaced=replaced: not replaced.is_ready())
+        answered = [replaced.metric(held)]
         while replaced.running:
             assert world.evict(old)[0] == 429
+            answered.append(replaced.metric(held))
             time.sleep(0.05)
+        # Each open connection brings it one more, so that no eviction can meet its exit.
+        assert max(answered) <= answered[0] + 4
         assert world.evict(old)[0] == 429
 
     world.ready_on(b, story)
