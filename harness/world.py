@@ -9,6 +9,7 @@ from functools import cached_property
 
 import orjson
 
+from harness.forked import run_forked
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError, path_of
 from reactor.lab.kubelets import now_text
@@ -278,7 +279,7 @@ class World:
         return process
 
     def cli(self, *arguments):
-        return run_cli(*arguments, f"--kubeconfig={self.lab.service_kubeconfig}")
+        return run_forked(*arguments, f"--kubeconfig={self.lab.service_kubeconfig}")
 
     def cli_json(self, *arguments):
         result = self.cli(*arguments, "-o", "json")

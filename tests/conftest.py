@@ -2,6 +2,7 @@ import pytest
 
 from harness.chart import UNSCHEDULED, Release, install_with_kafka
 from harness.collector import Collector
+from harness.forked import ForkedService
 from harness.proxy import Proxy
 from harness.world import World
 from reactor.lab.kafka import ApacheKafka
@@ -11,6 +12,7 @@ from reactor.lab.lab import open_lab
 @pytest.fixture(scope="session")
 def lab():
     with open_lab() as lab:
+        lab.service_type = ForkedService
         yield lab
 
 

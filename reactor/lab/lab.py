@@ -20,6 +20,8 @@ from reactor.lab.service import Service
 
 
 class Lab:
+    service_type = Service
+
     def __init__(self, stack: ExitStack, controllers: bool) -> None:
         self._stack = stack
         temporary = tempfile.TemporaryDirectory(prefix="reactor-lab-", ignore_cleanup_errors=True)
@@ -66,7 +68,7 @@ class Lab:
     def reactor(self, *arguments: str, environment: Mapping[str, str] | None = None) -> Service:
         """Start `reactor run` or `reactor bridge`. A later --kubeconfig overrides the lab's."""
         command = [arguments[0], f"--kubeconfig={self.service_kubeconfig}", *arguments[1:]]
-        service = Service(command, self.folder, environment)
+        service = self.service_type(command, self.folder, environment)
         self._stack.callback(service.kill)
         return service
 
