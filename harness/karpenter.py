@@ -45,6 +45,11 @@ class Cloud:
     def reasons(self, stage):
         return [event["reason"] for event in self.events(stage)]
 
+    def karpenter_said(self):
+        """Without its complaints about the pods of the chart, which no node is meant to run."""
+        lines = self.karpenter.process.output().splitlines()
+        return [line for line in lines if "could not schedule pod" not in line][-200:]
+
     def marks(self, stage):
         kinds = ("Deployment", "StatefulSet", "ReplicaSet", "Pod")
         items = [item for kind in kinds for item in self.lab.api.list(kind, stage.name)]

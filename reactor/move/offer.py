@@ -26,6 +26,6 @@ def why_it_ends(move: Move) -> Note | None:
     )
     offers = [one for one in others if one and one.cause is Cause.BLOCKED]
     last_ready = max(one.ready_at or math.inf for one in (record, *offers))
-    if view.passed(last_ready + view.settings.offer_hold):
+    if view.passed(last_ready + move.offer_hold):
         return Note(Reason.OFFER_DECLINED, f"Karpenter did not take node {node.name}")
     return None

@@ -13,6 +13,7 @@ from reactor.move.pods import Pods
 from reactor.move.snapshot import Snapshot
 
 _SEEN_LATE = 1.5
+_LONGEST_SETTLING = 900.0  # an offer costs a second replica for as long as it is open
 
 
 class Move:
@@ -34,11 +35,18 @@ class Move:
         record, timeout = self.record, self.policy.timeout
         if record.ready_at is None:
             return (record.spare_lost_at or record.started) + timeout
-        offer_hold = self.view.settings.offer_hold if record.cause is Cause.BLOCKED else 0.0
+        offer_hold = self.offer_hold if record.cause is Cause.BLOCKED else 0.0
         overlap_ends = record.ready_at + max(self.policy.scale_down_after, offer_hold)
         if record.deadline and self.pods.old_asks_to_stay():
             overlap_ends = max(overlap_ends, record.deadline)
         return overlap_ends + timeout
+
+    @property
+    def offer_hold(self) -> float:
+        """Karpenter counts on no room on the spare's node until `consolidateAfter` has passed."""
+        pool = self.view.pool_of(self.pods.node) if self.pods.node else None
+        settling = min(pool.consolidate_after, _LONGEST_SETTLING) if pool else 0.0
+        return self.view.settings.offer_hold + settling
 
     @property
     def timer_ends(self) -> float | None:

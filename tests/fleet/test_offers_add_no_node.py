@@ -70,3 +70,24 @@ def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(
     assert simulation.outcomes() == [Reason.MOVED]
     expected = Reason.BACKING_OFF if is_replaced else Reason.WAITING_FOR_SPARE
     assert simulation.status(key).reason is expected
+
+
+@pytest.mark.parametrize(("consolidate_after", "open_for"), [(0, 360), (60, 420), (86400, 1260)])
+def test_an_offer_stays_open_until_karpenter_may_count_on_the_spares_node(
+    consolidate_after, open_for
+):
+    simulation = Simulation()
+    pool = simulation.new(NodePool, Key("NodePool", "", "default"))
+    for name in "ab":
+        simulation.add_node(name, "default")
+    key = simulation.add_workload("api")
+    simulation.start_pods()
+    simulation.settle()
+    simulation.notify("a", Cause.BLOCKED)
+    simulation.run_for(10, every=5, each_time=simulation.start_pods)
+    simulation.put(pool, consolidate_after=consolidate_after)
+
+    simulation.run_for(open_for - 20, every=10)
+    assert simulation.status(key).reason is Reason.OFFER_OPEN
+    simulation.run_for(40, every=10)
+    assert simulation.outcomes() == [Reason.OFFER_DECLINED]

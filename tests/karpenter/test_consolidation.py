@@ -30,6 +30,11 @@ def test_every_pool_consolidates_with_one_new_pod_and_then_stays_still(cloud):
     plain.begin(), beside_full.begin(), patient.begin(consolidateAfter="1m")
     labelled.begin(), oversized.begin(), drifted.drift()
 
+    # An edit makes Karpenter look again, as in a busy cluster. A quiet one takes 5 minutes more.
+    for weight in range(1, 30):
+        if not patient.has_shrunk():
+            time.sleep(15)
+            cloud.karpenter.change(patient.name, weight=weight)
     for stage in halves:
         stage.finish(stage.has_shrunk)
     for stage in (oversized, drifted):
