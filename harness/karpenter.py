@@ -46,9 +46,9 @@ class Cloud:
         return [event["reason"] for event in self.events(stage)]
 
     def karpenter_said(self):
-        """Without its complaints about the pods of the chart, which no node is meant to run."""
+        """What it did to nodes."""
         lines = self.karpenter.process.output().splitlines()
-        return [line for line in lines if "could not schedule pod" not in line][-200:]
+        return [line for line in lines if '"NodeClaim"' in line or "disrupting" in line][-100:]
 
     def marks(self, stage):
         kinds = ("Deployment", "StatefulSet", "ReplicaSet", "Pod")

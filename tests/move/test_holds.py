@@ -34,6 +34,23 @@ def anchored(world):
     return a, b, story, service, wish
 
 
+def test_a_pod_on_a_drifted_node_is_anchored_before_karpenter_sees_its_spare(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    name = story.serving()[0]["metadata"]["name"]
+    world.hold_starts(b)
+    world.start()
+
+    world.claim(a, "Drifted")
+
+    world.pods_on(b, story)
+    assert WISH in world.get("Pod", name)["metadata"]["annotations"]
+    writes = [write for write in world.writes() if write[0] != "nodes"]
+    assert writes[:2] == [("pods", name), ("deployments", "api")]
+    world.ready_on(b, story)
+    world.expect_moved(story, to=b)
+
+
 def test_reactors_own_annotation_is_no_wish_to_stay_even_after_a_crash(world, anchored):
     _, b, story, service, _ = anchored
     world.restart(service)

@@ -8,6 +8,7 @@ is a duration, so the hold ends on time even if reactor is not there to remove i
 import math
 
 from reactor.model.failures import is_failing
+from reactor.model.notices import Cause
 from reactor.model.objects import Pod
 from reactor.model.records import MoveRecord
 from reactor.model.writes import SetAnchor
@@ -15,13 +16,15 @@ from reactor.move.snapshot import Snapshot
 
 
 def drop(snapshot: Snapshot, pod: Pod, record: MoveRecord) -> SetAnchor | None:
-    """The write that anchors the pod, if Karpenter is removing its node."""
+    """The write that anchors the pod, if Karpenter is removing its node or may begin to."""
     node, policy = snapshot.nodes.get(pod.node), snapshot.policy
     if node is None or pod.anchor or pod.has_do_not_disrupt or record.let_go:
         return None
     claim = snapshot.view.claim_of(node)
     is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
-    if claim is None or not (claim.deleting or claim.chosen or node.deleting or is_tainted):
+    # It takes a drifted node once the budget opens, or sooner if the pool has a grace period.
+    is_due = is_tainted or node.deleting or record.cause is Cause.DRIFT
+    if claim is None or not (claim.deleting or claim.chosen or is_due):
         return None
     ends = record.started + policy.timeout + policy.scale_down_after
     # Karpenter counts from the pod's start. Whole tens keep the value the same from try to try.
