@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import suppress
+from itertools import chain
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from reactor.lab.processes import LOOPBACK, free_port
@@ -10,7 +11,11 @@ from reactor.lab.processes import LOOPBACK, free_port
 
 class _Forwarder(BaseRequestHandler):
     def handle(self):
-        port = next((port for port, service in self.server.replicas() if service.is_ready()), None)
+        replicas = self.server.replicas()
+        ready = (port for port, service in replicas if service.is_ready())
+        # A kubelet takes 10 s or more to notice that the last one is not ready.
+        alive = (port for port, service in replicas if service.fetch("/healthz")[0] == 200)
+        port = next(chain(ready, alive), None)
         if port is None:
             return
         with suppress(OSError), socket.create_connection((LOOPBACK, port)) as upstream:

@@ -1,6 +1,7 @@
 """Keeps the store equal to the cluster."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
@@ -77,13 +78,20 @@ class Caches:
         self.store, self._client = Store(), client
         self._kinds = {resource.kind: KindCache(resource, self.store) for resource in resources}
         self.watches = [Watch(client, one, self._kinds[one.kind]) for one in resources]
+        # Someone's broken CRD stops only the moves that depend on it, which the rules see to.
+        self._essential = [
+            watch
+            for watch in self.watches
+            if not (watch.resource.custom or watch.resource.optional)
+        ]
 
     @property
     def usable(self) -> bool:
-        """Someone's broken CRD stops only the moves that depend on it, which the rules see to."""
-        return all(
-            one.current or one.resource.custom or one.resource.optional for one in self.watches
-        )
+        return all(watch.current for watch in self._essential)
+
+    def was_usable_within(self, seconds: float) -> bool:
+        since = time.monotonic() - seconds
+        return all(watch.current or watch.lost_at > since for watch in self._essential)
 
     @property
     def current(self) -> bool:

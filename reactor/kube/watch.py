@@ -1,6 +1,7 @@
 """List, then watch, for ever."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -41,6 +42,7 @@ class Watch:
         self._version: str | None = None
         self.installed = True
         self._current = False
+        self.lost_at = -math.inf  # when it last stopped being current
 
     @property
     def current(self) -> bool:
@@ -49,6 +51,8 @@ class Watch:
 
     @current.setter
     def current(self, current: bool) -> None:
+        if self._current and not current:
+            self.lost_at = time.monotonic()
         self._current = current
         self._sink.set_current(current)
 

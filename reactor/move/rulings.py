@@ -87,7 +87,10 @@ def _during(move: Move, pod: Pod, names_uid: bool) -> Ruling:
     if move.view.passed(move.give_up_at):
         return _timed_out(snapshot)
     if pod not in pods.olds:
-        is_needed = not pods.can_do_without(pod) or (pod in pods.spares and pods.old is not None)
+        # An old pod still serves for a moment after the count is lowered, but cannot be counted on.
+        doomed = pods.olds if pod in pods.new or method.has_finished(move) else []
+        is_awaited = pod in pods.spares and pods.old is not None
+        is_needed = is_awaited or not pods.can_do_without(pod, *doomed)
         if pod in pods.peers and not is_needed:
             return _allow("other pods serve")
         return _why_no_hold(snapshot, pod) or _hold(snapshot, pod, "the move needs this pod")

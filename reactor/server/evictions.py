@@ -30,6 +30,7 @@ log = structlog.get_logger()
 
 MOST_BYTES = 256 * 1024  # a real review has about 2 KiB, and more only for a user in many groups
 _READ_TIMEOUT = 3.0
+_STALE_AFTER = 10.0  # a restart of the API server breaks every watch for a few seconds
 _UNNOTED_FOR = 120.0
 _REFUSALS = {Answer.HOLD: (429, "TooManyRequests"), Answer.GONE: (404, "NotFound")}
 
@@ -98,7 +99,7 @@ class Webhook:
         return ruling
 
     def _why_no_move(self, pod: Pod) -> str:
-        if not self._caches.usable:
+        if not self._caches.was_usable_within(_STALE_AFTER):
             return "its view of the cluster is not current"
         if pod.uid in self._unnoted:
             return "it cannot write to the pod, and so cannot start a move"

@@ -175,6 +175,39 @@ def test_a_standby_answers_and_a_rolling_upgrade_drops_no_hold(world):
     world.expect_moved(story, to=b)
 
 
+def test_the_spare_is_held_while_the_old_pod_has_yet_to_be_removed(world):
+    a, b, story = labelled(world)
+    world.hold_starts(b)
+    world.start_with_webhook("--scale-down-after=3s")
+    world.cordon(a)
+    world.pods_on(b, story)
+    world.ready_on(b, story)
+    world.until(lambda: world.get()["status"].get("readyReplicas") == 2)
+    controllers = world.lab.control_plane.controller_manager
+    controllers.signal(signal.SIGSTOP)
+    try:
+        world.until(lambda: story.counts == [1, 2, 1])
+        [spare] = (pod for pod in story.serving() if pod["spec"]["nodeName"] == b)
+
+        world.cordon(b)
+
+        for _ in range(10):  # the cordon takes a moment to reach the webhook
+            assert world.evict(spare, dryRun=["All"])[0] == 429
+            time.sleep(0.1)
+    finally:
+        controllers.signal(signal.SIGCONT)
+
+
+def test_it_goes_on_holding_while_a_watch_is_broken_for_a_moment(world, proxy):
+    *_, story = labelled(world)
+    service = world.start_with_webhook("--watch-timeout=1s", server=proxy.url)
+
+    proxy.intercept = lambda request: request.resource == "pods" and not request.refuse(500)
+    world.until(lambda: not service.is_ready())
+
+    assert world.evict(story.serving()[0], dryRun=["All"])[0] == 429
+
+
 def test_it_lets_go_with_stale_caches_and_when_nobody_has_led_for_too_long(world, proxy):
     *_, story = labelled(world)
     world.start_with_webhook("--watch-timeout=1s", server=proxy.url)
