@@ -13,7 +13,7 @@ from benchmarks import generated
 from benchmarks.arena import in_parallel, row, spread
 from harness.chart import SAMPLES, succeeded
 from harness.collector import Collector
-from harness.world import run_cli
+from harness.forked import run_afresh
 from reactor.lab.lab import open_lab
 
 REST = 60
@@ -74,7 +74,7 @@ def survey(rounds):
         times = []
         for _ in range(rounds):
             began = time.perf_counter()
-            succeeded(run_cli("survey", f"--kubeconfig={lab.service_kubeconfig}"))
+            succeeded(run_afresh("survey", f"--kubeconfig={lab.service_kubeconfig}"))
             times.append(time.perf_counter() - began)
         row("`reactor survey` with 20,010 pods", spread(times, " s"), "", "15 s", max(times) < 15)
 

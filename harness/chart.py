@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from harness import crds
-from harness.world import run_cli
+from harness.forked import run_cli
 from reactor.lab.api import path_of
 from reactor.lab.processes import wait_for
 

@@ -1,7 +1,7 @@
 """reactor as a process forked from one that has already imported it.
 
 The tests start it some 600 times, and importing its libraries anew would take a third of their
-time. The demo, the packaging tests, the benchmarks and the soak start it from nothing.
+time. The demo, the image's test, the benchmarks and the soak start it from nothing.
 """
 
 import multiprocessing.connection
@@ -17,6 +17,7 @@ from pathlib import Path
 from reactor.lab.processes import clean_environment
 from reactor.lab.service import COMMAND, Service
 
+_LONGEST_COMMAND = 180
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["reactor.cli", "reactor.app", __name__])
 
@@ -56,12 +57,24 @@ class ForkedService(Service):
         self._child = Fork(self.command[len(COMMAND) :], self._environment, self.log, self.log)
 
 
-def run_forked(*arguments):
+def run_afresh(*arguments, environment=None, stdin=""):
+    return subprocess.run(
+        [*COMMAND, *arguments],
+        env=clean_environment(environment),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=_LONGEST_COMMAND,
+        check=False,
+    )
+
+
+def run_cli(*arguments, environment=None):
     with tempfile.TemporaryDirectory() as folder:
         stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
-        fork = Fork(arguments, None, stdout, stderr)
+        fork = Fork(arguments, environment, stdout, stderr)
         try:
-            code = fork.wait(180)
+            code = fork.wait(_LONGEST_COMMAND)
         finally:
             fork.kill()
         return subprocess.CompletedProcess(arguments, code, stdout.read_text(), stderr.read_text())
@@ -75,7 +88,6 @@ def _run(arguments, environment, stdout, stderr):
     for stream, path in ((sys.stdout, stdout), (sys.stderr, stderr)):
         with path.open("ab") as file:
             os.dup2(file.fileno(), stream.fileno())
-    os.chdir(stdout.parent)
     os.environ.clear()
     os.environ.update(environment)
     sys.argv = ["reactor", *arguments]

@@ -2,20 +2,18 @@
 
 import json
 import secrets
-import subprocess
 import time
 from email.utils import formatdate
 from functools import cached_property
 
 import orjson
 
-from harness.forked import run_forked
+from harness.forked import run_cli
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError, path_of
 from reactor.lab.kubelets import now_text
-from reactor.lab.processes import clean_environment, wait_for
+from reactor.lab.processes import wait_for
 from reactor.lab.programs import LabError
-from reactor.lab.service import COMMAND
 from reactor.lab.webhook import Registration
 
 NAMESPACED = (
@@ -30,18 +28,6 @@ NAMESPACED = (
 )
 KARPENTER_TAINT = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 BLOCKED = "Pdb prevents pod evictions (PodDisruptionBudget=[shop/api])"
-
-
-def run_cli(*arguments, environment=None, stdin=""):
-    return subprocess.run(
-        [*COMMAND, *arguments],
-        env=clean_environment(environment),
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=180,
-        check=False,
-    )
 
 
 def preferring(*nodes):
@@ -279,7 +265,7 @@ class World:
         return process
 
     def cli(self, *arguments):
-        return run_forked(*arguments, f"--kubeconfig={self.lab.service_kubeconfig}")
+        return run_cli(*arguments, f"--kubeconfig={self.lab.service_kubeconfig}")
 
     def cli_json(self, *arguments):
         result = self.cli(*arguments, "-o", "json")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.world import run_cli
+from harness.forked import run_afresh, run_cli
 from reactor.kafka.connection import MskToken
 from reactor.lab.processes import LOOPBACK, clean_environment, free_port
 from tests.decode.test_decode import SAMPLES, WHEN
@@ -85,8 +85,8 @@ def test_decode_prints_one_json_line_per_notice():
 
 def test_decode_reads_standard_input_and_heeds_headers():
     text = (SAMPLES / "knative--binary-delete-expired-event.json").read_text()
-    assert run_cli("decode", stdin=text).stdout.startswith("drain: Node")
-    deleted = run_cli(
+    assert run_afresh("decode", stdin=text).stdout.startswith("drain: Node")
+    deleted = run_afresh(
         "decode", "--header", "ce_type=dev.knative.apiserver.resource.delete", stdin=text
     )
     assert deleted.stdout.startswith("ignored: ")
@@ -94,8 +94,8 @@ def test_decode_reads_standard_input_and_heeds_headers():
 
 def test_decode_shows_hostile_text_as_text():
     event = {"reason": "\x1b]0;owned\x07\u202e", "involvedObject": {}}
-    assert run_cli("decode", stdin=json.dumps(event)).stdout.rstrip("\n").isprintable()
-    assert run_cli("decode", stdin="\x1b[2J").returncode == 1
+    assert run_afresh("decode", stdin=json.dumps(event)).stdout.rstrip("\n").isprintable()
+    assert run_afresh("decode", stdin="\x1b[2J").returncode == 1
 
 
 def test_the_shell_is_offered_commands_and_causes():

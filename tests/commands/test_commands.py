@@ -1,6 +1,6 @@
 import json
 
-from harness.world import run_cli
+from harness.forked import run_cli
 from reactor.lab import manifests
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.world import run_cli
+from harness.forked import run_cli
 from reactor.lab.processes import wait_for
 from reactor.lab.service import COMMAND
 

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from harness.chart import UNSCHEDULED, Release, succeeded
+from harness.forked import run_cli
 from harness.mutating import mutate
-from harness.world import run_cli
 from reactor.kube.client import proxy_for
 from reactor.lab.api import path_of
 

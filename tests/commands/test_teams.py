@@ -6,7 +6,7 @@ import json
 import pytest
 
 from harness.chart import succeeded
-from harness.world import run_cli
+from harness.forked import run_cli
 from reactor.cli import tables
 
 READABLE = [

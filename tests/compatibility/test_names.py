@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from harness.world import run_cli
+from harness.forked import run_cli
 from tests.compatibility.surface import RELEASED, SURFACE
 from tests.reference import settings
 

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from harness.world import run_cli
+from harness.forked import run_cli
 from reactor.lab import manifests
 from reactor.lab.kafka import USER
 from reactor.lab.processes import LOOPBACK, free_port

@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from harness.world import KARPENTER_TAINT, run_cli
+from harness.forked import run_cli
+from harness.world import KARPENTER_TAINT
 from reactor.lab import manifests
 
 

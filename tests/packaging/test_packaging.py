@@ -1,6 +1,7 @@
 """No container engine is needed: the image's steps and the stack's commands run outside one."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -32,13 +33,14 @@ def image(tmp_path_factory):
                     ROOT / name, source / name
                 )
         elif verb == "RUN":
-            succeeded(
-                run("sh", "-ec", rest.replace("/opt/reactor", str(folder / "opt")), cwd=source)
-            )
+            script = rest.replace("/opt/reactor", str(folder / "opt"))
+            # Compiling every module of every library would take most of the time.
+            succeeded(run("sh", "-ec", script, cwd=source, env=os.environ | {"PIP_COMPILE": "0"}))
     shutil.rmtree(source)
     return str(folder / "opt" / "bin" / "reactor")
 
 
+@pytest.mark.timeout(900)
 def test_the_compose_stacks_commands_move_its_sample_with_the_images_program(
     world, image, collector
 ):

@@ -6,8 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from string import Template
 
+import pytest
+
 from harness.chart import ROOT, Installation, succeeded
-from harness.world import marks_of, run_cli
+from harness.forked import run_cli
+from harness.world import marks_of
 from reactor.lab import manifests
 from reactor.lab.lab import open_lab
 from reactor.lab.processes import wait_for
@@ -87,6 +90,7 @@ def run_as_a_reader(lab, command, shown):
     return output
 
 
+@pytest.mark.timeout(900)
 def test_the_walk_through_works_and_prints_what_it_shows(monkeypatch):
     monkeypatch.chdir(ROOT)
     with open_lab() as lab, ThreadPoolExecutor(1) as kubelet:

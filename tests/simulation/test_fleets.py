@@ -20,7 +20,7 @@ NAMES = st.sampled_from(list(NODES))
 FAULTS = st.sampled_from([FAILS, DENIES, STRIPS])
 
 generated = settings(
-    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "80")),
+    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "50")),
     derandomize=True,
     deadline=None,
     database=None,

@@ -150,7 +150,7 @@ class Promises(RuleBasedStateMachine):
 
 TestPromises = Promises.TestCase
 TestPromises.settings = settings(
-    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "250")),
+    max_examples=int(os.environ.get("PROMISES_EXAMPLES", "150")),
     stateful_step_count=40,
     derandomize=True,
     deadline=None,

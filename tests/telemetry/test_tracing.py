@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from harness.world import run_cli
+from harness.forked import run_cli
 from reactor.lab.jaeger import fetch_spans
 from reactor.lab.processes import LOOPBACK, free_port, is_listening
 from reactor.lab.programs import installed
