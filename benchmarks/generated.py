@@ -136,7 +136,12 @@ def main(nodes):
     for kind in KINDS:
         asyncio.run(KindCache(BY_KIND[kind], store).replace(pages(kind, nodes)))
     gc.freeze()
-    engine = Engine(store, Settings(max_fenced_share=1), lambda step, *_: woken.setdefault(step))
+
+    def wake(step, priority, delay):
+        if delay < 0.1:  # the check that each spare would still fit comes later, in the background
+            woken.setdefault(step)
+
+    engine = Engine(store, Settings(max_fenced_share=1), wake)
 
     def run_what_was_woken():
         while woken:
