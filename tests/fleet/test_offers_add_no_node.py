@@ -45,10 +45,9 @@ def test_an_offer_is_withdrawn_by_all_its_workloads_when_one_spare_is_unschedula
         world.expect_stayed(story)
 
 
-@pytest.mark.parametrize("is_replaced", [False, True])
-def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(is_replaced):
+def with_an_open_offer():
     simulation = Simulation()
-    simulation.new(NodePool, Key("NodePool", "", "default"))
+    pool = simulation.new(NodePool, Key("NodePool", "", "default"))
     for name in "abc":
         simulation.add_node(name, "default")
     key = simulation.add_workload("api")
@@ -56,6 +55,12 @@ def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(
     simulation.settle()
     simulation.notify("a", Cause.BLOCKED)
     simulation.run_for(10, every=5, each_time=simulation.start_pods)
+    return simulation, pool, key
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(is_replaced):
+    simulation, _, key = with_an_open_offer()
     simulation.put(simulation.truth.node("a"), taints=(Taint(**KARPENTER_TAINT),))
     simulation.settle()
     simulation.kill_node(simulation.truth.node("a"))
@@ -76,15 +81,7 @@ def test_a_taken_offer_that_leaves_the_pool_as_large_is_not_followed_by_another(
 def test_an_offer_stays_open_until_karpenter_may_count_on_the_spares_node(
     consolidate_after, open_for
 ):
-    simulation = Simulation()
-    pool = simulation.new(NodePool, Key("NodePool", "", "default"))
-    for name in "ab":
-        simulation.add_node(name, "default")
-    key = simulation.add_workload("api")
-    simulation.start_pods()
-    simulation.settle()
-    simulation.notify("a", Cause.BLOCKED)
-    simulation.run_for(10, every=5, each_time=simulation.start_pods)
+    simulation, pool, key = with_an_open_offer()
     simulation.put(pool, consolidate_after=consolidate_after)
 
     simulation.run_for(open_for - 20, every=10)
