@@ -32,8 +32,7 @@ class Writer:
     ) -> bool:
         """False if it was not made, as what it was decided on has changed in the meantime."""
         # The cache may be behind, so the API server itself is asked about the pods that are left.
-        if relies_on:
-            await asyncio.gather(*map(self._caches.refresh, relies_on))
+        await asyncio.gather(*map(self._caches.refresh, relies_on))
         target, latest = write.target, self._store.get(write.target.key)
         if latest != target or any(self._store.get(pod.key) != pod for pod in relies_on):
             return False
