@@ -1,6 +1,6 @@
 """reactor as a process forked from one that has already imported it.
 
-The tests start it some 600 times, and importing its libraries anew would take a third of their
+The tests start it hundreds of times, and importing its libraries anew would take much of their
 time. The demo, the image's test, the benchmarks and the soak start it from nothing.
 """
 

@@ -276,7 +276,9 @@ class PolicySettings:
     extra_taints: tuple[tuple[str, Cause], ...] = _extras("taint keys")
     extra_conditions: tuple[tuple[str, Cause], ...] = _extras("node conditions")
     maintenance_lead: float = _duration("30m", "How long before maintenance its node is left.")
-    offer_hold: float = _duration("6m", "How long an offer stays open.")
+    offer_hold: float = _duration(
+        "6m", "How long an offer stays open, plus its pool's consolidateAfter."
+    )
     backoff: float = _duration("5m", "The wait after a surge times out. It doubles four times.")
     max_paced_surges: int = setting(
         "5", "Concurrent surges for drift, blocked, maintenance and rebalance.", _count, "N"
