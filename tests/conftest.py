@@ -1,4 +1,5 @@
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from harness.chart import UNSCHEDULED, Release, install_with_kafka
 from harness.collector import Collector
@@ -7,6 +8,14 @@ from harness.proxy import Proxy
 from harness.world import World
 from reactor.lab.kafka import ApacheKafka
 from reactor.lab.lab import open_lab
+
+
+@pytest.fixture(scope="session", autouse=True)
+def same_examples_in_every_worker():
+    """Hypothesis also draws on the literals of whichever modules earlier tests have imported."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(providers, "_get_local_constants", providers.Constants)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -73,7 +73,7 @@ def call_for(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Call | Deci
         if refusal.reason is not Reason.DO_NOT_DISRUPT or not _deadline_is_near(snapshot, signal):
             message = f"{headline(pod, signal.cause)} ({signal.cause}). {refusal.message}"
             return Decision(status=replace(refusal, message=message), signal=signal)
-    if until := loops.stopped_until(snapshot, pod, signal):
+    if until := loops.stopped_until(snapshot, pod, signal, signal.urgency):
         setback = loops.setback_for(snapshot, pod, signal, until)
         status = backoff.describe(setback.backoff, pod.node)
         return Decision(status=status, findings=(loops.looping(until),), setback=setback)

@@ -49,9 +49,12 @@ def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memor
     return replace(recall(snapshot), running=None, strikes=recall(snapshot).strikes * counts)
 
 
-def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal) -> float | None:
-    """When another new pod may be asked for, to get this one off its node; None if now."""
-    strikes = tuple(one for one in recall(snapshot).strikes if one.urgency >= signal.urgency)
+def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal, urgency: int) -> float | None:
+    """When another new pod may be asked for, to get this one off its node; None if now.
+
+    Strikes for anything less urgent do not count.
+    """
+    strikes = tuple(one for one in recall(snapshot).strikes if one.urgency >= urgency)
     if len(strikes) < MOST_NEW_PODS or signal.cause is Cause.REQUEST:
         return None
     if pod.created < strikes[0].at - 1 and all(strike.pod_uid != pod.uid for strike in strikes):

@@ -260,7 +260,8 @@ def _why_called_off(move: Move) -> Note | None:
 def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
     pods, timer_ends = move.pods, move.timer_ends
     if method.can_overlap() and (leaver := stranded.pod_to_replace(move)):
-        until = loops.stopped_until(move.snapshot, leaver, stranded.signal_behind(move, leaver))
+        signal, urgency = stranded.signal_behind(move, leaver), stranded.urgency_of(move, leaver)
+        until = loops.stopped_until(move.snapshot, leaver, signal, urgency)
         return Phase.STARTING, Step(loops.looping(until)) if until else evict(move, leaver)
     if not method.has_spare(move):
         message = f"No spare is available: {pods.why_no_spare()}"

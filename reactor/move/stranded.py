@@ -27,3 +27,8 @@ def signal_behind(move: Move, pod: Pod) -> Signal:
     record = move.record
     own = Signal(record.cause, "", record.noticed, record.deadline)
     return most_pressing(move.snapshot.signals_on(pod.node), pod.grace) or own
+
+
+def urgency_of(move: Move, leaver: Pod) -> int:
+    """Replacing a spare is no more urgent than moving the pod that it stands in for."""
+    return min(signal_behind(move, pod).urgency for pod in (leaver, move.pods.old) if pod)

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from reactor.model.notices import Cause
@@ -24,7 +24,7 @@ generated = settings(
     derandomize=True,
     deadline=None,
     database=None,
-    phases=[Phase.generate],  # shrinking a failure takes minutes
+    phases=[Phase.explicit, Phase.generate],  # shrinking a failure takes minutes
     suppress_health_check=list(HealthCheck),
 )
 
@@ -83,8 +83,19 @@ def fleets(most_leaving, **fixed):
     return st.builds(Fleet, **parts | {name: st.just(value) for name, value in fixed.items()})
 
 
+SPARES_OF_A_DRIFT_LAND_ON_A_DRAIN = Fleet(
+    homes=["spot-0"],
+    leaving={"spot-0": Cause.DRIFT, "spot-1": Cause.DRAIN},
+    prefers_the_worst=True,
+    heeds_costs=True,
+    broken_nodes={"spot-1": STRIPS},
+    broken_pod=None,
+)
+
+
 @generated
 @given(fleets(most_leaving=12))
+@example(SPARES_OF_A_DRIFT_LAND_ON_A_DRAIN)
 def test_no_signal_costs_more_than_three_pods_or_unbounded_writes_and_deadlines_start(fleet):
     simulation, homes = fleet.build()
 
