@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from reactor.controller.queue import FIRST, LAST, NO_DEADLINE
 from reactor.controller.wake import Readers
-from reactor.fleet.marks import decide_marks
+from reactor.fleet.marks import decide_marks, fence_change_in
 from reactor.fleet.offers import work_out_prospect
 from reactor.fleet.plan import plan
 from reactor.leaving.departures import work_out_departure
@@ -22,6 +22,7 @@ from reactor.model.facts import (
     Fact,
     Failure,
     Fence,
+    FenceChange,
     Grant,
     Inbox,
     LastWrite,
@@ -58,6 +59,7 @@ _WORKED_OUT = (
     Prospect,
     Grant,
     Fence,
+    FenceChange,
     LastWrite,
     Failure,
 )
@@ -80,11 +82,12 @@ class Engine:
         return View(self.store, self.settings, now)
 
     def start(self, now: float) -> None:
-        """Running moves claim their fences and turns before any node is looked at."""
+        """Moves, begun or about to, claim their fences and turns before any node is looked at."""
         view = self.view(now)
+        fenced_in = (one for node in view.fenced_nodes() for one in view.workloads_on(node.name))
         for step in (
             *(Key("Departure", "", node.name) for node in view.all(Node)),
-            *(workload.key for workload in view.moving_workloads()),
+            *dict.fromkeys(workload.key for workload in (*view.moving_workloads(), *fenced_in)),
             PLAN,
         ):
             self.run(step, now)
@@ -140,6 +143,7 @@ class Engine:
                     self._publish_all(Grant, outcome.grants)
                 case "Node":
                     decision = decide_marks(view, step.name)
+                    self._publish(FenceChange, step, fence_change_in(decision))
                 case _:
                     decision = decide(view, step)
                     self._publish(Request, step, decision.request)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from reactor.model.facts import Departure, Fence, Phase, Request
+from reactor.model.facts import Departure, Fence, FenceChange, Phase, Request
 from reactor.model.failures import failure_of
 from reactor.model.notices import Cause
 from reactor.model.objects import Node, node_key
@@ -92,7 +92,9 @@ def lay_out(view: View, surroundings: Surroundings, requests: Sequence[Request])
     if not on_notice_alone:
         return Layout(frozenset(needs), frozenset(), 0)
     cap = _cap(view, len(on_notice_alone & pressing))
-    standing = {node.name: node for node in view.fenced_nodes() if not _is_shown(view, node.name)}
+    rising = (view.get(change.key, Node) for change in view.facts(FenceChange) if change.fenced)
+    fenced = (*view.fenced_nodes(), *filter(None, rising))
+    standing = {node.name: node for node in fenced if not _is_shown(view, node.name)}
     immovable = {name for name, node in standing.items() if failure_of(view, node, UNFENCING)}
 
     def order(name: str) -> tuple[bool, Need, bool, str]:
@@ -108,6 +110,12 @@ def lay_out(view: View, surroundings: Surroundings, requests: Sequence[Request])
     not_yet = new[max(0, cap - len(standing)) :]
     capped = frozenset(ranked[len(chosen) :])
     return Layout(frozenset(needs) - capped - set(not_yet), capped, cap)
+
+
+def is_closed(view: View, node: Node) -> bool:
+    """Whether it has a fence that is not already on its way down."""
+    change = view.fact(FenceChange, node.key) if node.fenced else None
+    return node.fenced and (change is None or change.fenced)
 
 
 def _needs(

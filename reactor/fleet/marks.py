@@ -2,7 +2,7 @@
 
 from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
-from reactor.model.facts import Departure, Fence, Setback
+from reactor.model.facts import Departure, Fence, FenceChange, Setback
 from reactor.model.failures import unless_pausing
 from reactor.model.notices import POD_CAUSES, Cause, Signal
 from reactor.model.objects import Node, Workload
@@ -35,6 +35,13 @@ def decide_marks(view: View, name: str) -> Decision:
     if node.owned and record is None and not node.fenced:
         return unless_pausing(view, Decision(status=status, write=Disown(node)))
     return Decision(status=status)
+
+
+def fence_change_in(decision: Decision) -> FenceChange | None:
+    match decision.write:
+        case MarkNode(target=node, fenced=fenced) if fenced != node.fenced:
+            return FenceChange(key=node.key, fenced=fenced)
+    return None
 
 
 def _record_for(view: View, node: Node) -> NodeRecord | None:

@@ -6,7 +6,7 @@ or a fence that is on its way is not handed to another.
 
 from dataclasses import dataclass
 
-from reactor.fleet.fences import Layout, Surroundings, lay_out
+from reactor.fleet.fences import Layout, Surroundings, is_closed, lay_out
 from reactor.fleet.turns import Turns
 from reactor.model.facts import Fence, Grant, Phase, Request
 from reactor.model.failures import failure_of, pausing
@@ -80,7 +80,7 @@ def _answer(
     missing: dict[int, bool],
 ) -> Grant:
     def is_awaited(node: Node) -> bool:
-        if node.fenced or node.name in layout.capped:
+        if is_closed(view, node) or node.name in layout.capped:
             return False
         return not failure_of(view, node, FENCING)
 
@@ -90,7 +90,7 @@ def _answer(
         missing[id(others)] = any(map(is_awaited, wanted))
     # A move that can wait does not start until its own node is closed, whatever that takes.
     can_wait = request.cause.paced and request.phase is Phase.QUEUED
-    own_is_open = own is not None and (is_awaited(own) or (can_wait and not own.fenced))
+    own_is_open = own is not None and (is_awaited(own) or (can_wait and not is_closed(view, own)))
     refusal = None
     if own_is_open or missing[id(others)]:
         which = f"node {request.node}" if own_is_open else "other leaving nodes"

@@ -165,6 +165,13 @@ class Fence(Fact):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class FenceChange(Fact):
+    """`fleet`: a write that fences this node, or lifts its fence, may land at any moment."""
+
+    fenced: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LastWrite(Perishable):
     """The reconciler: the latest write for a workload or a node, and how often in a row."""
 
