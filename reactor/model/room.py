@@ -4,9 +4,11 @@ It heeds requests, selectors and taints, and a pod's rules about its own kind. A
 workloads' pods, host ports and volumes are left to the scheduler.
 """
 
+from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from reactor.model.facts import Departure
 from reactor.model.objects import Node, Pod
@@ -39,20 +41,33 @@ def can_add_nodes(view: View, node: Node) -> bool:
     )
 
 
+class _Vacancy(NamedTuple):
+    """An open node. These sort with the most free CPU first."""
+
+    rank: tuple[float, str]
+    node: Node
+    free: Amounts
+
+
 class Room:
-    """Worked out once per change of the cluster, so that judging a node walks no others."""
+    """Kept up node by node, so that neither a change nor a question walks the whole cluster."""
 
     def __init__(self, view: View) -> None:
-        self._nodes = {node.name: node for node in view.all(Node)}
-        self._free: list[tuple[Node, Amounts]] = []
-        self._open: dict[Placement, list[tuple[Node, Amounts]]] = {}
-        self._domains: dict[tuple[Placement, Spread], set[str]] = {}
-        for node in self._nodes.values():
-            departure, used = view.fact(Departure, node.key), requested_on(view, node)
-            if node.ready and not node.fenced and not (departure and departure.is_leaving):
-                free = {name: all_of_it - used.get(name, 0.0) for name, all_of_it in node.capacity}
-                self._free.append((node, free))
-        self._free.sort(key=lambda entry: (-entry[1].get(_CPU, 0.0), entry[0].name))
+        self._nodes: dict[str, Node] = {}
+        self._vacancies: dict[str, _Vacancy] = {}
+        self._open: dict[Placement, list[_Vacancy]] = {}
+        self._domains: dict[tuple[Placement, Spread], Counter[str]] = {}  # nodes, by domain
+        self._changes_seen = 0
+        for node in view.all(Node):
+            self._add(view, node)
+
+    def catch_up(self, view: View) -> None:
+        changes = view.room_changes()
+        for name in set(changes[self._changes_seen :]):
+            self._remove(name)
+            if node := view.node(name):
+                self._add(view, node)
+        self._changes_seen = len(changes)
 
     def first_misfit(self, pods: Iterable[Pod], peers_of: Callable[[Pod], list[Pod]]) -> Pod | None:
         """Place a copy of each on another node than its own, the largest first."""
@@ -87,8 +102,9 @@ class Room:
 
     def _with_enough_cpu(self, placement: Placement, cpu: float) -> Iterator[tuple[Node, Amounts]]:
         if placement not in self._open:
-            self._open[placement] = [entry for entry in self._free if entry[0].admits(placement)]
-        for node, free in self._open[placement]:
+            vacancies = self._vacancies.values()
+            self._open[placement] = sorted(one for one in vacancies if one.node.admits(placement))
+        for _, node, free in self._open[placement]:
             if free.get(_CPU, 0.0) < cpu:
                 return
             yield node, free
@@ -104,16 +120,46 @@ class Room:
         fewest = min((counts[one] for one in domains), default=0) if is_enough else 0
         return domain is not None and counts[domain] + 1 - fewest <= spread.max_skew
 
-    def _domains_of(self, placement: Placement, spread: Spread) -> set[str]:
+    def _domains_of(self, placement: Placement, spread: Spread) -> Counter[str]:
         if (placement, spread) not in self._domains:
-            self._domains[placement, spread] = {
-                node.labels[spread.key]
-                for node in self._nodes.values()
-                if spread.key in node.labels and placement.selects(node.labels)
-                if not (spread.heeds_taints and node.repels(placement))
-            }
+            nodes = self._nodes.values()
+            self._domains[placement, spread] = _count_domains(nodes, placement, spread)
         return self._domains[placement, spread]
+
+    def _add(self, view: View, node: Node) -> None:
+        self._nodes[node.name] = node
+        for (placement, spread), domains in self._domains.items():
+            domains.update(_count_domains([node], placement, spread))
+        departure, used = view.fact(Departure, node.key), requested_on(view, node)
+        if not node.ready or node.fenced or (departure and departure.is_leaving):
+            return
+        free = {name: all_of_it - used.get(name, 0.0) for name, all_of_it in node.capacity}
+        vacancy = _Vacancy((-free.get(_CPU, 0.0), node.name), node, free)
+        self._vacancies[node.name] = vacancy
+        for placement, vacancies in self._open.items():
+            if node.admits(placement):
+                insort(vacancies, vacancy)
+
+    def _remove(self, name: str) -> None:
+        if node := self._nodes.pop(name, None):
+            for (placement, spread), domains in self._domains.items():
+                domains -= _count_domains([node], placement, spread)
+        if vacancy := self._vacancies.pop(name, None):
+            for placement, vacancies in self._open.items():
+                if vacancy.node.admits(placement):
+                    del vacancies[bisect_left(vacancies, vacancy)]
+
+
+def _count_domains(nodes: Iterable[Node], placement: Placement, spread: Spread) -> Counter[str]:
+    return Counter(
+        node.labels[spread.key]
+        for node in nodes
+        if spread.key in node.labels and placement.selects(node.labels)
+        if not (spread.heeds_taints and node.repels(placement))
+    )
 
 
 def room_in(view: View) -> Room:
-    return view.summary(ROOM, Room)
+    room = view.summary(ROOM, Room)
+    room.catch_up(view.aside())
+    return room

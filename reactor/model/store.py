@@ -38,7 +38,8 @@ _NOTHING: dict[Key, Any] = {}
 class Store:
     def __init__(self) -> None:
         self.listener: Listener | None = None
-        self.summaries: dict[Term, Any] = {}  # each is dropped when its term changes
+        self.summaries: dict[Term, Any] = {}  # each but the room's is dropped when its term changes
+        self.room_changes: list[str] = []  # the nodes that the room's summary has to catch up with
         self._tables: dict[str | type[Fact], dict[Key, Any]] = defaultdict(dict)
         # Most terms have one entry, and a dict for each would cost a twentieth of all memory.
         self._index: dict[Term, Entry | dict[Key, Any]] = {}
@@ -72,7 +73,7 @@ class Store:
                     new if found.key == new.key else {found.key: found, new.key: new}
                 )
         if not same:
-            self._announce(new, terms + outdated, _changes_room(old, new))
+            self._announce(new, terms + outdated, _room_changes_on(old, new))
 
     def remove(self, key: Key, fact: type[Fact] | None = None) -> None:
         """Remove an object or, if a kind of fact is named, that fact about it."""
@@ -80,7 +81,7 @@ class Store:
         if old is not None:
             terms = list(_terms(old))
             self._unindex(key, terms)
-            self._announce(old, terms, _changes_room(None, old))
+            self._announce(old, terms, _room_changes_on(None, old))
 
     def forget(self, facts: Iterable[type[Fact]]) -> None:
         for kind in facts:
@@ -95,28 +96,41 @@ class Store:
             else:
                 del self._index[term]
 
-    def _announce(self, entry: Entry, terms: list[Term], changes_room: bool) -> None:
+    def _announce(self, entry: Entry, terms: list[Term], room_changes: set[str]) -> None:
         kind = _kind_of(entry)
         terms += [kind, entry.key if isinstance(entry, Object) else (kind, entry.key)]
-        if changes_room:
-            terms.append(ROOM)
         if self.summaries:
             for term in terms:
                 self.summaries.pop(term, None)
+        if room_changes:
+            terms.append(ROOM)
+            self._note_room_changes(room_changes)
         if self.listener:
             self.listener(entry, terms)
+
+    def _note_room_changes(self, nodes: set[str]) -> None:
+        """Once there are more changes than nodes, starting afresh is cheap and frees memory."""
+        if ROOM in self.summaries:
+            self.room_changes += nodes
+        if len(self.room_changes) > len(self._tables["Node"]):
+            del self.summaries[ROOM]
+            self.room_changes.clear()
 
 
 def _kind_of(entry: Entry) -> str | type[Fact]:
     return entry.key.kind if isinstance(entry, Object) else type(entry)
 
 
-def _changes_room(old: Entry | None, new: Entry) -> bool:
-    if isinstance(old, Pod) and isinstance(new, Pod):
-        return (old.node, old.deleting, old.resources) != (new.node, new.deleting, new.resources)
-    if isinstance(new, Departure):
-        return new.is_leaving or (isinstance(old, Departure) and old.is_leaving)
-    return isinstance(new, Pod | Node)
+def _room_changes_on(old: Entry | None, new: Entry) -> set[str]:
+    match old, new:
+        case Pod(), Pod():
+            before, after = ((pod.node, pod.deleting, pod.resources) for pod in (old, new))
+            return set() if before == after else {old.node, new.node} - {""}
+        case _, Pod():
+            return {new.node} - {""}
+        case (_, Node()) | (_, Departure(is_leaving=True)) | (Departure(is_leaving=True), _):
+            return {new.key.name}
+    return set()
 
 
 def _terms(entry: Entry) -> Iterator[Term]:

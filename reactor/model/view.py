@@ -5,7 +5,7 @@ A step is run again when, and only when, one of those things changes. So a rule 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from reactor.model.facts import Fact
@@ -53,9 +53,17 @@ class View:
         """Something costly that depends on this term alone, worked out once for all readers."""
         self.reads.add(term)
         if term not in self._store.summaries:
-            self._store.summaries[term] = work_out(View(self._store, self.settings, self.now))
+            self._store.summaries[term] = work_out(self.aside())
         found: Summary = self._store.summaries[term]
         return found
+
+    def aside(self) -> "View":
+        """A view whose reads wake nobody, for a summary that one term already stands for."""
+        return View(self._store, self.settings, self.now)
+
+    def room_changes(self) -> Sequence[str]:
+        """The nodes whose room has changed since the room's summary was made, in order."""
+        return self._store.room_changes
 
     # Facts
 
