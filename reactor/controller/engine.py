@@ -74,6 +74,7 @@ class Engine:
     def __init__(self, store: Store, settings: Settings, wake: Wake = lambda *_: None) -> None:
         self.store, self.settings, self._wake = store, settings, wake
         self._readers = Readers()
+        self._sure_of_room: set[Key] = set()  # its readers that no change has woken since they ran
         self._author: Key | None = None
         store.forget(_WORKED_OUT)  # the next term of office starts from the cluster
         store.listener = self._changed
@@ -158,6 +159,10 @@ class Engine:
         if step.kind != "Prospect":
             view.reads.discard(about)  # a change to its own subject wakes it anyway
         self._readers.replace(step, () if is_gone or is_idle else view.reads)
+        if ROOM in view.reads:
+            self._sure_of_room.add(step)
+        else:
+            self._sure_of_room.discard(step)
         return Result(decision, view.next_time)
 
     def wrote(self, step: Key, decision: Decision, now: float) -> Failure | None:
@@ -210,9 +215,10 @@ class Engine:
             if term != ROOM:
                 woken.update(readers)
                 continue
-            for step in readers:
-                delay = _ROOM_DELAY + _ROOM_DELAY_PER_READER * len(readers)
+            delay = _ROOM_DELAY + _ROOM_DELAY_PER_READER * len(readers)
+            for step in sorted(self._sure_of_room):
                 self._wake(step, DERIVING.get(step.kind, LAST), delay)
+            self._sure_of_room.clear()
         for step in sorted(woken):
             if step != self._author:
                 self._rouse(step, entry)

@@ -2,12 +2,14 @@
 
 import random
 
+from reactor.controller.engine import Engine
 from reactor.model.facts import Departure
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Pod
 from reactor.model.placement import FENCE, Placement, Selector, Spread
 from reactor.model.room import Room, room_in
 from tests.simulation.cluster import POOL, Cluster
+from tests.simulation.simulation import at_rest
 
 NAMES = [f"node-{number}" for number in range(12)]
 CAPACITY = (("requests.cpu", 1000.0),)
@@ -83,3 +85,15 @@ def test_changes_that_nobody_asks_about_do_not_pile_up():
         cluster.put(pod_on(NAMES[0], 1.0, f"pod-{number}"))
 
     assert len(cluster.store.room_changes) <= 1
+
+
+def test_a_workload_is_woken_once_however_often_the_room_changes_before_it_runs():
+    (simulation, key), woken = at_rest(), []
+    engine = Engine(simulation.cache, simulation.settings, lambda step, *_: woken.append(step))
+
+    for runs in (1, 2):
+        engine.run(key, simulation.now)
+        for number in range(5):
+            simulation.cache.put(pod_on("b", 1.0, f"pod-{runs}-{number}"))
+
+        assert woken == [key] * runs
