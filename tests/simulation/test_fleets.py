@@ -98,6 +98,7 @@ SPARES_OF_A_DRIFT_LAND_ON_A_DRAIN = Fleet(
 @example(SPARES_OF_A_DRIFT_LAND_ON_A_DRAIN)
 def test_no_signal_costs_more_than_three_pods_or_unbounded_writes_and_deadlines_start(fleet):
     simulation, homes = fleet.build()
+    first_pods = {key: simulation.pods(key)[0].uid for key in homes}
 
     def check_the_cap():
         simulation.start_pods()
@@ -112,7 +113,12 @@ def test_no_signal_costs_more_than_three_pods_or_unbounded_writes_and_deadlines_
         assert simulation.born[key] > 0 or fleet.leaving.get(home) is not Cause.INTERRUPTION
         assert simulation.born[key] == 0 or home in fleet.leaving
     assert len(simulation.writes) <= 20 * (len(homes) + len(fleet.leaving))
-    moved = sum(home not in simulation.nodes_of(key) for key, home in homes.items())
+    # Its first pod has gone and it runs elsewhere; a later spare may be on the first node again.
+    moved = any(
+        first_pods[key] not in {pod.uid for pod in simulation.pods(key)}
+        and set(simulation.nodes_of(key)) != {home}
+        for key, home in homes.items()
+    )
     assert moved or Reason.MOVED not in simulation.outcomes()
 
 
