@@ -1,8 +1,8 @@
 """Stops a workload that keeps moving, whatever the reason.
 
 Each new pod that reactor asks for is a strike. The strikes are forgiven when a move has got the
-workload from a node that was being removed to one that stays, or has failed into a back-off of its
-own. So a run of real drains never counts, while a run of moves that settle nothing does.
+workload from a node that was being removed to one that stays, or has failed into a back-off of some
+length. So a run of real drains never counts, while a run of moves that settle nothing does.
 """
 
 from dataclasses import replace
@@ -45,7 +45,8 @@ def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memor
         and not record.cause.paced
         and record.cause is not Cause.EVICTION
     )
-    counts = outcome in (Reason.MOVED, Reason.CALLED_OFF) and not settled
+    # The first NotMoved is tried again at once, so it is no back-off to speak of.
+    counts = outcome in (Reason.MOVED, Reason.CALLED_OFF, Reason.NOT_MOVED) and not settled
     return replace(recall(snapshot), running=None, strikes=recall(snapshot).strikes * counts)
 
 
@@ -62,7 +63,7 @@ def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal, urgency: int) ->
     node_uid = snapshot.nodes[pod.node].uid
     was_foreseen = signal.received_at is not None and signal.received_at < pod.created
     is_news = not was_foreseen and all(strike.node_uid != node_uid for strike in strikes)
-    if signal.deadline is not None and is_news:
+    if signal.deadline is not None and urgency == signal.urgency and is_news:
         return None  # a wide reclaim, which only moving again can outrun
     until = _wait_ends(snapshot, strikes)
     return None if snapshot.view.passed(until) else until

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, NodeClaim, node_key
 from reactor.model.reasons import Reason
-from reactor.model.writes import StartMove
+from reactor.model.writes import Evict, StartMove
 from tests.simulation.simulation import DENIES, FAILS, STRIPS, Simulation, fenced
 
 POOLS = ("spot", "gpu")
@@ -91,11 +91,25 @@ SPARES_OF_A_DRIFT_LAND_ON_A_DRAIN = Fleet(
     broken_nodes={"spot-1": STRIPS},
     broken_pod=None,
 )
+STRANDED_AGAIN_AFTER_NOT_MOVED = Fleet(
+    homes=["gpu-3", "spot-5", "spot-2"],
+    leaving={
+        **dict.fromkeys(("spot-1", "gpu-4"), Cause.CORDON),
+        **dict.fromkeys(("gpu-2", "spot-0", "spot-2", "gpu-3"), Cause.DRAIN),
+        **dict.fromkeys(("spot-5", "gpu-0"), Cause.REBALANCE),
+        "gpu-1": Cause.INTERRUPTION,
+    },
+    prefers_the_worst=True,
+    heeds_costs=False,
+    broken_nodes={},
+    broken_pod=FAILS,
+)
 
 
 @generated
 @given(fleets(most_leaving=12))
 @example(SPARES_OF_A_DRIFT_LAND_ON_A_DRAIN)
+@example(STRANDED_AGAIN_AFTER_NOT_MOVED)
 def test_no_signal_costs_more_than_three_pods_or_unbounded_writes_and_deadlines_start(fleet):
     simulation, homes = fleet.build()
     first_pods = {key: simulation.pods(key)[0].uid for key in homes}
@@ -107,18 +121,17 @@ def test_no_signal_costs_more_than_three_pods_or_unbounded_writes_and_deadlines_
     simulation.run_for(100, every=4, each_time=check_the_cap)
 
     starts = [write for write in simulation.writes if isinstance(write, StartMove)]
+    evicted = {write.target.uid for write in simulation.writes if isinstance(write, Evict)}
+    moved = False
     for key, home in homes.items():
         left = {write.record.node for write in starts if write.target.key == key}
-        assert simulation.born[key] <= 3 * len(left)
+        # Where the deletion cost has failed, the old pod's eviction ends the move with one more.
+        assert simulation.born[key] <= 3 * len(left) + (first_pods[key] in evicted)
         assert simulation.born[key] > 0 or fleet.leaving.get(home) is not Cause.INTERRUPTION
         assert simulation.born[key] == 0 or home in fleet.leaving
+        has_gone = first_pods[key] not in {pod.uid for pod in simulation.pods(key)}
+        moved |= has_gone and {*left, *simulation.nodes_of(key)} != {home}
     assert len(simulation.writes) <= 20 * (len(homes) + len(fleet.leaving))
-    # Its first pod has gone and it runs elsewhere; a later spare may be on the first node again.
-    moved = any(
-        first_pods[key] not in {pod.uid for pod in simulation.pods(key)}
-        and set(simulation.nodes_of(key)) != {home}
-        for key, home in homes.items()
-    )
     assert moved or Reason.MOVED not in simulation.outcomes()
 
 
