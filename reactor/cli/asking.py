@@ -1,5 +1,6 @@
 """What the commands that talk to a cluster share: finding the service, and showing the answer."""
 
+import gc
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -78,6 +79,7 @@ def show(work: Callable[[], Result], output: str, table: str) -> int:
     from reactor.telemetry import logs
 
     logs.configure("error", "text")
+    gc.set_threshold(50_000)  # by default, collecting takes a quarter of a large cluster's survey
     result = work()
     tables.show(result, table if output == "table" else output)
     return 0 if result.get("ok", True) else 1
