@@ -29,9 +29,8 @@ def respelled(value: Mapping[str, Any], table: Mapping[str, tuple[str, ...]]) ->
     """The value, with each of the table's facts under its usual name."""
     result = dict(value)
     for name, spellings in table.items():
-        found = value.get(name)
-        if not isinstance(found, str):
-            result[name] = next(filter(None, (_at(value, one) for one in spellings)), None)
+        if not isinstance(value.get(name), str):
+            result[name] = _first_of(value, spellings)
     return result
 
 
@@ -40,9 +39,14 @@ def read_logfmt(line: str) -> dict[str, str]:
     return {key: quoted.replace('\\"', '"') or bare for key, quoted, bare in pairs}
 
 
-def _at(value: Mapping[str, Any], spelling: str) -> Any:
-    found = value.get(spelling)
-    if found is None and "." in spelling:
-        outer, _, inner = spelling.partition(".")
-        found = value[outer].get(inner) if isinstance(value.get(outer), dict) else None
-    return found[0] if isinstance(found, list) and found else found
+def _first_of(value: Mapping[str, Any], spellings: tuple[str, ...]) -> Any:
+    for spelling in spellings:
+        found = value.get(spelling)
+        if found is None and "." in spelling:
+            outer, _, inner = spelling.partition(".")
+            found = value[outer].get(inner) if isinstance(value.get(outer), dict) else None
+        if found and isinstance(found, list):
+            found = found[0]
+        if found:
+            return found
+    return None
