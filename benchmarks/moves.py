@@ -13,12 +13,13 @@ AT_ONCE = 10
 STARTUP = 3.0
 SPOT_NOTICE = 120
 APART = 0.3  # seconds between two moves' starts
-# What holds the pod and how it is moved, as arguments of `Arena.populate`.
+# What holds the pod and how it is moved, as arguments of `begin`.
 DEFAULT = "the webhook"
 SET_UPS = {
     DEFAULT: {"budget": False},
     "the webhook, by `detach`": {"budget": False, "labels": {"method": "detach"}},
     "a budget alone": {"labels": {"on-eviction": "false"}},
+    "the webhook, 1.5 s apart": {"budget": False, "apart": 1.5},
 }
 
 
@@ -44,7 +45,7 @@ def karpenter_drain(world, node):
 DRAINERS = (Arena.drain, karpenter_drain)
 
 
-def begin(world, drainer, startups, **set_up):
+def begin(world, drainer, startups, apart=APART, **set_up):
     """Start a move for each start-up time. Returns each story with its own."""
     nodes = world.populate(len(startups), **set_up)
     time.sleep(1)
@@ -52,7 +53,7 @@ def begin(world, drainer, startups, **set_up):
         world.lab.kubelets.startups[world.targets[node][0]] = str(startup)
         world.publish(world.notice(node))
         drainer(world, node)
-        time.sleep(APART)
+        time.sleep(apart)
     return [(world.story(world.targets[n][0]), s) for n, s in zip(nodes, startups, strict=True)]
 
 
