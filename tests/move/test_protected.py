@@ -108,13 +108,17 @@ def test_a_stateful_set_with_a_place_for_one_new_pod_is_told_so_and_drained_as_e
 @pytest.mark.parametrize("spare_is_ready", [False, True])
 def test_an_image_change_during_a_parallel_stateful_sets_move_costs_no_gap(world, spare_is_ready):
     a, b = world.nodes()
-    spec, labels = {"podManagementPolicy": "Parallel"}, {"scale-down-after": "1s"}
+    spec, labels = {"podManagementPolicy": "Parallel"}, {"scale-down-after": "1h"}
     story = world.deploy(on=a, kind="StatefulSet", spec=spec, labels=labels, startup=2)
     world.start()
     world.interrupt(a)
     world.until(lambda: len(story.serving() if spare_is_ready else story.pods) == 2)
 
-    succeeded(world.kubectl("set", "image", "statefulset/api", "app=app:2"))
+    # The timer ends with the same write, so that the hand-over can begin no sooner.
+    template = world.get("StatefulSet")["spec"]["template"]
+    template["spec"]["containers"][0]["image"] = "app:2"
+    no_timer = {"labels": {"reactor/scale-down-after": "0"}}
+    world.patch("StatefulSet", "api", {"metadata": no_timer, "spec": {"template": template}})
 
     world.event("Moved")
     world.expect_arrived(story, [b])
