@@ -108,7 +108,7 @@ def _ending(move: Move, decision: Decision) -> Decision:
     after = loops.after_move(move.snapshot, record, outcome.reason)
     return replace(
         decision,
-        arrived_on=tuple(sorted({pod.node for pod in move.pods.new if pod.node})),
+        arrived_on=move.pods.nodes_reached_by(move.pods.new),
         request=decision.request if decision.write else None,
         phase=decision.phase if decision.write else Phase.RESTING,
         news=(*news, *_failures_of(move, move.pods.node)[:1], outcome),

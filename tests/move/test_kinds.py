@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from reactor.lab import manifests
@@ -205,6 +207,26 @@ def test_method_restart_moves_without_touching_the_count(world):
 
     world.expect_moved(story, to=b, counts=[1])
     world.event("Moved")
+
+
+def test_a_restart_names_only_the_node_on_which_the_workload_now_serves(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels={"method": "restart"})
+    [old] = story.serving()
+    world.hold_starts(b)
+    world.start()
+    world.cordon(a)
+    world.until(lambda: world.pods_on(b, story), "the spare")
+    world.taint(b, {"key": "example.com/full", "effect": "NoSchedule"})
+    world.lab.kubelets.remove(old)
+    world.until(lambda: story.new_pods == 2, "the old revision to make a pod that fits nowhere")
+    controllers = world.lab.control_plane.controller_manager
+    controllers.signal(signal.SIGSTOP)  # or they might remove that pod before reactor has looked
+    world.cleanups.append(lambda: controllers.signal(signal.SIGCONT))
+
+    world.ready_on(b, story)
+
+    assert world.event("Moved")["message"].startswith(f"Moved from node {a} to {b}. ")
 
 
 def test_a_restart_that_times_out_is_taken_back(world):

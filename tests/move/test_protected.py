@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness.chart import succeeded
 from reactor.kinds import rollout
 from reactor.kinds.requests import resources_of
 from reactor.lab import manifests

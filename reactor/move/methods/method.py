@@ -116,7 +116,7 @@ def handing_over(message: str) -> Note:
 
 
 def moved(move: Move, successors: list[Pod]) -> Note:
-    nodes = sorted({pod.node for pod in successors})
+    nodes = move.pods.nodes_reached_by(successors)
     target = f" to {' or '.join(nodes)}" if nodes else ""
     return Note(Reason.MOVED, f"Moved from node {move.record.node}{target}")
 
