@@ -24,10 +24,10 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, DeniedError, UnavailableError, or_as_asked
 from reactor.model.decision import Decision
 from reactor.model.facts import Fence
-from reactor.model.objects import Key, node_key
+from reactor.model.objects import Key, Pod, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.writes import intent_of
+from reactor.model.writes import STARTING, intent_of
 from reactor.telemetry import metrics
 
 log = structlog.get_logger()
@@ -59,6 +59,7 @@ class Reconciler:
         self._in_doubt: dict[Key, list[Decision]] = {}  # writes whose reply was lost
         self.decisions: dict[Key, Decision] | None = None  # set it to have the latest ones kept
         self.working = 0
+        self._leads_since = time.monotonic()
         self.engine = Engine(caches.store, settings, self._wake)
 
     async def run(self) -> None:
@@ -171,8 +172,9 @@ class Reconciler:
 
     async def _write(self, step: Key, decision: Decision) -> None:
         assert decision.write is not None
+        relies_on = (*decision.relies_on, *self._unconfirmed_pod(step, decision))
         try:
-            if await self._writer.write(decision.write, decision.relies_on, self._may_write):
+            if await self._writer.write(decision.write, relies_on, self._may_write):
                 self._landed(step, decision)
         except ConflictError:
             metrics.WRITE_FAILURES.labels("conflict").inc()
@@ -187,6 +189,16 @@ class Reconciler:
             with suppress(ApiError):
                 await self._caches.refresh(decision.write.target)
             raise
+
+    def _unconfirmed_pod(self, step: Key, decision: Decision) -> tuple[Pod, ...]:
+        """A standby whose watch had gone silent still sees pods that the last leader has moved."""
+        write, record = decision.write, decision.record
+        if write is None or record is None or intent_of(write) != STARTING:
+            return ()
+        if self._caches.has_heard_of_pods_since(self._leads_since):
+            return ()
+        pod = self._caches.store.get(Key("Pod", step.namespace, record.pod))
+        return (pod,) if isinstance(pod, Pod) else ()
 
     def _landed(self, step: Key, decision: Decision) -> None:
         store, now = self._caches.store, time.time()

@@ -93,6 +93,9 @@ class Caches:
         since = time.monotonic() - seconds
         return all(watch.current or watch.lost_at > since for watch in self._essential)
 
+    def has_heard_of_pods_since(self, moment: float) -> bool:
+        return all(watch.heard_at > moment for watch in self._essential if watch.resource is POD)
+
     @property
     def current(self) -> bool:
         return all(watch.current or watch.resource.optional for watch in self.watches)

@@ -43,6 +43,7 @@ class Watch:
         self.installed = True
         self._current = False
         self.lost_at = -math.inf  # when it last stopped being current
+        self.heard_at = -math.inf  # when it last brought a change or a bookmark
 
     @property
     def current(self) -> bool:
@@ -130,4 +131,4 @@ class Watch:
                     self._sink.delete(raw)
                 elif change != "BOOKMARK":
                     self._sink.update(raw)
-                self._version = raw["metadata"]["resourceVersion"]
+                self._version, self.heard_at = raw["metadata"]["resourceVersion"], time.monotonic()

@@ -44,6 +44,31 @@ def test_the_standby_finishes_a_running_surge_and_loses_no_notice(world, number)
     world.expect_clean()
 
 
+def test_a_standby_whose_watch_had_gone_silent_does_not_move_a_pod_that_has_gone(world, proxy):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    [old], looked_up = story.serving(), []
+
+    def silence_pods(request):
+        if request.resource == "pods" and request.is_watch:
+            request.relay(request.forward(), passes=lambda: False)
+            return True
+        looked_up.extend([request] * request.path.endswith(old["metadata"]["name"]))
+        return False
+
+    proxy.intercept = silence_pods
+    leader, standby = world.start(), world.launch("--watch-timeout=10m", server=proxy.url)
+    standby.wait_until(standby.is_ready)
+    world.cordon(a)
+    world.expect_moved(story, to=b)
+
+    leader.stop()
+
+    world.until(lambda: looked_up or len(story.counts) > 3, "the new leader to act")
+    world.expect_quiet()
+    assert story.counts == [1, 2, 1]
+
+
 def test_a_clean_stop_gives_the_lease_up(world):
     assert world.start().stop() == 0
     assert world.api.get("Lease", "reactor", "reactor")["spec"]["holderIdentity"] == ""
