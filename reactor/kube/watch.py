@@ -94,7 +94,8 @@ class Watch:
             self._lose_track(is_denied=isinstance(error, DeniedError))
             log.warning("cannot watch", kind=self.resource.kind, error=str(error))
             if isinstance(error, DeniedError) and self.resource.optional:
-                await asyncio.sleep(_RIGHTS_POLL)
+                # An API server that is starting denies everything for a moment.
+                await asyncio.sleep(min(time.monotonic() - self.lost_at + 1, _RIGHTS_POLL))
             elif error.retry_after or time.monotonic() - began < _SHORT_WATCH:
                 raise
         if time.monotonic() - began < _SHORT_WATCH:

@@ -219,3 +219,21 @@ def test_a_broken_watch_on_services_does_not_refuse_it(world, proxy):
 
     world.expect_moved(story, to=b, counts=[1])
     assert "CannotDetach" not in service.output()
+
+
+def test_a_denial_from_an_api_server_that_is_starting_does_not_refuse_it_for_long(world, proxy):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels=DETACH)
+    service, denied = world.start("--watch-timeout=2s", server=proxy.url), []
+
+    def deny_once(request):
+        is_denied = request.resource == "services" and not denied
+        if is_denied:
+            denied.append(request.refuse(403))
+        return is_denied
+
+    proxy.intercept = deny_once
+    world.until(lambda: "cannot watch" in service.output(), "the denial")
+    world.interrupt(a)
+
+    world.expect_moved(story, to=b, counts=[1])
