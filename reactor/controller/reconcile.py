@@ -27,7 +27,7 @@ from reactor.model.facts import Fence
 from reactor.model.objects import Key, Pod, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.writes import STARTING, intent_of
+from reactor.model.writes import intent_of
 from reactor.telemetry import metrics
 
 log = structlog.get_logger()
@@ -192,10 +192,8 @@ class Reconciler:
 
     def _unconfirmed_pod(self, step: Key, decision: Decision) -> tuple[Pod, ...]:
         """A standby whose watch had gone silent still sees pods that the last leader has moved."""
-        write, record = decision.write, decision.record
-        if write is None or record is None or intent_of(write) != STARTING:
-            return ()
-        if self._caches.has_heard_of_pods_since(self._leads_since):
+        record = decision.record
+        if record is None or self._caches.has_heard_of_pods_since(self._leads_since):
             return ()
         pod = self._caches.store.get(Key("Pod", step.namespace, record.pod))
         return (pod,) if isinstance(pod, Pod) else ()

@@ -44,29 +44,41 @@ def test_the_standby_finishes_a_running_surge_and_loses_no_notice(world, number)
     world.expect_clean()
 
 
-def test_a_standby_whose_watch_had_gone_silent_does_not_move_a_pod_that_has_gone(world, proxy):
+@pytest.mark.parametrize("ended_the_move", [True, False])
+def test_a_standby_whose_watch_had_gone_silent_is_not_misled_by_a_pod_that_has_gone(
+    world, proxy, ended_the_move
+):
     a, b = world.nodes()
     story = world.deploy(on=a)
-    [old], looked_up = story.serving(), []
+    [old], silenced, looked_up = story.serving(), [], []
+    leader = world.start("--watch-timeout=10m", server=proxy.url)
 
-    def silence_pods(request):
+    def intercept(request):
         if request.resource == "pods" and request.is_watch:
+            silenced.append(request)
             request.relay(request.forward(), passes=lambda: False)
             return True
-        looked_up.extend([request] * request.path.endswith(old["metadata"]["name"]))
+        if not leader.running and request.path.endswith(old["metadata"]["name"]):
+            looked_up.append(request)
+        is_ending = request.is_write and b'"reactor/surging":null' in (request.body or b"")
+        if is_ending and leader.running and not ended_the_move:
+            leader.kill()
+            request.hang_up()
+            return True
         return False
 
-    proxy.intercept = silence_pods
-    leader, standby = world.start(), world.launch("--watch-timeout=10m", server=proxy.url)
-    standby.wait_until(standby.is_ready)
+    proxy.intercept = intercept
+    standby = world.launch("--watch-timeout=10m", server=proxy.url)
+    world.until(lambda: silenced and standby.is_ready())
+
     world.cordon(a)
     world.expect_moved(story, to=b)
-
     leader.stop()
 
     world.until(lambda: looked_up or len(story.counts) > 3, "the new leader to act")
     world.expect_quiet()
     assert story.counts == [1, 2, 1]
+    assert "NotMoved" not in world.reasons()
 
 
 def test_a_clean_stop_gives_the_lease_up(world):
