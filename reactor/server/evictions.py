@@ -14,7 +14,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from reactor.kinds.resource import Json
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
-from reactor.kube.errors import ApiError, UnavailableError
+from reactor.kube.errors import ApiError, DeniedError, UnavailableError
 from reactor.kube.writes import ask_to_move
 from reactor.model import names
 from reactor.model.notices import Cause
@@ -109,7 +109,8 @@ class Webhook:
         """The leader may be another process, and learns of the refusal from the pod."""
         try:
             written: Json = await AsyncRetrying(
-                retry=retry_if_exception_type(UnavailableError),
+                # An API server that is starting denies everything for a moment.
+                retry=retry_if_exception_type((UnavailableError, DeniedError)),
                 wait=wait_exponential(multiplier=0.1),
                 stop=stop_after_attempt(6),
                 reraise=True,

@@ -208,6 +208,27 @@ def test_it_goes_on_holding_while_a_watch_is_broken_for_a_moment(world, proxy):
     assert world.evict(story.serving()[0], dryRun=["All"])[0] == 429
 
 
+def test_a_moment_of_denials_keeps_the_hold_and_a_lasting_denial_ends_it(world, proxy):
+    *_, brief = labelled(world)
+    lasting = world.deploy("lasting", budget=False)
+    world.start_with_webhook(server=proxy.url)
+    denials = []
+
+    def deny(request):
+        is_denied = request.is_write and ("/pods/lasting" in request.path or not denials)
+        if is_denied:
+            denials.append(request.refuse(403))
+        return is_denied
+
+    proxy.intercept = deny
+    assert world.evict(brief.serving()[0])[0] == 429
+    world.event("Moved")
+    assert not brief.had_gap
+
+    assert world.evict(lasting.serving()[0])[0] == 429
+    world.until(lambda: world.evict(lasting.serving()[0], dryRun=["All"])[0] == 201)
+
+
 def test_it_lets_go_with_stale_caches_and_when_nobody_has_led_for_too_long(world, proxy):
     *_, story = labelled(world)
     world.start_with_webhook("--watch-timeout=1s", server=proxy.url)
