@@ -12,9 +12,9 @@ from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import Store
 from reactor.model.view import View
-from reactor.model.writes import AmendMove, DropRecord, EndMove, StartMove
+from reactor.model.writes import AmendMove, DropRecord, EndMove, Evict, StartMove
 from reactor.move.methods.bounds import raise_bounds, restore_bounds
-from tests.simulation.simulation import Simulation, at_rest, fenced
+from tests.simulation.simulation import DENIES, Simulation, at_rest, fenced
 
 
 def starts(sim):
@@ -360,3 +360,21 @@ def test_a_record_that_a_slow_controller_copies_again_is_dropped_quietly(lag, is
     assert (Reason.WRITE_UNDONE in sim.findings) is is_warned_of
     assert sum(isinstance(write, DropRecord) for write in sim.writes) <= 8
     assert is_warned_of or not sim.marks()
+
+
+def test_once_the_old_pod_is_evicted_a_cost_that_cannot_be_set_does_not_keep_the_count_at_two():
+    sim, key = at_rest()
+    sim.faults[sim.pods(key)[0].key] = DENIES
+    sim.notify("a", Cause.INTERRUPTION)
+    sim.settle()
+    sim.start_pods()
+    while not any(isinstance(write, Evict) for write in sim.writes):
+        sim.faults = {} if Reason.WRITE_DENIED in sim.findings else sim.faults
+        sim.sync()
+        assert sim.step()
+
+    sim.start_pods()  # the third pod is ready before the count has been lowered
+    sim.faults = {pod.key: DENIES for pod in sim.pods(key)}
+    sim.settle()
+
+    assert (sim.nodes_of(key), sim.outcomes()) == (["b"], [Reason.MOVED])

@@ -106,6 +106,8 @@ class ScaleByCost(Scale):
         if not pods.can_do_without(*pods.olds, *leavers):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
         steering = steer_to(leavers, pods.peers)
+        if steering and is_failing(move.view, steering) and not (pods.olds or pods.stranded):
+            steering = None  # every pod is on a node that stays, so any of them may go
         # An eviction costs a third pod, so it is the last resort.
         cannot_wait = steering and is_failing(move.view, steering) and move.record.deadline
         is_due = pods.old and move.record.by_eviction and not is_failing(move.view, Evict(pods.old))
