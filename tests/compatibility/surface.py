@@ -1,6 +1,7 @@
 """The names that programs depend on, read from the code and the chart."""
 
 import json
+import re
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,7 @@ from harness.chart import ROOT
 from reactor.cli import reactor as command_line
 from reactor.model.policy import LABELS
 from reactor.model.reasons import Reason
+from tests.reference import settings
 
 
 def paths(value, prefix=""):
@@ -47,10 +49,16 @@ def metrics():
                 yield f"{family.type} {sample.name}{{{pairs}}}"
 
 
+def defaults():
+    return dict(re.findall(r"\| `(REACTOR_\w+)` \| `?([^`|]*?)`? \|", settings()))
+
+
 def chart_values():
     return paths(yaml.safe_load((ROOT / "helm" / "reactor" / "values.yaml").read_text()))
 
 
 SURFACE = {part.__name__: part for part in (flags, labels, reasons, metrics, chart_values)}
-# What the first release had. A later one may add to it, and never takes anything away.
-RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
+HERE = Path(__file__).parent
+COMMITS = {"0.1.0": "b2cdfe6", "0.2.0": "802fd8c"}
+# What each release had. A later one may add to it, and never takes anything away.
+RELEASED = {version: json.loads((HERE / version / "names.json").read_text()) for version in COMMITS}

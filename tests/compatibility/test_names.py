@@ -1,20 +1,18 @@
-import re
-
 import pytest
 
 from harness.forked import run_cli
-from tests.compatibility.surface import RELEASED, SURFACE
-from tests.reference import settings
+from tests.compatibility.surface import RELEASED, SURFACE, defaults
 
 
+@pytest.mark.parametrize("version", RELEASED)
 @pytest.mark.parametrize("part", SURFACE)
-def test_every_released_name_is_still_there(part):
-    assert set(RELEASED[part]) - set(SURFACE[part]()) == set()
+def test_every_released_name_is_still_there(part, version):
+    assert set(RELEASED[version][part]) - set(SURFACE[part]()) == set()
 
 
-def test_every_released_variable_keeps_its_default():
-    defaults = dict(re.findall(r"\| `(REACTOR_\w+)` \| `?([^`|]*?)`? \|", settings()))
-    assert RELEASED["settings"].items() <= defaults.items()
+@pytest.mark.parametrize("version", RELEASED)
+def test_every_released_variable_keeps_its_default(version):
+    assert RELEASED[version]["settings"].items() <= defaults().items()
 
 
 @pytest.mark.parametrize(

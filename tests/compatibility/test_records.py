@@ -1,4 +1,4 @@
-"""The literals are format 1. Every later release must read them whole: add, never change."""
+"""The literals are as released. Every later release must read them whole: add, never change."""
 
 import json
 import zlib
@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from reactor.decode import Decoder
+from reactor.model.account import read_account
 from reactor.model.notices import Cause, Signal
 from reactor.model.reasons import Reason
 from reactor.model.records import (
@@ -63,6 +65,51 @@ FORMAT_ONE = {
         ),
     ),
 }
+FORMAT_TWO = {
+    "detach": (
+        MoveRecord,
+        '{"baseline":1,"cause":"eviction","dark_since":108.0,"deadline":220.0,"down":1.5,'
+        '"heard":true,"keep":1,"let_go":true,"method":"detach","missed":true,"node":"n1",'
+        '"node_uid":"u","noticed":100.0,"pod":"api-1","pod_hash":"5d","pod_uid":"p",'
+        '"ready_at":110.0,"replica_set":"api-5d","revision":"r","source":"a refused eviction",'
+        '"spare_lost_at":105.0,"spare_uid":"s","started":100.5,"sum":"3f08a083","v":2,'
+        '"workload":"api","workload_uid":"w"}',
+    ),
+    "offer of two pods": (
+        MoveRecord,
+        '{"autoscaled":true,"baseline":3,"by_eviction":true,"cause":"blocked","fellows":["o"],'
+        '"keep":3,"node":"n1","node_uid":"u","noticed":100.0,"offers_failed":2,'
+        '"outcome":"OfferWithdrawn","outcome_message":"No room","pod":"api-1","pod_uid":"p",'
+        '"pool":"spot","pool_size":4,"revision":"r","siblings":["q"],"started":100.5,'
+        '"sum":"1a1eef9a","v":2,"workload_uid":"w"}',
+    ),
+    "bounds": (
+        BoundsRecord,
+        '{"baseline":3,"maximum":3,"minimum":1,"spares":2,"sum":"ca67199b","v":2,'
+        '"workload_uid":"w"}',
+    ),
+    "node": (
+        NodeRecord,
+        '{"backoffs":[{"after_spare":true,"at":2.0,"cause":"request","count":2,"for_room":true,'
+        '"had_deadline":true,"pool":"spot","pool_size":4,"reason":"Looping","surge_started":1.0,'
+        '"until":302.0,"workload_uid":"w"}],"draining":true,"node_uid":"u","notices":[{"cause":'
+        '"maintenance","event":"0a1b2c3d","heard_at":100.5,"source":"AWS Health Event",'
+        '"starts":9000.0,"time":100.0}],"sum":"8783f31f","v":2}',
+    ),
+}
+ACCOUNT = (
+    '{"apiVersion":"reactor/v1","type":"Move","namespace":"shop","kind":"Deployment","name":"api",'
+    '"cause":"interruption","source":"SpotInterrupted","drill":false,"method":"scale",'
+    '"pod":"api-1","fromNode":"n1","toNodes":["n2"],"noticed":"2026-12-26T10:00:00Z",'
+    '"started":"2026-12-26T10:00:01Z","spareReady":"2026-12-26T10:00:04Z",'
+    '"ended":"2026-12-26T10:00:05Z","deadline":"2026-12-26T10:02:00Z","overlapSeconds":3.4,'
+    '"downSeconds":0.0,"marginSeconds":116.0,"outcome":"Moved",'
+    '"message":"Moved from node n1 to n2","traceId":"","clusterName":"prod"}'
+)
+CANCELLATION = (
+    b'{"apiVersion":"reactor/v1","kind":"DrillCancellation","cause":"interruption","subject":'
+    b'{"kind":"Node","name":"n1"},"time":"2026-12-26T10:00:00Z","clusterName":"prod","drill":true}'
+)
 
 
 def with_checksum(**body):
@@ -75,6 +122,17 @@ def test_format_one_is_read_whole_however_it_is_spaced(text, record):
     assert decode(type(record), text) == record
     assert decode(type(record), json.dumps(json.loads(text), indent=2)) == record
     assert encode(record) == text
+
+
+@pytest.mark.parametrize(("kind", "text"), FORMAT_TWO.values(), ids=FORMAT_TWO)
+def test_format_two_loses_nothing_between_reading_and_writing(kind, text):
+    assert encode(decode(kind, text)) == text
+
+
+def test_a_released_account_and_a_released_cancellation_are_read_whole():
+    assert json.loads(ACCOUNT).items() <= read_account(json.loads(ACCOUNT)).items()
+    [notice] = Decoder().decode(CANCELLATION).notices
+    assert (notice.subject.name, notice.cluster, notice.withdraws) == ("n1", "prod", True)
 
 
 def test_the_method_restart_is_spelled_as_format_one_has_it():

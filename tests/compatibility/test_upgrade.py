@@ -1,4 +1,4 @@
-"""What the first release stored and printed, against today's code on the lab."""
+"""What the releases stored and printed, against today's code on the lab."""
 
 import json
 import time
@@ -82,15 +82,27 @@ def test_the_commands_json_has_every_released_key_with_its_type(world):
     world.hold_starts(b)
     stories = surge_as_the_first_release_did(world, a)
     world.until(lambda: all(len(story.pods) == 2 for story in stories.values()))
+    elsewhere = [world.node(letter, labels={"pool": "other"}) for letter in "cd"]
+    world.deploy("idle", on=elsewhere[0], pod={"nodeSelector": {"pool": "other"}})
+    world.start()
     commands = {
         "check": ["check"],
         "status": ["status"],
         "explain node": ["explain", f"node/{a}"],
         "explain workload": ["explain", "deploy/scaled", "-n", world.namespace],
+        "survey": ["survey"],
+        "move": ["move", "deploy/idle", "-n", world.namespace],
+        "history": ["history", "-n", world.namespace],
+        "explain moved workload": ["explain", "deploy/idle", "-n", world.namespace],
+        "pause": ["pause", "--for=1h"],
+        "resume": ["resume"],
         "release": ["release", "--lease-namespace=reactor"],
     }
 
     printed = {name: world.cli_json(*arguments) for name, arguments in commands.items()}
 
-    lost = {name: set(RELEASED["output"][name]) - set(paths(printed[name])) for name in commands}
-    assert not any(lost.values()), json.dumps(printed)
+    for names in RELEASED.values():
+        lost = {
+            name: set(keys) - set(paths(printed[name])) for name, keys in names["output"].items()
+        }
+        assert not any(lost.values()), json.dumps(printed)

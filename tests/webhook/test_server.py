@@ -6,9 +6,10 @@ import ssl
 import pytest
 import urllib3
 
-from harness.chart import CHART, ROOT, UNSCHEDULED, Release, succeeded
+from harness.chart import CHART, UNSCHEDULED, Release, succeeded
 from reactor.lab.processes import LOOPBACK
 from reactor.server.evictions import MOST_BYTES
+from tests.compatibility.surface import COMMITS, HERE
 from tests.packaging.test_chart import rendered
 
 
@@ -87,7 +88,8 @@ def test_the_certificate_comes_from_one_place_and_the_account_gets_no_right_to_i
     assert "webhookconfigurations" not in rules
 
 
-def test_the_first_releases_values_install_this_chart_with_its_webhook(world):
-    values = ROOT / "tests" / "compatibility" / "values.yaml"
+@pytest.mark.parametrize("version", COMMITS)
+def test_a_releases_values_install_this_chart_with_its_webhook(world, version):
+    values = HERE / version / "values.yaml"
     text = succeeded(world.lab.control_plane.run("helm", "template", "r", CHART, "-f", str(values)))
     assert "kind: ValidatingWebhookConfiguration" in text
