@@ -121,6 +121,7 @@ def main(nodes):
     from reactor.controller.engine import Engine
     from reactor.controller.intake import Intake
     from reactor.decode import Decoder
+    from reactor.hold.rulings import rule_on
     from reactor.kinds.registry import BY_KIND
     from reactor.kube.caches import KindCache
     from reactor.lab import manifests
@@ -128,7 +129,6 @@ def main(nodes):
     from reactor.model.objects import node_key
     from reactor.model.settings import Settings
     from reactor.model.store import Store
-    from reactor.move.rulings import rule_on
     from reactor.telemetry import logs
 
     logs.configure("error", "json")

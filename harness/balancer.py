@@ -35,14 +35,16 @@ def _pump(source, sink):
 class Balancer(ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
-    def __init__(self, world):
+    def __init__(self, world, takes_turns=False):
         super().__init__((LOOPBACK, world.webhook.port), _Forwarder)
-        self._world, self._replicas = world, []
+        self._world, self._replicas, self._takes_turns = world, [], takes_turns
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         world.cleanups += [self.server_close, self.shutdown]
 
     def replicas(self):
         """The newest first, so that a standby answers while there is one."""
+        if self._takes_turns:
+            self._replicas = self._replicas[::-1]
         return self._replicas[::-1]
 
     def add(self, *flags, **options):

@@ -41,6 +41,7 @@ from reactor.kube.client import Client, connect
 from reactor.kube.errors import UnavailableError
 from reactor.kube.events import Recorder, node_event_watches
 from reactor.kube.lease import Lease
+from reactor.kube.ledger import Ledger
 from reactor.kube.watch import Watch
 from reactor.model.facts import CLUSTER, Pause
 from reactor.model.objects import Key
@@ -48,7 +49,9 @@ from reactor.model.settings import Settings
 from reactor.server import probes
 from reactor.server.certificate import Certificate
 from reactor.server.evictions import Webhook
+from reactor.server.gate import Gate
 from reactor.server.listener import listening
+from reactor.server.standstill import Standstill
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
 
@@ -87,8 +90,10 @@ class Service:
             metrics.DRY_RUN.set(self.dry_run)
             if lease:
                 posted = noticeboard.announcing(self.policy, self.notices, self.webhook, self.kafka)
-                lease.annotations = lambda: posted | noticeboard.live_notices(caches.store)
-                lease.on_seen = partial(_heed_pause, caches)
+                lease.annotations = lambda: (
+                    posted | noticeboard.leaders_facts(caches.store, caches.usable)
+                )
+                lease.on_seen = partial(_heed, caches, lease)
             async with probes.serve(
                 self.process.http_address, lambda: caches.usable and not stopping
             ):
@@ -119,19 +124,29 @@ class Service:
             yield
             return
 
+        def is_working() -> bool:
+            if lease is None or not lease.is_led:
+                return False
+            return caches.usable if lease.held else noticeboard.leader_on(lease.last).watching
+
         def why_idle() -> str:
             if lease is None:
                 return "this is a dry run"
-            return "no reactor process leads" if lease.is_vacant else ""
+            return "no reactor process leads and watches" if standstill.has_lasted else ""
 
+        standstill = Standstill(client, is_working)
         certificate = Certificate(files.webhook_cert_file, files.webhook_key_file)
-        app = Webhook(client, caches, self.settings, why_idle, is_stopping).app
-        reloading = asyncio.create_task(certificate.keep_current())
+        ledger = Ledger(client, lease.path if lease else "", caches.store)
+        app = Webhook(Gate(client, caches, self.settings, ledger, why_idle), is_stopping).app
+        chores = [
+            asyncio.create_task(job) for job in (certificate.keep_current(), standstill.run())
+        ]
         try:
             async with listening(app, address, "--webhook-address", certificate.context):
                 yield
         finally:
-            reloading.cancel()
+            for chore in chores:
+                chore.cancel()
 
     async def _check_rights(self, client: Client, lease_namespace: str) -> None:
         built_in = [
@@ -198,9 +213,11 @@ class Service:
                 await _until_one_ends(*jobs)
 
 
-def _heed_pause(caches: Caches, lease: Json | None) -> None:
-    """Every replica reads the Lease all the time, so a pause reaches each one's webhook."""
-    pause = noticeboard.pause_on(lease)
+def _heed(caches: Caches, lease: Lease, seen: Json | None) -> None:
+    """Every replica reads the Lease all the time, so what is on it reaches each one's webhook."""
+    if not lease.held:
+        noticeboard.follow(caches.store, seen)
+    pause = noticeboard.pause_on(seen)
     metrics.PAUSED.set_function(lambda: pause is not None and time.time() < pause.until)
     if pause is None:
         caches.store.remove(CLUSTER, Pause)

@@ -145,7 +145,7 @@ class Bridge:
         metrics.BRIDGE_EVENTS.labels("published").inc()
         about = {"k8s.node.name": node, "reactor.source": notice.source}
         self._tracer.emit("publish", "", parcel.seen, time.time(), about, own=span)
-        write = log.debug if notice.cause is Cause.BLOCKED else log.info
+        write = log.debug if notice.cause.is_offer else log.info
         write("published", cause=notice.cause, node=node, trace_id=trace_id(span))
 
     def _message(self, event: Json) -> bytes:

@@ -1,4 +1,4 @@
-"""The docs' tables that come from the code. python -m tests.reference rewrites them."""
+"""The parts of the docs that come from the code. python -m tests.reference rewrites them."""
 
 import re
 
@@ -7,6 +7,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from harness.chart import ROOT
 from reactor.config import GROUPS, options_of
 from reactor.model.reasons import Reason
+from reactor.model.transitions import TRANSITIONS
 from reactor.telemetry import metrics
 
 
@@ -43,13 +44,28 @@ def metric_table():
     return table(["Metric", "Type", "Labels", "Meaning"], dict.fromkeys(map(tuple, rows)))
 
 
-TABLES = {"reasons.md": reasons, "settings.md": settings, "operating.md": metric_table}
+def diagram():
+    arrows = (
+        f"    {before} --> {after}: {words}\n"
+        for before, ways in TRANSITIONS.items()
+        for after, words in ways.items()
+        if words
+    )
+    return f"stateDiagram-v2\n    [*] --> Resting\n{''.join(arrows)}"
+
+
+TABLES = {
+    "moves.md": diagram,
+    "reasons.md": reasons,
+    "settings.md": settings,
+    "operating.md": metric_table,
+}
 
 
 def up_to_date(page):
     text, fresh = (ROOT / "docs" / page).read_text(), TABLES[page]()
     heading = re.escape(fresh.partition("\n")[0])
-    updated, count = re.subn(rf"{heading}\n(\|.*\n)*", lambda _: fresh, text)
+    updated, count = re.subn(rf"{heading}\n([| ].*\n)*", lambda _: fresh, text)
     assert count == 1, f"{page} has lost its table"
     return updated
 

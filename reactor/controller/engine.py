@@ -1,6 +1,6 @@
 """Runs the pure steps, stores what they work out, and wakes whichever a change concerns.
 
-    store -> departure -> workload -> request -> prospect, plan -> grant, fence -> write
+    store -> departure -> workload -> request -> assessment, plan -> grant, fence -> write
 
 It does no I/O and reads no clock, so the service, the commands and the simulation all share it.
 """
@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from reactor.controller.queue import FIRST, LAST, NO_DEADLINE
 from reactor.controller.wake import Readers
+from reactor.fleet.assessments import assess_node
 from reactor.fleet.marks import decide_marks, fence_change_in
-from reactor.fleet.offers import work_out_prospect
 from reactor.fleet.plan import plan
 from reactor.leaving.departures import work_out_departure
 from reactor.model import failures
 from reactor.model.decision import Decision
 from reactor.model.facts import (
+    Assessment,
     Departure,
     Fact,
     Failure,
@@ -27,9 +28,9 @@ from reactor.model.facts import (
     Inbox,
     LastWrite,
     Memory,
-    Prospect,
+    PendingBackoff,
     Request,
-    Setback,
+    ReusedName,
     Unreached,
 )
 from reactor.model.notices import earliest
@@ -45,7 +46,7 @@ Wake = Callable[[Key, float, float], None]  # step, priority, delay
 
 PLAN = Key("Plan", "", "")
 # The steps that only work something out, in the order in which they depend on one another.
-DERIVING = {"Departure": 0.0, "Plan": 1.0, "Prospect": 2.0}
+DERIVING = {"Departure": 0.0, "Plan": 1.0, "Assessment": 2.0}
 
 _MARK_DELAY = 0.05  # storing a notice must not compete with the moves that it starts
 _ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01  # room changes with every pod in the cluster
@@ -55,8 +56,8 @@ _WORKED_OUT = (
     Departure,
     Request,
     Memory,
-    Setback,
-    Prospect,
+    PendingBackoff,
+    Assessment,
     Grant,
     Fence,
     FenceChange,
@@ -117,13 +118,14 @@ class Engine:
     def steps(self) -> list[Key]:
         view = self.view(0.0)
         nodes = [node.name for node in view.all(Node)]
+        drained = {reused.node for reused in view.facts(ReusedName)}
         asked_about = {request.node for request in view.facts(Request)}
         marked = (one.target for one in view.all(Autoscaler) if one.record or one.owned)
         homes = filter(None, map(home_of, view.detached_pods()))
         return [
-            *(Key("Departure", "", name) for name in nodes),
+            *(Key("Departure", "", name) for name in dict.fromkeys((*nodes, *sorted(drained)))),
             *dict.fromkeys((*(workload.key for workload in view.all(Workload)), *marked, *homes)),
-            *(Key("Prospect", "", name) for name in sorted(asked_about)),
+            *(Key("Assessment", "", name) for name in sorted(asked_about)),
             PLAN,
             *map(node_key, nodes),
         ]
@@ -136,27 +138,30 @@ class Engine:
             match step.kind:
                 case "Departure":
                     self._publish(Departure, about, work_out_departure(view, step.name))
-                case "Prospect":
-                    self._publish(Prospect, about, work_out_prospect(view, step.name))
+                    self._forget_reused_names(step.name)
+                case "Assessment":
+                    self._publish(Assessment, about, assess_node(view, step.name))
                 case "Plan":
                     outcome = plan(view)
-                    self._publish_all(Fence, outcome.fences)
-                    self._publish_all(Grant, outcome.grants)
+                    self.store.replace_all(Fence, outcome.fences)
+                    self.store.replace_all(Grant, outcome.grants)
                 case "Node":
                     decision = decide_marks(view, step.name)
                     self._publish(FenceChange, step, fence_change_in(decision))
                 case _:
                     decision = decide(view, step)
                     self._publish(Request, step, decision.request)
-                    self._publish(Setback, step, decision.setback)
+                    self._publish(PendingBackoff, step, decision.pending_backoff)
                     self._remember(step, decision.memory)
+                    for reused in decision.reused_names:
+                        self._publish(ReusedName, reused.key, reused)
         finally:
             self._author = None
         if decision and decision.ends_a_move and decision.write is None:
             self._wake(step, LAST, 0.0)  # no write of its own will bring it back to rest
         is_gone = step != PLAN and self.store.get(about) is None
-        is_idle = step.kind == "Prospect" and about not in self.store.table(Prospect)
-        if step.kind != "Prospect":
+        is_idle = step.kind == "Assessment" and about not in self.store.table(Assessment)
+        if step.kind != "Assessment":
             view.reads.discard(about)  # a change to its own subject wakes it anyway
         self._readers.replace(step, () if is_gone or is_idle else view.reads)
         if ROOM in view.reads:
@@ -194,19 +199,20 @@ class Engine:
         return decision.write is None and decision.status.reason is not Reason.WRITE_FAILED
 
     def _remember(self, step: Key, memory: Memory | None) -> None:
-        is_blank = memory is None or not (memory.running or memory.strikes)
+        is_blank = memory is None or not (memory.running or memory.attempts)
         self._publish(Memory, step, None if is_blank else memory)
+
+    def _forget_reused_names(self, node: str) -> None:
+        departure = self.store.table(Departure).get(node_key(node))
+        if departure is None or not departure.is_leaving:
+            for key in list(self.store.find((ReusedName, "on", node))):
+                self.store.remove(key, ReusedName)
 
     def _publish(self, kind: type[Fact], key: Key, fact: Fact | None) -> None:
         if fact is None:
             self.store.remove(key, kind)
         elif self.store.table(kind).get(key) != fact:
             self.store.put(fact)
-
-    def _publish_all(self, kind: type[Fact], facts: Iterable[Fact]) -> None:
-        fresh = {fact.key: fact for fact in facts}
-        for key in (*fresh, *(self.store.table(kind).keys() - fresh.keys())):
-            self._publish(kind, key, fresh.get(key))
 
     def _changed(self, entry: Entry, terms: Collection[Term]) -> None:
         woken = set(_steps_about(entry))
@@ -274,4 +280,4 @@ def _steps_about(entry: Entry) -> Iterator[Key]:
         case Pod() if entry.record and (home := home_of(entry)):
             yield home
         case Request():
-            yield Key("Prospect", "", entry.node)
+            yield Key("Assessment", "", entry.node)

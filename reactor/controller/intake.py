@@ -134,7 +134,7 @@ def _is_repeat(inbox: Inbox, stored: Inbox | None) -> bool:
 
 
 def _log(notice: Notice, outcome: NoticeOutcome, node: str, trace: str) -> None:
-    notable = outcome is NoticeOutcome.ACCEPTED and notice.cause is not Cause.BLOCKED
+    notable = outcome is NoticeOutcome.ACCEPTED and not notice.cause.is_offer
     (log.info if notable else log.debug)(
         "notice",
         cause=notice.cause,

@@ -28,6 +28,7 @@ _UNSAID = (
     Reason.NO_QUOTA,
     Reason.NO_ROOM,
     Reason.PAUSED,
+    Reason.LAST_MOVE_FAILED,
     Reason.COUNT_IN_GIT,
     Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,

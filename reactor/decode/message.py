@@ -25,6 +25,7 @@ _TIME_FIELDS = (
     "@timestamp",
     "Timestamp",
 )
+_INNER_OBJECTS = ("metadata", "series")
 _FLAT = tuple(zip(SUBJECT["kind"], SUBJECT["name"], strict=True))
 _LENT_FIELDS = frozenset({*_TIME_FIELDS, "clusterName"})
 _NESTED_TEXT = re.compile(
@@ -134,13 +135,14 @@ class _Walk:
         """Its notices, or why it has none, or None if it is not a content."""
         value = place.value
         reason = value.get("reason") or value.get("Reason")
-        if isinstance(reason, str) and (about := _subject_in(place)) is not None:
+        if isinstance(reason, str) and (about := self._subject_in(place)) is not None:
             cause = self._reasons.get(reason)
             if cause is None:
                 return f"the reason {quoted(reason)} does not mean that a node is leaving"
             if "delete" in (value.get("Type"), value.get("type")):  # Botkube's word for it
                 return _EXPIRED
-            event, about = respelled(value, EVENT), respelled(about, SUBJECT)
+            inner = {name: self._object(value[name]) for name in _INNER_OBJECTS if name in value}
+            event, about = respelled(value | inner, EVENT), respelled(about, SUBJECT)
             notice = read_event(event, about, cause, self._facts(place)[0])
             return notice if isinstance(notice, str) else [notice]
         if "messageKind" in value:
@@ -211,16 +213,22 @@ class _Walk:
         self._spend(_COST_OF_A_PARSE + limits.count_parts(data, limits.JSON_MARKS))
         return nested_documents(data)
 
+    def _object(self, value: Any) -> Any:
+        """Data Prepper writes each of an Event's inner objects as JSON in a string."""
+        return next(iter(self._nested(value)), None) if isinstance(value, str) else value
 
-def _subject_in(place: _Place) -> dict[str, Any] | None:
-    """What a value with a reason is about, if it is an Event."""
-    value = place.value
-    about = value.get("involvedObject") or value.get("regarding") or value.get("involved_object")
-    if about is None and any(kind in value and name in value for kind, name in _FLAT):
-        about = value
-    if about is None and place.outer and "messages" in value:
-        about = place.outer.value.get("meta")  # Botkube's webhook, before its plugins
-    return about if isinstance(about, dict) else None
+    def _subject_in(self, place: _Place) -> dict[str, Any] | None:
+        """What a value with a reason is about, if it is an Event."""
+        value = place.value
+        about = (
+            value.get("involvedObject") or value.get("regarding") or value.get("involved_object")
+        )
+        if about is None and any(kind in value and name in value for kind, name in _FLAT):
+            about = value
+        if about is None and place.outer and "messages" in value:
+            about = place.outer.value.get("meta")  # Botkube's webhook, before its plugins
+        about = self._object(about)
+        return about if isinstance(about, dict) else None
 
 
 def _is_deletion(envelope: Mapping[str, Any]) -> bool:

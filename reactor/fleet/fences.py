@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from reactor.model.facts import Departure, Fence, FenceChange, Phase, Request
+from reactor.model.facts import Departure, Fence, FenceChange, Request
 from reactor.model.failures import failure_of
 from reactor.model.notices import Cause
 from reactor.model.objects import Node, node_key
 from reactor.model.placement import Placement
+from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import FENCING, UNFENCING
 
@@ -72,7 +73,7 @@ class Surroundings:
             defaults = self._view.settings.defaults.causes
             causes = {cause for cause in request.heeds | defaults if not cause.paced}
             if request.deadline is None:
-                causes |= request.heeds - {Cause.BLOCKED}
+                causes |= {cause for cause in request.heeds if not cause.is_offer}
             self._to_avoid[outlook] = {
                 departure.node.name: departure.node
                 for departure in self._departures

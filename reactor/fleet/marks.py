@@ -2,15 +2,15 @@
 
 from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
-from reactor.model.facts import Departure, Fence, FenceChange, Setback
+from reactor.model.facts import Departure, Fence, FenceChange, PendingBackoff
 from reactor.model.failures import unless_pausing
-from reactor.model.notices import POD_CAUSES, Cause, Signal
-from reactor.model.objects import Node, Workload
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Node
 from reactor.model.reasons import Note, Reason
-from reactor.model.records import Backoff, Damaged, NodeRecord
+from reactor.model.records import Damaged, NodeRecord
 from reactor.model.view import View
 from reactor.model.writes import Disown, MarkNode
-from reactor.move.backoff import is_forgotten
+from reactor.move.backoff import is_kept
 
 
 def decide_marks(view: View, name: str) -> Decision:
@@ -48,37 +48,34 @@ def _record_for(view: View, node: Node) -> NodeRecord | None:
     departure = departure_of(view, node)
     # `blocked` repeats every two minutes for ever, so storing it would be a write at rest.
     signals = departure.signals if departure else ()
-    notices = [one for one in signals if one.is_notice and one.cause is not Cause.BLOCKED]
-    setbacks = (one for one in view.facts_on(Setback, node.name) if one.node_uid == node.uid)
-    known = (*node.marks.backoffs, *(setback.backoff for setback in setbacks))
+    notices = [one for one in signals if one.is_notice and not one.cause.is_offer]
+    shown = [one for one in signals if not one.is_notice and one.cause is Cause.INTERRUPTION]
+    pending = (one for one in view.facts_on(PendingBackoff, node.name) if one.node_uid == node.uid)
+    known = (*node.marks.backoffs, *(pending.backoff for pending in pending))
     backoffs = {backoff.workload_uid: backoff for backoff in known}
-    if view.settings.releasing or not (notices or backoffs):
+    if view.settings.releasing or not (notices or shown or backoffs):
         return None
 
     opted_in = view.opted_in_on(node.name)
     heeded = {cause for _, policy in opted_in for cause in policy.causes}
     residents = {workload.uid: workload for workload, _ in opted_in}
     kept = tuple(one for one in notices if _is_worth_storing(one, departure, heeded))
+    is_leaving = departure is not None and departure.is_leaving
     waits = tuple(
         backoff
         for uid, backoff in backoffs.items()
-        if uid in residents and _still_counts(view, backoff, residents[uid], departure)
+        if uid in residents and is_kept(view, backoff, is_leaving or view.is_moving(residents[uid]))
     )
-    if not kept and not waits:
+    dated = tuple(one for one in shown if one.cause in heeded)
+    if not (kept or waits or dated):
         return None
     tells_of_drain = any(notice.cause in (Cause.DRAIN, Cause.CORDON) for notice in kept)
     draining = tells_of_drain and departure is not None and departure.draining
-    return NodeRecord(node_uid=node.uid, notices=kept, backoffs=waits, draining=draining)
+    return NodeRecord(
+        node_uid=node.uid, notices=kept, backoffs=waits, draining=draining, shown=dated
+    )
 
 
 def _is_worth_storing(notice: Signal, departure: Departure | None, heeded: set[Cause]) -> bool:
     """Maintenance can be weeks away, and any pod may arrive on the node before then."""
     return notice.cause in heeded or (departure is not None and notice not in departure.due)
-
-
-def _still_counts(
-    view: View, backoff: Backoff, workload: Workload, departure: Departure | None
-) -> bool:
-    if backoff.cause is Cause.BLOCKED or backoff.cause in POD_CAUSES:
-        return not is_forgotten(view, backoff)
-    return view.is_moving(workload) or (departure is not None and departure.is_leaving)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reactor.fleet.pools import allowance, is_active
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Pod
+from reactor.model.pools import allowance, is_active, why_no_consolidation
 from reactor.model.text import printable
 from reactor.model.view import View
-from reactor.move import calls
 from reactor.move.holds.budget import stays_closed
 from reactor.move.methods import method_for
-from reactor.move.refusals import refusals
 from reactor.move.snapshot import take_snapshot
+from reactor.move.verdict import verdict_on
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,15 +65,11 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
         return ""
     if cause not in policy.causes:
         return f"{workload.key} has reactor/on-{cause} off"
-    if workload.replicas > policy.up_to_replicas:
-        return f"{workload.key} has more replicas than reactor/up-to-replicas"
     snapshot = take_snapshot(view, workload)
-    if refusal := next(refusals(snapshot, pod), None):
-        return f"{refusal.reason}: {refusal.message}"
-    if not isinstance(calls.call_for(snapshot, pod, [Signal(cause, "", view.now)]), calls.Call):
-        return "it is backing off"
+    if why_not := verdict_on(snapshot, pod, [Signal(cause, "", view.now)]).why_not:
+        return f"{why_not.reason}: {why_not.message}"
     can_overlap = method_for(policy.method, workload).can_overlap()
-    if cause is Cause.BLOCKED and (
+    if cause.is_offer and (
         len(snapshot.budgets_of(pod)) > 1
         or not can_overlap
         or stays_closed(snapshot, pod, spares=1)
@@ -85,14 +80,11 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
 
 def pool_obstacles(view: View, node: Node) -> Iterator[Obstacle]:
     """What the NodePool says about consolidating this node."""
-    pool, claim = view.pool_of(node), view.claim_of(node)
+    pool = view.pool_of(node)
     if pool is None:
         return
-    if pool.never_consolidates:
-        yield Obstacle("policy", pool.key, f"has {pool.never_consolidates}")
-    elif pool.consolidate_after and claim and not claim.consolidatable:
-        wait = format_duration(pool.consolidate_after)
-        yield Obstacle("policy", pool.key, f"waits {wait} after the node's last pod change")
+    if policy := why_no_consolidation(view, pool, node):
+        yield Obstacle("policy", pool.key, policy)
     for budget in pool.budgets:
         detail = f"allows {budget.nodes} nodes"
         if budget.reasons:

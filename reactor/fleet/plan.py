@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from reactor.fleet.fences import Layout, Surroundings, is_closed, lay_out
 from reactor.fleet.turns import Turns
-from reactor.model.facts import Fence, Grant, Phase, Request
+from reactor.model.facts import Fence, Grant, Request
 from reactor.model.failures import failure_of, pausing
 from reactor.model.objects import Key, Node, node_key
 from reactor.model.reasons import Note, Reason
+from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import FENCING
 
@@ -59,7 +60,8 @@ def _wait_for_turns(
     turns, waiting = Turns(view, requests), {}
     for request in sorted(queued, key=order):
         node = surroundings.own_node(request)
-        refusal = pausing(view, node, FENCING) if node and not node.fenced else None
+        failure = pausing(view, node, FENCING) if node and not node.fenced else None
+        refusal = failure.note if failure else None
         if refusal is None and surroundings.is_in_the_way(request):
             refusal = Note(Reason.PACED, "Waiting while a spare with a deadline is placed")
         if refusal := refusal or turns.ask(request):

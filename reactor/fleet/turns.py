@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from reactor.fleet.offers import FOR_KARPENTER
-from reactor.fleet.pools import allowed_disruptions
-from reactor.model.facts import Phase, Prospect, Request, Verdict
-from reactor.model.notices import Cause
+from reactor.model.facts import Assessment, Outlook, Request
+from reactor.model.notices import FOR_KARPENTER, Cause
 from reactor.model.objects import Key, Node, node_key
+from reactor.model.pools import allowed_disruptions
 from reactor.model.reasons import Note, Reason
+from reactor.model.transitions import Phase
 from reactor.model.view import View
 
-_UNJUDGED = Verdict(Note(Reason.FENCING, "Judging its node"))
+_UNJUDGED = Outlook(Note(Reason.FENCING, "Judging its node"))
 
 
 class Turns:
@@ -32,30 +32,30 @@ class Turns:
 
     def ask(self, request: Request) -> Note | None:
         """Give the request a turn, or say what it waits for."""
-        node, verdict = self._view.node(request.node), self._verdict(request)
-        if verdict.obstacle or request.key in self._holders:
-            return verdict.obstacle
+        node, outlook = self._view.node(request.node), self._outlook(request)
+        if outlook.obstacle or request.key in self._holders:
+            return outlook.obstacle
         cap = self._view.settings.max_paced_surges
-        if len(self._holders | {request.key, *verdict.together}) > cap:
+        if len(self._holders | {request.key, *outlook.together}) > cap:
             message = f"Waiting for one of the {cap} turns that --max-paced-surges allows"
             return Note(Reason.PACED, message)
         if node and (message := self._why_wait(node, request.cause)):
             return Note(Reason.PACED, message)
-        self._give(request, node, verdict.together)
+        self._give(request, node, outlook.together)
         return None
 
-    def _verdict(self, request: Request) -> Verdict:
+    def _outlook(self, request: Request) -> Outlook:
         if request.cause not in FOR_KARPENTER:
-            return Verdict()
-        prospect = self._view.fact(Prospect, node_key(request.node))
-        return prospect.verdicts.get(request.cause, _UNJUDGED) if prospect else _UNJUDGED
+            return Outlook()
+        assessment = self._view.fact(Assessment, node_key(request.node))
+        return assessment.outlooks.get(request.cause, _UNJUDGED) if assessment else _UNJUDGED
 
     def _give(self, request: Request, node: Node | None, together: tuple[Key, ...]) -> None:
         self._holders.update((request.key, *together))
         if node is None:
             return
         self._busy[node.pool].add(node.name)
-        if request.cause is Cause.BLOCKED:
+        if request.cause.is_offer:
             self._on_offer[node.pool] = node.name
             if request.placing:
                 self._placing_offer = node.name
@@ -63,7 +63,7 @@ class Turns:
     def _why_wait(self, node: Node, cause: Cause) -> str:
         # Two nodes on offer could each count on the other's room.
         rivals = {self._placing_offer, self._on_offer.get(node.pool, "")} - {"", node.name}
-        if cause is Cause.BLOCKED and rivals:
+        if cause.is_offer and rivals:
             return "Waiting while another node is on offer"
         pool = self._view.pool_of(node)
         if pool is None:

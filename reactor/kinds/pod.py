@@ -3,10 +3,9 @@
 import math
 import sys
 from collections.abc import Iterator
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
-
-import orjson
 
 from reactor.kinds.requests import resources_of
 from reactor.kinds.resource import (
@@ -16,22 +15,25 @@ from reactor.kinds.resource import (
     identity,
     labels_of,
     moment,
-    selector_of,
+)
+from reactor.kinds.scheduling import (
+    affinities_of,
+    constraints_of,
+    host_ports_of,
+    is_pinned,
+    placement_of,
 )
 from reactor.model import names, records
 from reactor.model.durations import parse_go_duration
 from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import Cause
-from reactor.model.objects import Pod
-from reactor.model.placement import NODE_NAME, Placement, Selector, Spread, Toleration
+from reactor.model.objects import FinishedPod, Pod
 from reactor.model.text import printable
 
 _NEVER_EVICT = (
     ("karpenter.sh/do-not-evict", "true"),
     ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
 )
-_HOSTNAME = "kubernetes.io/hostname"
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
 _DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
 _STARTING = ("ContainerCreating", "PodInitializing")
@@ -48,10 +50,10 @@ def slim_pod(raw: Json) -> Pod:
     is_ready = ready.get("status") == "True"
     trouble, failing = ("", False) if is_ready else _trouble(conditions, containers)
     owner, owner_uid = controller_of(raw)
-    anchor = annotations.get(names.ANCHOR_RECORD, "")
-    if anchor and annotations.get(DO_NOT_DISRUPT) == anchor:  # any other value is the owner's
+    own_value = annotations.get(names.DO_NOT_DISRUPT_RECORD, "")
+    if own_value and annotations.get(DO_NOT_DISRUPT) == own_value:  # any other value is the owner's
         annotations = {key: value for key, value in annotations.items() if key != DO_NOT_DISRUPT}
-    keep_annotation, keep_until = _wish_to_stay(annotations, status)
+    keep_annotation, keep_until = _protection(annotations, status)
     scheduled = conditions.get("PodScheduled", {})
     scheduled_at = scheduled.get("lastTransitionTime") if spec.get("nodeName") else None
     was_prompt = scheduled_at == raw["metadata"].get("creationTimestamp")
@@ -75,13 +77,16 @@ def slim_pod(raw: Json) -> Pod:
         keep_until=keep_until,
         keep_annotation=keep_annotation,
         has_do_not_disrupt=DO_NOT_DISRUPT in annotations,
-        asks=tuple(_asks(annotations)) if annotations else (),
-        anchor=anchor,
-        pinned=_is_pinned(spec),
-        constraints=tuple(_constraints(spec)),
-        placement=_placement_of(
+        triggers=tuple(_triggers(annotations)) if annotations else (),
+        held_since=moment(annotations.get(names.HELD_SINCE)),
+        own_do_not_disrupt=own_value,
+        pinned=is_pinned(spec),
+        constraints=tuple(constraints_of(spec)),
+        placement=placement_of(
             spec, labels_of(raw), is_daemon=owner is not None and owner.kind == "DaemonSet"
         ),
+        affinities=affinities_of(spec),
+        host_ports=host_ports_of(spec),
         resources=_shared(tuple(resources_of(spec).items())),
         claims=tuple(volume["claimName"] for volume in volumes if volume),
         exclusive=_exclusive(spec),
@@ -91,37 +96,18 @@ def slim_pod(raw: Json) -> Pod:
     )
 
 
+def slim_finished_pod(raw: Json) -> FinishedPod | None:
+    """From its metadata alone. Nearly all have no mark, and are not kept."""
+    pod = slim_pod(raw | {"spec": {}})
+    if pod.deleting or not pod.marked:
+        return None
+    known = {field.name: getattr(pod, field.name) for field in fields(pod)}
+    return FinishedPod(**known | identity("FinishedPod", raw))
+
+
 @lru_cache(maxsize=4096)
 def _shared(pairs: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
     return {sys.intern(k): sys.intern(v) if isinstance(v, str) else v for k, v in pairs}
-
-
-def _placement_of(spec: Json, labels: dict[str, str], is_daemon: bool) -> Placement:
-    # Each pod of a DaemonSet names its own node, which would leave nothing to share.
-    terms = () if is_daemon else _node_terms(spec)
-    return _placement(
-        orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)),
-        tuple(_spreads(spec, labels)),
-    )
-
-
-@lru_cache(maxsize=1024)
-def _placement(parts: bytes, spreads: tuple[Spread, ...]) -> Placement:
-    tolerations, labels, terms = orjson.loads(parts)
-    selectors = (selector_of(term | {"matchLabels": labels}) for term in terms or [{}])
-    return Placement(
-        tuple(
-            Toleration(
-                raw.get("key", ""),
-                raw.get("effect", ""),
-                raw.get("operator") or "Equal",
-                raw.get("value", ""),
-            )
-            for raw in tolerations or ()
-        ),
-        tuple(selector or Selector() for selector in selectors),
-        spreads,
-    )
 
 
 def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, bool]:
@@ -138,13 +124,13 @@ def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, 
     return "", False
 
 
-def _asks(annotations: dict[str, str]) -> Iterator[tuple[Cause, float]]:
-    for cause, annotation in names.ASKS.items():
+def _triggers(annotations: dict[str, str]) -> Iterator[tuple[Cause, float]]:
+    for cause, annotation in names.TRIGGERS.items():
         if annotation in annotations:
             yield Cause(cause), moment(annotations[annotation]) or 0.0
 
 
-def _wish_to_stay(annotations: dict[str, str], status: Json) -> tuple[str, float]:
+def _protection(annotations: dict[str, str], status: Json) -> tuple[str, float]:
     for name, value in ((DO_NOT_DISRUPT, "true"), *_NEVER_EVICT):
         if annotations.get(name) == value:
             return name, math.inf
@@ -152,56 +138,8 @@ def _wish_to_stay(annotations: dict[str, str], status: Json) -> tuple[str, float
     if text.lower() == "false":
         return "", 0.0
     span, started = parse_go_duration(text), moment(status.get("startTime"))
-    # A wish that cannot be read is still a wish.
+    # A value that cannot be read still asks for protection.
     return DO_NOT_DISRUPT, math.inf if span is None or started is None else started + span
-
-
-def _node_terms(spec: Json) -> list[Json]:
-    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
-    return (affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
-
-
-def _is_pinned(spec: Json) -> bool:
-    if _HOSTNAME in (spec.get("nodeSelector") or ()):
-        return True
-    hosts: set[str] = set()
-    for term in _node_terms(spec):
-        named = [
-            requirement["values"]
-            for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
-            if requirement["key"] in (_HOSTNAME, NODE_NAME) and requirement["operator"] == "In"
-        ]
-        if not named:
-            return False  # terms are alternatives, and this one allows any host
-        hosts.update(min(named, key=len))
-    return len(hosts) == 1
-
-
-def _constraints(spec: Json) -> Iterator[str]:
-    affinity = spec.get("affinity") or {}
-    if _node_terms(spec):
-        yield "required node affinity"
-    for field, name in (("podAffinity", "affinity"), ("podAntiAffinity", "anti-affinity")):
-        for term in (affinity.get(field) or {}).get(_REQUIRED) or ():
-            yield sys.intern(f"required pod {name} by {printable(term['topologyKey'])}")
-    for spread in spec.get("topologySpreadConstraints") or ():
-        if spread.get("whenUnsatisfiable") == "DoNotSchedule":
-            yield sys.intern(f"topology spread by {printable(spread['topologyKey'])}")
-
-
-def _spreads(spec: Json, labels: dict[str, str]) -> Iterator[Spread]:
-    def selects_itself(rule: Json) -> bool:
-        selector = selector_of(rule.get("labelSelector"))
-        return selector is not None and selector.matches(labels)
-
-    apart = ((spec.get("affinity") or {}).get("podAntiAffinity") or {}).get(_REQUIRED) or ()
-    yield from (Spread(term["topologyKey"]) for term in apart if selects_itself(term))
-    for rule in spec.get("topologySpreadConstraints") or ():
-        if rule.get("whenUnsatisfiable") == "DoNotSchedule" and selects_itself(rule):
-            heeds_taints = rule.get("nodeTaintsPolicy") == "Honor"
-            yield Spread(
-                rule["topologyKey"], rule["maxSkew"], rule.get("minDomains", 1), heeds_taints
-            )
 
 
 def _exclusive(spec: Json) -> str:

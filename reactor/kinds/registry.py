@@ -5,7 +5,7 @@ from reactor.kinds.autoscalers import HPA, SCALED_OBJECT
 from reactor.kinds.deployment import DEPLOYMENT
 from reactor.kinds.networking import slim_network_policy, slim_service
 from reactor.kinds.node import slim_node, slim_node_claim, slim_node_pool
-from reactor.kinds.pod import slim_pod
+from reactor.kinds.pod import slim_finished_pod, slim_pod
 from reactor.kinds.resource import Resource
 from reactor.kinds.rollout import ROLLOUT
 from reactor.kinds.statefulset import STATEFUL_SET
@@ -18,6 +18,15 @@ AUTOSCALERS = (HPA, SCALED_OBJECT)
 NODE = Resource("Node", "", "nodes", slim_node, namespaced=False)
 POD = Resource(
     "Pod", "", "pods", slim_pod, field_selector="status.phase!=Succeeded,status.phase!=Failed"
+)
+FINISHED_POD = Resource(
+    "FinishedPod",
+    "",
+    "pods",
+    slim_finished_pod,
+    optional=True,
+    metadata_only=True,
+    field_selector="status.phase!=Pending,status.phase!=Running,status.phase!=Unknown",
 )
 REPLICA_SET = Resource(
     "ReplicaSet", "apps", "replicasets", namespaced.slim_replica_set, metadata_only=True
@@ -43,11 +52,20 @@ WATCHED = (
     REPLICA_SET,
     BUDGET,
     Resource("PersistentVolumeClaim", "", "persistentvolumeclaims", namespaced.slim_claim),
+    Resource(
+        "PersistentVolume",
+        "",
+        "persistentvolumes",
+        namespaced.slim_volume,
+        namespaced=False,
+        optional=True,
+    ),
     Resource("ResourceQuota", "", "resourcequotas", namespaced.slim_quota),
     Resource("Service", "", "services", slim_service, optional=True),
     Resource(
         "NetworkPolicy", "networking.k8s.io", "networkpolicies", slim_network_policy, optional=True
     ),
+    FINISHED_POD,
     POD,
 )
 BY_KIND = {resource.kind: resource for resource in WATCHED}

@@ -30,11 +30,11 @@ class Resource:
     kind: str
     group: str
     plural: str
-    slim: Callable[[Json], Object] | None = None
+    slim: Callable[[Json], Object | None] | None = None  # gives None for one that does not matter
     versions: tuple[str, ...] = ("v1",)  # best first
     namespaced: bool = True
     custom: bool = False  # its CRD may be missing, or be installed later
-    optional: bool = False  # earlier releases did not read it, so the right to may be missing
+    optional: bool = False  # the rules do without it, since an earlier release's role may lack it
     metadata_only: bool = False
     field_selector: str = ""
     bound_fields: tuple[str, str] = ("", "")  # where an autoscaler keeps its floor and ceiling

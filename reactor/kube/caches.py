@@ -1,20 +1,20 @@
 """Keeps the store equal to the cluster."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
 import structlog
 
 from reactor.kinds.deployment import DEPLOYMENT
-from reactor.kinds.registry import BY_KIND, NAMESPACE, POD, WATCHED
+from reactor.kinds.pod import slim_pod
+from reactor.kinds.registry import BY_KIND, FINISHED_POD, NAMESPACE, POD, WATCHED
 from reactor.kinds.resource import Json, Resource
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, DeniedError, NotFoundError
 from reactor.kube.watch import Watch
 from reactor.model.facts import Unwatched, kind_key
-from reactor.model.objects import Key, Object
+from reactor.model.objects import Key, Object, Pod
 from reactor.model.store import Store
 
 log = structlog.get_logger()
@@ -51,7 +51,10 @@ class KindCache:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             log.warning("skipping an unreadable object", object=str(key), error=error)
             return
-        self._store.put(new)
+        if new is None:
+            self._store.remove(key)
+        else:
+            self._store.put(new)
 
     def set_current(self, current: bool) -> None:
         key = kind_key(self._resource.kind)
@@ -89,10 +92,6 @@ class Caches:
     def usable(self) -> bool:
         return all(watch.current for watch in self._essential)
 
-    def was_usable_within(self, seconds: float) -> bool:
-        since = time.monotonic() - seconds
-        return all(watch.current or watch.lost_at > since for watch in self._essential)
-
     def has_heard_of_pods_since(self, moment: float) -> bool:
         return all(watch.heard_at > moment for watch in self._essential if watch.resource is POD)
 
@@ -107,7 +106,7 @@ class Caches:
     async def fill_as_allowed(self, namespace: str, progress: Callable[[str], None]) -> list[str]:
         """List each kind once: everywhere, or else in the namespace. Returns what was refused."""
         unseen = []
-        for resource in (watch.resource for watch in self.watches):
+        for resource in (one.resource for one in self.watches if one.resource is not FINISHED_POD):
             progress(resource.plural)
             if refused := await self._list_once(resource, namespace):
                 unseen.append(refused)
@@ -151,6 +150,13 @@ class Caches:
         """Take in the reply to a call, unless the watch has shown the object's deletion since."""
         if self.store.get(key) is not None:
             self._kinds[key.kind].update(raw)
+
+    async def look_up_pod(self, key: Key) -> Pod | None:
+        """One that the watch has not shown. It is not kept, since its deletion might be missed."""
+        try:
+            return slim_pod(await self._client.get(self._client.path(POD, key.namespace, key.name)))
+        except NotFoundError:
+            return None
 
     async def refresh(self, item: Object) -> None:
         key = item.key

@@ -4,7 +4,9 @@ kubernetes-asyncio finds the cluster and sets up TLS. Its models are not used, s
 times a plain parse; nor is its Watch, which neither checks the status nor backs off.
 """
 
+import math
 import ssl
+import time
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -53,6 +55,7 @@ class Client:
         self.namespace = self.context_namespace or credentials.pod_namespace or "default"
         self._credentials, self._settings = credentials, settings
         self._served: dict[str, str] = {}
+        self.answered_at = -math.inf  # when the API server last gave a usable answer
         # aiohttp would otherwise look the proxy up in a thread for every request.
         configuration.trust_env = False
         # Python 3.13's strict checks reject the CAs of older clusters, which kubectl accepts.
@@ -188,6 +191,8 @@ class Client:
                     server_hostname=self._credentials.configuration.tls_server_name,
                     allow_redirects=False,
                 ) as response:
+                    if response.status < 500:
+                        self.answered_at = time.monotonic()
                     if response.status == 401 and rejected is None:
                         rejected = token  # it may have been rotated
                         continue

@@ -27,6 +27,7 @@ log = structlog.get_logger()
 
 _MOST_WAITING = 5000
 _TRIES = 4
+_LONGEST_WAIT = 1.0  # for the writes of moves, which come first
 
 
 class _Occurrences:
@@ -83,7 +84,7 @@ class Recorder:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._host = socket.gethostname()
-        self._waiting: deque[Json] = deque()
+        self._waiting: deque[tuple[float, Json]] = deque()  # each with when it is due
         self._arrived = asyncio.Event()
 
     def record(self, about: Object, note: Note, account: Account | None) -> None:
@@ -116,7 +117,7 @@ class Recorder:
         if len(self._waiting) >= _MOST_WAITING:
             log.warning("dropping an Event: too many are waiting to be sent")
         else:
-            self._waiting.append(event)
+            self._waiting.append((time.monotonic() + _LONGEST_WAIT, event))
             self._arrived.set()
 
     async def run(self, is_busy: Callable[[], bool]) -> None:
@@ -124,18 +125,17 @@ class Recorder:
             while not self._waiting:
                 self._arrived.clear()
                 await self._arrived.wait()
-            for _ in range(20):
-                if not is_busy():
-                    break
+            due, event = self._waiting[0]
+            while is_busy() and time.monotonic() < due:
                 await asyncio.sleep(0.05)
-            await self._send(self._waiting[0])
+            await self._send(event)
             self._waiting.popleft()
 
     async def flush(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._waiting:
-                    await self._send(self._waiting.popleft())
+                    await self._send(self._waiting.popleft()[1])
 
     async def _send(self, event: Json) -> None:
         path = self._client.path(EVENT, event["metadata"]["namespace"])

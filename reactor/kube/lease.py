@@ -31,7 +31,7 @@ WRITE_WINDOW = 10.0
 _RENEW_EVERY = 2.0
 _POLL_EVERY = 0.5
 _CALL_TIMEOUT = 3.0
-_TAKEOVER = DURATION + 5.0
+TAKEOVER = DURATION + 5.0
 RELEASE_ROLE = "release_"
 NOTICED_WITHIN = _RENEW_EVERY + 0.5  # how soon a working leader finds that its Lease was seized
 
@@ -39,19 +39,19 @@ NOTICED_WITHIN = _RENEW_EVERY + 0.5  # how soon a working leader finds that its 
 class Lease:
     def __init__(self, client: Client, namespace: str, name: str, role: str = "") -> None:
         self._client, self.namespace, self._name = client, namespace, name
-        self._path = client.path(LEASE, namespace, name)
+        self.path = client.path(LEASE, namespace, name)
         self._prefix = f"{socket.gethostname()}_{_process_table()}_"
         self.identity = f"{role}{self._prefix}{os.getpid()}_{secrets.token_hex(3)}"
-        self._last: Json | None = None
+        self.last: Json | None = None
         self._writable_until = 0.0
         self._led_at = time.monotonic()
         self.annotations: Callable[[], dict[str, str]] = dict  # written with each renewal
         self.on_seen: Callable[[Json | None], None] = lambda _: None
 
     @property
-    def is_vacant(self) -> bool:
-        """Whether no service has been seen to lead for longer than a takeover takes."""
-        return time.monotonic() - self._led_at > _TAKEOVER
+    def is_led(self) -> bool:
+        """Whether a service, this one or another, has renewed it as often as it should."""
+        return time.monotonic() - self._led_at < 2 * _RENEW_EVERY
 
     @property
     def held(self) -> bool:
@@ -121,9 +121,9 @@ class Lease:
         """After a seizure: keep everyone out for a while longer, or else give the Lease up."""
         with suppress(ApiError):
             await self._rewrite(self.identity if hold else "", int(hold) or DURATION)
-            installed = self._last and self._last["metadata"].get("labels")  # by a chart
+            installed = self.last and self.last["metadata"].get("labels")  # by a chart
             if remove and not hold and not installed:
-                await self._client.call("DELETE", self._path)
+                await self._client.call("DELETE", self.path)
 
     async def _rewrite(self, holder: str, duration: int) -> None:
         try:
@@ -137,27 +137,27 @@ class Lease:
 
     async def _read(self) -> Json:
         try:
-            self._last = await self._client.call("GET", self._path, seconds=_CALL_TIMEOUT)
+            self.last = await self._client.call("GET", self.path, seconds=_CALL_TIMEOUT)
         except NotFoundError:
-            self._last = None
-        self.on_seen(self._last)
-        return (self._last or {}).get("spec") or {}
+            self.last = None
+        self.on_seen(self.last)
+        return (self.last or {}).get("spec") or {}
 
     async def _write(self, holder: str, duration: int) -> None:
         began = time.monotonic()
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        lease = self._last or {"metadata": {"name": self._name}}
+        lease = self.last or {"metadata": {"name": self._name}}
         before = lease.get("spec") or {}
         spec = before | {"holderIdentity": holder, "renewTime": now}
         spec["leaseDurationSeconds"] = duration
         if holder and before.get("holderIdentity") != holder:
             spec |= {"acquireTime": now, "leaseTransitions": before.get("leaseTransitions", 0) + 1}
-        method, path = "PUT", self._path
-        if self._last is None:
+        method, path = "PUT", self.path
+        if self.last is None:
             method, path = "POST", self._client.path(LEASE, self.namespace)
         annotations = (lease["metadata"].get("annotations") or {}) | self.annotations()
         body = lease | {"metadata": lease["metadata"] | {"annotations": annotations}, "spec": spec}
-        self._last = await self._client.call(method, path, body, seconds=_CALL_TIMEOUT)
+        self.last = await self._client.call(method, path, body, seconds=_CALL_TIMEOUT)
         self._writable_until, self._led_at = began + WRITE_WINDOW if holder else 0.0, began
 
     def _is_free(self, spec: Json) -> bool:

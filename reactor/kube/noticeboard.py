@@ -1,7 +1,8 @@
-"""The Lease as a noticeboard: the leader posts its settings and notices, and people a pause."""
+"""The Lease as a noticeboard: the leader posts what it alone knows, and people a pause."""
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from itertools import islice
@@ -23,10 +24,9 @@ from reactor.kube.errors import DeniedError, NotFoundError
 from reactor.kube.lease import DURATION, RELEASE_ROLE, Lease
 from reactor.model import names, records
 from reactor.model.errors import ReactorError
-from reactor.model.facts import CLUSTER, Departure, Inbox, Pause
-from reactor.model.notices import Cause
-from reactor.model.objects import node_key
-from reactor.model.records import NodeRecord
+from reactor.model.facts import CLUSTER, Departure, Inbox, Pause, PendingBackoff, ReusedName
+from reactor.model.objects import Key, node_key
+from reactor.model.records import LeaderRecord, NodeRecord, ReusedNameRecord
 from reactor.model.store import Store
 from reactor.model.text import timestamp
 
@@ -34,6 +34,7 @@ Group = TypeVar("Group", PolicySettings, NoticeSettings)
 
 _CHART_LABEL = "app.kubernetes.io/name=reactor"
 _MOST_NODES_POSTED = 50  # the Lease is written every two seconds, and must stay small
+_MOST_NAMES_POSTED = 400
 _USUAL_NAMESPACE = "reactor"
 
 
@@ -74,18 +75,72 @@ def announcing(
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
 
 
-def live_notices(store: Store) -> dict[str, str]:
-    """A node with no pod to move does not carry its notices, so only the leader knows of them."""
-    heard = (
-        (one.node, tuple(s for s in one.signals if s.is_notice and s.cause is not Cause.BLOCKED))
-        for one in store.table(Departure).values()
+def leaders_facts(store: Store, is_watching: bool) -> dict[str, str]:
+    """What only the leader would know, and the commands or a standby's webhook need."""
+    reused = tuple(
+        ReusedNameRecord(
+            namespace=one.key.namespace,
+            name=one.key.name,
+            pod_uid=one.pod_uid,
+            node=one.node,
+            node_uid=one.node_uid,
+        )
+        for one in list(store.table(ReusedName).values())[-_MOST_NAMES_POSTED:]
     )
-    unstored = ((node, notices) for node, notices in heard if notices and not node.marks.notices)
     by_node = {
-        node.name: records.encode(NodeRecord(node_uid=node.uid, notices=notices))
-        for node, notices in islice(unstored, _MOST_NODES_POSTED)
+        name: records.encode(one) for name, one in islice(_unstored(store), _MOST_NODES_POSTED)
     }
-    return {names.NODE_RECORD: orjson.dumps(by_node).decode()}
+    return {
+        names.NODE_RECORD: orjson.dumps(by_node).decode(),
+        names.LEADER_RECORD: records.encode(
+            LeaderRecord(watching=is_watching, reused_names=reused)
+        ),
+    }
+
+
+def _unstored(store: Store) -> Iterator[tuple[str, NodeRecord]]:
+    """A node with no pod to move does not carry its notices, and a write to a node can fail."""
+    for departure in store.table(Departure).values():
+        node, signals = departure.node, () if departure.node.marks.notices else departure.signals
+        notices = tuple(one for one in signals if one.is_notice and not one.cause.is_offer)
+        waits = tuple(one.backoff for one in store.find((PendingBackoff, "on", node.name)).values())
+        if notices or waits:
+            yield node.name, NodeRecord(node_uid=node.uid, notices=notices, backoffs=waits)
+
+
+def leader_on(lease: Json | None) -> LeaderRecord:
+    text = annotations_of(lease).get(names.LEADER_RECORD) if lease else None
+    record = records.decode(LeaderRecord, text)
+    return record if isinstance(record, LeaderRecord) else LeaderRecord()
+
+
+def follow(store: Store, lease: Json | None) -> None:
+    """Take the leader's facts into a standby's store."""
+    store.replace_all(Inbox, _inboxes(annotations_of(lease)) if lease else ())
+    reused = (
+        ReusedName(
+            key=Key("Pod", one.namespace, one.name),
+            pod_uid=one.pod_uid,
+            node=one.node,
+            node_uid=one.node_uid,
+        )
+        for one in leader_on(lease).reused_names
+    )
+    store.replace_all(ReusedName, reused)
+
+
+def _inboxes(annotations: dict[str, str]) -> tuple[Inbox, ...]:
+    return tuple(
+        Inbox(
+            key=node_key(name),
+            node_uid=one.node_uid,
+            notices=one.notices,
+            backoffs=one.backoffs,
+            expires=math.inf,
+        )
+        for name, text in object_in(annotations, names.NODE_RECORD).items()
+        if isinstance(one := records.decode(NodeRecord, text), NodeRecord)
+    )
 
 
 def pause_on(lease: Json | None) -> Pause | None:
@@ -145,16 +200,12 @@ def _installation(client: Client, lease: Json) -> Installation:
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):
         return replace(found, state="dry") if names.DRY_RUN in annotations else found
-    inboxes = tuple(
-        Inbox(key=node_key(name), node_uid=one.node_uid, notices=one.notices, expires=math.inf)
-        for name, text in _object_in(annotations, names.NODE_RECORD).items()
-        if isinstance(one := records.decode(NodeRecord, text), NodeRecord)
-    )
-    posted = _object_in(annotations, names.SERVICE_SETTINGS) or None
+    inboxes = _inboxes(annotations)
+    posted = object_in(annotations, names.SERVICE_SETTINGS) or None
     return replace(found, state="paused" if pause else "running", posted=posted, inboxes=inboxes)
 
 
-def _object_in(annotations: dict[str, str], name: str) -> Json:
+def object_in(annotations: dict[str, str], name: str) -> Json:
     with suppress(orjson.JSONDecodeError):
         value = orjson.loads(annotations.get(name, ""))
         return value if isinstance(value, dict) else {}

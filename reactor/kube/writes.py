@@ -52,13 +52,15 @@ async def send(client: Client, write: writes.Write) -> Json | None:
         case writes.SetCost():
             costs = {names.DELETION_COST: write.cost, names.COST_RECORD: write.was}
             return await client.patch(path, _patch(target, costs))
-        case writes.SetAnchor(target=pod):
-            anchor = {names.ANCHOR_RECORD: write.duration}
+        case writes.SetDoNotDisrupt(target=pod):
+            annotations = {names.DO_NOT_DISRUPT_RECORD: write.duration}
             if not pod.has_do_not_disrupt:
-                anchor[names.DO_NOT_DISRUPT] = write.duration
-            return await client.patch(path, _patch(target, anchor))
-        case writes.DropAsk():
-            return await client.patch(path, _patch(target, {names.ASKS[write.cause]: None}))
+                annotations[names.DO_NOT_DISRUPT] = write.duration
+            return await client.patch(path, _patch(target, annotations))
+        case writes.DropTrigger():
+            since = _exact_time(write.held_since) if write.held_since else None
+            dropped: Json = {names.TRIGGERS[write.cause]: None} if write.cause else {}
+            return await client.patch(path, _patch(target, dropped | {names.HELD_SINCE: since}))
         case writes.DropRecord():
             return await client.patch(path, _patch(target, {names.SURGE_RECORD: None}))
         case writes.MarkNode():
@@ -79,11 +81,14 @@ async def post_eviction(client: Client, pod: Key, sender: str, uid: str | None) 
     await client.call("POST", path, eviction | {"deleteOptions": options}, query)
 
 
-async def ask_to_move(client: Client, pod: Pod, cause: Cause, now: float) -> Json:
+async def set_trigger(client: Client, pod: Pod, cause: Cause, now: float) -> Json:
     """It does not depend on the pod's state, so the uid alone guards it."""
-    moment = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
-    metadata = {"uid": pod.uid, "annotations": {names.ASKS[cause]: moment}}
+    metadata = {"uid": pod.uid, "annotations": {names.TRIGGERS[cause]: _exact_time(now)}}
     return await client.patch(client.path(POD, pod.key.namespace, pod.name), {"metadata": metadata})
+
+
+def _exact_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 def _patch(target: Object, annotations: Json, labels: Json | None = None) -> Json:

@@ -30,7 +30,7 @@ class Acceptor:
         """What is accepted goes into `inboxes`, which the caller puts into the store."""
         self._view, self._inboxes = view, inboxes
         self._subjects: dict[Subject, tuple[Object | None, Node | None]] = {}
-        self._seen: dict[tuple[str, Cause, float | None, bool], tuple[float, float]] = {}
+        self._seen: dict[tuple[str, Cause, str, float | None, bool], tuple[float, float]] = {}
         self._heeded: dict[tuple[str, Cause], bool] = {}
 
     def accept(self, notice: Notice, sent: float, trace: str) -> tuple[NoticeOutcome, Node | None]:
@@ -78,7 +78,7 @@ class Acceptor:
 
     def _is_echo(self, node: Node, notice: Notice, when: float, deadline: float) -> bool:
         """Whether it differs from what this acceptor has seen by less than a second."""
-        event = node.uid, notice.cause, notice.starts, notice.source == DRILL
+        event = node.uid, notice.cause, notice.event, notice.starts, notice.source == DRILL
         latest, soonest = self._seen.get(event, (0.0, math.inf))
         if when < latest + 1 and deadline >= soonest - 1:
             return True

@@ -19,7 +19,8 @@ def work_out_departure(view: View, name: str) -> Departure | None:
         return None
     earlier, max_age = departure_of(view, node), view.settings.max_notice_age
     known = earlier.signals if earlier else ()
-    first_seen = {signal.source: signal.time for signal in known if not signal.is_notice}
+    shown = (one for one in (*known, *node.marks.shown) if not one.is_notice)
+    first_seen = {(signal.source, signal.cause): signal.time for signal in shown}
     state = tuple(state_signals(view, node, first_seen))
 
     draining = any(signal.cause in (Cause.DRAIN, Cause.CORDON) for signal in state)

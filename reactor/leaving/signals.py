@@ -33,12 +33,14 @@ CONDITIONS = {
 GRACE_PERIOD_SOURCES = ("terminationGracePeriod", "TerminationGracePeriodExpiring")
 
 
-def state_signals(view: View, node: Node, first_seen: Mapping[str, float]) -> Iterator[Signal]:
-    """State carries no time, so a signal dates from when its source was first seen."""
+def state_signals(
+    view: View, node: Node, first_seen: Mapping[tuple[str, Cause], float]
+) -> Iterator[Signal]:
+    """State carries no time, so a signal dates from when its source first gave that cause."""
     settings, claim = view.settings, view.claim_of(node)
 
     def seen(cause: Cause, source: str) -> Signal:
-        time = first_seen.get(source, view.now)
+        time = first_seen.get((source, cause), view.now)
         deadline = time + node.spot_notice if cause is Cause.INTERRUPTION else None
         return Signal(cause, source, time, deadline)
 
@@ -95,4 +97,5 @@ def most_pressing(signals: Iterable[Signal], pod_grace: float = 0.0) -> Signal |
         for signal in ranked
         if signal.deadline is not None
     )
-    return replace(ranked[0], deadline=earliest(*deadlines))
+    evicting = any(signal.evicting for signal in ranked)
+    return replace(ranked[0], deadline=earliest(*deadlines), evicting=evicting)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from reactor.model.facts import Memory, Phase, Request, Setback
+from reactor.model.facts import Memory, PendingBackoff, Request, ReusedName
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import OUTCOMES, Note
 from reactor.model.records import MoveRecord
+from reactor.model.transitions import Phase
 from reactor.model.writes import Write
 
 
@@ -23,7 +24,8 @@ class Decision:
     signal: Signal | None = None  # why a move is called for
     timer_ends: float | None = None
     request: Request | None = None
-    setback: Setback | None = None
+    reused_names: tuple[ReusedName, ...] = ()
+    pending_backoff: PendingBackoff | None = None
     memory: Memory | None = None
     memory_after_write: Memory | None = None
 

@@ -1,30 +1,19 @@
-"""What reactor knows beside the cluster's objects. None of it outlives a term as leader.
+"""What reactor knows beside the cluster's objects.
 
 Each kind of fact has one author, which is named first in its description, and a fact's key is that
-of the node or workload that it is about.
+of the object that it is about. What the webhook needs of the leader's facts is posted on the Lease.
 """
 
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
-from reactor.model.notices import Cause, Signal
+from reactor.model.notices import Cause, Signal, Urgency
 from reactor.model.objects import Key, Node
 from reactor.model.placement import Placement
 from reactor.model.reasons import Note
 from reactor.model.records import Backoff, MoveRecord
+from reactor.model.transitions import Phase
 from reactor.model.writes import Write
-
-
-class Phase(StrEnum):
-    RESTING = "Resting"
-    QUEUED = "Queued"
-    STARTING = "Starting"
-    OVERLAPPING = "Overlapping"
-    HANDING_OVER = "HandingOver"
-    VERIFYING = "Verifying"
-    UNDOING = "Undoing"
-    STUCK = "Stuck"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,6 +60,7 @@ class Inbox(Perishable):
     node_uid: str
     notices: tuple[Signal, ...]
     withdrawals: tuple[Signal, ...] = ()
+    backoffs: tuple[Backoff, ...] = ()  # from the Lease: those that the leader has yet to store
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,7 +75,7 @@ class Departure(Fact):
 
     @property
     def is_leaving(self) -> bool:
-        return any(signal.cause is not Cause.BLOCKED for signal in self.due)
+        return any(not signal.cause.is_offer for signal in self.due)
 
     @property
     def is_shown(self) -> bool:
@@ -109,12 +99,12 @@ class Request(Fact):
     asking_since: float | None = None  # set while it waits for leave to make a pod
 
 
-class Strike(NamedTuple):
+class Attempt(NamedTuple):
     """A new pod that reactor asked for, in order to get off a node."""
 
     pod_uid: str
     node_uid: str
-    urgency: int
+    urgency: Urgency
     at: float
 
 
@@ -124,11 +114,11 @@ class Memory(Fact):
 
     workload_uid: str
     running: MoveRecord | None = None  # the record as last seen, in case someone wipes it
-    strikes: tuple[Strike, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Setback(Fact):
+class PendingBackoff(Fact):
     """`move`: a back-off that is not stored on its node yet."""
 
     node: str
@@ -136,16 +126,41 @@ class Setback(Fact):
     backoff: Backoff
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReusedName(Fact):
+    """`move`: this pod is being moved off a leaving node, and its successor gets the same name."""
+
+    pod_uid: str
+    node: str
+    node_uid: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RefusedEviction(Fact):
+    """The webhook: a refusal that it has not managed to note on the pod."""
+
+    pod_uid: str
+    at: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AllowedEviction(Fact):
+    """The webhook: one of its processes has just let this pod go, so it cannot be counted on."""
+
+    pod_uid: str
+    until: float
+
+
+class Outlook(NamedTuple):
     obstacle: Note | None = None
     together: tuple[Key, ...] = ()  # the workloads whose budgets hold the node
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Prospect(Fact):
+class Assessment(Fact):
     """`fleet`: whether moves would free a node that nothing is removing yet."""
 
-    verdicts: dict[Cause, Verdict]
+    outlooks: dict[Cause, Outlook]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

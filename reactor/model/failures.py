@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reactor.model import delays
 from reactor.model.decision import Decision
 from reactor.model.facts import Failure, LastWrite
 from reactor.model.objects import Key, Object, ReplicaSet
@@ -9,10 +10,6 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.view import View
 from reactor.model.writes import STARTING, Write, intent_of
 
-MOST_REPEATS = 3
-_QUIET_REPEATS = 5
-_LONGEST_PAUSE = 30.0
-_LONGEST_PAUSE_WITH_DEADLINE = 10.0
 _REMEMBERED_FOR = 600.0
 
 
@@ -25,18 +22,18 @@ def is_failing(view: View, write: Write) -> bool:
     return failure_of(view, write.target, intent_of(write)) is not None
 
 
-def pausing(view: View, target: Object, intent: str) -> Note | None:
+def pausing(view: View, target: Object, intent: str) -> Failure | None:
     """Why such a write must not be tried again yet."""
     failure = failure_of(view, target, intent)
-    return failure.note if failure and not view.passed(failure.until) else None
+    return failure if failure and not view.passed(failure.until) else None
 
 
 def unless_pausing(view: View, decision: Decision) -> Decision:
     write = decision.write
-    note = write and pausing(view, write.target, intent_of(write))
-    if not note:
+    failure = write and pausing(view, write.target, intent_of(write))
+    if not failure:
         return decision
-    return replace(decision, status=note, write=None, news=(), memory_after_write=None)
+    return replace(decision, status=failure.note, write=None, news=(), memory_after_write=None)
 
 
 def after_refusal(view: View, decision: Decision, note: Note) -> Failure:
@@ -44,28 +41,24 @@ def after_refusal(view: View, decision: Decision, note: Note) -> Failure:
     assert write is not None
     earlier = failure_of(view, write.target, intent_of(write))
     count = earlier.count + 1 if earlier else 1
-    doubling = 2.0 ** min(count - 1, 8)
-    pause = min(doubling, _LONGEST_PAUSE)
-    if intent_of(write) == STARTING:  # each try also fences nodes, so it is rarer
-        pause = view.settings.backoff / 10 * doubling
-        if decision.record and decision.record.deadline:
-            pause = min(pause, _LONGEST_PAUSE_WITH_DEADLINE)
-    return _failure(write, note, count, view.now + pause)
+    delay = delays.STARTING_WRITE if intent_of(write) == STARTING else delays.WRITE
+    deadline = decision.record.deadline if decision.record else None
+    pause = delays.wait(delay, count, view.settings.backoff, deadline and deadline - view.now)
+    return _failure(write, note, count, view.now + (pause or 0.0))
 
 
 def after_success(view: View, last: LastWrite) -> Failure | None:
     """The same write to the same state, again and again, means that something takes it back."""
-    if last.times < MOST_REPEATS:
-        return None
-    count, write = last.times - MOST_REPEATS + 1, last.write
+    times, write, usual = last.times, last.write, view.settings.backoff
     if isinstance(write.target, ReplicaSet):
-        # Until the Deployment controller has seen the move end, it copies the record here again.
-        if count <= _QUIET_REPEATS:
+        if (pause := delays.wait(delays.COPIED_RECORD, times, usual)) is not None:
             note = Note(Reason.SETTLING, "Its controller has not seen the end of the move yet")
-            return _failure(write, note, 0, view.now + 2.0 ** (count - 1))
-        count -= _QUIET_REPEATS
+            return _failure(write, note, 0, view.now + pause) if pause else None
+        times -= (delays.COPIED_RECORD.tries or 0) - delays.UNDONE_WRITE.free - 1
+    if not (pause := delays.wait(delays.UNDONE_WRITE, times, usual)):
+        return None
     note = Note(Reason.WRITE_UNDONE, f"Something takes back reactor's write to {write.target.key}")
-    return _failure(write, note, count, view.now + view.settings.backoff * 2.0 ** min(count - 1, 4))
+    return _failure(write, note, times - delays.UNDONE_WRITE.free, view.now + pause)
 
 
 def _failure(write: Write, note: Note, count: int, until: float) -> Failure:

@@ -12,11 +12,15 @@ NODE_RECORD = "reactor/notices"
 BOUNDS_RECORD = "reactor/bounds"
 COST_RECORD = "reactor/deletion-cost-was"
 DETACHED_RECORD = "reactor/detached"
-ANCHOR_RECORD = "reactor/do-not-disrupt"
-ASKS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}  # by cause
+DO_NOT_DISRUPT_RECORD = "reactor/do-not-disrupt"
+# On a pod, by the cause of the move that each starts.
+TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
+HELD_SINCE = "reactor/held-since"
 
-# On the Lease, where the commands read them.
+# On the Lease, where the commands and the standby read them.
 SERVICE_SETTINGS = "reactor/settings"
+LEADER_RECORD = "reactor/leader"
+ALLOWED_EVICTIONS = "reactor/allowed-evictions"
 PAUSED = "reactor/paused"
 DRY_RUN = "reactor/dry-run"
 ACCOUNT = "reactor/account"  # on the last Event of a move

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 SPOT_NOTICE_SECONDS = 120.0
@@ -32,14 +32,35 @@ class Cause(StrEnum):
         return self not in _PRESSING
 
     @property
+    def is_offer(self) -> bool:
+        """Whether its node is not leaving at all, and a move would only offer it to Karpenter."""
+        return self is Cause.BLOCKED
+
+    @property
     def rank(self) -> int:
         return _RANKS[self]
 
 
 POD_CAUSES = frozenset({Cause.EVICTION, Cause.REQUEST})  # about one pod, whose node may well stay
+FOR_KARPENTER = (Cause.DRIFT, Cause.BLOCKED)  # it takes such a node only once nothing holds it
 NODE_CAUSES = tuple(cause for cause in Cause if cause not in POD_CAUSES)
 _PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON, *POD_CAUSES})
 _RANKS = {cause: position for position, cause in enumerate(Cause)}
+
+
+class Urgency(IntEnum):
+    """A failure or a wait never delays a move that is more urgent than the one that it was for."""
+
+    PACED = 0
+    PRESSING = 1
+    EVICTING = 2  # a real drain: an eviction was refused on a leaving node
+    DEADLINE = 3
+
+    @classmethod
+    def of(cls, cause: Cause, evicting: bool, has_deadline: bool) -> "Urgency":
+        if has_deadline:
+            return cls.DEADLINE
+        return cls.EVICTING if evicting else cls.PACED if cause.paced else cls.PRESSING
 
 
 class Subject(NamedTuple):
@@ -75,6 +96,7 @@ class Signal:
     received_at: float | None = None  # None when it was read from the node's state
     trace: str = ""
     event: str = ""
+    evicting: bool = False  # only ever set for one pod, and so never stored
 
     @property
     def is_notice(self) -> bool:
@@ -84,9 +106,8 @@ class Signal:
         return max(self.time, self.starts or 0.0) + max_age
 
     @property
-    def urgency(self) -> int:
-        """2 with a deadline, 1 if something is removing the node, and otherwise 0."""
-        return 2 if self.deadline is not None else int(not self.cause.paced)
+    def urgency(self) -> Urgency:
+        return Urgency.of(self.cause, self.evicting, self.deadline is not None)
 
     def takes_back(self, notice: "Signal") -> bool:
         """Whether this withdrawal is of that notice. Their times are whole seconds."""

@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
-from reactor.model.placement import Labels, Pairs, Placement, Selector, Taint, is_fence
+from reactor.model.placement import (
+    AffinityTerm,
+    HostPort,
+    Labels,
+    Pairs,
+    Placement,
+    Selector,
+    Taint,
+    is_fence,
+)
 from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
@@ -108,11 +117,16 @@ class Pod(Object):
     keep_until: float = 0.0  # it asks not to be disrupted until then
     keep_annotation: str = ""
     has_do_not_disrupt: bool = False  # of its owner's, whatever the value
-    asks: tuple[tuple[Cause, float], ...] = ()  # when an eviction was refused, or a move requested
-    anchor: str = ""  # the value that reactor gave to do-not-disrupt
+    triggers: tuple[
+        tuple[Cause, float], ...
+    ] = ()  # when an eviction was refused, or a move requested
+    held_since: float | None = None  # the first refusal of an earlier drain, while that counts
+    own_do_not_disrupt: str = ""  # the value that reactor gave to that annotation
     pinned: bool = False
     constraints: tuple[str, ...] = ()
     placement: Placement = Placement()
+    affinities: tuple[AffinityTerm, ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
     resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
     claims: tuple[str, ...] = ()
     exclusive: str = ""  # a disk or a device in its spec that only one node can have
@@ -126,14 +140,18 @@ class Pod(Object):
 
     @property
     def marked(self) -> bool:
-        return self.cost_was is not None or bool(
-            self.anchor or self.asks or self.record or self.owned
-        )
+        marks = self.own_do_not_disrupt, self.triggers, self.held_since, self.record, self.owned
+        return self.cost_was is not None or any(marks)
 
     @property
     def belongs_to_node(self) -> bool:
         """DaemonSet and static pods go with their node, and no drain waits for them."""
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FinishedPod(Pod):
+    """One that has failed or succeeded with a mark of reactor's on it. Only its marks are known."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -239,6 +257,14 @@ def _on_hash(selector: Selector | None) -> tuple[Selector, ...]:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim(Object):
     single_node: bool = False
+    volume: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Volume(Object):
+    """A PersistentVolume that several nodes can share, but not all."""
+
+    alternatives: tuple[Selector, ...]  # a node must match one of them
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,6 +9,7 @@ from reactor.model.names import FENCE_TAINT, FENCE_VALUE
 Labels = Mapping[str, str]
 Pairs = tuple[tuple[str, str], ...]
 
+HOSTNAME = "kubernetes.io/hostname"
 NODE_NAME = "metadata.name"  # the one field that a node affinity can match; it is kept as a label
 
 
@@ -65,6 +66,25 @@ class Spread(NamedTuple):
     max_skew: int = 0  # 0 is anti-affinity: no two in one place
     min_domains: int = 1
     heeds_taints: bool = False
+
+
+class AffinityTerm(NamedTuple):
+    """A required rule to run beside some pods, or away from them, by the values of a node label."""
+
+    key: str
+    selector: Selector
+    namespaces: tuple[str, ...]  # empty: the pod's own
+    repels: bool
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str  # empty: all
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        on_one_address = "" in (self.address, other.address) or self.address == other.address
+        return self[:2] == other[:2] and on_one_address
 
 
 class Placement(NamedTuple):

@@ -73,6 +73,11 @@ class Reason(StrEnum):
         "Three new pods in a row have not got it to a node that stays, so it waits.",
         "Find out what keeps marking its nodes as leaving, or keeps its pods on such nodes.",
     )
+    LAST_MOVE_FAILED = (
+        "LastMoveFailed",
+        "Its last move off this node failed, and a drain now would not get a new one in time.",
+        "Mend what the Event of that move names; reactor move then tries again at once.",
+    )
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
     BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
@@ -106,7 +111,7 @@ class Reason(StrEnum):
     PINNED_TO_NODE = (
         "PinnedToNode",
         "Its pod can run on one node only.",
-        "Remove the nodeName or the hostname constraint.",
+        "Remove the nodeName, the hostname constraint or its affinity to its own pods.",
     )
     TOLERATES_FENCE = (
         "ToleratesFence",
@@ -131,12 +136,12 @@ class Reason(StrEnum):
     NO_ROOM = (
         "NoRoom",
         "The spare fits on no other node, and nothing is known to add nodes.",
-        "Add a node that it fits on, or relax its anti-affinity or spread.",
+        "Add a node that it fits on, or relax the rule that is named.",
     )
     DO_NOT_DISRUPT = (
         "DoNotDisrupt",
-        "Its pod asks not to be disrupted, so it gets a spare only when its node has a deadline.",
-        "Remove the annotation, or use a budget of minAvailable: 1.",
+        "Its pod asks not to be disrupted, so it gets a spare only for a deadline or an eviction.",
+        "Use the webhook, remove the annotation, or use a budget of minAvailable: 1.",
     )
     AUTOSCALER_PAUSED = (
         "AutoscalerPaused",
@@ -285,10 +290,11 @@ LASTING_REFUSALS = (
     Reason.CANNOT_DETACH,
     Reason.NO_SPARE_FROM_ARGO,
 )
+# With these no wait brings a move, so the webhook does not hold the pod.
+CANNOT_MOVE = (*LASTING_REFUSALS, Reason.DO_NOT_DISRUPT, Reason.AUTOSCALER_PAUSED)
 UNPROTECTED = (
-    *LASTING_REFUSALS,
-    Reason.DO_NOT_DISRUPT,
-    Reason.AUTOSCALER_PAUSED,
+    *CANNOT_MOVE,
+    Reason.LAST_MOVE_FAILED,
     Reason.NO_QUOTA,
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
@@ -318,6 +324,7 @@ class Note:
     reason: Reason
     message: str
     seconds: float = 0.0
+    passes: bool = False  # by itself, although refusals with this reason usually last
 
     def __str__(self) -> str:
         return f"{self.message}. {self.reason.fix}".rstrip()

@@ -14,13 +14,19 @@ from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from reactor.model.notices import DRILL, POD_CAUSES, Cause, Signal
+from reactor.model.notices import DRILL, POD_CAUSES, Cause, Signal, Urgency
 from reactor.model.reasons import Reason
 from reactor.model.text import quoted
 
 _FORMATS = (1, 2)
 # Keys that were released under another name than their field has now.
-_KEYS = {"from_notice": "heard", "received_at": "heard_at", "move_started": "surge_started"}
+_KEYS = {
+    "from_notice": "heard",
+    "received_at": "heard_at",
+    "move_started": "surge_started",
+    "bystanders": "siblings",
+    "moving_along": "fellows",
+}
 _FIELDS = {key: name for name, key in _KEYS.items()}
 _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
 
@@ -34,6 +40,9 @@ class MethodName(StrEnum):
 _NEW_IN_FORMAT_2 = (
     Reason.NOT_MOVED,
     Reason.LOOPING,
+    Reason.NO_ROOM,
+    Reason.WRITE_FAILED,
+    Reason.WRITE_UNDONE,
     Reason.OFFER_WITHDRAWN,
     MethodName.DETACH,
     *POD_CAUSES,
@@ -53,9 +62,9 @@ class MoveRecord:
     pod_uid: str
     revision: str  # uid of the pod's direct owner: only a pod of the same one can be its spare
     keep: int  # how many pods of that revision must be available without the old one
-    siblings: tuple[str, ...] = ()  # uids of the pods that were there before, which are no spares
+    bystanders: tuple[str, ...] = ()  # uids of the pods that were there before, and are no spares
     also_leaving: tuple[str, ...] = ()  # the first release fenced these; nothing does now
-    fellows: tuple[str, ...] = ()  # uids of the other old pods, if several move together
+    moving_along: tuple[str, ...] = ()  # uids of the other old pods, if several move together
     workload: str = ""  # for a detached pod: where it came from, and the label that it had
     replica_set: str = ""
     pod_hash: str = ""
@@ -85,7 +94,7 @@ class MoveRecord:
 
     @property
     def spares(self) -> int:
-        return 1 + len(self.fellows)
+        return 1 + len(self.moving_along)
 
     @property
     def is_drill(self) -> bool:
@@ -123,6 +132,12 @@ class Backoff:
     after_spare: bool = False  # the spare came, but the old pod did not go
     pool: str = ""  # after an offer that was taken: the wait ends once this pool is smaller
     pool_size: int = 0
+    evicting: bool = False  # it was for a real drain, and so outlives an uncordon
+    message: str = ""  # of a write that failed
+
+    @property
+    def urgency(self) -> Urgency:
+        return Urgency.of(self.cause, self.evicting, self.had_deadline)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -131,6 +146,24 @@ class NodeRecord:
     notices: tuple[Signal, ...] = ()
     backoffs: tuple[Backoff, ...] = ()
     draining: bool = False  # the node showed the drain that a notice tells of
+    shown: tuple[Signal, ...] = ()  # from its state, whose deadline counts from when it was seen
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReusedNameRecord:
+    namespace: str
+    name: str
+    pod_uid: str
+    node: str
+    node_uid: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LeaderRecord:
+    """On the Lease: what the webhook of a standby has to know of the leader."""
+
+    watching: bool = True
+    reused_names: tuple[ReusedNameRecord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,10 +171,10 @@ class Damaged:
     why: str
 
 
-Stored = TypeVar("Stored", MoveRecord, BoundsRecord, NodeRecord)
+Stored = TypeVar("Stored", MoveRecord, BoundsRecord, NodeRecord, LeaderRecord)
 
 
-def encode(record: MoveRecord | BoundsRecord | NodeRecord) -> str:
+def encode(record: MoveRecord | BoundsRecord | NodeRecord | LeaderRecord) -> str:
     body = {"v": 2 if _needs_format_2(record) else 1, **_plain(record)}
     if body.get("method") == MethodName.RESTART:  # format 1 spells this method as a flag
         del body["method"]

@@ -1,7 +1,7 @@
 """Whether pods would fit on nodes that exist and stay.
 
-It heeds requests, selectors and taints, and a pod's rules about its own kind. Affinity to other
-workloads' pods, host ports and volumes are left to the scheduler.
+It heeds requests, selectors, taints and a pod's rules about its own replicas, and asks `filters`
+about the rest.
 """
 
 from bisect import bisect_left, insort
@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from reactor.model.facts import Departure
+from reactor.model.filters import Filters, filters_for
 from reactor.model.objects import Node, Pod
 from reactor.model.placement import Placement, Spread
 from reactor.model.store import ROOM
@@ -53,6 +54,7 @@ class Room:
     """Kept up node by node, so that neither a change nor a question walks the whole cluster."""
 
     def __init__(self, view: View) -> None:
+        self._view = view
         self._nodes: dict[str, Node] = {}
         self._vacancies: dict[str, _Vacancy] = {}
         self._open: dict[Placement, list[_Vacancy]] = {}
@@ -62,26 +64,28 @@ class Room:
             self._add(view, node)
 
     def catch_up(self, view: View) -> None:
-        changes = view.room_changes()
+        self._view, changes = view, view.room_changes()
         for name in set(changes[self._changes_seen :]):
             self._remove(name)
             if node := view.node(name):
                 self._add(view, node)
         self._changes_seen = len(changes)
 
-    def first_misfit(self, pods: Iterable[Pod], peers_of: Callable[[Pod], list[Pod]]) -> Pod | None:
+    def first_misfit(
+        self, pods: Iterable[Pod], pods_beside: Callable[[Pod], list[Pod]]
+    ) -> Pod | None:
         """Place a copy of each on another node than its own, the largest first."""
         taken: Taken = Counter()
         for pod in sorted(pods, key=lambda pod: (-pod.resources.get(_CPU, 0.0), pod.key)):
-            beside = [peer.node for peer in peers_of(pod)] if pod.placement.spreads else []
+            beside = [replica.node for replica in pods_beside(pod)] if pod.placement.spreads else []
             if self._place(pod, beside, taken) is None:
                 return pod
         return None
 
-    def copies_that_fit(self, pod: Pod, peers: Sequence[Pod], most: int) -> int:
+    def copies_that_fit(self, pod: Pod, replicas: Sequence[Pod], most: int) -> int:
         """The first runs beside the pod, and any other once that has gone."""
         taken: Taken = Counter()
-        beside = [peer.node for peer in peers]
+        beside = [replica.node for replica in replicas]
         for copies in range(most):
             if (node := self._place(pod, beside, taken)) is None:
                 return copies
@@ -90,15 +94,43 @@ class Room:
                 beside.remove(pod.node)
         return most
 
+    def why_no_fit(self, pod: Pod, replicas: Sequence[Pod]) -> list[str]:
+        """The rules that keep a copy off the other nodes, as the scheduler would list them."""
+        filters, beside = filters_for(self._view, pod), [replica.node for replica in replicas]
+        rules: dict[str, None] = {}
+        for _, node, free in self._vacancies.values():
+            if node.name != pod.node:
+                broken = self._broken_rules(pod, node, free, beside, Counter(), filters)
+                rules[next(broken, "")] = None
+        return sorted(filter(None, rules))
+
     def _place(self, pod: Pod, beside: list[str], taken: Taken) -> Node | None:
-        needs = {key: one for key, one in pod.resources.items() if not key.startswith("limits.")}
+        filters, needs = filters_for(self._view, pod), _needs(pod)
         for node, free in self._with_enough_cpu(pod.placement, needs.get(_CPU, 0.0)):
-            fits = (free.get(name, 0.0) - taken[node.name, name] >= needs[name] for name in needs)
-            spreads = (self._spreads(pod, one, node, beside) for one in pod.placement.spreads)
-            if node.name != pod.node and all(fits) and all(spreads):
+            broken = self._broken_rules(pod, node, free, beside, taken, filters)
+            if node.name != pod.node and not any(broken):
                 taken.update({(node.name, name): int(amount) for name, amount in needs.items()})
+                taken.update((node.name, f"port {one.port}") for one in pod.host_ports)
                 return node
         return None
+
+    def _broken_rules(
+        self, pod: Pod, node: Node, free: Amounts, beside: list[str], taken: Taken, filters: Filters
+    ) -> Iterator[str]:
+        if not pod.placement.selects(node.labels):
+            yield "its node selector or node affinity"
+        if node.repels(pod.placement):
+            yield "a cordon, or a taint that it does not tolerate"
+        for name, amount in _needs(pod).items():
+            if free.get(name, 0.0) - taken[node.name, name] < amount:
+                yield f"too little {name.removeprefix('requests.')}"
+        for spread in pod.placement.spreads:
+            if not self._spreads(pod, spread, node, beside):
+                rule = "topology spread" if spread.max_skew else "required pod anti-affinity"
+                yield f"{rule} by {spread.key}"
+        yield from (rule for rule, passes in filters.items() if not passes(node))
+        if any(taken[node.name, f"port {one.port}"] for one in pod.host_ports):
+            yield "a host port"
 
     def _with_enough_cpu(self, placement: Placement, cpu: float) -> Iterator[tuple[Node, Amounts]]:
         if placement not in self._open:
@@ -148,6 +180,10 @@ class Room:
             for placement, vacancies in self._open.items():
                 if vacancy.node.admits(placement):
                     del vacancies[bisect_left(vacancies, vacancy)]
+
+
+def _needs(pod: Pod) -> Amounts:
+    return {name: one for name, one in pod.resources.items() if not name.startswith("limits.")}
 
 
 def _count_domains(nodes: Iterable[Node], placement: Placement, spread: Spread) -> Counter[str]:

@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from reactor.model.facts import Departure, Fact, Request, Setback
+from reactor.model.facts import Departure, Fact, PendingBackoff, Request, ReusedName
 from reactor.model.objects import (
     Autoscaler,
     Budget,
+    FinishedPod,
     Key,
     NetworkPolicy,
     Node,
@@ -83,6 +84,15 @@ class Store:
             self._unindex(key, terms)
             self._announce(old, terms, _room_changes_on(None, old))
 
+    def replace_all(self, kind: type[Fact], facts: Iterable[Fact]) -> None:
+        """Make these the only facts of their kind."""
+        fresh = {fact.key: fact for fact in facts}
+        for fact in fresh.values():
+            if self._tables[kind].get(fact.key) != fact:
+                self.put(fact)
+        for key in self._tables[kind].keys() - fresh.keys():
+            self.remove(key, kind)
+
     def forget(self, facts: Iterable[type[Fact]]) -> None:
         for kind in facts:
             for key in list(self._tables[kind]):
@@ -136,14 +146,22 @@ def _room_changes_on(old: Entry | None, new: Entry) -> set[str]:
 def _terms(entry: Entry) -> Iterator[Term]:
     namespace = entry.key.namespace
     match entry:
+        case FinishedPod():
+            yield "marks under", entry.owner_uid
         case Pod():
+            yield "pods in", namespace
+            if entry.affinities:
+                repelled = (
+                    one.namespaces or (namespace,) for one in entry.affinities if one.repels
+                )
+                yield from {("repel in", name) for names in repelled for name in names}
             if entry.owner_uid:
                 yield "pods of", entry.owner_uid
             if entry.node:
                 yield "pods on", entry.node
             if entry.marked:
                 yield "marks under", entry.owner_uid
-            if entry.record:
+            if entry.record and not entry.deleting:
                 yield "detached"
                 yield "detached from", home_of(entry)
         case ReplicaSet():
@@ -183,7 +201,7 @@ def _terms(entry: Entry) -> Iterator[Term]:
             yield "balanced in", namespace
         case Quota():
             yield "quotas in", namespace
-        case Request() | Setback():
+        case Request() | PendingBackoff() | ReusedName():
             yield type(entry), "on", entry.node
     if isinstance(entry, Budget | Service | NetworkPolicy) and entry.selectors_on_hash:
         yield (

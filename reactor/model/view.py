@@ -131,6 +131,13 @@ class View:
         """Without those that are terminating."""
         return [pod for pod in self._find(("pods on", node)) if not pod.deleting]
 
+    def pods_in(self, namespace: str) -> list[Pod]:
+        return [pod for pod in self._find(("pods in", namespace)) if not pod.deleting]
+
+    def pods_repelling(self, namespace: str) -> list[Pod]:
+        """Those with a required anti-affinity to pods of that namespace."""
+        return [pod for pod in self._find(("repel in", namespace)) if not pod.deleting]
+
     def replica_sets_of(self, workload: Workload) -> list[ReplicaSet]:
         return self._find(("replica sets of", workload.uid))
 
@@ -166,7 +173,7 @@ class View:
         return self._find("detached")
 
     def detached_from(self, workload: Key) -> list[Pod]:
-        return [pod for pod in self._find(("detached from", workload)) if not pod.deleting]
+        return self._find(("detached from", workload))
 
     def record_of(self, workload: Workload) -> MoveRecord | None:
         """That of its running move, wherever the method keeps it."""
@@ -177,7 +184,7 @@ class View:
     def is_moving(self, workload: Workload) -> bool:
         return workload.moving or bool(self.detached_from(workload.key))
 
-    def peers_of(self, pod: Pod) -> list[Pod]:
+    def pods_beside(self, pod: Pod) -> list[Pod]:
         """The pods of its owner, itself included."""
         return [one for one in self._find(("pods of", pod.owner_uid)) if not one.deleting] or [pod]
 

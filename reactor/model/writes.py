@@ -70,15 +70,16 @@ class SetCost:
 
 
 @dataclass(frozen=True, slots=True)
-class SetAnchor:
+class SetDoNotDisrupt:
     target: Pod
     duration: str | None
 
 
 @dataclass(frozen=True, slots=True)
-class DropAsk:
+class DropTrigger:
     target: Pod
-    cause: Cause
+    cause: Cause | None
+    held_since: float | None  # what that annotation is to say afterwards
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,8 +124,8 @@ Write = (
     | EndMove
     | SetBounds
     | SetCost
-    | SetAnchor
-    | DropAsk
+    | SetDoNotDisrupt
+    | DropTrigger
     | Evict
     | MarkNode
     | DropRecord
@@ -146,8 +147,8 @@ def intent_of(write: Write) -> str:
             return STARTING
         case SetCost(was=str()):
             return STEERING
-        case SetAnchor(duration=None):
-            return "lift the anchor"
+        case SetDoNotDisrupt(duration=None):
+            return "remove do-not-disrupt"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
             return "lower the count"
     return type(write).__name__

@@ -1,9 +1,10 @@
-"""How long a workload waits after a move off a node has failed."""
+"""The wait after a move off a node has failed. It limits new pods, and never opens a hold."""
 
 from dataclasses import replace
 
 from reactor.leaving.signals import most_pressing
-from reactor.model.facts import Setback
+from reactor.model import delays
+from reactor.model.facts import Failure, Inbox, PendingBackoff
 from reactor.model.notices import POD_CAUSES, Cause, Signal
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
@@ -11,149 +12,174 @@ from reactor.model.records import Backoff, MoveRecord
 from reactor.model.room import room_in
 from reactor.model.text import timestamp
 from reactor.model.view import View
+from reactor.move import offers
 from reactor.move.snapshot import Snapshot
 
-FIRST_AFTER_OFFER = 3600.0
-LONGEST_AFTER_OFFER = 24 * 3600.0
-MOST_REVERTS = 3
-MOST_DOUBLINGS = 4
-_A_LAUNCH = 120.0  # a node that replaces the one taken has joined its pool by then
-_SOMEONES_WORD = (Reason.OVERRIDDEN, Reason.REVERTED)
+DELAYS = {
+    Reason.TIMED_OUT: delays.TIMED_OUT,
+    Reason.NOT_MOVED: delays.NOT_MOVED,
+    Reason.REVERTED: delays.REVERTED,
+    Reason.OVERRIDDEN: delays.OVERRIDDEN,
+    Reason.NO_ROOM: delays.CALLED_OFF,  # the drainer gave up while the spare had no node
+    Reason.OFFER_DECLINED: delays.OFFER,
+    Reason.OFFER_WITHDRAWN: delays.OFFER,
+}
+_DRAINERS_RETURN_WITHIN = 24 * 3600.0
+_LONE_FAILURE_LASTS = 3600.0
 
 
 def stored_on(node: Node, workload_uid: str) -> Backoff | None:
     return next((one for one in node.marks.backoffs if one.workload_uid == workload_uid), None)
 
 
-def unstored(snapshot: Snapshot) -> Setback | None:
+def unstored(snapshot: Snapshot) -> PendingBackoff | None:
     """The workload's latest back-off, for as long as its node has yet to take it."""
-    setback = snapshot.view.fact(Setback, snapshot.workload.key)
-    node = snapshot.nodes.get(setback.node) if setback else None
-    if setback is None or node is None or node.uid != setback.node_uid:
+    pending = snapshot.view.fact(PendingBackoff, snapshot.workload.key)
+    node = snapshot.nodes.get(pending.node) if pending else None
+    if pending is None or node is None or node.uid != pending.node_uid:
         return None
-    is_stored = stored_on(node, snapshot.workload.uid) == setback.backoff
-    return setback if not is_stored and matters(snapshot, setback) else None
+    is_stored = stored_on(node, snapshot.workload.uid) == pending.backoff
+    return pending if not is_stored and matters(snapshot, pending) else None
 
 
-def matters(snapshot: Snapshot, setback: Setback) -> bool:
+def matters(snapshot: Snapshot, pending: PendingBackoff) -> bool:
     """Whether the node would keep it: it drops those of workloads that have no reason to move."""
-    backoff, signals = setback.backoff, snapshot.signals_on(setback.node)
-    is_ours = snapshot.policy.enabled and backoff.workload_uid == snapshot.workload.uid
-    is_resident = any(pod.node == setback.node for pod in snapshot.pods)
-    if backoff.cause is Cause.BLOCKED or backoff.cause in POD_CAUSES:
-        return is_ours and is_resident and not is_forgotten(snapshot.view, backoff)
-    return is_ours and is_resident and any(one.cause is not Cause.BLOCKED for one in signals)
+    is_ours = snapshot.policy.enabled and pending.backoff.workload_uid == snapshot.workload.uid
+    is_resident = any(pod.node == pending.node for pod in snapshot.pods)
+    is_leaving = snapshot.is_leaving(pending.node)
+    return is_ours and is_resident and is_kept(snapshot.view, pending.backoff, is_leaving)
 
 
-def is_forgotten(view: View, backoff: Backoff) -> bool:
-    """For one that rests on no signal of the node's. An offer's is kept for the next to double."""
-    if backoff.cause in POD_CAUSES:
-        return view.passed(backoff.until or backoff.at + FIRST_AFTER_OFFER)
-    if has_shrunk(view, backoff) and view.passed(backoff.at + _A_LAUNCH):
+def is_kept(view: View, backoff: Backoff, node_is_leaving: bool) -> bool:
+    if backoff.cause.is_offer:
+        return not offers.is_forgotten(view, backoff)
+    if (
+        backoff.evicting
+        and backoff.until
+        and not view.passed(backoff.until + _DRAINERS_RETURN_WITHIN)
+    ):
         return True
-    return view.passed((backoff.until or backoff.at) + LONGEST_AFTER_OFFER)
+    if backoff.cause in POD_CAUSES:
+        return not view.passed(backoff.until or backoff.at + _LONE_FAILURE_LASTS)
+    return node_is_leaving
 
 
 def backoff_on(snapshot: Snapshot, node: Node) -> Backoff | None:
-    setback = unstored(snapshot)
-    if setback and setback.node == node.name:
-        return setback.backoff
-    return stored_on(node, snapshot.workload.uid)
+    pending, uid = unstored(snapshot), snapshot.workload.uid
+    if pending and pending.node == node.name:
+        return pending.backoff
+    inbox = snapshot.view.fact(Inbox, node.key) if snapshot.signals.get(node.name) else None
+    posted = (one for one in inbox.backoffs if one.workload_uid == uid) if inbox else iter(())
+    return next(posted, None) or stored_on(node, uid)
 
 
-def back_off(snapshot: Snapshot, node: Node, record: MoveRecord, reason: Reason) -> Setback | None:
-    """The back-off that this failure calls for, or None if it has one already."""
-    last, now = backoff_on(snapshot, node), snapshot.view.now
-    if last and last.move_started == record.started:
-        return None
-    signal = most_pressing(snapshot.signals_on(node.name))
-    cause = min(record.cause, signal.cause if signal else record.cause, key=lambda one: one.rank)
-    same_kind = last and (last.cause is Cause.BLOCKED) == (cause is Cause.BLOCKED)
-    count = last.count + 1 if last and same_kind else 1
-    wait = _wait(snapshot, replace(record, cause=cause), reason, count)
-    homeless = [pod for pod in snapshot.pods if pod.unschedulable]
+def pending_for(
+    snapshot: Snapshot,
+    node: Node,
+    signal: Signal,
+    reason: Reason,
+    at: float,
+    until: float | None,
+    **more: object,
+) -> PendingBackoff:
     backoff = Backoff(
         workload_uid=snapshot.workload.uid,
         reason=reason,
-        cause=cause,
-        had_deadline=record.deadline is not None,
-        move_started=record.started,
+        cause=signal.cause,
+        had_deadline=signal.deadline is not None,
+        evicting=signal.evicting,
+        move_started=signal.time,
+        count=1,
+        at=at,
+        until=until,
+    )
+    backoff = replace(backoff, **more)  # type: ignore[arg-type]
+    return PendingBackoff(
+        key=snapshot.workload.key, node=node.name, node_uid=node.uid, backoff=backoff
+    )
+
+
+def back_off(
+    snapshot: Snapshot, record: MoveRecord, reason: Reason, pod: Pod
+) -> PendingBackoff | None:
+    """What this outcome calls for on the node of that pod, or None if it has that already."""
+    node, now = snapshot.nodes[pod.node], snapshot.view.now
+    last = backoff_on(snapshot, node)
+    if last and last.move_started == record.started:
+        return None
+    own = Signal(record.cause, "", now)
+    was_taken = reason is Reason.MOVED  # an offer, which may still have saved nothing
+    cause = (most_pressing([own, *snapshot.signals_on(node.name)]) or own).cause
+    cause = record.cause if was_taken else cause
+    evicting = snapshot.refused_at(pod) is not None and cause not in POD_CAUSES and not cause.paced
+    is_repeat = last and not last.message and last.cause.is_offer == cause.is_offer
+    count = last.count + 1 if last and is_repeat and last.evicting >= evicting else 1
+    count = record.offers_failed + 1 if was_taken else count
+    delay = delays.OFFER if cause.is_offer else DELAYS.get(reason, delays.TIMED_OUT)
+    wait = delays.wait(
+        delay, count, snapshot.settings.backoff, record.deadline and record.deadline - now
+    )
+    is_homeless = reason is Reason.TIMED_OUT and any(one.unschedulable for one in snapshot.pods)
+    return pending_for(
+        snapshot,
+        node,
+        Signal(cause, "", record.started, record.deadline, evicting=evicting),
+        reason,
+        now,
+        None if wait is None else now + wait,
         count=count,
-        at=now,
-        until=None if wait is None else now + wait,
-        for_room=reason is Reason.TIMED_OUT and bool(homeless) and not _has_room(snapshot, node),
+        for_room=(is_homeless or reason is Reason.NO_ROOM) and not has_room(snapshot, pod),
         after_spare=record.ready_at is not None and reason in (Reason.TIMED_OUT, Reason.NOT_MOVED),
+        **({"pool": record.pool, "pool_size": record.pool_size} if was_taken else {}),
     )
-    return Setback(key=snapshot.workload.key, node=node.name, node_uid=node.uid, backoff=backoff)
 
 
-def _wait(snapshot: Snapshot, record: MoveRecord, reason: Reason, count: int) -> float | None:
-    usual = snapshot.settings.backoff
-    if record.cause is Cause.BLOCKED:
-        return _after_offer(count)
-    if reason is Reason.OVERRIDDEN or (reason is Reason.REVERTED and count >= MOST_REVERTS):
-        return None
-    # One sync, or one controller's late cache, may have been chance.
-    if reason is Reason.REVERTED:
-        time_left = usual if record.deadline is None else record.deadline - snapshot.view.now
-        return min(usual, max(time_left, 1.0)) / 10 * count
-    if reason is Reason.NOT_MOVED and count == 1:
-        return min(usual, 100.0) / 100
-    return usual * 2.0 ** min(count - 1 - (reason is Reason.NOT_MOVED), MOST_DOUBLINGS)
-
-
-def _after_offer(count: int) -> float:
-    return min(FIRST_AFTER_OFFER * 2.0 ** min(count - 1, 10), LONGEST_AFTER_OFFER)
-
-
-def until_the_pool_shrinks(
-    snapshot: Snapshot, record: MoveRecord, successors: list[Pod]
-) -> Setback | None:
-    """A taken offer may still have saved nothing. Its node goes, so the new one keeps this."""
-    node = next((snapshot.nodes[pod.node] for pod in successors if snapshot.serving(pod)), None)
-    last = backoff_on(snapshot, node) if node else None
-    if node is None or not record.pool or (last and last.move_started == record.started):
-        return None
-    count, now = record.offers_failed + 1, snapshot.view.now
-    backoff = Backoff(
-        workload_uid=snapshot.workload.uid,
-        reason=Reason.MOVED,
-        cause=Cause.BLOCKED,
-        had_deadline=False,
-        move_started=record.started,
-        count=count,
-        at=now,
-        until=now + _after_offer(count),
-        pool=record.pool,
-        pool_size=record.pool_size,
+def after_failed_write(
+    snapshot: Snapshot, node: Node, signal: Signal, failure: Failure
+) -> PendingBackoff:
+    """Stored like any other, so that every process can say why no move starts."""
+    note, now = failure.note, snapshot.view.now
+    return pending_for(
+        snapshot, node, signal, note.reason, now, failure.until, message=note.message
     )
-    return Setback(key=snapshot.workload.key, node=node.name, node_uid=node.uid, backoff=backoff)
 
 
-def has_shrunk(view: View, backoff: Backoff) -> bool:
-    return bool(backoff.pool) and view.pool_size(backoff.pool) < backoff.pool_size
-
-
-def holds_back(snapshot: Snapshot, backoff: Backoff | None, signal: Signal, pod: Pod) -> bool:
+def holds_back(snapshot: Snapshot, backoff: Backoff, signal: Signal, pod: Pod) -> bool:
     """A back-off never holds back a signal that is more pressing than the one that failed."""
-    if backoff is None or (backoff.until is not None and snapshot.view.passed(backoff.until)):
+    if backoff.until is not None and snapshot.view.passed(backoff.until):
         return False
+    if backoff.message:
+        return True  # no urgency makes a write succeed
     if signal.cause is Cause.REQUEST:
         return signal.time <= backoff.at  # a person who asks again is tried again
-    if backoff.cause is Cause.BLOCKED:
-        return signal.cause is Cause.BLOCKED and not has_shrunk(snapshot.view, backoff)
+    if backoff.cause.is_offer:
+        return signal.cause.is_offer and not offers.has_shrunk(snapshot.view, backoff)
     if backoff.reason is Reason.CALLED_OFF:  # the first release's way to withdraw a drain notice
         return signal.is_notice and signal.cause is Cause.DRAIN and signal.time <= backoff.at
-    if signal.deadline is not None and not backoff.had_deadline:
+    if signal.urgency > backoff.urgency:
         return False
-    if backoff.reason in _SOMEONES_WORD:
-        return signal.cause.paced or not backoff.cause.paced
-    if signal.cause.rank < backoff.cause.rank:
-        return False
-    return not (backoff.for_room and _has_room(snapshot, snapshot.nodes[pod.node]))
+    if backoff.reason in (Reason.OVERRIDDEN, Reason.REVERTED):
+        return True
+    is_new_cause = signal.cause.rank < backoff.cause.rank and not backoff.evicting
+    return not is_new_cause and not (backoff.for_room and has_room(snapshot, pod))
+
+
+def keeps_failing(snapshot: Snapshot, pod: Pod) -> Backoff | None:
+    """The back-off, if the moves for two drains in a row have failed and nothing has changed."""
+    last = backoff_on(snapshot, snapshot.nodes[pod.node]) if pod.node in snapshot.nodes else None
+    if (
+        last
+        and last.evicting
+        and last.count > 1
+        and last.reason in (Reason.TIMED_OUT, Reason.NO_ROOM)
+    ):
+        return None if last.for_room and has_room(snapshot, pod) else last
+    return None
 
 
 def describe(backoff: Backoff, node: str) -> Note:
+    if backoff.message:
+        return Note(backoff.reason, backoff.message)
     until = f"until {timestamp(backoff.until)}" if backoff.until else "for this notice"
     after = "an offer that has not shrunk the pool" if backoff.pool else backoff.reason
     return Note(Reason.BACKING_OFF, f"No new move off node {node} {until}, after {after}")
@@ -166,7 +192,6 @@ def calls_for_eviction(backoff: Backoff | None, signal: Signal) -> bool:
     return backoff.reason is Reason.TIMED_OUT or backoff.count > 1 or signal.deadline is not None
 
 
-def _has_room(snapshot: Snapshot, node: Node) -> bool:
-    placed = [pod for pod in snapshot.pods if pod.node]
-    old = [pod for pod in placed if pod.node == node.name][:1]
-    return room_in(snapshot.view).first_misfit(old, lambda _: placed) is None
+def has_room(snapshot: Snapshot, pod: Pod) -> bool:
+    placed = [one for one in snapshot.pods if one.node]
+    return room_in(snapshot.view).first_misfit([pod], lambda _: placed) is None

@@ -1,22 +1,9 @@
-"""Every transition of a move.
+"""The next step of a workload's move. `model/transitions.py` lists the phases and their order.
 
 `decide` reads a view and returns at most one write. The caller carries it out, guarded by the
 object's resourceVersion, and asks again. No phase is stored: it follows from the record and the
 pods, so a crash between any two writes, a lost reply and a stale cache all lead to the same step.
-
-    Resting      -> Queued, on a signal with no refusal or back-off
-    Queued       -> Starting, on a grant.  Resting, if the signal goes
-    Starting     -> Overlapping, on an available spare
-    Overlapping  -> HandingOver, when the timer ends or the offer is taken
-                    Starting, with the timer reset, if the spare fails
-    HandingOver  -> Verifying, when the method has finished
-    Verifying    -> Resting: Moved if the old pod has gone, otherwise with a back-off
-    Undoing      from any phase, on a timeout, a call-off, a declined offer or a release
-                 -> Resting; or Stuck, if undoing would remove a needed pod
-    Stuck        -> HandingOver or Undoing, once that is safe
-
-Another writer's different count ends any phase; an equal one does not. What a phase writes is up to
-the method, and whether a pod may be made now is up to the fleet.
+What a phase writes is up to the method, and whether a pod may be made now is up to the fleet.
 """
 
 from collections import Counter
@@ -24,21 +11,24 @@ from dataclasses import replace
 
 from reactor.model.decision import Decision
 from reactor.model.durations import format_duration
-from reactor.model.facts import Memory, Phase
+from reactor.model.facts import Memory
 from reactor.model.failures import failure_of, is_failing, pausing, unless_pausing
 from reactor.model.objects import Key, Workload
 from reactor.model.reasons import UNPROTECTED, Note, Reason
 from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
+from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
-from reactor.move import backoff, calls, loops, offer, requests, steps, stranded
-from reactor.move.holds import anchor
+from reactor.move import backoff, candidates, loops, offers, requests, steps, stranded
+from reactor.move.candidates import Candidate
+from reactor.move.findings import findings_of
+from reactor.move.holds import do_not_disrupt
 from reactor.move.methods import method_for
-from reactor.move.methods.detach import put_back, put_back_unrecorded
+from reactor.move.methods.detach import put_back
 from reactor.move.methods.method import Method, Step, evict, handing_over
 from reactor.move.progress import Move
-from reactor.move.refusals import cannot_watch, findings_of
+from reactor.move.refusals import cannot_watch
 from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.move.upkeep import leftover_marks, upkeep, without_bounds, without_ownership
 
@@ -56,8 +46,10 @@ def decide(view: View, key: Key) -> Decision:
     snapshot = take_snapshot(view, workload)
     record = _record_of(snapshot)
     decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
-    setback = decision.setback or backoff.unstored(snapshot)
-    return replace(decision, setback=setback, memory=decision.memory or loops.recall(snapshot))
+    pending = decision.pending_backoff or backoff.unstored(snapshot)
+    return replace(
+        decision, pending_backoff=pending, memory=decision.memory or loops.recall(snapshot)
+    )
 
 
 def _not_served(view: View, workload: Workload | None) -> Decision:
@@ -90,10 +82,10 @@ def _stray_pod(view: View, key: Key, workload: Workload | None) -> Decision | No
             not is_at_home or (workload and workload.moving)
         ):
             note = Note(Reason.CLEANED_UP, f"Put pod {pod.name} back into its ReplicaSet")
-            return Decision(status=note, write=put_back(pod, pod.record), news=(note,))
+            return Decision(status=note, write=put_back(view, pod), news=(note,))
         if isinstance(pod.record, Damaged):
             message = f"The record on pod {pod.name} cannot be used: {pod.record.why}"
-            note, write = Note(Reason.RECORD_DAMAGED, message), put_back_unrecorded(view, pod)
+            note, write = Note(Reason.RECORD_DAMAGED, message), put_back(view, pod)
             if write is None:
                 return Decision(status=note, findings=(note,))
             return Decision(status=note, write=write, news=(note,))
@@ -118,36 +110,45 @@ def _gone(view: View, key: Key) -> Decision:
 def _at_rest(snapshot: Snapshot) -> Decision:
     if record := snapshot.memory.running:
         return _record_was_wiped(snapshot, record)
-    if bounds := calls.raised_bounds(snapshot):
+    if bounds := candidates.raised_bounds(snapshot):
         return _adopt(snapshot, bounds)
     findings = findings_of(snapshot)
     per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
     has_surplus = any(count > snapshot.workload.replicas for count in per_owner)
-    if has_surplus and (snapshot.policy.enabled or any(leftover_marks(snapshot))):
+    if has_surplus and (snapshot.policy.enabled or any(leftover_marks(snapshot, findings))):
         # Until the pod has gone, its deletion cost must stay and its node is no reason to move.
         return Decision(status=Note(Reason.SETTLING, "A pod is being removed"), findings=findings)
 
-    call = calls.most_urgent_call(snapshot)
-    decision = _queued(snapshot, call) if isinstance(call, calls.Call) else call
+    candidate = candidates.most_urgent(snapshot)
+    decision = _queued(snapshot, candidate) if isinstance(candidate, Candidate) else candidate
     findings += decision.findings
     is_imminent = decision.write is not None or requests.is_brief(decision.status)
     is_pressing = decision.signal is not None and not decision.signal.cause.paced
-    is_hurried = is_imminent and (is_pressing or any(pod.anchor for pod in snapshot.pods))
+    is_hurried = is_imminent and (
+        is_pressing or any(pod.own_do_not_disrupt for pod in snapshot.pods)
+    )
     chore = None if is_imminent else without_bounds(snapshot.autoscalers)
     chore = chore or (None if is_hurried else upkeep(snapshot, findings))
     if chore and (chore.write or decision.signal is None):
-        return replace(chore, findings=findings, request=decision.request, setback=decision.setback)
+        return replace(
+            chore,
+            findings=findings,
+            request=decision.request,
+            pending_backoff=decision.pending_backoff,
+        )
     if decision.status.reason is Reason.PROTECTED:
         weakness = next((note for note in findings if note.reason in UNPROTECTED), None)
         decision = replace(decision, status=weakness or decision.status)
     return replace(decision, findings=findings)
 
 
-def _queued(snapshot: Snapshot, call: calls.Call) -> Decision:
-    for target in (snapshot.workload, *snapshot.scalers, call.pod):
+def _queued(snapshot: Snapshot, candidate: Candidate) -> Decision:
+    for target in (snapshot.workload, *snapshot.scalers, candidate.pod):
         if failure := pausing(snapshot.view, target, STARTING):
-            return Decision(status=failure)
-    starting = _start(snapshot, call, snapshot.policy.method, snapshot.workload.replicas)
+            node, signal = snapshot.nodes[candidate.pod.node], candidate.signal
+            pending = backoff.after_failed_write(snapshot, node, signal, failure)
+            return Decision(status=failure.note, pending_backoff=pending)
+    starting = _start(snapshot, candidate, snapshot.policy.method, snapshot.workload.replicas)
     assert starting.record is not None
     request = requests.asking(
         snapshot, requests.request_for(snapshot, starting.record, Phase.QUEUED)
@@ -157,7 +158,7 @@ def _queued(snapshot: Snapshot, call: calls.Call) -> Decision:
         warnings = (grant.warning,) if grant.warning and starting.news else ()
         return replace(starting, request=request, news=starting.news + warnings)
     waiting = Decision(
-        status=grant.refusal, phase=Phase.QUEUED, signal=call.signal, request=request
+        status=grant.refusal, phase=Phase.QUEUED, signal=candidate.signal, request=request
     )
     if requests.is_brief(grant.refusal):
         message = f"{grant.refusal.message}. Then: {starting.status.message}"
@@ -165,10 +166,12 @@ def _queued(snapshot: Snapshot, call: calls.Call) -> Decision:
     return waiting
 
 
-def _start(snapshot: Snapshot, call: calls.Call, name: MethodName, baseline: int) -> Decision:
-    method, signal = method_for(name, snapshot.workload), call.signal
-    record = calls.record_for(snapshot, call, name, baseline)
-    message = f"{calls.headline(call.pod, signal.cause)} ({signal.cause}: {signal.source})"
+def _start(snapshot: Snapshot, candidate: Candidate, name: MethodName, baseline: int) -> Decision:
+    method, signal = method_for(name, snapshot.workload), candidate.signal
+    record = candidates.record_for(snapshot, candidate, name, baseline)
+    message = (
+        f"{candidates.headline(candidate.pod, signal.cause)} ({signal.cause}: {signal.source})"
+    )
     message += f"; {method.describe(record)}"
     note = Note(Reason.SURGE_STARTED, message, record.started - record.noticed)
     write = method.start(snapshot, record)
@@ -177,22 +180,24 @@ def _start(snapshot: Snapshot, call: calls.Call, name: MethodName, baseline: int
         and baseline == snapshot.workload.replicas
         and method.keeps_the_spare()
     ):
-        write = anchor.drop(snapshot, call.pod, record) or write  # before Karpenter sees a spare
+        write = (
+            do_not_disrupt.add(snapshot, candidate.pod, record) or write
+        )  # before Karpenter sees a spare
     decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)
     if not isinstance(write, StartMove):
         return decision
-    struck = loops.with_strike(snapshot, call.pod, signal)
-    return replace(decision, record=write.record, news=(note,), memory_after_write=struck)
+    memory = loops.with_attempt(snapshot, candidate.pod, signal.urgency)
+    return replace(decision, record=write.record, news=(note,), memory_after_write=memory)
 
 
 def _adopt(snapshot: Snapshot, bounds: BoundsRecord) -> Decision:
-    call = calls.call_to_adopt(snapshot, bounds.spares)
-    if call is None:
+    candidate = candidates.to_adopt(snapshot, bounds.spares)
+    if candidate is None:
         return Decision(status=Note(Reason.SETTLING, "Its pods have no node yet"))
-    decision = _start(snapshot, call, MethodName.SCALE, bounds.baseline)
+    decision = _start(snapshot, candidate, MethodName.SCALE, bounds.baseline)
     assert decision.record is not None
     request = requests.request_for(snapshot, decision.record, Phase.STARTING)
-    is_leaving = bool(snapshot.signals_on(call.pod.node))
+    is_leaving = bool(snapshot.signals_on(candidate.pod.node))
     return replace(decision, request=replace(request, node_is_leaving=is_leaving))
 
 
@@ -203,7 +208,7 @@ def _record_was_wiped(snapshot: Snapshot, record: MoveRecord) -> Decision:
         status=note,
         news=(replace(note, seconds=snapshot.view.now - record.started),),
         record=record,
-        setback=steps.setback_after(Move(snapshot, record), note),
+        pending_backoff=steps.backoff_after(Move(snapshot, record), note),
         memory=loops.after_move(snapshot, record, note.reason),
     )
 
@@ -223,7 +228,7 @@ def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
         return _ending(move, method, Phase.UNDOING, method.give_way(move, outcome), outcome)
     if method.has_finished(move):
         return _verifying(move, method)
-    if called_off := _why_called_off(move) or offer.why_it_ends(move):
+    if called_off := _why_called_off(move):
         return _undoing(move, method, called_off)
 
     phase, step = _onward(move, method)
@@ -254,6 +259,8 @@ def _why_called_off(move: Move) -> Note | None:
         return Note(Reason.CALLED_OFF, "The workload opted out")
     if move.pods.old and move.pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
+    if move.pods.node and move.pods.on_offer:
+        return offers.why_it_ends(move.view, move.record, move.pods.node, move.pods.new)
     return None
 
 
@@ -275,8 +282,10 @@ def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
         if not move.view.passed(timer_ends):
             message = f"Both pods run until {timestamp(timer_ends)}"
             return Phase.OVERLAPPING, Step(Note(Reason.TIMER_RUNNING, message))
-        if wish := pods.old_asks_to_stay():
-            return Phase.OVERLAPPING, Step(handing_over(f"{wish}, so it stays until its node goes"))
+        if protection := pods.protection_of_old():
+            return Phase.OVERLAPPING, Step(
+                handing_over(f"{protection}, so it stays until its node goes")
+            )
     return Phase.HANDING_OVER, method.hand_over(move)
 
 
@@ -284,7 +293,7 @@ def _verifying(move: Move, method: Method) -> Decision:
     pods, record = move.pods, move.stored
     outcome = Note(record.outcome or Reason.MOVED, record.outcome_message)
     if outcome.reason is Reason.MOVED and pods.old:
-        if len(pods.peers) > pods.keep and not move.view.passed(move.give_up_at):
+        if len(pods.counted) > pods.keep and not move.view.passed(move.give_up_at):
             step = Step(handing_over(f"Waiting for pod {pods.old.name} to go"))
             return steps.decision_for(move, method, Phase.VERIFYING, step)
         outcome = Note(Reason.NOT_MOVED, f"Pod {pods.old.name} is still on node {record.node}")
@@ -299,10 +308,10 @@ def _undoing(move: Move, method: Method, outcome: Note) -> Decision:
 
 
 def _ending(move: Move, method: Method, phase: Phase, step: Step, outcome: Note) -> Decision:
-    setback = steps.setback_after(move, outcome) or backoff.unstored(move.snapshot)
-    if steps.awaits_its_node(move, setback):
+    pending = steps.backoff_after(move, outcome) or backoff.unstored(move.snapshot)
+    if steps.awaits_its_node(move, pending):
         step = Step(outcome)
-    return replace(steps.decision_for(move, method, phase, step), setback=setback)
+    return replace(steps.decision_for(move, method, phase, step), pending_backoff=pending)
 
 
 def _record_of(snapshot: Snapshot) -> MoveRecord | Damaged | None:

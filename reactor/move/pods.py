@@ -8,8 +8,8 @@ from reactor.model.names import SET_REVISION_LABEL
 from reactor.model.notices import POD_CAUSES, WITHDRAWABLE, Cause, earliest
 from reactor.model.objects import Pod
 from reactor.model.records import MethodName, MoveRecord
+from reactor.move.protections import protection_of
 from reactor.move.snapshot import Snapshot
-from reactor.move.wishes import wish_to_stay
 
 
 class Pods:
@@ -18,7 +18,7 @@ class Pods:
         node = snapshot.nodes.get(record.node)
         self.node = node if node and node.uid == record.node_uid else None  # names are reused
         by_uid = {pod.uid: pod for pod in snapshot.pods}
-        self.olds = [by_uid[uid] for uid in (record.pod_uid, *record.fellows) if uid in by_uid]
+        self.olds = [by_uid[uid] for uid in (record.pod_uid, *record.moving_along) if uid in by_uid]
         self.old = next(iter(self.olds), None)
         self.signals = snapshot.signals_on(record.node) if self.node else []
 
@@ -26,61 +26,54 @@ class Pods:
         firm = [
             signal
             for signal in self.signals
-            if signal.cause is not Cause.BLOCKED
-            and not (signal.is_notice and signal.cause is Cause.DRAIN)
+            if not signal.cause.is_offer and not (signal.is_notice and signal.cause is Cause.DRAIN)
         ]
         shown = any(not signal.is_notice and not signal.cause.paced for signal in firm)
         can_lapse = (shown and record.cause is Cause.DRAIN) or record.source in WITHDRAWABLE
         self.rests_on_notice = record.from_notice and not can_lapse
-        asks = {one.cause for one in snapshot.asks_of(self.old)} if self.old else set()
-        self.is_asked_to_go = bool(asks)
-        # A move on request has to end on another node; one after an eviction need not.
-        is_said_to = self.rests_on_notice and record.cause not in POD_CAUSES
-        is_leaving = is_said_to or bool(firm) or Cause.REQUEST in asks
-        self.node_is_leaving = self.node is not None and is_leaving
-        self.on_offer = (
-            record.cause is Cause.BLOCKED
-            and self.old is not None
-            and self.node is not None
-            and not asks
-            and all(signal.cause is Cause.BLOCKED for signal in self.signals)
-        )
-
         same_revision = [pod for pod in snapshot.pods if pod.owner_uid == record.revision]
         judged_alone = bool(same_revision) and record.method is MethodName.SCALE
-        self.peers = same_revision if judged_alone else list(snapshot.pods)
+        self.counted = same_revision if judged_alone else list(snapshot.pods)
         self.keep = (
             record.keep if judged_alone else min(record.baseline, snapshot.workload.replicas)
         )
         self.new = [
-            pod for pod in self.peers if pod not in self.olds and pod.uid not in record.siblings
+            pod for pod in self.counted if pod not in self.olds and pod.uid not in record.bystanders
         ]
+        triggers = {one.cause for one in snapshot.triggers_of(self.old)} if self.old else set()
+        self.is_triggered = bool(triggers)
+        # A move on request has to end on another node; one after an eviction need not.
+        is_said_to = self.rests_on_notice and record.cause not in POD_CAUSES
+        is_leaving = is_said_to or bool(firm) or Cause.REQUEST in triggers or self._goes_on()
+        self.node_is_leaving = self.node is not None and is_leaving
+        is_only_offered = not triggers and all(one.cause.is_offer for one in self.signals)
+        self.on_offer = record.cause.is_offer and bool(self.old and self.node) and is_only_offered
         self.stranded = [pod for pod in self.new if self._is_on_leaving_node(pod)]
-        usable = (pod for pod in self.new if self.available(pod) and not self.is_outdated(pod))
+        usable = (pod for pod in self.new if self.can_take_over(pod) and not self.is_outdated(pod))
         self.spares = [pod for pod in usable if pod not in self.stranded]
         self.has_all_spares = len(self.spares) >= record.spares
 
     @property
     def may_stay(self) -> bool:
         """A node that has gone does not stay, even if another has taken its name."""
-        return self.node is not None and not self.node_is_leaving and not self.is_asked_to_go
+        return self.node is not None and not self.node_is_leaving and not self.is_triggered
 
     @property
     def old_is_lost(self) -> bool:
         return self.old is None or self.node is None or not self.node.ready
 
-    def serving(self, pod: Pod) -> bool:
-        return self._snapshot.serving(pod) and not (
+    def serves(self, pod: Pod) -> bool:
+        return self._snapshot.serves(pod) and not (
             self.node is None and pod.node == self._record.node and pod in self.olds
         )
 
-    def available(self, pod: Pod) -> bool:
-        return self.serving(pod) and self._snapshot.available(pod)
+    def can_take_over(self, pod: Pod) -> bool:
+        return self.serves(pod) and self._snapshot.can_take_over(pod)
 
-    def old_asks_to_stay(self) -> str:
+    def protection_of_old(self) -> str:
         if self.old is None or self.old_is_lost:
             return ""
-        return next(filter(None, (wish_to_stay(self._snapshot, pod) for pod in self.olds)), "")
+        return next(filter(None, (protection_of(self._snapshot, pod) for pod in self.olds)), "")
 
     def is_outdated(self, pod: Pod) -> bool:
         """Whether its controller is about to replace it, as a StatefulSet does in an update."""
@@ -88,11 +81,11 @@ class Pods:
         return wanted not in ("", "?", pod.labels.get(SET_REVISION_LABEL))
 
     def survivors(self, *leavers: Pod) -> tuple[Pod, ...]:
-        return tuple(pod for pod in self.peers if pod not in leavers and self.available(pod))
+        return tuple(pod for pod in self.counted if pod not in leavers and self.can_take_over(pod))
 
     def nodes_reached_by(self, successors: Sequence[Pod]) -> tuple[str, ...]:
         """Where the workload now serves. A rollout may have a further pod that never will."""
-        arrived = [pod for pod in successors if self.serving(pod)] or successors
+        arrived = [pod for pod in successors if self.serves(pod)] or successors
         return tuple(sorted({pod.node for pod in arrived if pod.node}))
 
     def can_do_without(self, *leavers: Pod) -> bool:
@@ -100,7 +93,7 @@ class Pods:
 
     def least_needed(self, keep_old: bool, among: Sequence[Pod] = ()) -> list[Pod]:
         """The pods that their controller should remove to get back to its count."""
-        among = among or self.peers
+        among = among or self.counted
         olds_go = not keep_old and self.can_do_without(*self.olds)
 
         def worth(pod: Pod) -> tuple[bool, bool, int, float]:
@@ -110,8 +103,8 @@ class Pods:
                 place = 1 if pod in self.stranded else 2 if pod in self.new else 4
             is_kept = not (olds_go and pod in self.olds)
             return (
-                self.available(pod) and is_kept,
-                self.serving(pod) and is_kept,
+                self.can_take_over(pod) and is_kept,
+                self.serves(pod) and is_kept,
                 place,
                 -pod.created,
             )
@@ -128,8 +121,19 @@ class Pods:
             return words
         if self.stranded:
             return f"pod {self.stranded[0].name} is on the leaving node {self.stranded[0].node}"
-        waiting = next((pod for pod in self.peers if not self.available(pod)), None)
+        waiting = next((pod for pod in self.counted if not self.can_take_over(pod)), None)
         return f"pod {waiting.name} is not available" if waiting else "no new pod has been made"
+
+    def _goes_on(self) -> bool:
+        """Whether the move is to end on another node, although its signal may have gone."""
+        record, snapshot = self._record, self._snapshot
+        if self.old is None:  # a trigger goes with its pod, before a StatefulSet makes the next
+            is_overdue = snapshot.view.passed((record.ready_at or 0.0) + snapshot.policy.timeout)
+            return record.cause is Cause.REQUEST and not is_overdue
+        # A drainer that has given up will come back, so a spare that has a node is not wasted.
+        is_placed = any(pod.node not in ("", record.node) for pod in self.new)
+        was_drained = record.cause is not Cause.EVICTION or record.node in snapshot.reopened
+        return is_placed and was_drained and snapshot.refused_at(self.old) is not None
 
     def _deadline(self, pod: Pod) -> float:
         signal = most_pressing(self._snapshot.signals_on(pod.node), pod.grace)

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from reactor.leaving.signals import most_pressing
 from reactor.model.durations import format_duration
-from reactor.model.notices import DRILL, Cause, earliest
+from reactor.model.notices import DRILL, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
+from reactor.move import offers
 from reactor.move.holds import last_moment, webhook
 from reactor.move.pods import Pods
 from reactor.move.snapshot import Snapshot
 
 _SEEN_LATE = 1.5
-_LONGEST_SETTLING = 900.0  # an offer costs a second replica for as long as it is open
 
 
 class Move:
@@ -22,7 +22,7 @@ class Move:
         self.view, self.workload, self.policy = snapshot.view, snapshot.workload, snapshot.policy
         self.pods = Pods(snapshot, stored)
         # Each revision of a Rollout has traffic of its own, so another cannot stand in for it.
-        self._judged = self.pods.peers if self.workload.scales_mid_rollout else snapshot.pods
+        self._judged = self.pods.counted if self.workload.scales_mid_rollout else snapshot.pods
         record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not real.cause.paced:
@@ -35,18 +35,11 @@ class Move:
         record, timeout = self.record, self.policy.timeout
         if record.ready_at is None:
             return (record.spare_lost_at or record.started) + timeout
-        offer_hold = self.offer_hold if record.cause is Cause.BLOCKED else 0.0
+        offer_hold = offers.open_for(self.view, record, self.pods.node)
         overlap_ends = record.ready_at + max(self.policy.scale_down_after, offer_hold)
-        if record.deadline and self.pods.old_asks_to_stay():
+        if record.deadline and self.pods.protection_of_old():
             overlap_ends = max(overlap_ends, record.deadline)
         return overlap_ends + timeout
-
-    @property
-    def offer_hold(self) -> float:
-        """Karpenter counts on no room on the spare's node until `consolidateAfter` has passed."""
-        pool = self.view.pool_of(self.pods.node) if self.pods.node else None
-        settling = min(pool.consolidate_after, _LONGEST_SETTLING) if pool else 0.0
-        return self.view.settings.offer_hold + settling
 
     @property
     def timer_ends(self) -> float | None:
@@ -71,13 +64,13 @@ class Move:
             record = replace(record, outcome=None, outcome_message="")
         if record.ready_at is None and self.pods.has_all_spares:
             spare = max(spares, key=lambda pod: pod.ready_since or 0.0)
-            since = self.snapshot.available_at(spare) if spare.ready_since else None
+            since = self.snapshot.takes_over_at(spare) if spare.ready_since else None
             ready_at = max(record.started, min(now, since or now))
             return replace(record, ready_at=ready_at, spare_uid=spare.uid)
         return record
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
-        now, serving = self.view.now, list(filter(self.pods.serving, self._judged))
+        now, serving = self.view.now, list(filter(self.pods.serves, self._judged))
         if not serving:
             return replace(record, dark_since=record.dark_since or now)
         if record.dark_since is None:
@@ -104,7 +97,7 @@ class Move:
         if record.let_go or pods.old is None or pods.old_is_lost or pods.spares:
             return record
         is_held_by_reactor = (
-            snapshot.managed_budget or pods.old.anchor or webhook.is_in_force(snapshot)
+            snapshot.managed_budget or pods.old.own_do_not_disrupt or webhook.is_in_force(snapshot)
         )
         if not is_held_by_reactor or any(
             not one.managed_for and one.holds(pods.old) for one in snapshot.budgets_of(pods.old)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from reactor.model.facts import Grant, Phase, Request
+from reactor.model.facts import Grant, Request
 from reactor.model.notices import Cause
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
+from reactor.model.transitions import Phase
 from reactor.move.snapshot import Snapshot
 
 # A move with a deadline waits this long for fences. A spare on a bad node beats no spare.

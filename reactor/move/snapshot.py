@@ -1,10 +1,18 @@
 """Everything that a decision about one workload may depend on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reactor.leaving.departures import departure_of
-from reactor.model.facts import CLUSTER, Departure, Memory, Pause, Unwatched, kind_key
+from reactor.model.facts import (
+    CLUSTER,
+    Departure,
+    Memory,
+    Pause,
+    RefusedEviction,
+    Unwatched,
+    kind_key,
+)
 from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
@@ -18,7 +26,8 @@ from reactor.model.view import View
 # A Ready time later than this after a pod's start is a probe that failed once, not a start-up.
 _LONGEST_START = 3600.0
 _CLOCK_SKEW = 300.0
-_ASKED_BY = {Cause.EVICTION: "a refused eviction", Cause.REQUEST: "reactor move"}
+_TRIGGERED_BY = {Cause.EVICTION: "a refused eviction", Cause.REQUEST: "reactor move"}
+_LINGER = 60.0  # past the timeout, so that the drainer's next try passes and starts no new hold
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,19 +102,42 @@ class Snapshot:
         signals = self.signals.get(node, ())
         return [signal for signal in signals if signal.cause in self.policy.causes]
 
+    def is_leaving(self, node: str) -> bool:
+        return any(not signal.cause.is_offer for signal in self.signals_on(node))
+
+    def is_being_drained(self, pod: Pod) -> bool:
+        """Whether its eviction was refused on a node that something is removing."""
+        is_pressed = any(not signal.cause.paced for signal in self.signals.get(pod.node, ()))
+        return is_pressed and self.refused_at(pod) is not None
+
     def signals_for(self, pod: Pod) -> list[Signal]:
         """Those about its node, and those about this pod alone that have not timed out."""
-        timeout = self.policy.timeout
-        asks = (one for one in self.asks_of(pod) if not self.view.passed(one.time + timeout))
-        return [*self.signals_on(pod.node), *asks]
+        live = (one for one in self.triggers_of(pod) if not self.has_lapsed(one.cause, one.time))
+        signals = [*self.signals_on(pod.node), *live]
+        if any(one.cause is Cause.EVICTION for one in signals) and self.is_being_drained(pod):
+            return [one if one.cause.paced else replace(one, evicting=True) for one in signals]
+        return signals
 
-    def asks_of(self, pod: Pod) -> list[Signal]:
+    def has_lapsed(self, cause: Cause, time: float) -> bool:
+        linger = _LINGER if cause is Cause.EVICTION else 0.0
+        return self.view.passed(time + self.policy.timeout + linger)
+
+    def refused_at(self, pod: Pod) -> float | None:
+        """When the webhook refused its eviction, even if that drain has been given up since."""
+        unstored = self.view.fact(RefusedEviction, pod.key)
+        if unstored and unstored.pod_uid == pod.uid:
+            return unstored.at
+        return dict(pod.triggers).get(Cause.EVICTION)
+
+    def triggers_of(self, pod: Pod) -> list[Signal]:
         """An uncordon withdraws the evictions of the drain that it ends."""
         withdrawn = self.reopened.get(pod.node, 0.0)
+        times = {**dict(pod.triggers), Cause.EVICTION: self.refused_at(pod)}
         return [
-            Signal(cause, _ASKED_BY[cause], time, received_at=time)
-            for cause, time in pod.asks
-            if cause in self.policy.causes
+            Signal(cause, _TRIGGERED_BY[cause], time, received_at=time)
+            for cause, time in times.items()
+            if time is not None
+            and cause in self.policy.causes
             and pod.node in self.nodes
             and (time > withdrawn or cause is Cause.REQUEST)
             and self.view.passed(time - _CLOCK_SKEW)
@@ -123,19 +155,20 @@ class Snapshot:
         start_up, node = self.start_up_of(pod), self.nodes.get(pod.node)
         return None if start_up is None or node is None else node.spot_notice - start_up
 
-    def serving(self, pod: Pod) -> bool:
-        # A pod stays Ready in the API for a while after its node has died.
+    def serves(self, pod: Pod) -> bool:
+        """Whether it gets traffic. It stays Ready for a while after its node has died."""
         node = self.nodes.get(pod.node)
         return pod.ready and node is not None and node.ready
 
-    def available_at(self, pod: Pod) -> float | None:
+    def takes_over_at(self, pod: Pod) -> float | None:
         """The latest moment at which it can have become available: the API rounds times down."""
-        if pod.ready_since is None or not self.serving(pod):
+        if pod.ready_since is None or not self.serves(pod):
             return None
         return pod.ready_since + 1 + self.workload.min_ready
 
-    def available(self, pod: Pod) -> bool:
-        at = self.available_at(pod)
+    def can_take_over(self, pod: Pod) -> bool:
+        """Whether another pod may be stopped on the strength of this one."""
+        at = self.takes_over_at(pod)
         return at is not None and (not self.workload.min_ready or self.view.passed(at))
 
 
@@ -167,7 +200,7 @@ def take_snapshot(
         pods=pods,
         nodes=nodes,
         signals={name: departure.due for name, departure in departures.items() if departure},
-        reopened={name: one.reopened_at or 0.0 for name, one in departures.items() if one},
+        reopened={name: at for name, one in departures.items() if one and (at := one.reopened_at)},
         replica_sets=replica_sets,
         autoscalers=tuple(view.autoscalers_of(workload.key)),
         budgets=tuple({budget.key: budget for budget in budgets}.values()),

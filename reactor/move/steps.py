@@ -4,26 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reactor.model.decision import Decision
-from reactor.model.facts import Phase, Setback
+from reactor.model.facts import PendingBackoff, ReusedName
 from reactor.model.failures import failure_of, unless_pausing
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
+from reactor.model.transitions import Phase
 from reactor.model.writes import MARKING, AmendMove, DeleteBudget, Evict, Write
 from reactor.move import backoff, loops, requests
-from reactor.move.holds import anchor
+from reactor.move.holds import do_not_disrupt
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.method import Method, Step
 from reactor.move.progress import Move, downtime
-from reactor.move.stranded import signal_behind
+from reactor.move.refusals import shortage
+from reactor.move.stranded import signal_behind, urgency_of
 
 _TIME_TO_FIND_A_NODE = 45.0
-_FAILURES = (
-    Reason.TIMED_OUT,
-    Reason.NOT_MOVED,
-    Reason.OFFER_DECLINED,
-    Reason.OFFER_WITHDRAWN,
-    Reason.REVERTED,
-)
 
 
 def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decision:
@@ -45,6 +40,7 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
         record=record,
         timer_ends=move.timer_ends,
         request=request,
+        reused_names=() if method.keeps_the_spare() else tuple(_reused_names(move)),
         memory=replace(loops.recall(snapshot), running=move.stored),
     )
     match step.write:
@@ -63,30 +59,45 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
     return _while_waiting(move, method, paused) if is_idle else paused
 
 
+def _reused_names(move: Move) -> Iterator[ReusedName]:
+    for pod in move.pods.olds:
+        if move.snapshot.is_leaving(pod.node):
+            node_uid = move.snapshot.nodes[pod.node].uid
+            yield ReusedName(key=pod.key, pod_uid=pod.uid, node=pod.node, node_uid=node_uid)
+
+
 def _findings(move: Move, phase: Phase, step: Step) -> Iterator[Note]:
     if step.status.reason in (Reason.STUCK, Reason.LOOPING):
         yield step.status
     for pod in move.pods.new if phase is Phase.STARTING else ():
+        is_nowhere_else = pod.unschedulable or pod.node == move.record.node
+        if is_nowhere_else and move.pods.old and (note := shortage(move.snapshot, move.pods.old)):
+            yield note
         if not pod.node and move.view.passed(pod.created + _TIME_TO_FIND_A_NODE):
             message = f"Pod {pod.name} has no node: {pod.trouble or 'it has not been scheduled'}"
             yield Note(Reason.SPARE_UNSCHEDULABLE, message)
 
 
-def setback_after(move: Move, outcome: Note) -> Setback | None:
-    pods, count_is_back = move.pods, move.workload.replicas == move.record.baseline
-    if outcome.reason is Reason.MOVED:
-        return backoff.until_the_pool_shrinks(move.snapshot, move.record, pods.new)
-    failed = outcome.reason in _FAILURES or (outcome.reason is Reason.OVERRIDDEN and count_is_back)
-    if not failed or pods.node is None or pods.old is None or not move.policy.enabled:
+def backoff_after(move: Move, outcome: Note) -> PendingBackoff | None:
+    snapshot, pods, record, reason = move.snapshot, move.pods, move.record, outcome.reason
+    if reason is Reason.MOVED:  # an offer's node goes, so the new one keeps its back-off
+        successor = next(filter(snapshot.serves, pods.new), None) if record.pool else None
+        return backoff.back_off(snapshot, record, reason, successor) if successor else None
+    if pods.node is None or pods.old is None or not move.policy.enabled:
         return None
-    return backoff.back_off(move.snapshot, pods.node, move.record, outcome.reason)
+    if reason is Reason.CALLED_OFF and snapshot.refused_at(pods.old):
+        patience = min(_TIME_TO_FIND_A_NODE, move.policy.timeout / 4)
+        reason = Reason.NO_ROOM if move.view.passed(record.started + patience) else reason
+    count_stands = reason is Reason.OVERRIDDEN and move.workload.replicas != record.baseline
+    has_failed = reason in backoff.DELAYS and not count_stands
+    return backoff.back_off(snapshot, record, reason, pods.old) if has_failed else None
 
 
-def awaits_its_node(move: Move, setback: Setback | None) -> bool:
+def awaits_its_node(move: Move, pending: PendingBackoff | None) -> bool:
     """A back-off is stored before the record goes, so that no crash in between forgets it."""
-    if setback is None or not backoff.matters(move.snapshot, setback):
+    if pending is None or not backoff.matters(move.snapshot, pending):
         return False
-    return not _failures_of(move, move.snapshot.nodes[setback.node])
+    return not _failures_of(move, move.snapshot.nodes[pending.node])
 
 
 def _failures_of(move: Move, node: Node | None) -> tuple[Note, ...]:
@@ -131,8 +142,9 @@ def _evicting(move: Move, method: Method, pod: Pod, decision: Decision) -> Decis
     if amending := method.amend(move) and _amending(move, method, decision):
         return amending
     if decision.phase is Phase.STARTING:
-        struck = loops.with_strike(move.snapshot, pod, signal_behind(move, pod))
-        decision = replace(decision, memory_after_write=replace(struck, running=move.record))
+        urgency = max(signal_behind(move, pod).urgency, urgency_of(move, pod))
+        memory = loops.with_attempt(move.snapshot, pod, urgency)
+        decision = replace(decision, memory_after_write=replace(memory, running=move.record))
     return replace(decision, news=(decision.status,))
 
 
@@ -153,9 +165,9 @@ def _side_writes(move: Move, method: Method, phase: Phase) -> Iterator[Write | N
     if move.record.let_go and budget and olds:
         yield DeleteBudget(budget)
     if move.record.let_go or phase in (Phase.UNDOING, Phase.STUCK):
-        yield from map(anchor.lift, olds)
+        yield from map(do_not_disrupt.remove, olds)
     elif phase in (Phase.STARTING, Phase.OVERLAPPING) and method.keeps_the_spare():
-        yield from (anchor.drop(move.snapshot, old, move.record) for old in olds)
+        yield from (do_not_disrupt.add(move.snapshot, old, move.record) for old in olds)
     if phase not in (Phase.VERIFYING, Phase.UNDOING):
         yield method.maintain(move)
 

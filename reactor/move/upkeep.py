@@ -4,49 +4,62 @@ from collections.abc import Iterable, Iterator
 
 from reactor.model.decision import Decision
 from reactor.model.failures import unless_pausing
-from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler
-from reactor.model.reasons import Note, Reason
+from reactor.model.notices import Cause, earliest
+from reactor.model.objects import Autoscaler, FinishedPod, Pod
+from reactor.model.reasons import UNPROTECTED, Note, Reason
 from reactor.model.records import Damaged
-from reactor.model.writes import Disown, DropAsk, DropRecord, Write
+from reactor.model.writes import Disown, DropRecord, DropTrigger, Write
 from reactor.move import backoff
-from reactor.move.holds import anchor
+from reactor.move.holds import do_not_disrupt
 from reactor.move.holds.budget import keep_managed_budget
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.costs import restore_cost
+from reactor.move.methods.detach import put_back
 from reactor.move.snapshot import Snapshot
-
-_LINGER = 60.0  # past the timeout, so that the drainer's next try passes and starts no new hold
 
 
 def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
     """The next such write. One that keeps failing does not hold up the others."""
-    chores = (*map(_cleaning, leftover_marks(snapshot)), keep_managed_budget(snapshot, findings))
+    chores = (
+        *map(_cleaning, leftover_marks(snapshot, findings)),
+        keep_managed_budget(snapshot, findings),
+    )
     ready = (unless_pausing(snapshot.view, chore) for chore in chores if chore)
     return min(ready, key=lambda chore: chore.write is None, default=None)
 
 
-def leftover_marks(snapshot: Snapshot) -> Iterator[Write]:
+def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[Write]:
+    marked = snapshot.view.marks_under(snapshot.workload)
+    finished = [one for one in marked if isinstance(one, FinishedPod)]
+    pods = (*snapshot.pods, *finished)
     # `kubectl rollout undo` would copy a ReplicaSet's record back to its Deployment.
     yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
-    yield from (restore_cost(pod) for pod in snapshot.pods if pod.cost_was is not None)
-    yield from filter(None, map(anchor.lift, snapshot.pods))
-    yield from _spent_asks(snapshot)
+    yield from filter(None, (put_back(snapshot.view, pod) for pod in finished if pod.record))
+    yield from (restore_cost(pod) for pod in pods if pod.cost_was is not None)
+    yield from filter(None, map(do_not_disrupt.remove, pods))
+    for pod in pods:
+        yield from _spent_triggers(snapshot, pod, findings) if pod.marked else ()
     restored = (autoscaler for autoscaler in snapshot.autoscalers if autoscaler.record is None)
-    unmarked = (pod for pod in snapshot.pods if not pod.asks)
+    unmarked = (pod for pod in pods if not pod.triggers and not pod.held_since)
     yield from (Disown(item) for item in (snapshot.workload, *restored, *unmarked) if item.owned)
 
 
-def _spent_asks(snapshot: Snapshot) -> Iterator[DropAsk]:
-    for pod in snapshot.pods:
-        live = {one.cause for one in snapshot.asks_of(pod) if snapshot.policy.enabled}
-        node = snapshot.nodes.get(pod.node)
-        failed = backoff.stored_on(node, snapshot.workload.uid) if node and pod.asks else None
-        for cause, time in pod.asks:
-            ends = time + snapshot.policy.timeout + (_LINGER if cause is Cause.EVICTION else 0.0)
-            is_answered = cause is Cause.REQUEST and failed is not None and failed.at >= time
-            if cause not in live or is_answered or snapshot.view.passed(ends):
-                yield DropAsk(pod, cause)
+def _spent_triggers(
+    snapshot: Snapshot, pod: Pod, findings: tuple[Note, ...]
+) -> Iterator[DropTrigger]:
+    """A drain that was given up goes on counting for as long as what made it fail stands."""
+    node = snapshot.nodes.get(pod.node) if snapshot.policy.enabled else None
+    live = {one.cause for one in snapshot.signals_for(pod)} if node else set()
+    last = backoff.backoff_on(snapshot, node) if node else None
+    has_failed = last and last.evicting and last.reason is not Reason.LOOPING
+    is_blocked = node and (has_failed or any(note.reason in UNPROTECTED for note in findings))
+    for cause, time in pod.triggers:
+        is_answered = cause is Cause.REQUEST and last is not None and last.at >= time
+        if cause not in live or is_answered:
+            since = earliest(pod.held_since, time) if cause is Cause.EVICTION else pod.held_since
+            yield DropTrigger(pod, cause, since if is_blocked else None)
+    if pod.held_since and not is_blocked:
+        yield DropTrigger(pod, None, None)
 
 
 def without_bounds(autoscalers: Iterable[Autoscaler]) -> Decision | None:

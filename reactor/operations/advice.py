@@ -7,7 +7,8 @@ from reactor.model.names import PREFIX
 from reactor.model.objects import Workload
 from reactor.model.policy import MOST_REPLICAS, resolve
 from reactor.model.reasons import UNPROTECTED, Note, Reason
-from reactor.move.refusals import findings_of
+from reactor.model.view import View
+from reactor.move.findings import findings_of
 from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.operations.look import Look
 
@@ -38,7 +39,9 @@ class Advice:
 
 
 def advise(look: Look, workload: Workload) -> Advice:
-    snapshot = take_snapshot(look.view, workload)
+    # The service is to act on the labels, so what it would make does not have to exist yet.
+    settings = replace(look.view.settings, only_looking=False)
+    snapshot = take_snapshot(View(look.caches.store, settings, look.view.now), workload)
     labels = {} if snapshot.policy.enabled else {f"{PREFIX}enabled": "true"}
     if workload.replicas > snapshot.policy.up_to_replicas:
         labels[f"{PREFIX}up-to-replicas"] = str(min(workload.replicas, MOST_REPLICAS))

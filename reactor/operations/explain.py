@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from reactor.decode import Decoder, UnreadableError
 from reactor.decode.times import first_time
+from reactor.fleet.assessments import judge
 from reactor.fleet.obstacles import Obstacle, obstacles_on, pool_obstacles
-from reactor.fleet.offers import judge
 from reactor.kinds.registry import EVENT
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client

@@ -10,14 +10,14 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.events import own_events
-from reactor.kube.writes import ask_to_move
+from reactor.kube.writes import set_trigger
 from reactor.model import names
 from reactor.model.errors import ReactorError
-from reactor.model.notices import Cause
+from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Pod
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
-from reactor.move.refusals import refusals
 from reactor.move.snapshot import Snapshot, take_snapshot
+from reactor.move.verdict import verdict_on
 from reactor.operations.advice import advise
 from reactor.operations.history import account_in
 from reactor.operations.look import Look, describe_key
@@ -33,7 +33,7 @@ async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -
     pods = _pods_to_move(look, snapshot)
     seen = {event["metadata"]["uid"] for event in await _events_about(client, key)}
     for pod in pods:
-        await ask_to_move(client, pod, Cause.REQUEST, time.time())
+        await set_trigger(client, pod, Cause.REQUEST, time.time())
     show(f"Asked reactor at {client.host} to move {key}.")
     result = {**describe_key(key), "cluster": client.host}
     if not waits:
@@ -60,8 +60,9 @@ def _pods_to_move(look: Look, snapshot: Snapshot) -> list[Pod]:
         raise ReactorError(f"{Reason.NO_PODS}: {key} has no pod on a node")
     if look.view.is_moving(workload):
         raise ReactorError(f"{key} is being moved already; reactor explain shows how far that is")
-    obstacles = (snapshot.pause, *(note for pod in pods for note in refusals(snapshot, pod)))
-    if obstacle := next(filter(None, obstacles), None):
+    request = [Signal(Cause.REQUEST, "", look.view.now)]
+    obstacles = (note for pod in pods for note in verdict_on(snapshot, pod, request).obstacles)
+    if obstacle := next(obstacles, None):
         raise ReactorError(f"{obstacle.reason}: {obstacle}")
     if service["state"] in ("stopped", "dry"):
         raise ReactorError(service["message"])
@@ -107,7 +108,7 @@ async def _any_is_left(client: Client, pods: list[Pod]) -> bool:
 async def _withdraw(client: Client, pods: list[Pod]) -> None:
     """Or else a move could start long after the command has said that it failed."""
     for pod in pods:
-        patch = {"metadata": {"uid": pod.uid, "annotations": {names.ASKS[Cause.REQUEST]: None}}}
+        patch = {"metadata": {"uid": pod.uid, "annotations": {names.TRIGGERS[Cause.REQUEST]: None}}}
         with suppress(ApiError):
             await client.patch(client.path(POD, pod.key.namespace, pod.name), patch)
 

@@ -86,6 +86,27 @@ def test_survey_says_what_a_drain_does_and_its_labels_really_protect(world):
     assert named(own(world, "survey")["workloads"])["bare"]["drain"] == "move"
 
 
+def test_beside_a_service_with_no_webhook_survey_names_the_label_for_a_budget(world):
+    world.nodes()
+    world.deploy(budget=False, labels={"enabled": None})
+    world.start()
+
+    [row] = own(world, "survey")["workloads"]
+
+    assert row["labels"] == {"reactor/enabled": "true", "reactor/pdb": "true"}
+
+
+def test_a_stateful_set_that_is_slow_to_stop_is_moved_to_another_node(world, monkeypatch):
+    a, b = world.nodes()
+    story = world.deploy(on=a, kind="StatefulSet", budget=False)
+    monkeypatch.setattr(world.lab.kubelets, "shutdown", 2)
+    world.start()
+
+    assert f"Moved from node {a} to {b}" in own(world, "move", "statefulset/api")["message"]
+
+    world.expect_moved(story, to=b, new_pods=2)
+
+
 def test_a_cell_of_the_survey_is_never_a_formula(capsys):
     row = dict.fromkeys(tables._SURVEY_COLUMNS, "=cmd()") | {"marginSeconds": -5.0}
     tables.show({"workloads": [row]}, "csv")

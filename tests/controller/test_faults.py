@@ -323,3 +323,24 @@ def test_a_node_that_dies_before_the_spare_is_ready_is_a_miss_with_its_seconds(w
     assert story.had_gap
     assert 1.5 <= service.metric("reactor_downtime_seconds_total") <= story.downtime() + 1.5
     assert service.metric("reactor_missed_deadlines_total") == 1
+
+
+def test_events_are_not_spaced_out_while_a_write_is_in_flight(world, proxy):
+    a, _ = world.nodes()
+    world.deploy("hanging", on=a)
+    names = [f"w{number}" for number in range(6)]
+    for name in names:
+        world.deploy(name, on=a, budget=False, spec={"strategy": {"type": "Recreate"}}, startup=0)
+    world.start(server=proxy.url)
+    world.until(lambda: all(map(world.events, names)))
+    arrivals = []
+
+    def hang_or_count(request):
+        arrivals.extend([time.monotonic()] * (request.resource == "events"))
+        return request.is_write and "/hanging" in request.path  # no reply, ever
+
+    proxy.intercept = hang_or_count
+    world.cordon(a)
+
+    world.until(lambda: len(arrivals) >= len(names))
+    assert min(later - earlier for earlier, later in pairwise(arrivals)) < 0.9

@@ -17,6 +17,7 @@ from reactor.model.store import Store
 from reactor.model.view import View
 from tests.decode.test_decode import ENVELOPES, EPOCH, WHEN, decode, event
 from tests.fuzz import check_message
+from tests.simulation.simulation import at_rest
 
 SOON, LATER = "Sat, 14 Mar 2026 09:27:11 GMT", "Sat, 28 Mar 2026 09:00:00 GMT"
 SOON_AT, LATER_AT = EPOCH + 18, 1774688400
@@ -54,6 +55,12 @@ INTERRUPTIONS = {
         "meta": {"kind": "Node", "name": "n1"},
         "status": {"reason": "SpotInterrupted", "messages": ["Spot"]},
         "timestamp": WHEN,
+    },
+    "data prepper": {
+        "reason": "SpotInterrupted",
+        "regarding": json.dumps({"kind": "Node", "name": "n1"}),
+        "series": json.dumps({"lastObservedTime": WHEN}),
+        "metadata": json.dumps({"creationTimestamp": "2026-01-01T00:00:00Z"}),
     },
     "alloy json": FLAT,
     "alloy logfmt": {
@@ -151,6 +158,19 @@ def test_aws_health_can_postpone_and_cancel_one_maintenance_and_leave_another():
     assert signals(messages=[update("a", SOON), postponed]) == later
     both = [update("a", SOON), update("b", LATER)]
     assert signals(messages=[*both, update("a", SOON, "closed")]) == later
+    together = [update("a", LATER), update("b", LATER)]  # in one message, and with one start
+    assert signals(messages=[together, update("a", LATER, "closed")]) == later
+
+
+def test_a_condition_that_turns_into_a_preemption_dates_from_then():
+    sim, _ = at_rest()
+    for kind in ("Reboot", "Preempt"):
+        sim.now += 500
+        sim.put(sim.truth.node("b"), conditions=(("VMEventScheduled", f"{kind} Started."),))
+        sim.settle()
+
+    [signal] = work_out_departure(sim.engine.view(sim.now), "b").signals
+    assert (signal.time, signal.deadline) == (sim.now, sim.now + 120)
 
 
 def test_json_behind_a_schema_id_is_read_and_avro_is_still_refused():

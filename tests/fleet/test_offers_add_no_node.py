@@ -7,6 +7,7 @@ from reactor.lab import manifests
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, NodePool, Taint
 from reactor.model.reasons import Reason
+from tests.move.test_protected import apart
 from tests.simulation.simulation import Simulation
 
 
@@ -31,15 +32,19 @@ def test_no_offer_is_made_unless_every_pod_fits_on_a_node_that_stays(world, why)
 
 def test_an_offer_is_withdrawn_by_all_its_workloads_when_one_spare_is_unschedulable(world):
     a, b = world.nodes()
-    port = manifests.pod_template("api")["spec"]
-    port["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
-    world.create("Pod", "squatter", spec=port | {"nodeName": b})
-    stories = [world.deploy(on=a, pod=port), world.deploy("web", on=a)]
+    squatter = manifests.pod_template("squatter")
+    world.create(
+        "Pod", "squatter", metadata=squatter["metadata"], spec=squatter["spec"] | {"nodeName": b}
+    )
+    shy = apart("squatter")  # a namespace selector is left to the scheduler
+    [[term]] = shy["affinity"]["podAntiAffinity"].values()
+    term["namespaceSelector"] = {}
+    stories = [world.deploy(on=a, pod=shy), world.deploy("web", on=a)]
     world.start()
 
     world.tell(a, "DisruptionBlocked", BLOCKED)
 
-    assert "free ports" in world.event("OfferWithdrawn")["message"]
+    assert "anti-affinity" in world.event("OfferWithdrawn")["message"]
     world.event("OfferWithdrawn", "web")
     for story in stories:
         world.expect_stayed(story)

@@ -83,6 +83,30 @@ def test_the_old_pod_is_put_back_exactly_as_it_was(world, detached, way_out):
     assert identity(world.get("Pod", old["metadata"]["name"])) == identity(old)
 
 
+def test_a_detached_pod_that_fails_while_reactor_is_down_goes_back_with_no_mark(world, detached):
+    _, b, story, service, old = detached
+    service.kill()
+    status = f"{path_of('Pod', world.namespace, old['metadata']['name'])}/status"
+    failed = {"status": {"phase": "Failed", "conditions": None}}
+    world.api.call("PATCH", status, failed, "application/merge-patch+json")
+
+    service.start()
+
+    world.ready_on(b, story)
+    world.expect_clean()
+    assert identity(world.get("Pod", old["metadata"]["name"])) == identity(old)
+
+
+def test_status_lists_no_surge_while_the_old_pod_stops(world, detached, monkeypatch):
+    _, b, story, *_ = detached
+    monkeypatch.setattr(world.lab.kubelets, "shutdown", 60)
+    world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/scale-down-after": "0"}}})
+    world.ready_on(b, story)
+    world.event("Moved")
+
+    assert (world.cli_json("status")["surges"], len(story.pods)) == ([], 2)
+
+
 @pytest.mark.parametrize("change", ["zero", "delete", "orphan", "damage"])
 def test_a_detached_pod_is_never_lost(world, detached, change):
     *_, story, service, old = detached

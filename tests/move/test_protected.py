@@ -91,14 +91,18 @@ def test_a_retry_by_name_against_the_new_ordinal_is_told_that_the_pod_has_gone(w
     world.expect_moved(story, to=b, new_pods=2)
 
 
-def test_a_stateful_set_with_a_place_for_one_new_pod_is_told_so_and_drained_as_ever(world):
+def test_a_stateful_set_with_a_place_for_one_new_pod_is_told_so_and_held_until_the_timeout(world):
     a = world.node("a")
     story = world.deploy(kind="StatefulSet", budget=False, pod=apart("api"))
     b = world.node("b")
     world.start_with_webhook()
     assert "only one would fit" in findings(world)["api"]["NoRoom"]
+    drain = world.drain(a)
+    world.until(lambda: "NoRoom" in drain.output())
 
-    assert world.drain(a).wait(60) == 0
+    world.time_out("StatefulSet")
+
+    assert drain.wait(60) == 0
 
     world.until(lambda: story.nodes() == [b])
     assert story.counts == [1]
@@ -223,6 +227,49 @@ def test_check_warns_of_what_makes_ready_mean_too_little_and_of_what_one_node_on
     }
     [huddled] = world.cli_json("check", "-n", world.namespace)["notOptedIn"]
     assert huddled["fix"].endswith("label deployment huddled reactor/up-to-replicas=2")
+
+
+def test_check_names_each_filter_of_the_scheduler_that_would_refuse_every_spare(world):
+    def beside(app, side="podAffinity"):
+        return {"affinity": {side: apart(app)["affinity"]["podAntiAffinity"]}}
+
+    a = world.node("a", labels={"zone": "x"})
+    port = manifests.pod_template("port")["spec"]
+    port["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+    zone = {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["x"]}]}
+    size, modes = {"storage": "1Gi"}, {"accessModes": ["ReadOnlyMany"]}
+    volume = modes | {"capacity": size, "hostPath": {"path": "/data"}}
+    volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [zone]}}
+    world.create("PersistentVolume", world.namespace, False, spec=volume)
+    claim = modes | {"resources": {"requests": size}, "volumeName": world.namespace}
+    world.create("PersistentVolumeClaim", "data", spec=claim)
+    cases = {
+        "fine": ({}, None),
+        "own-company": (beside("own-company"), "affinity to its own pods"),
+        "port": (port, "host port 80"),
+        "follower": (
+            beside("fine"),
+            "required pod affinity by kubernetes.io/hostname to pod fine-",
+        ),
+        "shy": (beside("squatter", "podAntiAffinity"), "anti-affinity by kubernetes.io/hostname"),
+        "shunned": ({}, "the anti-affinity of pod squatter"),
+        "zonal": (
+            {"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]},
+            "node affinity of volume",
+        ),
+        "picky": ({"nodeSelector": {"zone": "x"}}, "its node selector"),
+    }
+    for name, (pod, _) in cases.items():
+        world.api.create(world.manifest(name, pod=pod))
+        world.budget(name)
+    world.until(lambda: all(world.story(name).nodes() == [a] for name in cases))
+    squatter = port | beside("shunned", "podAntiAffinity") | {"nodeName": world.node("b")}
+    world.create("Pod", "squatter", metadata={"labels": {"app": "squatter"}}, spec=squatter)
+
+    found = {name: " ".join(notes.values()) for name, notes in findings(world).items()}
+
+    assert found.pop("fine") == ""
+    assert {name: text for name, text in found.items() if cases[name][1] not in text} == {}
 
 
 def test_requests_count_sidecars_init_containers_overhead_and_the_pods_own_resources():

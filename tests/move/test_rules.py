@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from reactor.fleet.pools import is_active
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Key, NodeClaim, Pod, PoolBudget, ReplicaSet
 from reactor.model.placement import Selector
+from reactor.model.pools import is_active
 from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import Store

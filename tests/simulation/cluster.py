@@ -40,6 +40,7 @@ class Cluster:
         self.preferred = set()  # the scheduler takes these nodes if it can
         self.heeds_costs = True
         self._placements = {}
+        self._retiring = {}  # the count of each ReplicaSet that a rollout is replacing
 
     @property
     def truth(self):
@@ -98,6 +99,14 @@ class Cluster:
         self.run_controllers()
         self.preferred, self.born[key] = preferred, 0
         return key
+
+    def deploy(self, key):
+        """A rolling update, which stops an old pod only once a new one is ready."""
+        workload = self.workload(key)
+        self._retiring[self.truth.replica_sets_of(workload)[-1].uid] = workload.replicas
+        name = f"{key.name}-r{next(self._numbers)}"
+        self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, name), owner=key, owner_uid=workload.uid)
+        self.run_controllers()
 
     def add_budget(self, name, labels, **amount):
         key = Key("PodDisruptionBudget", NAMESPACE, name)
@@ -189,15 +198,25 @@ class Cluster:
             self.put(pod, unschedulable=True)
 
     def _scale(self, workload):
-        owner = next(iter(self.truth.replica_sets_of(workload)), workload)
+        *retiring, newest = self.truth.replica_sets_of(workload) or [workload]
+        self._scale_owner(workload, newest, workload.replicas)
+        missing = workload.replicas - sum(
+            pod.owner_uid == newest.uid for pod in self.serving(workload.key)
+        )
+        for owner in retiring:
+            self._retiring[owner.uid] = count = max(0, min(self._retiring[owner.uid], missing))
+            self._scale_owner(workload, owner, count)
+            missing -= sum(pod.owner_uid == owner.uid for pod in self.serving(workload.key))
+
+    def _scale_owner(self, workload, owner, replicas):
         pods = [pod for pod in self.pods(workload.key) if pod.owner_uid == owner.uid]
         if workload.first_ordinal is None:
             pods.sort(key=self._worth)
-            surplus = pods[: max(0, len(pods) - workload.replicas)]
-            missing = range(workload.replicas - len(pods))
+            surplus = pods[: max(0, len(pods) - replicas)]
+            missing = range(replicas - len(pods))
             names = [f"{workload.name}-p{next(self._numbers)}" for _ in missing]
         else:
-            wanted = [f"{workload.name}-{ordinal}" for ordinal in range(workload.replicas)]
+            wanted = [f"{workload.name}-{ordinal}" for ordinal in range(replicas)]
             surplus = [pod for pod in pods if pod.name not in wanted]
             names = [name for name in wanted if name not in {pod.name for pod in pods}]
         for pod in surplus:

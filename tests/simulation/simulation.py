@@ -8,9 +8,10 @@ import math
 from collections import defaultdict
 
 from reactor.controller.engine import DERIVING, Engine
+from reactor.hold.rulings import Answer
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
-from reactor.model.facts import Departure, Fence, Grant, Memory, Phase, Prospect, Request, Setback
+from reactor.model.facts import Assessment, Departure, Fence, Grant, Memory, PendingBackoff, Request
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
@@ -18,8 +19,9 @@ from reactor.model.placement import FENCE
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import Store
-from reactor.move.rulings import Answer, rule_on
+from reactor.model.transitions import TRANSITIONS, Phase
 from tests.simulation.cluster import Cluster
+from tests.simulation.webhook import ask_the_webhook
 
 KINDS = (
     "Node",
@@ -33,7 +35,7 @@ KINDS = (
     "HorizontalPodAutoscaler",
 )
 FAILS, DENIES, STRIPS = "fails", "denies", "strips"
-_WORKED_OUT = (Departure, Request, Memory, Setback, Prospect, Grant, Fence)
+_WORKED_OUT = (Departure, Request, Memory, PendingBackoff, Assessment, Grant, Fence)
 
 
 class Simulation(Cluster):
@@ -42,6 +44,7 @@ class Simulation(Cluster):
         self.settings = settings or Settings()
         self.faults = {}  # what happens to writes, by their target's key
         self.writes, self.news, self.findings = [], [], set()
+        self.ledger = []  # the evictions that the webhook has allowed
         self.noticed = defaultdict(list)  # by the node's uid
         self.restart()
 
@@ -61,14 +64,13 @@ class Simulation(Cluster):
             self.noticed[found.uid].append(notice)
         return outcome
 
-    def evict_by_name(self, pod):
+    def evict_by_name(self, pod, standby=None):
         """A drainer's eviction, which the webhook sees first if there is one."""
-        self.sync()
+        if standby is None:
+            self.sync()
         if self.settings.has_webhook:
-            ruling = rule_on(self.engine.view(self.now), self.cache.get(pod.key), names_uid=True)
-            if ruling.is_signal:
-                self.put(pod, asks=((Cause.EVICTION, self.now),))
-            if ruling.answer is Answer.HOLD:
+            self.ruling = ask_the_webhook(self, standby or self, pod)
+            if self.ruling.answer is not Answer.ALLOW:
                 return False
         return self.evict(pod)
 
@@ -116,7 +118,16 @@ class Simulation(Cluster):
         return self.decisions[key].status
 
     def marks(self):
-        fields = ("owned", "record", "moving", "fenced", "cost", "anchor", "asks")
+        fields = (
+            "owned",
+            "record",
+            "moving",
+            "fenced",
+            "cost",
+            "own_do_not_disrupt",
+            "triggers",
+            "held_since",
+        )
         items = self.truth.all(Object)
         return [item for item in items if any(getattr(item, field, None) for field in fields)]
 
@@ -157,13 +168,15 @@ class Simulation(Cluster):
         return is_leaving and (is_asking or (record and not all(pod.node for pod in pods)))
 
     def _carry_out(self, step, decision):
+        before = self.decisions.get(step, decision).phase
+        assert decision.phase in (before, *TRANSITIONS[before]), f"{before} to {decision.phase}"
         self.decisions[step], write = decision, decision.write
         if write is None:
             self.news += decision.news
             self.findings.update(note.reason for note in decision.findings)
             return
         self._wake(step, math.inf, 0.0)
-        if not all([self._refresh(item) for item in (*decision.relies_on, write.target)]):  # noqa: C419
+        if not all([self.refresh(item) for item in (*decision.relies_on, write.target)]):  # noqa: C419
             return
         self.writes.append(write)
         fault = self.faults.get(write.target.key)
@@ -173,12 +186,12 @@ class Simulation(Cluster):
         else:
             self._apply(write, strip=fault == STRIPS)
             self.news += decision.news
-            self._refresh(write.target)
+            self.refresh(write.target)
             failure = self.engine.wrote(step, decision, self.now)
         if failure:
             self.findings.add(failure.note.reason)
 
-    def _refresh(self, item):
+    def refresh(self, item):
         current = self.store.get(item.key)
         if current is None or self.cache.get(item.key):
             self._learn(item.key, current)
@@ -211,8 +224,9 @@ class Simulation(Cluster):
                 self.put(target, record=write.record, **self._owner(write))
             case writes.EndMove(target=Pod()):
                 self.put(target, record=None, **self._owner(write))
-            case writes.DropAsk():
-                self.put(target, asks=())
+            case writes.DropTrigger():
+                kept = tuple(one for one in target.triggers if one[0] is not write.cause)
+                self.put(target, triggers=kept, held_since=write.held_since)
             case writes.StartMove(record=record) | writes.AmendMove(record=record):
                 if isinstance(write, writes.StartMove):
                     assert record.baseline == self.declared[target.key], "a wrong baseline"
@@ -230,8 +244,8 @@ class Simulation(Cluster):
                 others = tuple(taint for taint in target.taints if taint != FENCE)
                 fence = (FENCE,) * (write.fenced and not strip)
                 self.put(target, record=write.record, taints=others + fence)
-            case writes.SetAnchor():
-                self.put(target, anchor=write.duration or "")
+            case writes.SetDoNotDisrupt():
+                self.put(target, own_do_not_disrupt=write.duration or "")
             case writes.DeleteBudget():
                 self.delete(target)
             case writes.DropRecord():

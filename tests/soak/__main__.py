@@ -18,6 +18,7 @@ from tests.soak.faults import Faults
 from tests.soak.replicas import Replicas
 
 LANES = 4
+MAY_CAUSE_A_GAP = ("timed_out", "stop_time", "no_leader")  # all its workloads can be moved
 UPGRADE_AT, KILLS_UNTIL = 0.1, 0.5  # shares of the moves
 
 
@@ -65,16 +66,18 @@ def soak(world, chance, moves):
 
 
 def sort_gaps(churn):
-    """The webhook fails open by design, so a pod with no budget can be evicted during a fault."""
-    gaps = {"forced by a dying node": [], "while the webhook failed open": [], "unexplained": []}
-    forced, failed_open, unexplained = gaps.values()
+    """An eviction that the webhook let pass is explained only by a reason that reactor logged."""
+    gaps = {"forced by a dying node": [], "for a reason on the list": [], "unexplained": []}
+    forced, listed, unexplained = gaps.values()
+    entries = (entry for service in churn.world.services for entry in service.entries())
+    let_go = {entry["pod"] for entry in entries if entry.get("rule") in MAY_CAUSE_A_GAP}
     for name, story in churn.stories.items():
         for at in (at for at, ready in story.ready if not ready):
-            is_unheld = name not in churn.under_budget
+            evicted = (pod for began, pod in churn.let_through[name] if -1 < at - began < 5)
             if any(-1 < at - died < 30 for died in churn.forced[name]):
                 forced.append((name, at))
-            elif is_unheld and any(-1 < at - evicted < 5 for evicted in churn.let_through[name]):
-                failed_open.append((name, at))
+            elif any(f"Pod {churn.world.namespace}/{pod}" in let_go for pod in evicted):
+                listed.append((name, at))
             else:
                 unexplained.append((name, at))
     return gaps

@@ -50,7 +50,7 @@ class Churn:
         self.moves, self.nodes_left = Counter(), Counter()  # by workload
         self.happened, self.sent = Counter(), []
         self.forced = defaultdict(list)  # by workload, when its node was killed under it
-        self.let_through = defaultdict(list)  # by workload, when a drainer evicted its pod
+        self.let_through = defaultdict(list)  # by workload, when a drainer evicted which pod
         self.is_upgraded = self.is_over = False
         for name, story in self.stories.items():
             [self._resting_pod[name]] = story.pods
@@ -174,4 +174,4 @@ class Churn:
                     self.happened["eviction held by the webhook"] += 1
                 elif status == 201:
                     self.happened["eviction let through"] += 1
-                    self.let_through[name].append(began)
+                    self.let_through[name].append((began, pod["metadata"]["name"]))

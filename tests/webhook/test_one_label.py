@@ -208,41 +208,32 @@ def test_it_goes_on_holding_while_a_watch_is_broken_for_a_moment(world, proxy):
     assert world.evict(story.serving()[0], dryRun=["All"])[0] == 429
 
 
-def test_a_moment_of_denials_keeps_the_hold_and_a_lasting_denial_ends_it(world, proxy):
-    *_, brief = labelled(world)
-    lasting = world.deploy("lasting", budget=False)
+def test_a_pod_that_takes_no_note_of_a_refusal_is_held_and_moved_all_the_same(world, proxy):
+    *_, story = labelled(world)
+    [old] = story.serving()
     world.start_with_webhook(server=proxy.url)
-    denials = []
+    proxy.intercept = lambda one: b"eviction-refused" in (one.body or b"") and not one.refuse(403)
 
-    def deny(request):
-        is_denied = request.is_write and ("/pods/lasting" in request.path or not denials)
-        if is_denied:
-            denials.append(request.refuse(403))
-        return is_denied
+    assert world.evict(old)[0] == 429
 
-    proxy.intercept = deny
-    assert world.evict(brief.serving()[0])[0] == 429
     world.event("Moved")
-    assert not brief.had_gap
-
-    assert world.evict(lasting.serving()[0])[0] == 429
-    world.until(lambda: world.evict(lasting.serving()[0], dryRun=["All"])[0] == 201)
+    assert not story.had_gap
 
 
-def test_it_lets_go_with_stale_caches_and_when_nobody_has_led_for_too_long(world, proxy):
+@pytest.mark.parametrize("broken", ["replicasets", "leases"])
+def test_it_lets_go_when_nobody_has_watched_or_led_for_too_long(world, proxy, broken):
     *_, story = labelled(world)
     world.start_with_webhook("--watch-timeout=1s", server=proxy.url)
 
     def answers(status):
-        return lambda: world.evict(story.serving()[0], dryRun=["All"])[0] == status
-
-    for broken in ("replicasets", "leases"):
-        proxy.intercept = lambda request, broken=broken: (
-            request.resource == broken and not request.refuse(500)
+        return lambda: (
+            time.sleep(0.5) or world.evict(story.serving()[0], dryRun=["All"])[0] == status
         )
-        world.until(answers(201), f"it to let go without {broken}")
-        proxy.intercept = lambda request: False
-        world.until(answers(429), "it to hold again")
+
+    proxy.intercept = lambda request: request.resource == broken and not request.refuse(500)
+    world.until(answers(201), "it to let go")
+    proxy.intercept = lambda request: False
+    world.until(answers(429), "it to hold again")
 
 
 def test_a_webhook_that_is_not_reached_is_told_of_and_counts_as_no_hold(world):

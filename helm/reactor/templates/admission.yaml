@@ -89,7 +89,7 @@ spec:
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

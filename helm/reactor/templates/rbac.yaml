@@ -22,7 +22,7 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, persistentvolumeclaims, resourcequotas, services]
+    resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, resourcequotas, services]
     verbs: [list, watch]
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}

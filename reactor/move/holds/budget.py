@@ -23,7 +23,7 @@ def lets_go(snapshot: Snapshot, pod: Pod) -> bool:
 def stays_closed(snapshot: Snapshot, pod: Pod, spares: int) -> Budget | None:
     """A budget that would refuse the pod's eviction even beside that many spares."""
     for budget in snapshot.budgets_of(pod):
-        others = sum(sister.replicas for sister in _sisters(snapshot, budget.selector))
+        others = sum(one.replicas for one in _other_workloads(snapshot, budget.selector))
         if not budget.opens_at(snapshot.workload.replicas + others + spares):
             return budget
     return None
@@ -49,24 +49,24 @@ def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
 
 def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
     """How the last pod of the revision could be evicted, judged by all that the budget counts."""
-    own, sisters = snapshot.revision_of(pod), _sisters(snapshot, budget.selector)
+    own, workloads = snapshot.revision_of(pod), _other_workloads(snapshot, budget.selector)
     counted = sum(budget in snapshot.budgets_of(one) for one in snapshot.pods)
-    known = counted - len(own) + sum(sister.replicas for sister in sisters)
+    known = counted - len(own) + sum(one.replicas for one in workloads)
     others = max(known, budget.healthy - len(own))  # a Job's pods, say, show only in its status
-    # A sister's spare would open the budget for this pod too.
-    moving_sisters = [one for one in sisters if snapshot.view.policy_of(one).enabled]
-    spares = sum(sister.replicas for sister in moving_sisters)
+    # Another workload's spare would open the budget for this pod too.
+    movable = [one for one in workloads if snapshot.view.policy_of(one).enabled]
+    spares = sum(one.replicas for one in movable)
     totals = (others, others + spares)
     if budget.says_never or all(budget.keeps(len(own) + total) > total for total in totals):
         return ""
-    if sisters:
-        return f"also counts the pods of {sisters[0].key}, and so lets its last pod be evicted"
+    if workloads:
+        return f"also counts the pods of {workloads[0].key}, and so lets its last pod be evicted"
     if others:
         return "also counts other pods, and so lets its last pod be evicted"
     return f"lets its {'only' if len(own) == 1 else 'last'} pod be evicted"
 
 
-def _sisters(snapshot: Snapshot, selector: Selector | None) -> list[Workload]:
+def _other_workloads(snapshot: Snapshot, selector: Selector | None) -> list[Workload]:
     """The other workloads whose pods the selector takes in."""
     own = snapshot.workload
     found = snapshot.view.workloads_selected(own.key.namespace, selector) if selector else []
@@ -93,7 +93,7 @@ def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decis
 def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
     if not (snapshot.policy.enabled and snapshot.policy.pdb):
         return "it is no longer asked for"
-    if any(note.reason in LASTING_REFUSALS for note in findings):
+    if any(note.reason in LASTING_REFUSALS and not note.passes for note in findings):
         return "it would block drains that reactor cannot resolve"
     if any(last_moment.has_come(snapshot, pod) for pod in snapshot.pods) and not snapshot.pause:
         return "its node's time is nearly up, and no spare is on its way"
@@ -107,5 +107,5 @@ def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
 
 def _why_not_its_own(snapshot: Snapshot) -> str:
     """A budget over others' pods would hold them up, and would not hold this one."""
-    sisters = _sisters(snapshot, snapshot.selector)
-    return f"its selector takes in the pods of {sisters[0].key}" if sisters else ""
+    workloads = _other_workloads(snapshot, snapshot.selector)
+    return f"its selector takes in the pods of {workloads[0].key}" if workloads else ""

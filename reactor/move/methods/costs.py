@@ -8,9 +8,9 @@ from reactor.model.writes import SetCost
 _LOWEST_COST = -(2**31)
 
 
-def steer_to(leavers: Sequence[Pod], peers: Sequence[Pod]) -> SetCost | None:
+def steer_to(leavers: Sequence[Pod], replicas: Sequence[Pod]) -> SetCost | None:
     """The next write that makes the ReplicaSet remove these pods, and not the newest ones."""
-    others = [pod for pod in peers if pod not in leavers]
+    others = [pod for pod in replicas if pod not in leavers]
     if marked := next((pod for pod in others if pod.cost_was is not None), None):
         return restore_cost(marked)
     lowest = min(map(_cost_of, others), default=_LOWEST_COST)

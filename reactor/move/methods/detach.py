@@ -38,7 +38,9 @@ class DetachPod(Method):
             return
         for kind in ("Service", "NetworkPolicy"):
             if view.fact(Unwatched, kind_key(kind)):
-                yield Note(Reason.CANNOT_DETACH, f"reactor cannot list the kind {kind}")
+                yield Note(
+                    Reason.CANNOT_DETACH, f"reactor cannot list the kind {kind}", passes=True
+                )
         # A share is one of the Deployment's count, which stays; a number may be out of reach.
         closed = budget.stays_closed(snapshot, pod, spares=1)
         if closed and isinstance(closed.min_available, int):
@@ -70,7 +72,7 @@ class DetachPod(Method):
 
     def has_spare(self, move: Move) -> bool:
         pods = move.pods
-        return bool(pods.spares) or (pods.old is None and any(map(pods.available, pods.new)))
+        return bool(pods.spares) or (pods.old is None and any(map(pods.can_take_over, pods.new)))
 
     def pods_expected(self, move: Move) -> int:
         return move.workload.replicas + (move.pods.old is not None)
@@ -101,26 +103,24 @@ class DetachPod(Method):
         pods, old = move.pods, move.pods.old
         if old is None:
             return Step(outcome, ends=True)
-        own_revision = [pod for pod in pods.peers if pod.owner_uid == move.record.revision]
-        is_superseded = not own_revision and len(pods.peers) > 1
-        if is_superseded and pods.serving(old) and not pods.can_do_without(old):
+        own_revision = [pod for pod in pods.counted if pod.owner_uid == move.record.revision]
+        is_superseded = not own_revision and len(pods.counted) > 1
+        if is_superseded and pods.serves(old) and not pods.can_do_without(old):
             message = f"A rollout has emptied the ReplicaSet of pod {old.name}, which alone serves"
             return Step(Note(Reason.STUCK, message))
         leavers = pods.least_needed(keep_old=True, among=[old, *own_revision])
         steering = steer_to(leavers, [old, *own_revision])
         if steering and move.workload.replicas and not is_failing(move.view, steering):
             return Step(handing_over("Choosing the pod to remove"), steering)
-        return Step(outcome, put_back(old, move.record))
+        return Step(outcome, put_back(move.view, old))
 
 
-def put_back(pod: Pod, record: MoveRecord) -> EndMove:
+def put_back(view: View, pod: Pod) -> EndMove | None:
     """If its ReplicaSet has gone, the garbage collector then removes it, as it would have done."""
-    owner = Key("ReplicaSet", pod.key.namespace, record.replica_set)
-    return EndMove(pod, Attach(owner, record.revision, record.pod_hash))
-
-
-def put_back_unrecorded(view: View, pod: Pod) -> EndMove | None:
-    """With its record damaged, the pod's name still begins with that of its ReplicaSet."""
+    if isinstance(record := pod.record, MoveRecord):
+        owner = Key("ReplicaSet", pod.key.namespace, record.replica_set)
+        return EndMove(pod, Attach(owner, record.revision, record.pod_hash))
+    # With its record damaged, the pod's name still begins with that of its ReplicaSet.
     workload = view.workload_of(pod)
     for replica_set in view.replica_sets_of(workload) if workload else ():
         if pod.name[:-5] == f"{replica_set.name}-"[: len(pod.name) - 5]:

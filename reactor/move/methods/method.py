@@ -117,6 +117,8 @@ def handing_over(message: str) -> Note:
 
 def moved(move: Move, successors: list[Pod]) -> Note:
     nodes = move.pods.nodes_reached_by(successors)
+    if nodes == (move.record.node,):
+        return Note(Reason.MOVED, f"Replaced pod {move.record.pod} on node {move.record.node}")
     target = f" to {' or '.join(nodes)}" if nodes else ""
     return Note(Reason.MOVED, f"Moved from node {move.record.node}{target}")
 

@@ -5,7 +5,6 @@ So the old pod is evicted, and its successor must be available before the count 
 
 from collections.abc import Iterator
 
-from reactor.model.notices import Cause
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.move.holds import budget
@@ -54,7 +53,7 @@ class ScaleByOrdinal(Scale):
 
     def undo(self, move: Move, outcome: Note) -> Step:
         highest = _highest_ordinals(move)
-        serving = [pod for pod in highest if move.pods.serving(pod)]
+        serving = [pod for pod in highest if move.pods.serves(pod)]
         if serving and not move.pods.can_do_without(*highest):
             message = f"Scaling back would remove pod {serving[0].name}, which is needed"
             return Step(Note(Reason.STUCK, message))
@@ -63,7 +62,7 @@ class ScaleByOrdinal(Scale):
 
 def _is_left_to_drainer(move: Move, old: Pod) -> bool:
     """kubectl retries an eviction by name, and would go on against the pod's successor."""
-    is_refused = any(cause is Cause.EVICTION for cause, _ in old.asks)
+    is_refused = move.snapshot.refused_at(old) is not None
     if not is_refused and not (move.pods.node and move.pods.node.unschedulable):
         return False
     until = (move.timer_ends or 0.0) + min(_DRAINERS_RETRY, move.policy.timeout / 2)
@@ -74,4 +73,4 @@ def _is_left_to_drainer(move: Move, old: Pod) -> bool:
 def _highest_ordinals(move: Move) -> list[Pod]:
     first = (move.workload.first_ordinal or 0) + move.record.baseline
     names = {f"{move.workload.name}-{first + number}" for number in range(move.record.spares)}
-    return [pod for pod in move.pods.peers if pod.name in names]
+    return [pod for pod in move.pods.counted if pod.name in names]

@@ -25,7 +25,7 @@ class Restart(Method):
 
     def has_spare(self, move: Move) -> bool:
         # The rolling update takes any available pod for one, wherever it runs.
-        return any(map(move.pods.available, move.pods.new))
+        return any(map(move.pods.can_take_over, move.pods.new))
 
     def pods_expected(self, move: Move) -> int:
         return move.workload.replicas + (move.pods.old is not None)

@@ -33,7 +33,7 @@ class Scale(Method):
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         for revision, why in snapshot.workload.no_spare_for:
             if revision in ("", pod.labels.get(ROLLOUT_HASH_LABEL)):
-                yield Note(Reason.NO_SPARE_FROM_ARGO, f"It {why}")
+                yield Note(Reason.NO_SPARE_FROM_ARGO, f"It {why}", passes=bool(revision))
         if owner := snapshot.workload.owner:
             yield Note(Reason.OWNER_NOT_SCALABLE, f"{owner} owns it and sets its count")
         for autoscaler in snapshot.scalers:
@@ -105,7 +105,7 @@ class ScaleByCost(Scale):
         pods, leavers = move.pods, move.pods.least_needed(keep_old=False)
         if not pods.can_do_without(*pods.olds, *leavers):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
-        steering = steer_to(leavers, pods.peers)
+        steering = steer_to(leavers, pods.counted)
         if steering and is_failing(move.view, steering) and not (pods.olds or pods.stranded):
             steering = None  # every pod is on a node that stays, so any of them may go
         # An eviction costs a third pod, so it is the last resort.
@@ -122,13 +122,13 @@ class ScaleByCost(Scale):
         return self._lower(move, moved(move, successors), leavers)
 
     def undo(self, move: Move, outcome: Note) -> Step:
-        pods, wish = move.pods, move.pods.old_asks_to_stay()
+        pods, protection = move.pods, move.pods.protection_of_old()
         # A node that is really going is still worth leaving, if the spare has come this far.
         opted_out = not move.policy.enabled and not move.view.settings.releasing
-        leavers = pods.least_needed(bool(wish) or pods.on_offer or pods.may_stay or opted_out)
-        if wish and any(pod in leavers for pod in pods.olds):
-            return Step(Note(Reason.STUCK, f"{wish}, and scaling back would remove it"))
-        steering = steer_to(leavers, pods.peers)
+        leavers = pods.least_needed(bool(protection) or pods.on_offer or pods.may_stay or opted_out)
+        if protection and any(pod in leavers for pod in pods.olds):
+            return Step(Note(Reason.STUCK, f"{protection}, and scaling back would remove it"))
+        steering = steer_to(leavers, pods.counted)
         if steering and not is_failing(move.view, steering):
             return Step(handing_over("Choosing the pod to remove"), steering)
         return self._lower(move, outcome, leavers)
@@ -141,4 +141,4 @@ def _bound_managers(snapshot: Snapshot) -> tuple[str, ...]:
 def _controller_lags(move: Move) -> bool:
     """Its cache is behind, as after an API server's restart, and it would remove the spare."""
     seen = move.workload.seen_ready
-    return seen is not None and seen < sum(pod.ready for pod in move.pods.peers)
+    return seen is not None and seen < sum(pod.ready for pod in move.pods.counted)

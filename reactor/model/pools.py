@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 from cronsim import CronSim, CronSimError
 
+from reactor.model.durations import format_duration
 from reactor.model.notices import Cause
-from reactor.model.objects import NodePool, PoolBudget, share_of
+from reactor.model.objects import Node, NodePool, PoolBudget, share_of
 from reactor.model.view import View
 
 _REASONS = {Cause.DRIFT: "Drifted", Cause.BLOCKED: "Underutilized"}
@@ -39,6 +40,15 @@ def allowed_disruptions(view: View, pool: NodePool, cause: Cause) -> int | None:
     reason, size = _REASONS.get(cause), view.pool_size(pool.name)
     budgets = (budget for budget in pool.budgets if not budget.reasons or reason in budget.reasons)
     return min((allowance(one, size) for one in budgets if is_active(view, one)), default=None)
+
+
+def why_no_consolidation(view: View, pool: NodePool, node: Node) -> str:
+    claim = view.claim_of(node)
+    if pool.never_consolidates:
+        return f"has {pool.never_consolidates}"
+    if pool.consolidate_after and claim and not claim.consolidatable:
+        return f"waits {format_duration(pool.consolidate_after)} after the node's last pod change"
+    return ""
 
 
 def allowance(budget: PoolBudget, size: int) -> int:

@@ -11,14 +11,14 @@ from reactor.model.failures import is_failing
 from reactor.model.notices import Cause
 from reactor.model.objects import Pod
 from reactor.model.records import MoveRecord
-from reactor.model.writes import SetAnchor
+from reactor.model.writes import SetDoNotDisrupt
 from reactor.move.snapshot import Snapshot
 
 
-def drop(snapshot: Snapshot, pod: Pod, record: MoveRecord) -> SetAnchor | None:
-    """The write that anchors the pod, if Karpenter is removing its node or may begin to."""
+def add(snapshot: Snapshot, pod: Pod, record: MoveRecord) -> SetDoNotDisrupt | None:
+    """The write that annotates the pod, if Karpenter is removing its node or may begin to."""
     node, policy = snapshot.nodes.get(pod.node), snapshot.policy
-    if node is None or pod.anchor or pod.has_do_not_disrupt or record.let_go:
+    if node is None or pod.own_do_not_disrupt or pod.has_do_not_disrupt or record.let_go:
         return None
     claim = snapshot.view.claim_of(node)
     is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
@@ -29,9 +29,9 @@ def drop(snapshot: Snapshot, pod: Pod, record: MoveRecord) -> SetAnchor | None:
     ends = record.started + policy.timeout + policy.scale_down_after
     # Karpenter counts from the pod's start. Whole tens keep the value the same from try to try.
     seconds = 10 * math.ceil((ends - (pod.scheduled_at or pod.created)) / 10)
-    write = SetAnchor(pod, f"{max(seconds, 10)}s")
+    write = SetDoNotDisrupt(pod, f"{max(seconds, 10)}s")
     return None if is_failing(snapshot.view, write) else write
 
 
-def lift(pod: Pod) -> SetAnchor | None:
-    return SetAnchor(pod, None) if pod.anchor else None
+def remove(pod: Pod) -> SetDoNotDisrupt | None:
+    return SetDoNotDisrupt(pod, None) if pod.own_do_not_disrupt else None

@@ -1,0 +1,1 @@
+"""Pure: whether an eviction has to wait, which is another question than whether a pod moves."""

@@ -1,0 +1,188 @@
+"""Whether the webhook refuses an eviction.
+
+It holds the last pod that serves, whether or not that can be moved just now, unless one of the
+reasons in `LetGo` applies. Every replica of reactor answers, from what all of them can see.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from reactor.leaving.departures import work_out_departure
+from reactor.model.durations import format_duration
+from reactor.model.facts import ReusedName
+from reactor.model.notices import Cause, Signal, earliest
+from reactor.model.objects import Key, Object, Pod, ReplicaSet, Workload
+from reactor.model.view import View
+from reactor.move import backoff, candidates
+from reactor.move.holds import last_moment
+from reactor.move.methods import method_for
+from reactor.move.progress import Move
+from reactor.move.refusals import shortage
+from reactor.move.snapshot import Snapshot, take_snapshot
+from reactor.move.verdict import verdict_on
+
+
+class Answer(Enum):
+    ALLOW = auto()
+    HOLD = auto()
+    GONE = auto()  # the pod that the caller means has gone, and this one only has its name
+
+
+class LetGo(Enum):
+    """The list is closed: a new reason here is a new way to be weaker than a budget."""
+
+    NOT_OPTED_IN = auto()
+    NOT_NEEDED = auto()
+    CANNOT_MOVE = auto()
+    TIMED_OUT = auto()
+    STOP_TIME = auto()
+    NO_LEADER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    answer: Answer
+    why: str = ""  # empty where the pod is none of reactor's concern
+    let_go: LetGo | None = None
+    is_signal: bool = False  # the refusal has to be noted on the pod, for the leader to act on
+    relies_on: tuple[Object, ...] = ()  # to be read afresh, since a cache may be late
+    stand_in: Pod | None = None  # it serves instead, so its own eviction must not pass as well
+
+
+def let_go(reason: LetGo, why: str = "", *relies_on: Object) -> Ruling:
+    return Ruling(Answer.ALLOW, why, reason, relies_on=relies_on)
+
+
+NO_CONCERN = let_go(LetGo.NOT_OPTED_IN)
+_NO_TIME = let_go(LetGo.STOP_TIME, "no spare can be ready before its node's deadline")
+
+
+def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
+    workload = view.workload_of(pod) or _deployment_behind(view, pod)
+    if workload is None or workload.deleting or pod.deleting:
+        return NO_CONCERN
+    policy = view.policy_of(workload)
+    if not policy.enabled or Cause.EVICTION not in policy.causes:
+        return NO_CONCERN
+    snapshot = take_snapshot(view, workload, lambda _, node: work_out_departure(view, node.name))
+    if pause := snapshot.pause:
+        return let_go(LetGo.NOT_OPTED_IN, pause.message)
+    record = view.record_of(workload)
+    move = Move(snapshot, record) if record else None
+    if not names_uid and _is_a_namesake(snapshot, pod, move):
+        return Ruling(Answer.GONE, f"pod {pod.name} has moved to node {pod.node or '(none yet)'}")
+    if pod.ready and (pod not in snapshot.pods or pod.node not in snapshot.nodes):
+        return Ruling(Answer.HOLD, f"reactor's view of {workload.key} is behind; try again")
+    if not snapshot.serves(pod) or pod not in snapshot.active_pods or not workload.replicas:
+        node = [snapshot.nodes[pod.node]] if pod.ready else []
+        return let_go(LetGo.NOT_NEEDED, "it gets no traffic", pod, workload, *node)
+    if move and not method_for(move.record.method, workload).is_overruled(move):
+        return _during(move, pod)
+    return _at_rest(snapshot, pod)
+
+
+def _deployment_behind(view: View, pod: Pod) -> Workload | None:
+    """By name, for a pod whose ReplicaSet the watch has yet to show."""
+    if pod.owner is None or pod.owner.kind != "ReplicaSet" or view.get(pod.owner, ReplicaSet):
+        return None
+    return view.get(
+        Key("Deployment", pod.key.namespace, pod.owner.name.rpartition("-")[0]), Workload
+    )
+
+
+def _is_a_namesake(snapshot: Snapshot, pod: Pod, move: Move | None) -> bool:
+    """kubectl retries by name, perhaps long after a StatefulSet's pod has been made anew."""
+    if move and pod.name == move.record.pod and pod.uid != move.record.pod_uid:
+        return pod not in move.pods.stranded
+    reused = snapshot.view.fact(ReusedName, pod.key)
+    is_drained_itself = any(not one.cause.paced for one in snapshot.signals.get(pod.node, ()))
+    if reused is None or reused.pod_uid == pod.uid or is_drained_itself:
+        return False
+    departure = work_out_departure(snapshot.view, reused.node)
+    return departure is not None and departure.is_leaving and departure.node.uid == reused.node_uid
+
+
+def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
+    if others := candidates.stand_ins(snapshot, pod):
+        is_too_large = snapshot.workload.replicas > snapshot.policy.up_to_replicas
+        return _stood_in_for(others[0], "" if is_too_large else "other pods serve")
+    is_drain = any(not one.cause.paced for one in snapshot.signals.get(pod.node, ()))
+    eviction = Signal(Cause.EVICTION, "", snapshot.view.now, evicting=is_drain)
+    verdict = verdict_on(snapshot, pod, [*snapshot.signals_for(pod), eviction])
+    why_not = f"{verdict.why_not.reason}: {verdict.why_not.message}" if verdict.why_not else ""
+    if verdict.cannot:
+        return let_go(LetGo.CANNOT_MOVE, why_not, snapshot.workload)
+    if last_moment.has_come(snapshot, pod):
+        return _NO_TIME
+    # Only a move that has failed in this very hold counts: an older back-off is waited out.
+    was_tried = (
+        verdict.backoff.at >= _held_since(snapshot, pod) if verdict.backoff else bool(why_not)
+    )
+    if timed_out := _timed_out(snapshot, pod, was_tried):
+        return timed_out
+    if why_not:
+        return _hold(
+            snapshot, pod, why_not, "holds the last ready pod of {}, and has yet to move it"
+        )
+    return _hold(snapshot, pod, "it is about to start a replacement")
+
+
+def _during(move: Move, pod: Pod) -> Ruling:
+    snapshot, pods, record = move.snapshot, move.pods, move.record
+    method = method_for(record.method, move.workload)
+    if pod not in pods.olds:
+        # An old pod still serves for a moment after the count is lowered, but cannot be counted on.
+        doomed = pods.olds if pod in pods.new or method.has_finished(move) else []
+        is_free = pod in pods.counted and not (pod in pods.spares and pods.old is not None)
+        progress = "the move needs this pod"
+    elif not pods.has_all_spares:
+        doomed, is_free, progress = [], False, f"no replacement is ready yet: {pods.why_no_spare()}"
+    elif not move.view.passed(move.timer_ends or 0.0):
+        left = format_duration((move.timer_ends or 0.0) - move.view.now)
+        doomed, is_free, progress = (
+            [],
+            False,
+            f"its replacement is ready, and both run for {left} more",
+        )
+    else:
+        # Where the spare is kept, an eviction now would have the ReplicaSet start a third pod.
+        doomed, is_free = pods.olds, not method.keeps_the_spare() or bool(pods.protection_of_old())
+        progress = "its replacement is ready, and reactor is letting the pod go"
+    others = [one for one in pods.survivors(pod, *doomed) if candidates.stays(snapshot, one)]
+    if is_free and len(others) >= max(pods.keep, 1):
+        return _stood_in_for(others[0], "other pods serve")
+    if record.let_go if pod in pods.olds else last_moment.has_come(snapshot, pod):
+        return _NO_TIME
+    timed_out = _timed_out(snapshot, pod, was_tried=move.view.passed(move.give_up_at))
+    return timed_out or _hold(snapshot, pod, progress)
+
+
+def _held_since(snapshot: Snapshot, pod: Pod) -> float:
+    return earliest(pod.held_since, snapshot.refused_at(pod)) or snapshot.view.now
+
+
+def _timed_out(snapshot: Snapshot, pod: Pod, was_tried: bool) -> Ruling | None:
+    timeout = snapshot.policy.timeout
+    if not snapshot.view.passed(_held_since(snapshot, pod) + timeout):
+        return None
+    has_no_spare = all(not one.node for one in snapshot.pods if one is not pod)
+    is_hopeless = pod.held_since is not None and has_no_spare and shortage(snapshot, pod)
+    if was_tried or is_hopeless or backoff.keeps_failing(snapshot, pod):
+        why = f"it has not moved within reactor/timeout ({format_duration(timeout)})"
+        return let_go(LetGo.TIMED_OUT, why)
+    return None
+
+
+def _stood_in_for(other: Pod, why: str) -> Ruling:
+    return Ruling(Answer.ALLOW, why, LetGo.NOT_NEEDED, relies_on=(other,), stand_in=other)
+
+
+def _hold(
+    snapshot: Snapshot, pod: Pod, why: str, state: str = "is moving {} without downtime"
+) -> Ruling:
+    # A trigger that has lapsed is set anew only where it has a move to start.
+    is_moving = snapshot.view.is_moving(snapshot.workload)
+    noted = snapshot.triggers_of(pod) if is_moving else snapshot.signals_for(pod)
+    is_noted = any(signal.cause is Cause.EVICTION for signal in noted)
+    message = f"reactor {state.format(snapshot.workload.key)}: {why}"
+    return Ruling(Answer.HOLD, message, is_signal=not is_noted)

@@ -1,0 +1,132 @@
+"""What a pod's spec says about where it may run."""
+
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+
+import orjson
+
+from reactor.kinds.resource import Json, selector_of
+from reactor.model.placement import (
+    HOSTNAME,
+    NODE_NAME,
+    AffinityTerm,
+    HostPort,
+    Placement,
+    Selector,
+    Spread,
+    Toleration,
+)
+from reactor.model.text import printable
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def placement_of(spec: Json, labels: dict[str, str], is_daemon: bool) -> Placement:
+    # Each pod of a DaemonSet names its own node, which would leave nothing to share.
+    terms = () if is_daemon else _node_terms(spec)
+    return _placement(
+        orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)),
+        tuple(_spreads(spec, labels)),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _placement(parts: bytes, spreads: tuple[Spread, ...]) -> Placement:
+    tolerations, labels, terms = orjson.loads(parts)
+    selectors = (selector_of(term | {"matchLabels": labels}) for term in terms or [{}])
+    return Placement(
+        tuple(
+            Toleration(
+                raw.get("key", ""),
+                raw.get("effect", ""),
+                raw.get("operator") or "Equal",
+                raw.get("value", ""),
+            )
+            for raw in tolerations or ()
+        ),
+        tuple(selector or Selector() for selector in selectors),
+        spreads,
+    )
+
+
+def _node_terms(spec: Json) -> list[Json]:
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    return (affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
+
+
+def is_pinned(spec: Json) -> bool:
+    if HOSTNAME in (spec.get("nodeSelector") or ()):
+        return True
+    hosts: set[str] = set()
+    for term in _node_terms(spec):
+        named = [
+            requirement["values"]
+            for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
+            if requirement["key"] in (HOSTNAME, NODE_NAME) and requirement["operator"] == "In"
+        ]
+        if not named:
+            return False  # terms are alternatives, and this one allows any host
+        hosts.update(min(named, key=len))
+    return len(hosts) == 1
+
+
+def constraints_of(spec: Json) -> Iterator[str]:
+    affinity = spec.get("affinity") or {}
+    if _node_terms(spec):
+        yield "required node affinity"
+    for field, name in (("podAffinity", "affinity"), ("podAntiAffinity", "anti-affinity")):
+        for term in (affinity.get(field) or {}).get(_REQUIRED) or ():
+            yield sys.intern(f"required pod {name} by {printable(term['topologyKey'])}")
+    for spread in spec.get("topologySpreadConstraints") or ():
+        if spread.get("whenUnsatisfiable") == "DoNotSchedule":
+            yield sys.intern(f"topology spread by {printable(spread['topologyKey'])}")
+
+
+def _spreads(spec: Json, labels: dict[str, str]) -> Iterator[Spread]:
+    def selects_itself(rule: Json) -> bool:
+        selector = selector_of(rule.get("labelSelector"))
+        return selector is not None and selector.matches(labels)
+
+    apart = ((spec.get("affinity") or {}).get("podAntiAffinity") or {}).get(_REQUIRED) or ()
+    yield from (Spread(term["topologyKey"]) for term in apart if selects_itself(term))
+    for rule in spec.get("topologySpreadConstraints") or ():
+        if rule.get("whenUnsatisfiable") == "DoNotSchedule" and selects_itself(rule):
+            heeds_taints = rule.get("nodeTaintsPolicy") == "Honor"
+            yield Spread(
+                rule["topologyKey"], rule["maxSkew"], rule.get("minDomains", 1), heeds_taints
+            )
+
+
+def affinities_of(spec: Json) -> tuple[AffinityTerm, ...]:
+    affinity = spec.get("affinity")
+    if not affinity:
+        return ()
+    sides = [
+        (affinity.get(side) or {}).get(_REQUIRED) for side in ("podAffinity", "podAntiAffinity")
+    ]
+    return _affinities(orjson.dumps(sides)) if any(sides) else ()
+
+
+@lru_cache(maxsize=1024)
+def _affinities(sides: bytes) -> tuple[AffinityTerm, ...]:
+    return tuple(
+        AffinityTerm(term["topologyKey"], selector, tuple(term.get("namespaces") or ()), repels)
+        for repels, terms in zip((False, True), orjson.loads(sides), strict=True)
+        for term in terms or ()
+        if (selector := selector_of(term.get("labelSelector"))) and "namespaceSelector" not in term
+    )
+
+
+def host_ports_of(spec: Json) -> tuple[HostPort, ...]:
+    sidecars = (one for one in spec.get("initContainers") or () if "restartPolicy" in one)
+    return tuple(
+        HostPort(port["hostPort"], port.get("protocol", "TCP"), _address(port.get("hostIP", "")))
+        for container in (*sidecars, *(spec.get("containers") or ()))
+        for port in container.get("ports") or ()
+        if port.get("hostPort")
+    )
+
+
+def _address(text: str) -> str:
+    return "" if text == "0.0.0.0" else text

@@ -1,0 +1,43 @@
+"""The one label is never weaker than a budget, whatever has happened before."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reactor.controller.report import standing_of
+from reactor.model.reasons import Reason
+from tests.simulation.histories import HISTORIES, SHAPES, Play
+from tests.simulation.test_fleets import generated
+
+many = settings(generated, max_examples=4 * generated.max_examples)
+ANY_SHAPE = st.sampled_from(list(SHAPES))
+
+
+@many
+@given(ANY_SHAPE, HISTORIES)
+def test_the_webhook_has_no_gap_that_a_budget_has_not_unless_the_list_explains_it(shape, history):
+    budget, webhook = (Play(shape, hold).play(history) for hold in ("budget", "webhook"))
+
+    unexplained = {event for event, is_listed in webhook.gaps.items() if not is_listed}
+
+    assert unexplained <= set(budget.gaps)
+
+
+@many
+@given(ANY_SHAPE, HISTORIES, st.sampled_from(["ab", "abcdefgh"]))
+def test_after_any_history_protected_means_that_a_drain_ends_with_no_gap(shape, history, nodes):
+    play = Play(shape, "webhook", nodes).play([one for one in history if one[0] != "notice"])
+    sim, key = play.sim, play.key
+    sim.faults = {}
+    play.wait(1)
+    if standing_of(sim.decisions[key]) is not Reason.PROTECTED or not sim.serving(key):
+        return
+
+    play.gaps, node = {}, play.home()
+    for _ in range(40):
+        play.drain(node=node)
+        play.wait(5)
+        play.start_pods()
+        assert not play.gaps
+        if node not in sim.nodes_of(key):
+            return
+    raise AssertionError(f"the drain hangs: {sim.status(key)}")
