@@ -12,7 +12,6 @@ from click.core import ParameterSource
 
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
-from reactor.model.names import FENCE_TAINT
 from reactor.model.notices import NODE_CAUSES, POD_CAUSES, Cause
 from reactor.model.placement import fence_under
 from reactor.model.policy import Policy, parse_method
@@ -265,7 +264,7 @@ class PolicySettings:
         "0s", "Default of reactor/scale-down-after.", parse_duration
     )
     timeout: float = _duration("10m", "Default of reactor/timeout.")
-    method: MethodName = setting("scale", "Default of reactor/method.", parse_method, "NAME")
+    method: MethodName = setting("auto", "Default of reactor/method.", parse_method, "NAME")
     causes: tuple[Cause, ...] = setting(
         "interruption,drain,cordon,maintenance,drift,blocked",
         "The causes that are on unless a label says otherwise.",
@@ -286,7 +285,12 @@ class PolicySettings:
     max_fenced_share: float = setting(
         "25%", "Nodes that may be fenced on notices alone; three always may.", _share, "SHARE"
     )
-    fence_taint: str = setting(FENCE_TAINT, "The key of the fence's taint.", _taint_key, "KEY")
+    fence_taint: str = setting(
+        "auto", "The key of the fence's taint; auto suits Cluster Autoscaler.", _taint_key, "KEY"
+    )
+    webhook_exclude_namespaces: tuple[str, ...] = setting(
+        "", "Namespaces that the webhook's configuration leaves out.", _namespace, "NAME", many=True
+    )
 
     def for_the_rules(self, notices: NoticeSettings) -> Settings:
         return Settings(
@@ -304,7 +308,8 @@ class PolicySettings:
             backoff=self.backoff,
             max_paced_surges=self.max_paced_surges,
             max_fenced_share=self.max_fenced_share,
-            fence=fence_under(self.fence_taint),
+            fence=None if self.fence_taint.lower() == "auto" else fence_under(self.fence_taint),
+            webhook_excludes=frozenset(self.webhook_exclude_namespaces),
             extra_taints=dict(self.extra_taints),
             extra_conditions=dict(self.extra_conditions),
         )

@@ -17,7 +17,7 @@ settings:
   clusterName: ""
   scaleDownAfter: 0s
   timeout: 10m
-  method: scale  # or detach, restart
+  method: auto  # or scale, detach, restart
   causes: [interruption, drain, cordon, maintenance, drift, blocked]
   extraTaints: []        # KEY or KEY=CAUSE
   extraConditions: []
@@ -28,7 +28,7 @@ settings:
   backoff: 5m
   maxPacedSurges: 5
   maxFencedShare: 25%
-  fenceTaint: reactor/leaving
+  fenceTaint: auto
   watchTimeout: 30s
   logLevel: info
   dryRun: false
@@ -66,6 +66,8 @@ webhook:
   port: 10250  # the kubelet's, which managed clusters' firewalls already open to the control plane
   failurePolicy: Ignore  # with Fail, no pod can be evicted while reactor is down
   timeoutSeconds: 3
+  # Evictions there are not held. Neither are those in kube-system, unless `namespaces` names it.
+  excludeNamespaces: []
   # Helm issues the certificate and keeps it. `helm template` cannot keep it, so with Argo CD use
   # cert-manager, or a Secret of your own that has tls.crt and tls.key for NAME-webhook.NAMESPACE.svc.
   certManager:
@@ -92,6 +94,10 @@ releaseOnUninstall: true
 resources:
   requests: {cpu: 20m, memory: 160Mi}
   limits: {memory: 512Mi}
+
+# For a control plane that cannot reach pod addresses. Choose a webhook.port that the nodes have free.
+hostNetwork: false
+httpPort: 8080  # of the probes and the metrics
 
 serviceAccountAnnotations: {}
 commonLabels: {}  # on every object

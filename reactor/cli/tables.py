@@ -98,6 +98,10 @@ def _check(result: Result) -> None:
             lead = ("", "") if position else (_name(workload), _yes(workload["protected"]))
             rows.append((*lead, *note))
     _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
+    methods = (
+        (_name(w), w["method"], w["methodReason"]) for w in result["workloads"] if "method" in w
+    )
+    _table("", "WORKLOAD,METHOD,BECAUSE", methods)
     margins = (
         (_name(one), _seconds(one["startUpSeconds"]), _seconds(one["marginSeconds"]))
         for one in result["workloads"]
@@ -149,6 +153,7 @@ def _workload(result: Result) -> None:
         "start-up": _seconds(result["startUpSeconds"]),
         "spot margin": _seconds(result["marginSeconds"]),
         **result["policy"],
+        "method": f"{result['method']}, since {result['methodReason']}",
         **{f"surge {name}": value for name, value in (result["surge"] or {}).items()},
     }
 

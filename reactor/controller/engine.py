@@ -31,11 +31,13 @@ from reactor.model.facts import (
     PendingBackoff,
     Request,
     ReusedName,
+    Revert,
     Unreached,
 )
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
-from reactor.model.reasons import Note, Reason
+from reactor.model.reasons import OUTCOMES, Note, Reason
+from reactor.model.records import MethodName
 from reactor.model.settings import Settings
 from reactor.model.store import ROOM, Entry, Store, Term, home_of
 from reactor.model.view import View
@@ -124,7 +126,14 @@ class Engine:
         homes = filter(None, map(home_of, view.detached_pods()))
         return [
             *(Key("Departure", "", name) for name in dict.fromkeys((*nodes, *sorted(drained)))),
-            *dict.fromkeys((*(workload.key for workload in view.all(Workload)), *marked, *homes)),
+            *dict.fromkeys(
+                (
+                    *(workload.key for workload in view.all(Workload)),
+                    *marked,
+                    *homes,
+                    *self.store.table(Revert),
+                )
+            ),
             *(Key("Assessment", "", name) for name in sorted(asked_about)),
             PLAN,
             *map(node_key, nodes),
@@ -153,6 +162,7 @@ class Engine:
                     self._publish(Request, step, decision.request)
                     self._publish(PendingBackoff, step, decision.pending_backoff)
                     self._remember(step, decision.memory)
+                    self._remember_reverts(step, decision)
                     for reused in decision.reused_names:
                         self._publish(ReusedName, reused.key, reused)
         finally:
@@ -201,6 +211,21 @@ class Engine:
     def _remember(self, step: Key, memory: Memory | None) -> None:
         is_blank = memory is None or not (memory.running or memory.attempts)
         self._publish(Memory, step, None if is_blank else memory)
+
+    def _remember_reverts(self, step: Key, decision: Decision) -> None:
+        """Until the workload goes, or a move by `scale` shows that it has been put right."""
+        record, workload = decision.record, self.store.get(step)
+        outcome = next((note for note in decision.news if note.reason in OUTCOMES), None)
+        known = self.store.table(Revert).get(step)
+        if known and (workload is None or workload.uid != known.workload_uid):
+            self.store.remove(step, Revert)
+        if workload and outcome and record and record.method is MethodName.SCALE:
+            if outcome.reason is Reason.REVERTED:
+                self._publish(
+                    Revert, step, Revert(key=step, workload_uid=workload.uid, by=outcome.message)
+                )
+            elif outcome.reason is Reason.MOVED:
+                self.store.remove(step, Revert)
 
     def _forget_reused_names(self, node: str) -> None:
         departure = self.store.table(Departure).get(node_key(node))

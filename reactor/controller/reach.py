@@ -25,8 +25,9 @@ _LIST_EVERY = 3  # probes
 def namespaces_to_probe(view: View) -> list[str]:
     """Those with an opted-in workload, since the webhook's namespace selector decides too."""
     found = {one.key.namespace for one in view.all(Workload) if view.policy_of(one).enabled}
-    served = (one.name for one in view.all(Namespace) if view.settings.serves(one.name))
-    return sorted(found) or sorted(served, key=lambda name: name != "default")[:1]
+    served = {one.name for one in view.all(Namespace) if view.settings.serves(one.name)}
+    found, served = (names - view.settings.webhook_excludes for names in (found, served))
+    return sorted(found) or sorted(served, key=lambda name: (name != "default", name))[:1]
 
 
 class Prober:

@@ -13,6 +13,7 @@ from reactor.model.objects import Key, Object
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.writes import MarkNode, StartMove
+from reactor.move.requests import is_brief
 from reactor.telemetry import metrics
 from reactor.telemetry.span_context import trace_id
 from reactor.telemetry.traces import Tracer
@@ -71,7 +72,7 @@ class Reporter:
         doubtful = (Reason.NO_BUDGET, *[Reason.BUDGET_HOLDS_NOTHING] * (key in self._ended))
         early = [one for one in notes if now < says_at and not signal and one.reason in doubtful]
         notes = [note for note in notes if note not in early]
-        if signal and status.reason is not Reason.FENCING:
+        if signal and not is_brief(status):
             notes.append(status)
         for note in notes:
             if self._is_new(key, note):
@@ -186,9 +187,9 @@ class Reporter:
 
 def standing_of(decision: Decision) -> Reason | None:
     """Protected, or the first reason why not. None for a workload that is not reactor's concern."""
-    problems = (note.reason for note in decision.findings)
-    if problem := next((one for one in problems if one in (*UNPROTECTED, Reason.STUCK)), None):
-        return problem
+    for note in decision.findings:
+        if note.unprotects or note.reason is Reason.STUCK:
+            return note.reason
     return None if decision.status.reason in _UNCOUNTED else Reason.PROTECTED
 
 

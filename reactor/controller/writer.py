@@ -15,6 +15,7 @@ from reactor.model.writes import (
     CreateBudget,
     EndMove,
     Evict,
+    Replicas,
     SetBounds,
     StartMove,
     Write,
@@ -31,6 +32,8 @@ class Writer:
         self, write: Write, relies_on: tuple[Pod, ...], may_write: Callable[[], bool]
     ) -> bool:
         """False if it was not made, as what it was decided on has changed in the meantime."""
+        if self._lowers_under_keda(write):
+            await asyncio.sleep(_AUTOSCALER_PASS)
         # The cache may be behind, so the API server itself is asked about the pods that are left.
         await asyncio.gather(*map(self._caches.refresh, relies_on))
         target, latest = write.target, self._store.get(write.target.key)
@@ -57,6 +60,11 @@ class Writer:
         if isinstance(write, SetBounds) and write.record is None:
             await asyncio.sleep(_AUTOSCALER_PASS)
         return True
+
+    def _lowers_under_keda(self, write: Write) -> bool:
+        is_lowering = isinstance(write, AmendMove | EndMove) and isinstance(write.change, Replicas)
+        autoscalers = self._store.find(("scales", write.target.key)).values()
+        return is_lowering and any(autoscaler.derived for autoscaler in autoscalers)
 
     async def _await_budget(self, workload: Workload) -> None:
         for _ in range(50):

@@ -4,6 +4,7 @@ from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
 from reactor.model.facts import Departure, Fence, FenceChange, PendingBackoff
 from reactor.model.failures import unless_pausing
+from reactor.model.node_autoscalers import fence_for
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Node
 from reactor.model.reasons import Note, Reason
@@ -30,7 +31,7 @@ def decide_marks(view: View, name: str) -> Decision:
         message = f"The record on node {node.name} was replaced: {node.record.why}"
         news = (Note(Reason.RECORD_DAMAGED, message),)
     if record != node.record or fenced != node.fenced:
-        write = MarkNode(node, record, fenced, view.settings.fence)
+        write = MarkNode(node, record, fenced, fence_for(view, node))
         return unless_pausing(view, Decision(status=status, write=write, news=news))
     if node.owned and record is None and not node.fenced:
         return unless_pausing(view, Decision(status=status, write=Disown(node)))

@@ -10,7 +10,7 @@ from reactor.model.pools import allowance, is_active, why_no_consolidation
 from reactor.model.text import printable
 from reactor.model.view import View
 from reactor.move.holds.budget import stays_closed
-from reactor.move.methods import method_for
+from reactor.move.methods import next_method
 from reactor.move.snapshot import take_snapshot
 from reactor.move.verdict import verdict_on
 
@@ -68,7 +68,7 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
     snapshot = take_snapshot(view, workload)
     if why_not := verdict_on(snapshot, pod, [Signal(cause, "", view.now)]).why_not:
         return f"{why_not.reason}: {why_not.message}"
-    can_overlap = method_for(policy.method, workload).can_overlap()
+    can_overlap = next_method(snapshot).can_overlap()
     if cause.is_offer and (
         len(snapshot.budgets_of(pod)) > 1
         or not can_overlap

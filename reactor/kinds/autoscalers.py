@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reactor.kinds.gitops import declared_by
 from reactor.kinds.resource import (
     Json,
     Resource,
@@ -20,20 +21,27 @@ _KEDA = "autoscaling.keda.sh/"
 def _slim(resource: Resource, raw: Json) -> Autoscaler:
     spec, (floor, ceiling) = raw["spec"], resource.bound_fields
     target = spec["scaleTargetRef"]
+    # The ceiling is raised only where it leaves no room for a spare.
+    raised = (floor, ceiling) if spec.get(ceiling) in (1, spec.get(floor)) else (floor,)
+    owner, _ = controller_of(raw)
     return Autoscaler(
         **identity(resource.kind, raw),
         target=Key(kind_in(target), raw["metadata"]["namespace"], target["name"]),
         minimum=spec.get(floor),
         maximum=spec.get(ceiling),
-        bound_managers=managers_of(raw, floor),
+        bound_managers=managers_of(raw, *raised),
+        declared_by=str(owner) if owner else declared_by(raw, *raised),
         record=records.decode(records.BoundsRecord, annotations_of(raw).get(names.BOUNDS_RECORD)),
     )
 
 
 def slim_hpa(raw: Json) -> Autoscaler:
     owner, _ = controller_of(raw)
-    derived = owner is not None and owner.kind == "ScaledObject"
-    return replace(_slim(HPA, raw), derived=derived, remembers_peaks="behavior" not in raw["spec"])
+    hpa = replace(_slim(HPA, raw), remembers_peaks="behavior" not in raw["spec"])
+    if owner is None or owner.kind != "ScaledObject":
+        return hpa
+    # KEDA copies the ScaledObject's annotations, so a record here is not about this HPA.
+    return replace(hpa, derived=True, record=None, owned=())
 
 
 def slim_scaled_object(raw: Json) -> Autoscaler:

@@ -14,6 +14,14 @@ from reactor.model.text import printable
 
 _GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
 _SPOT_NOTICES = {"gce": 30.0, "azure": 30.0}  # seconds, by the scheme of the provider id
+_AUTOSCALED_CLOUDS = ("gce", "azure")  # their autoscalers run outside the cluster
+_NO_HIDDEN_AUTOSCALER = ("", "aws", "k3s", "kind")
+_NODE_GROUPS = (
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kops.k8s.io/instancegroup",
+    "worker.gardener.cloud/pool",
+)
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
 
@@ -24,11 +32,14 @@ def slim_node(raw: Json) -> Node:
     reports_readiness = any(c["type"] == "Ready" for c in status.get("conditions") or ())
     maintenance = labels.get(_GKE_MAINTENANCE, "")
     cloud = (spec.get("providerID") or "").partition(":")[0]
+    marks = (*annotations, *(taint["key"] for taint in spec.get("taints") or ()))
     return Node(
         **identity("Node", raw),
         instance=_instance(spec.get("providerID")),
         spot_notice=_SPOT_NOTICES.get(cloud, SPOT_NOTICE_SECONDS),
         pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
+        is_autoscaled=cloud in _AUTOSCALED_CLOUDS or any(map(_names_cluster_autoscaler, marks)),
+        may_be_autoscaled=cloud not in _NO_HIDDEN_AUTOSCALER or any(map(labels.get, _NODE_GROUPS)),
         ready="Ready" in conditions or not reports_readiness,
         unschedulable=bool(spec.get("unschedulable")),
         taints=tuple(
@@ -97,6 +108,11 @@ def slim_node_pool(raw: Json) -> NodePool:
             for budget in disruption.get("budgets") or ()
         ),
     )
+
+
+def _names_cluster_autoscaler(key: str) -> bool:
+    is_fence = key.startswith(names.STATUS_TAINT_PREFIX)
+    return not is_fence and ("cluster-autoscaler" in key or "ClusterAutoscaler" in key)
 
 
 def _shutdown(status: Json) -> tuple[tuple[str, str], ...]:

@@ -32,7 +32,7 @@ from reactor.model.text import printable
 
 _NEVER_EVICT = (
     ("karpenter.sh/do-not-evict", "true"),
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+    (names.SAFE_TO_EVICT, "false"),
 )
 _NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
 _DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
@@ -80,6 +80,8 @@ def slim_pod(raw: Json) -> Pod:
         triggers=tuple(_triggers(annotations)) if annotations else (),
         held_since=moment(annotations.get(names.HELD_SINCE)),
         own_do_not_disrupt=own_value,
+        has_safe_to_evict=names.SAFE_TO_EVICT in annotations,
+        own_safe_to_evict=names.SAFE_TO_EVICT_RECORD in annotations,
         pinned=is_pinned(spec),
         constraints=tuple(constraints_of(spec)),
         placement=placement_of(

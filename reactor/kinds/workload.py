@@ -1,5 +1,6 @@
 """The fields that all workload kinds have in common."""
 
+from reactor.kinds.gitops import declared_by
 from reactor.kinds.resource import (
     Json,
     annotations_of,
@@ -26,6 +27,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
         **identity(kind, raw),
         replicas=1 if replicas is None else int(replicas),
         replica_managers=managers_of(raw, "replicas"),
+        declared_by=declared_by(raw, "replicas"),
         min_ready=float(spec.get("minReadySeconds") or 0),
         policy_labels=policy_labels_of(raw),
         template_policy=policy_labels_of({"metadata": pod_meta}),

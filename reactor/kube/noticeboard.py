@@ -24,17 +24,18 @@ from reactor.kube.errors import DeniedError, NotFoundError
 from reactor.kube.lease import DURATION, RELEASE_ROLE, Lease
 from reactor.model import names, records
 from reactor.model.errors import ReactorError
-from reactor.model.facts import CLUSTER, Departure, Inbox, Pause, PendingBackoff, ReusedName
+from reactor.model.facts import CLUSTER, Departure, Inbox, Pause, PendingBackoff, ReusedName, Revert
 from reactor.model.objects import Key, node_key
-from reactor.model.records import LeaderRecord, NodeRecord, ReusedNameRecord
+from reactor.model.records import LeaderRecord, NodeRecord, ReusedNameRecord, RevertRecord
 from reactor.model.store import Store
-from reactor.model.text import timestamp
+from reactor.model.text import printable, timestamp
 
 Group = TypeVar("Group", PolicySettings, NoticeSettings)
 
 _CHART_LABEL = "app.kubernetes.io/name=reactor"
 _MOST_NODES_POSTED = 50  # the Lease is written every two seconds, and must stay small
 _MOST_NAMES_POSTED = 400
+_MOST_REVERTS_POSTED = 200
 _USUAL_NAMESPACE = "reactor"
 
 
@@ -48,6 +49,7 @@ class Installation:
     pause: Pause | None = None
     posted: Json | None = None  # the settings of the leader, if one is running
     inboxes: tuple[Inbox, ...] = ()
+    reverts: tuple[Revert, ...] = ()
 
     @property
     def has_webhook(self) -> bool:
@@ -87,13 +89,17 @@ def leaders_facts(store: Store, is_watching: bool) -> dict[str, str]:
         )
         for one in list(store.table(ReusedName).values())[-_MOST_NAMES_POSTED:]
     )
+    reverts = tuple(
+        RevertRecord(**one.key._asdict(), workload_uid=one.workload_uid, by=one.by[:100])
+        for one in list(store.table(Revert).values())[-_MOST_REVERTS_POSTED:]
+    )
     by_node = {
         name: records.encode(one) for name, one in islice(_unstored(store), _MOST_NODES_POSTED)
     }
     return {
         names.NODE_RECORD: orjson.dumps(by_node).decode(),
         names.LEADER_RECORD: records.encode(
-            LeaderRecord(watching=is_watching, reused_names=reused)
+            LeaderRecord(watching=is_watching, reused_names=reused, reverts=reverts)
         ),
     }
 
@@ -127,6 +133,18 @@ def follow(store: Store, lease: Json | None) -> None:
         for one in leader_on(lease).reused_names
     )
     store.replace_all(ReusedName, reused)
+    store.replace_all(Revert, _reverts(lease))
+
+
+def _reverts(lease: Json | None) -> tuple[Revert, ...]:
+    return tuple(
+        Revert(
+            key=Key(one.kind, one.namespace, one.name),
+            workload_uid=one.workload_uid,
+            by=printable(one.by),
+        )
+        for one in leader_on(lease).reverts
+    )
 
 
 def _inboxes(annotations: dict[str, str]) -> tuple[Inbox, ...]:
@@ -196,7 +214,7 @@ def _installation(client: Client, lease: Json) -> Installation:
     meta, spec, annotations = lease["metadata"], lease.get("spec") or {}, annotations_of(lease)
     pause = pause_on(lease)
     pause = pause if pause and time.time() < pause.until else None
-    found = Installation("stopped", meta["namespace"], meta["name"], pause)
+    found = Installation("stopped", meta["namespace"], meta["name"], pause, reverts=_reverts(lease))
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):
         return replace(found, state="dry") if names.DRY_RUN in annotations else found

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from reactor.decode import azure
+from reactor.model.names import SCALE_DOWN_TAINT
 from reactor.model.notices import DRILL, SHUTTING_DOWN, Cause, Signal, earliest
 from reactor.model.objects import Node
 from reactor.model.view import View
@@ -11,7 +12,7 @@ from reactor.model.view import View
 TAINTS = {
     "karpenter.sh/disrupted": Cause.DRAIN,
     "karpenter.sh/disruption": Cause.DRAIN,
-    "ToBeDeletedByClusterAutoscaler": Cause.DRAIN,
+    SCALE_DOWN_TAINT: Cause.DRAIN,
     "cloud.google.com/impending-node-termination": Cause.DRAIN,
     "remediator.kubernetes.azure.com/unschedulable": Cause.DRAIN,
     "aws-node-termination-handler/spot-itn": Cause.INTERRUPTION,

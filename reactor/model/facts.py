@@ -127,6 +127,14 @@ class PendingBackoff(Fact):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Revert(Fact):
+    """`move`: something has put this workload's count back during a move. It outlives a term."""
+
+    workload_uid: str
+    by: str  # in the words of that move's outcome
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ReusedName(Fact):
     """`move`: this pod is being moved off a leaving node, and its successor gets the same name."""
 

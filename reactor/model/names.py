@@ -4,6 +4,8 @@ PREFIX = "reactor/"
 FIELD_MANAGER = "reactor"
 
 FENCE_TAINT = "reactor/leaving"
+# Cluster Autoscaler leaves a taint with this prefix out of its template of a node group.
+STATUS_TAINT_PREFIX = "status-taint.cluster-autoscaler.kubernetes.io/"
 FENCE_VALUE = "reactor-leaving"  # marks a fence under any other key, so that it is always lifted
 SURGING_LABEL = "reactor/surging"
 MANAGED_LABEL = "reactor/managed"
@@ -13,6 +15,7 @@ BOUNDS_RECORD = "reactor/bounds"
 COST_RECORD = "reactor/deletion-cost-was"
 DETACHED_RECORD = "reactor/detached"
 DO_NOT_DISRUPT_RECORD = "reactor/do-not-disrupt"
+SAFE_TO_EVICT_RECORD = "reactor/safe-to-evict"
 # On a pod, by the cause of the move that each starts.
 TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
 HELD_SINCE = "reactor/held-since"
@@ -31,6 +34,8 @@ OWN, PROBE = "move", "probe"
 PROBE_ANSWER = "reactor's webhook is reached"
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SCALE_DOWN_TAINT = "ToBeDeletedByClusterAutoscaler"
 HASH_LABEL = "pod-template-hash"
 ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
 SET_REVISION_LABEL = "controller-revision-hash"

@@ -63,6 +63,8 @@ class Node(Object):
     instance: str = ""
     spot_notice: float = SPOT_NOTICE_SECONDS  # how long its cloud warns of an interruption
     pool: str = ""
+    is_autoscaled: bool = False  # its cloud or its marks show that Cluster Autoscaler is at work
+    may_be_autoscaled: bool = False  # it is in a node group, or on a cloud that can hide one
     ready: bool = True
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
@@ -122,6 +124,8 @@ class Pod(Object):
     ] = ()  # when an eviction was refused, or a move requested
     held_since: float | None = None  # the first refusal of an earlier drain, while that counts
     own_do_not_disrupt: str = ""  # the value that reactor gave to that annotation
+    has_safe_to_evict: bool = False  # whoever set it, and whatever the value
+    own_safe_to_evict: bool = False
     pinned: bool = False
     constraints: tuple[str, ...] = ()
     placement: Placement = Placement()
@@ -141,7 +145,7 @@ class Pod(Object):
     @property
     def marked(self) -> bool:
         marks = self.own_do_not_disrupt, self.triggers, self.held_since, self.record, self.owned
-        return self.cost_was is not None or any(marks)
+        return self.cost_was is not None or self.own_safe_to_evict or any(marks)
 
     @property
     def belongs_to_node(self) -> bool:
@@ -165,6 +169,7 @@ class ReplicaSet(Object):
 class Workload(Object):
     replicas: int = 1
     replica_managers: tuple[str, ...] = ()  # others who own spec.replicas
+    declared_by: str = ""  # the GitOps tool that has its count in Git
     seen_ready: int | None = None  # ready pods as its controller sees them, where that is known
     min_ready: float = 0.0
     policy_labels: Pairs = ()
@@ -196,10 +201,16 @@ class Autoscaler(Object):
     maximum: int | None = None
     default_maximum: int = 100
     bound_managers: tuple[str, ...] = ()
+    declared_by: str = ""  # the GitOps tool or the owner that would put its bounds back
     paused: bool = False
     remembers_peaks: bool = False  # an HPA with no `behavior`, which can scale up to a past peak
     derived: bool = False  # an HPA that KEDA owns and would rewrite
     record: BoundsRecord | Damaged | None = None
+
+    def insists_on(self, count: int) -> bool:
+        """Whether its bounds keep the workload at that count or above."""
+        ceiling = self.default_maximum if self.maximum is None else self.maximum
+        return min(self.minimum or 0, ceiling) >= count
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -27,7 +27,8 @@ class Policy:
     pdb: bool = False
     allow_overlap: bool = False
     up_to_replicas: int = 1
-    method: MethodName = MethodName.SCALE
+    method: MethodName = MethodName.AUTO
+    method_is_labelled: bool = False
     problems: tuple[Note, ...] = ()
 
 
@@ -97,6 +98,8 @@ def _with(policy: Policy, name: str, text: str) -> Policy:
     value = LABELS[name](text)
     if name == "paused":  # a workload cannot take back its namespace's pause
         return replace(policy, paused=policy.paused or value)
+    if name == "method":
+        return replace(policy, method=value, method_is_labelled=True)
     if name in _CAUSE_LABELS:
         cause = {_CAUSE_LABELS[name]}
         return replace(policy, causes=policy.causes | cause if value else policy.causes - cause)

@@ -31,8 +31,12 @@ class Reason(StrEnum):
 
     # A move, in order
     NODE_MARKED = "NodeMarked", "A notice or a back-off was stored on the node."
-    FENCED = "Fenced", "The node is tainted reactor/leaving so that no spare lands on it."
+    FENCED = "Fenced", "The node has reactor's taint, so that no spare lands on it."
     FENCING = "Fencing", "The surge starts as soon as its fences stand."
+    WAITING_FOR_HPA = (
+        "WaitingForHpa",
+        "The count changes as soon as KEDA has passed the ScaledObject's bounds on to its HPA.",
+    )
     SURGE_STARTED = "SurgeStarted", "A spare was asked for."
     WAITING_FOR_SPARE = "WaitingForSpare", "The spare is not available yet."
     SPARE_READY = "SpareReady", "The spare is available on a node that stays."
@@ -53,8 +57,8 @@ class Reason(StrEnum):
     OVERRIDDEN = "Overridden", "A person or an autoscaler changed the count, and that stands."
     REVERTED = (
         "Reverted",
-        "Another tool put the count back. reactor tries three times per leaving node.",
-        "Set reactor/method=detach, or make that tool ignore the count.",
+        "Another tool put the count back. reactor switches its method, or else tries three times.",
+        "Make that tool ignore the count; a Deployment needs only reactor/method left at auto.",
     )
     TIMED_OUT = (
         "TimedOut",
@@ -96,7 +100,7 @@ class Reason(StrEnum):
     OWNER_NOT_SCALABLE = (
         "OwnerNotScalable",
         "Its count belongs to an owner that reactor cannot scale.",
-        "Set reactor/method=detach on an operator's Deployment, or make it a workload of its own.",
+        "Make it a workload of its own; a Deployment needs only reactor/method left at auto.",
     )
     READ_WRITE_ONCE = (
         "ReadWriteOnceVolume",
@@ -115,7 +119,7 @@ class Reason(StrEnum):
     )
     TOLERATES_FENCE = (
         "ToleratesFence",
-        "Its pod tolerates reactor/leaving, so the spare could land on the leaving node.",
+        "Its pod tolerates reactor's taint, so the spare could land on the leaving node.",
         "Give each toleration a key.",
     )
     CANNOT_RESTART = (
@@ -193,13 +197,13 @@ class Reason(StrEnum):
     )
     COUNT_IN_GIT = (
         "CountInGit",
-        "Argo CD or Flux declares its count, and may revert a surge unless told not to.",
-        "Set reactor/method=detach, leave replicas out of Git, or have the tool ignore it.",
+        "It has to be scaled, and a tool such as Argo CD or Flux would put its count back.",
+        "Leave the count out of Git, or have the tool ignore it and set reactor/method=scale.",
     )
     HPA_REMEMBERS = (
         "HpaRemembers",
         "Its HPA can scale back to the raised count for five minutes after a move.",
-        "Give the HPA any spec.behavior, or set reactor/method=detach.",
+        "Give the HPA any behavior; KEDA takes it in advanced.horizontalPodAutoscalerConfig.",
     )
     NO_READINESS_PROBE = (
         "NoReadinessProbe",
@@ -295,6 +299,7 @@ CANNOT_MOVE = (*LASTING_REFUSALS, Reason.DO_NOT_DISRUPT, Reason.AUTOSCALER_PAUSE
 UNPROTECTED = (
     *CANNOT_MOVE,
     Reason.LAST_MOVE_FAILED,
+    Reason.COUNT_IN_GIT,
     Reason.NO_QUOTA,
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
@@ -310,7 +315,6 @@ UNPROTECTED = (
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
 ADVICE = (
     Reason.SLOW_START,
-    Reason.COUNT_IN_GIT,
     Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
@@ -325,6 +329,15 @@ class Note:
     message: str
     seconds: float = 0.0
     passes: bool = False  # by itself, although refusals with this reason usually last
+    may_be_cured: bool = False  # in a way that reactor cannot see, so it is only advice
+
+    @property
+    def is_advice(self) -> bool:
+        return self.may_be_cured or self.reason in ADVICE
+
+    @property
+    def unprotects(self) -> bool:
+        return self.reason in UNPROTECTED and not self.is_advice
 
     def __str__(self) -> str:
         return f"{self.message}. {self.reason.fix}".rstrip()

@@ -32,6 +32,7 @@ _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time 
 
 
 class MethodName(StrEnum):
+    AUTO = "auto"  # a setting only: a record has the method that was chosen
     SCALE = "scale"
     RESTART = "restart"
     DETACH = "detach"
@@ -114,6 +115,7 @@ class BoundsRecord:
     maximum: int | None
     workload_uid: str = ""  # an autoscaler can be pointed at another workload
     spares: int = 1
+    raised_at: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -159,11 +161,21 @@ class ReusedNameRecord:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class RevertRecord:
+    kind: str
+    namespace: str
+    name: str
+    workload_uid: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LeaderRecord:
-    """On the Lease: what the webhook of a standby has to know of the leader."""
+    """On the Lease: what a standby, the next leader and the commands have to know of the leader."""
 
     watching: bool = True
     reused_names: tuple[ReusedNameRecord, ...] = ()
+    reverts: tuple[RevertRecord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

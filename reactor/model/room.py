@@ -18,7 +18,6 @@ from reactor.model.store import ROOM
 from reactor.model.view import View
 
 _CPU = "requests.cpu"
-_AUTOSCALED_CLOUDS = ("gce:", "azure:")  # their autoscalers run outside the cluster
 
 Amounts = Mapping[str, float]
 Taken = Counter[tuple[str, str]]
@@ -34,12 +33,6 @@ def _add_up(node: str, view: View) -> Amounts:
         for resource, amount in pod.resources.items():
             total[resource] = total.get(resource, 0.0) + amount
     return total
-
-
-def can_add_nodes(view: View, node: Node) -> bool:
-    return bool(
-        node.pool or node.instance.startswith(_AUTOSCALED_CLOUDS) or view.node_autoscalers()
-    )
 
 
 class _Vacancy(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from reactor.model.notices import Cause
-from reactor.model.placement import FENCE, Taint
+from reactor.model.placement import Taint
 from reactor.model.policy import Policy
 
 
@@ -21,7 +21,8 @@ class Settings:
     max_fenced_share: float = 0.25
     extra_taints: Mapping[str, Cause] = field(default_factory=dict)
     extra_conditions: Mapping[str, Cause] = field(default_factory=dict)
-    fence: Taint = FENCE
+    fence: Taint | None = None  # None: it depends on the node
+    webhook_excludes: frozenset[str] = frozenset()
     has_webhook: bool = False
     only_looking: bool = False  # set by the commands, whose decisions nobody carries out
     releasing: bool = False  # set by `reactor release`: nothing counts as opted in

@@ -76,6 +76,12 @@ class SetDoNotDisrupt:
 
 
 @dataclass(frozen=True, slots=True)
+class SetSafeToEvict:
+    target: Pod
+    is_on: bool
+
+
+@dataclass(frozen=True, slots=True)
 class DropTrigger:
     target: Pod
     cause: Cause | None
@@ -125,6 +131,7 @@ Write = (
     | SetBounds
     | SetCost
     | SetDoNotDisrupt
+    | SetSafeToEvict
     | DropTrigger
     | Evict
     | MarkNode
@@ -147,8 +154,8 @@ def intent_of(write: Write) -> str:
             return STARTING
         case SetCost(was=str()):
             return STEERING
-        case SetDoNotDisrupt(duration=None):
-            return "remove do-not-disrupt"
+        case SetDoNotDisrupt(duration=None) | SetSafeToEvict(is_on=False):
+            return "remove a hint"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
             return "lower the count"
     return type(write).__name__

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from reactor.model.durations import format_duration
+from reactor.model.facts import Revert
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.move import backoff
 from reactor.move.holds import budget, webhook
+from reactor.move.methods import can_detach, choose, reverter_of
 from reactor.move.refusals import shortage
 from reactor.move.snapshot import Snapshot
 from reactor.move.verdict import verdict_on
-
-_GITOPS = ("argocd-controller", "kustomize-controller", "helm-controller")
 
 
 def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
@@ -44,17 +44,26 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield note
     yield from budget.weaknesses(snapshot, pod)
     yield from _doubts_about_readiness(snapshot, pod)
-    of_bounds = (name for autoscaler in snapshot.scalers for name in autoscaler.bound_managers)
-    managers = (*snapshot.workload.replica_managers, *of_bounds)
-    tool = next((manager for manager in managers if manager in _GITOPS), None)
-    if tool and snapshot.policy.method is MethodName.SCALE:
-        yield Note(Reason.COUNT_IN_GIT, f"{tool} declares its count")
-    for autoscaler in snapshot.scalers if snapshot.policy.method is MethodName.SCALE else ():
-        if autoscaler.remembers_peaks and (autoscaler.maximum or 0) > snapshot.workload.replicas:
-            yield Note(Reason.HPA_REMEMBERS, f"{autoscaler.key} has no spec.behavior")
+    if choose(snapshot).name is MethodName.SCALE:
+        yield from _doubts_about_scaling(snapshot)
     start_up, margin = snapshot.start_up_of(pod), snapshot.margin_of(pod)
     if start_up is not None and margin is not None and margin < 0:
         yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")
+
+
+def _doubts_about_scaling(snapshot: Snapshot) -> Iterator[Note]:
+    workload, policy = snapshot.workload, snapshot.policy
+    if reverter := reverter_of(snapshot):
+        # With the label, its owner says that the tool ignores the count, until a revert shows else.
+        is_trusted = policy.method_is_labelled and policy.method is MethodName.SCALE
+        is_trusted = is_trusted and not snapshot.view.fact(Revert, workload.key)
+        hint = "; reactor/method=auto would detach it" if can_detach(snapshot) else ""
+        yield Note(
+            Reason.COUNT_IN_GIT, f"It is scaled, and {reverter}{hint}", may_be_cured=is_trusted
+        )
+    for autoscaler in snapshot.autoscalers:
+        if autoscaler.remembers_peaks and (autoscaler.maximum or 0) > workload.replicas:
+            yield Note(Reason.HPA_REMEMBERS, f"{autoscaler.key} has no spec.behavior")
 
 
 def _doubts_about_readiness(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:

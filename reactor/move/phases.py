@@ -14,7 +14,7 @@ from reactor.model.durations import format_duration
 from reactor.model.facts import Memory
 from reactor.model.failures import failure_of, is_failing, pausing, unless_pausing
 from reactor.model.objects import Key, Workload
-from reactor.model.reasons import UNPROTECTED, Note, Reason
+from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
 from reactor.model.transitions import Phase
@@ -23,8 +23,8 @@ from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
 from reactor.move import backoff, candidates, loops, offers, requests, steps, stranded
 from reactor.move.candidates import Candidate
 from reactor.move.findings import findings_of
-from reactor.move.holds import do_not_disrupt
-from reactor.move.methods import method_for
+from reactor.move.holds import hints
+from reactor.move.methods import choose, method_for
 from reactor.move.methods.detach import put_back
 from reactor.move.methods.method import Method, Step, evict, handing_over
 from reactor.move.progress import Move
@@ -124,9 +124,7 @@ def _at_rest(snapshot: Snapshot) -> Decision:
     findings += decision.findings
     is_imminent = decision.write is not None or requests.is_brief(decision.status)
     is_pressing = decision.signal is not None and not decision.signal.cause.paced
-    is_hurried = is_imminent and (
-        is_pressing or any(pod.own_do_not_disrupt for pod in snapshot.pods)
-    )
+    is_hurried = is_imminent and (is_pressing or any(hints.to_remove(*snapshot.pods)))
     chore = None if is_imminent else without_bounds(snapshot.autoscalers)
     chore = chore or (None if is_hurried else upkeep(snapshot, findings))
     if chore and (chore.write or decision.signal is None):
@@ -137,7 +135,7 @@ def _at_rest(snapshot: Snapshot) -> Decision:
             pending_backoff=decision.pending_backoff,
         )
     if decision.status.reason is Reason.PROTECTED:
-        weakness = next((note for note in findings if note.reason in UNPROTECTED), None)
+        weakness = next((note for note in findings if note.unprotects), None)
         decision = replace(decision, status=weakness or decision.status)
     return replace(decision, findings=findings)
 
@@ -148,7 +146,7 @@ def _queued(snapshot: Snapshot, candidate: Candidate) -> Decision:
             node, signal = snapshot.nodes[candidate.pod.node], candidate.signal
             pending = backoff.after_failed_write(snapshot, node, signal, failure)
             return Decision(status=failure.note, pending_backoff=pending)
-    starting = _start(snapshot, candidate, snapshot.policy.method, snapshot.workload.replicas)
+    starting = _start(snapshot, candidate, choose(snapshot).name, snapshot.workload.replicas)
     assert starting.record is not None
     request = requests.asking(
         snapshot, requests.request_for(snapshot, starting.record, Phase.QUEUED)
@@ -175,14 +173,11 @@ def _start(snapshot: Snapshot, candidate: Candidate, name: MethodName, baseline:
     message += f"; {method.describe(record)}"
     note = Note(Reason.SURGE_STARTED, message, record.started - record.noticed)
     write = method.start(snapshot, record)
-    if (
-        signal.deadline is None
-        and baseline == snapshot.workload.replicas
-        and method.keeps_the_spare()
-    ):
-        write = (
-            do_not_disrupt.add(snapshot, candidate.pod, record) or write
-        )  # before Karpenter sees a spare
+    if signal.deadline is None and baseline == snapshot.workload.replicas:
+        # Before a node autoscaler can see the spare.
+        write = next(hints.to_add(snapshot, candidate.pod, record, method.keeps_the_spare()), write)
+    if isinstance(write, Note):
+        return Decision(status=write, phase=Phase.QUEUED, record=record, signal=signal)
     decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)
     if not isinstance(write, StartMove):
         return decision

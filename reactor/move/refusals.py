@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from reactor.model.filters import needs_a_neighbour, needs_its_own_node
+from reactor.model.node_autoscalers import can_add_nodes, fence_for
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
 from reactor.model.objects import Claim, Key, Pod
 from reactor.model.reasons import Note, Reason
-from reactor.model.room import can_add_nodes, room_in
-from reactor.move.methods import method_for
+from reactor.model.room import room_in
+from reactor.move.methods import next_method
 from reactor.move.protections import protection_of
 from reactor.move.snapshot import Snapshot
 
@@ -28,9 +29,9 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
         yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
     elif needs_its_own_node(view.aside(), pod):
         yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} has a required affinity to its own pods")
-    if pod.placement.tolerates(fence := view.settings.fence):
+    if pod.placement.tolerates(fence := fence_for(view, snapshot.nodes.get(pod.node))):
         yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {fence.key}")
-    method = method_for(snapshot.policy.method, workload)
+    method = next_method(snapshot)
     yield from method.refusals(snapshot, pod)
     protection = protection_of(snapshot, pod, signal.evicting or signal.cause is Cause.EVICTION)
     if protection and not (method.can_overlap() and _deadline_is_near(snapshot, signal)):

@@ -54,4 +54,4 @@ def grant_for(snapshot: Snapshot, request: Request) -> Grant:
 
 
 def is_brief(refusal: Note) -> bool:
-    return refusal.reason is Reason.FENCING
+    return refusal.reason in (Reason.FENCING, Reason.WAITING_FOR_HPA)

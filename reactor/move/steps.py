@@ -8,10 +8,12 @@ from reactor.model.facts import PendingBackoff, ReusedName
 from reactor.model.failures import failure_of, unless_pausing
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
+from reactor.model.records import MethodName
 from reactor.model.transitions import Phase
 from reactor.model.writes import MARKING, AmendMove, DeleteBudget, Evict, Write
 from reactor.move import backoff, loops, requests
-from reactor.move.holds import do_not_disrupt
+from reactor.move.holds import hints
+from reactor.move.methods import can_detach
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.method import Method, Step
 from reactor.move.progress import Move, downtime
@@ -88,6 +90,9 @@ def backoff_after(move: Move, outcome: Note) -> PendingBackoff | None:
     if reason is Reason.CALLED_OFF and snapshot.refused_at(pods.old):
         patience = min(_TIME_TO_FIND_A_NODE, move.policy.timeout / 4)
         reason = Reason.NO_ROOM if move.view.passed(record.started + patience) else reason
+    is_auto = move.policy.method is MethodName.AUTO and record.method is MethodName.SCALE
+    if reason is Reason.REVERTED and is_auto and can_detach(snapshot):
+        return None  # the next move detaches the pod, and need not wait
     count_stands = reason is Reason.OVERRIDDEN and move.workload.replicas != record.baseline
     has_failed = reason in backoff.DELAYS and not count_stands
     return backoff.back_off(snapshot, record, reason, pods.old) if has_failed else None
@@ -165,9 +170,10 @@ def _side_writes(move: Move, method: Method, phase: Phase) -> Iterator[Write | N
     if move.record.let_go and budget and olds:
         yield DeleteBudget(budget)
     if move.record.let_go or phase in (Phase.UNDOING, Phase.STUCK):
-        yield from map(do_not_disrupt.remove, olds)
-    elif phase in (Phase.STARTING, Phase.OVERLAPPING) and method.keeps_the_spare():
-        yield from (do_not_disrupt.add(move.snapshot, old, move.record) for old in olds)
+        yield from hints.to_remove(*olds)
+    elif phase in (Phase.STARTING, Phase.OVERLAPPING):
+        for old in olds:
+            yield from hints.to_add(move.snapshot, old, move.record, method.keeps_the_spare())
     if phase not in (Phase.VERIFYING, Phase.UNDOING):
         yield method.maintain(move)
 

@@ -6,11 +6,11 @@ from reactor.model.decision import Decision
 from reactor.model.failures import unless_pausing
 from reactor.model.notices import Cause, earliest
 from reactor.model.objects import Autoscaler, FinishedPod, Pod
-from reactor.model.reasons import UNPROTECTED, Note, Reason
+from reactor.model.reasons import Note, Reason
 from reactor.model.records import Damaged
 from reactor.model.writes import Disown, DropRecord, DropTrigger, Write
 from reactor.move import backoff
-from reactor.move.holds import do_not_disrupt
+from reactor.move.holds import hints
 from reactor.move.holds.budget import keep_managed_budget
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.costs import restore_cost
@@ -36,7 +36,7 @@ def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[W
     yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
     yield from filter(None, (put_back(snapshot.view, pod) for pod in finished if pod.record))
     yield from (restore_cost(pod) for pod in pods if pod.cost_was is not None)
-    yield from filter(None, map(do_not_disrupt.remove, pods))
+    yield from hints.to_remove(*pods)
     for pod in pods:
         yield from _spent_triggers(snapshot, pod, findings) if pod.marked else ()
     restored = (autoscaler for autoscaler in snapshot.autoscalers if autoscaler.record is None)
@@ -52,7 +52,7 @@ def _spent_triggers(
     live = {one.cause for one in snapshot.signals_for(pod)} if node else set()
     last = backoff.backoff_on(snapshot, node) if node else None
     has_failed = last and last.evicting and last.reason is not Reason.LOOPING
-    is_blocked = node and (has_failed or any(note.reason in UNPROTECTED for note in findings))
+    is_blocked = node and (has_failed or any(note.unprotects for note in findings))
     for cause, time in pod.triggers:
         is_answered = cause is Cause.REQUEST and last is not None and last.at >= time
         if cause not in live or is_answered:

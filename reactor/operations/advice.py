@@ -6,7 +6,7 @@ from reactor.kinds.resource import Json
 from reactor.model.names import PREFIX
 from reactor.model.objects import Workload
 from reactor.model.policy import MOST_REPLICAS, resolve
-from reactor.model.reasons import UNPROTECTED, Note, Reason
+from reactor.model.reasons import Note, Reason
 from reactor.model.view import View
 from reactor.move.findings import findings_of
 from reactor.move.snapshot import Snapshot, take_snapshot
@@ -51,7 +51,7 @@ def advise(look: Look, workload: Workload) -> Advice:
             cured = _findings_with(snapshot, labels | {PREFIX + name: value})
             if _reasons(cured) < _reasons(findings):
                 labels, findings = labels | {PREFIX + name: value}, cured
-    obstacle = next((note for note in findings if note.reason in UNPROTECTED), None)
+    obstacle = next((note for note in findings if note.unprotects), None)
     if not look.view.settings.serves(workload.key.namespace):
         obstacle = Note(Reason.NOT_SERVED, f"The service leaves out {workload.key.namespace}")
     return Advice(workload, labels if obstacle is None else {}, obstacle)

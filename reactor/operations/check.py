@@ -10,14 +10,17 @@ from reactor.kinds.resource import Json
 from reactor.kube import access
 from reactor.kube.errors import DeniedError
 from reactor.model.errors import ReactorError
-from reactor.model.objects import Pod
-from reactor.model.reasons import ADVICE, Note, Reason
+from reactor.model.names import STATUS_TAINT_PREFIX
+from reactor.model.node_autoscalers import fence_for, may_have_cluster_autoscaler
+from reactor.model.objects import Node, Pod
+from reactor.model.reasons import Note, Reason
 from reactor.move.snapshot import take_snapshot
 from reactor.operations.advice import advise, shared_node
 from reactor.operations.look import (
     Look,
     Question,
     describe_key,
+    describe_method,
     describe_note,
     describe_timing,
     look_at,
@@ -25,7 +28,6 @@ from reactor.operations.look import (
 from reactor.operations.service import describe_service
 
 _OPT_IN = "reactor/enabled"
-_STATUS_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/"
 _OPTED_OUT = ((_OPT_IN, "false"),)
 # What no look at the cluster can rule out.
 _LIMITS = (
@@ -111,16 +113,19 @@ def _check_webhook(look: Look, own_namespace: str | None) -> Json:
 
 
 def _check_node_autoscaler(look: Look) -> list[Json]:
-    if not look.view.node_autoscalers():
+    view = look.view
+    node = next((one for one in view.all(Node) if may_have_cluster_autoscaler(view, one)), None)
+    if node is None:
         return []
-    key = look.view.settings.fence.key
-    detail = f"it passes over the taint {key}"
-    if not key.startswith(_STATUS_TAINT):
+    key = fence_for(view, node).key
+    is_skipped = key.startswith(STATUS_TAINT_PREFIX)
+    detail = f"it passes over reactor's taint, {key}"
+    if not is_skipped:
         detail = (
-            f"it may copy {key} into its template and then add no node for a spare; run reactor "
-            f"with --fence-taint {_STATUS_TAINT}reactor, or run it with --status-taint {key}"
+            f"it may copy reactor's taint, {key}, into its template of a node group, and then add "
+            "no node to that group; run reactor with --fence-taint auto"
         )
-    return [_result("Cluster Autoscaler", True, detail)]
+    return [_result("Cluster Autoscaler", is_skipped, detail)]
 
 
 async def _check_kafka(settings: KafkaSettings, is_read: bool) -> list[Json]:
@@ -146,15 +151,17 @@ def _opted_in(look: Look) -> Iterator[Json]:
         if not policy.enabled and not notes:
             continue
         standing = standing_of(decision) if policy.enabled else Reason.NOT_OPTED_IN
+        snapshot = take_snapshot(look.view, workload)
         protected = standing is Reason.PROTECTED
-        problems = [note for note in notes if note.reason not in ADVICE]
+        problems = [note for note in notes if not note.is_advice]
         yield {
             **describe_key(workload.key),
             "protected": protected,
             "ok": not problems,
             "reason": (standing or decision.status.reason).value,
             "findings": [describe_note(note) for note in notes],
-            **describe_timing(take_snapshot(look.view, workload)),
+            **describe_timing(snapshot),
+            **describe_method(snapshot),
         }
 
 

@@ -23,6 +23,7 @@ from reactor.operations.history import last_move
 from reactor.operations.look import (
     Look,
     describe_key,
+    describe_method,
     describe_note,
     describe_signal,
     describe_timing,
@@ -72,6 +73,7 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
         **look.preamble,
         **describe_workload(look, workload),
         **describe_timing(snapshot),
+        **describe_method(snapshot),
         "lastMove": await last_move(client, key),
         "findings": [describe_note(note) for note in look.decisions[key].findings],
         "policy": {

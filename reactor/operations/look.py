@@ -17,7 +17,7 @@ from reactor.kube.probe import reaches_webhook
 from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
 from reactor.model.errors import ReactorError
-from reactor.model.facts import Inbox, Unreached
+from reactor.model.facts import Inbox, Revert, Unreached
 from reactor.model.notices import Signal
 from reactor.model.objects import Key, Namespace, Node, Workload, namespace_key
 from reactor.model.reasons import Note
@@ -25,6 +25,7 @@ from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.text import printable, timestamp
 from reactor.model.view import View
+from reactor.move.methods import choose
 from reactor.move.snapshot import Snapshot
 from reactor.operations.service import describe_service
 
@@ -108,6 +109,7 @@ async def look_at(question: Question, progress: Callable[[str], None] = lambda _
         store.put(Unreached(key=namespace_key(namespace)))
     if question.installation.pause:
         store.put(question.installation.pause)
+    store.replace_all(Revert, question.installation.reverts)
     decisions = survey(store, settings, now, question.installation.inboxes)
     return Look(caches, View(store, settings, now), decisions, reach, question, unseen)
 
@@ -151,6 +153,11 @@ def describe_timing(snapshot: Snapshot) -> Json:
         "startUpSeconds": max((one for one in start_ups if one is not None), default=None),
         "marginSeconds": min((one for one in margins if one is not None), default=None),
     }
+
+
+def describe_method(snapshot: Snapshot) -> Json:
+    choice = choose(snapshot)
+    return {"method": choice.name.value, "methodReason": choice.why}
 
 
 def describe_move(record: MoveRecord) -> Json:

@@ -6,13 +6,14 @@ import os
 import pytest
 import yaml
 
-from harness.chart import UNSCHEDULED, Release, succeeded
+from harness.chart import CHART, UNSCHEDULED, Release, succeeded
 from harness.forked import run_cli
 from harness.mutating import mutate
 from reactor.kube.client import proxy_for
 from reactor.lab.api import path_of
+from reactor.lab.processes import free_port
 
-STATUS_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/reactor"
+OWN_KEY = "example.com/leaving"
 
 
 def kubeconfig(lab, file, context, namespace, user=None):
@@ -75,7 +76,7 @@ def test_no_proxy_may_hold_address_ranges(monkeypatch, no_proxy, is_direct):
 def test_with_no_lease_another_fence_and_a_mutating_neighbour_a_move_still_works(
     world, own_release
 ):
-    values = {"settings": {"fenceTaint": STATUS_TAINT}}
+    values = {"settings": {"fenceTaint": OWN_KEY}}
     release = own_release(values | {"admissionPolicies": {"mutatedKeys": ["touched"]}})
     world.api.delete("Lease", release.namespace)
     a, b, stale = world.nodes(3)
@@ -97,22 +98,59 @@ def test_with_no_lease_another_fence_and_a_mutating_neighbour_a_move_still_works
     world.interrupt(a)
 
     world.pods_on(b, story)
-    assert [taint["key"] for taint in world.get("Node", a)["spec"]["taints"]] == [STATUS_TAINT]
+    assert [taint["key"] for taint in world.get("Node", a)["spec"]["taints"]] == [OWN_KEY]
     world.ready_on(b, story)
     world.expect_moved(story, b)
     world.until(lambda: not world.get("Node", a)["spec"].get("taints"), "the fence to go")
     assert [taint["key"] for taint in world.get("Node", stale)["spec"]["taints"]] == ["full"]
 
 
-def test_check_warns_of_cluster_autoscaler_and_of_an_hpa_that_remembers(world):
+def test_check_warns_of_an_hpa_that_remembers(world):
     world.nodes()
-    world.deploy("cluster-autoscaler")
-    world.hpa("cluster-autoscaler", maxReplicas=3)
+    world.deploy()
+    world.hpa(maxReplicas=3)
 
-    advised = succeeded(world.cli("check", "-n", world.namespace))
+    assert "HpaRemembers" in succeeded(world.cli("check", "-n", world.namespace))
+    assert "HpaRemembers" not in succeeded(
+        world.cli("check", "-n", world.namespace, "--method=detach")
+    )
 
-    assert f"--fence-taint {STATUS_TAINT}" in advised
-    assert "HpaRemembers" in advised
-    flags = (f"--fence-taint={STATUS_TAINT}", "--method=detach")
-    mended = succeeded(world.cli("check", "-n", world.namespace, *flags))
-    assert ("--fence-taint" in mended, "HpaRemembers" in mended) == (False, False)
+
+def test_an_upgrade_goes_through_beside_the_admissions_enforcer_of_aks(world, own_release):
+    release = own_release({"namespaces": [world.namespace]})
+    path = f"/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{release.name}"
+
+    def upgrade(*flags):
+        arguments = ("upgrade", release.name, CHART, "-n", release.namespace, "--reuse-values")
+        return world.lab.control_plane.run("helm", *arguments, *flags)
+
+    def enforce():
+        live = world.api.call("GET", path)
+        if live["metadata"]["annotations"].get("admissions.enforcer/disabled") != "true":
+            own = {"key": "control-plane", "operator": "DoesNotExist"}
+            live["webhooks"][0]["namespaceSelector"]["matchExpressions"].append(own)
+            world.api.call("PUT", f"{path}?fieldManager=admissionsenforcer", live)
+
+    enforce()
+    succeeded(upgrade())
+
+    succeeded(upgrade("--set-string=webhook.annotations.admissions\\.enforcer/disabled=false"))
+    enforce()  # as it did to the chart of 0.2.0
+    as_new = "--set-string=webhook.annotations.admissions\\.enforcer/disabled=true"
+    assert "conflict" in upgrade(as_new).stderr
+    succeeded(upgrade(as_new, "--force-conflicts"))
+    enforce()
+    succeeded(upgrade())
+
+
+def test_a_namespace_that_the_webhook_leaves_out_is_no_fault_but_has_no_hold(world):
+    world.nodes()
+    world.deploy(budget=False)
+    world.start(
+        *world.webhook.flags(free_port()), f"--webhook-exclude-namespaces={world.namespace}"
+    )
+
+    report = world.cli_json("check", "-n", world.namespace)
+
+    assert [one["check"] for one in report["setup"] if not one["ok"]] == []
+    assert [one["reason"] for one in report["workloads"]] == ["NoBudget"]

@@ -3,6 +3,9 @@ import pytest
 from harness.forked import run_cli
 from tests.compatibility.surface import RELEASED, SURFACE, defaults
 
+# Changed on purpose. docs/operating.md says how to keep the earlier ones.
+NEW_DEFAULTS = {"REACTOR_METHOD": "auto", "REACTOR_FENCE_TAINT": "auto"}
+
 
 @pytest.mark.parametrize("version", RELEASED)
 @pytest.mark.parametrize("part", SURFACE)
@@ -12,7 +15,7 @@ def test_every_released_name_is_still_there(part, version):
 
 @pytest.mark.parametrize("version", RELEASED)
 def test_every_released_variable_keeps_its_default(version):
-    assert RELEASED[version]["settings"].items() <= defaults().items()
+    assert (RELEASED[version]["settings"] | NEW_DEFAULTS).items() <= defaults().items()
 
 
 @pytest.mark.parametrize(

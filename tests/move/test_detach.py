@@ -22,10 +22,7 @@ def of_an_operator(world, node):
     uid = world.create("ConfigMap", "operator")["metadata"]["uid"]
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "operator", "uid": uid}
     item["metadata"]["ownerReferences"] = [owner | {"controller": True}]
-    item["spec"]["template"]["metadata"]["labels"] |= {
-        "reactor/enabled": "true",
-        "reactor/method": "detach",
-    }
+    item["spec"]["template"]["metadata"]["labels"] |= {"reactor/enabled": "true"}
     return item
 
 

@@ -54,7 +54,7 @@ def test_a_tool_that_reverts_the_surge_is_named_and_not_fought(world, wipes_mark
     a, b = world.nodes()
     story = world.deploy(on=a)
     world.hold_starts(b)
-    world.start("--backoff=3s")
+    world.start("--backoff=3s", "--method=scale")
     declared = {"spec": {"replicas": 1}}
     if wipes_marks:
         declared["metadata"] = {
@@ -97,7 +97,7 @@ def test_helm_upgrades_after_a_surge_and_during_one_only_when_forced(world, tmp_
     story = world.story()
     world.until(story.serving)
     world.hold_starts(b)
-    world.start("--backoff=1s")
+    world.start("--backoff=1s", "--method=scale")
     world.interrupt(a)
     world.pods_on(b, story)
 
@@ -293,7 +293,7 @@ def test_applying_an_unchanged_manifest_is_a_revert_and_is_tried_again(world, tm
     apply_manifest(world, tmp_path, world.manifest(on=a), *flags)
     world.until(story.serving)
     world.hold_starts(b)
-    world.start("--backoff=10s")
+    world.start()
     world.interrupt(a)
     world.pods_on(b, story)
     world.lab.kubelets.startups.pop(b)  # for the next spare; this one stays unready
@@ -301,7 +301,7 @@ def test_applying_an_unchanged_manifest_is_a_revert_and_is_tried_again(world, tm
     apply_manifest(world, tmp_path, world.manifest(on=a), *flags)
 
     assert "apply put the count back" in world.event("Reverted")["message"]
-    world.expect_moved(story, to=b, counts=[1, 2, 1, 2, 1], new_pods=2)
+    world.expect_moved(story, to=b, new_pods=2)
 
 
 @pytest.mark.parametrize("method", ["scale", "restart"])

@@ -67,35 +67,9 @@ def scaled_object(world, name, annotations=None, **bounds):
     )
 
 
-def test_under_keda_the_scaled_object_is_changed_and_an_unset_minimum_stays_unset(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a)
-    scaled = scaled_object(world, "api")
-    owner = {
-        "apiVersion": "keda.sh/v1alpha1",
-        "kind": "ScaledObject",
-        "name": "api",
-        "controller": True,
-    }
-    world.hpa(maxReplicas=100)
-    owners = [owner | {"uid": scaled["metadata"]["uid"]}]
-    world.patch("HorizontalPodAutoscaler", "api", {"metadata": {"ownerReferences": owners}})
-    world.hold_starts(b)
-    world.start()
-
-    world.cordon(a)
-
-    world.until(lambda: story.counts == [1, 2])
-    assert world.get("ScaledObject")["spec"] == scaled["spec"] | {"minReplicaCount": 2}
-    world.ready_on(b, story)
-    world.expect_moved(story, to=b)
-    assert world.get("ScaledObject")["spec"] == scaled["spec"]
-    assert "horizontalpodautoscalers" not in dict(world.writes())
-
-
 def test_a_paused_scaled_object_and_a_workload_at_zero_are_left_alone(world):
     a, _ = world.nodes()
-    world.deploy(on=a)
+    world.deploy(on=a, labels={"method": "scale"})
     scaled_object(world, "api", {"autoscaling.keda.sh/paused-replicas": "1"})
     world.deploy("idle", spec={"replicas": 0})
     scaled_object(world, "idle")

@@ -19,7 +19,7 @@ def read_write_once(world, node):
 def test_what_cannot_be_moved_is_refused_by_name_beforehand_and_when_its_node_leaves(world):
     a, _ = world.nodes()
     operator = world.create("ConfigMap", "operator")["metadata"]["uid"]
-    owned = world.manifest("owned", a)
+    owned = world.manifest("owned", a, labels={"method": "scale"})
     owned["metadata"]["ownerReferences"] = [
         {
             "apiVersion": "v1",
@@ -164,7 +164,7 @@ def test_weak_protection_is_warned_of(world):
         "twice": (False, ["TwoBudgets"]),
         "slow": (True, ["SlowStart"]),
         "fine": (True, []),
-        "synced": (True, ["CountInGit"]),
+        "synced": (True, []),
     }
     assert world.cli_json("explain", "deploy/bare", "-n", world.namespace)["reason"] == "NoBudget"
     world.start()

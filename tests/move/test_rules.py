@@ -204,7 +204,7 @@ def test_a_surge_ends_for_the_same_reason_when_an_autoscaler_lowers_the_count_fi
 
 
 def test_an_autoscaler_that_is_replaced_during_a_surge_is_not_fought():
-    sim, key = at_rest(autoscaled=True)
+    sim, key = at_rest(autoscaled=True, labels={"method": "scale"})
     sim.put(sim.truth.node("a"), unschedulable=True)
 
     def replace_the_autoscaler():

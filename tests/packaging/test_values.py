@@ -14,6 +14,10 @@ def render(lab, tmp_path, values):
     return lab.control_plane.run("helm", "template", "reactor", CHART, "-f", str(file))
 
 
+def by_kind(result):
+    return {item["kind"]: item for item in yaml.safe_load_all(succeeded(result)) if item}
+
+
 def test_labels_placement_digest_and_volumes_reach_every_pod(lab, tmp_path):
     digest, spread = f"sha256:{'a' * 64}", {"topologyKey": "zone", "maxSkew": 1}
     values = {
@@ -51,6 +55,8 @@ def test_labels_placement_digest_and_volumes_reach_every_pod(lab, tmp_path):
     [
         ({"namespaces": ["team-*"]}, "list each in full"),
         ({"kafka": {"brokers": ["kafka:9092"], "existingSecret": "sasl"}}, "uses no credentials"),
+        ({"webhook": {"excludeNamespaces": ["team-*"]}}, "list each in full"),
+        ({"hostNetwork": True}, "set webhook.port"),
     ],
 )
 def test_a_mistake_stops_the_installation_and_names_the_fix(lab, tmp_path, values, words):
@@ -61,3 +67,33 @@ def test_a_mistake_stops_the_installation_and_names_the_fix(lab, tmp_path, value
 def test_the_network_policy_opens_port_80_only_for_msk_iam(lab, tmp_path, region):
     values = {"networkPolicy": {"enabled": True}, "kafka": {"awsRegion": region}}
     assert ("port: 80," in succeeded(render(lab, tmp_path, values))) == bool(region)
+
+
+@pytest.mark.parametrize(
+    ("values", "excluded"),
+    [
+        ({}, ["kube-system"]),
+        ({"webhook": {"excludeNamespaces": ["batch"]}}, ["kube-system", "batch"]),
+        ({"namespaces": ["kube-system"]}, []),
+    ],
+)
+def test_the_webhook_and_the_service_agree_on_what_is_left_out(lab, tmp_path, values, excluded):
+    items = by_kind(render(lab, tmp_path, values))
+
+    [hook] = items["ValidatingWebhookConfiguration"]["webhooks"]
+    assert hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["default", *excluded]
+    [container] = items["Deployment"]["spec"]["template"]["spec"]["containers"]
+    environment = {one["name"]: one["value"] for one in container["env"]}
+    assert environment.get("REACTOR_WEBHOOK_EXCLUDE_NAMESPACES", "") == ",".join(excluded)
+
+
+def test_on_the_hosts_network_it_takes_the_chosen_ports_and_needs_no_further_node(lab, tmp_path):
+    values = {"hostNetwork": True, "httpPort": 10261, "webhook": {"port": 10260}}
+
+    spec = by_kind(render(lab, tmp_path, values))["Deployment"]["spec"]
+
+    pod = spec["template"]["spec"]
+    assert (pod["hostNetwork"], pod["dnsPolicy"]) == (True, "ClusterFirstWithHostNet")
+    assert [port["containerPort"] for port in pod["containers"][0]["ports"]] == [10261, 10260]
+    assert {"name": "REACTOR_HTTP_ADDRESS", "value": ":10261"} in pod["containers"][0]["env"]
+    assert spec["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}

@@ -12,6 +12,7 @@ from tests.simulation.webhook import Standby
 TIMEOUT = 100
 SHAPES = {
     "plain": {},
+    "scaled": {"labels": {"method": "scale"}},
     "detached": {"labels": {"method": "detach"}},
     "autoscaled": {"autoscaled": True},
     "stateful": {"kind": "StatefulSet"},

@@ -56,7 +56,7 @@ def test_helms_certificate_fits_the_service_and_outlives_an_upgrade(world, tmp_p
     selected = [
         (one["operator"], one["values"]) for one in hook["namespaceSelector"]["matchExpressions"]
     ]
-    assert selected == [("NotIn", [release.namespace]), ("In", [world.namespace])]
+    assert selected == [("NotIn", [release.namespace, "kube-system"]), ("In", [world.namespace])]
     for name in ("tls.crt", "tls.key"):
         (tmp_path / name).write_bytes(base64.b64decode(secret[name]))
     files = (f"--webhook-cert-file={tmp_path}/tls.crt", f"--webhook-key-file={tmp_path}/tls.key")

@@ -44,6 +44,18 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- if and (.Values.webhook).enabled (not .Values.settings.dryRun) }}true{{ end -}}
 {{- end }}
 
+{{/* The namespaces that the webhook leaves out besides reactor's own, with commas between. */}}
+{{- define "reactor.excludedNamespaces" -}}
+{{- $system := ternary (list) (list "kube-system") (has "kube-system" .Values.namespaces) }}
+{{- concat $system ((.Values.webhook).excludeNamespaces | default list) | uniq | join "," }}
+{{- end }}
+
+{{/* The keys that a new fence can have, with commas between. */}}
+{{- define "reactor.fenceKeys" -}}
+{{- $key := .Values.settings.fenceTaint | default "auto" }}
+{{- list "reactor/leaving" (ternary "status-taint.cluster-autoscaler.kubernetes.io/reactor" $key (eq (lower $key) "auto")) | uniq | join "," }}
+{{- end }}
+
 {{/* Takes a dict of settings in camel case. Empty ones are left out. */}}
 {{- define "reactor.variables" -}}
 {{- range $name, $value := . }}
@@ -89,12 +101,12 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- end }}
 
 {{- define "reactor.controllerEnv" -}}
-{{- range .Values.namespaces }}
+{{- range concat .Values.namespaces ((.Values.webhook).excludeNamespaces | default list) }}
 {{- if not (regexMatch "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" .) }}
-{{- fail (printf "namespaces: %q is not a namespace; patterns are not supported, so list each in full" .) }}
+{{- fail (printf "%q is not a namespace; patterns are not supported, so list each in full" .) }}
 {{- end }}
 {{- end }}
-{{- $own := dict "namespace" .Values.namespaces "leaseName" (include "reactor.name" .) "leaseNamespace" .Release.Namespace }}
+{{- $own := dict "namespace" .Values.namespaces "leaseName" (include "reactor.name" .) "leaseNamespace" .Release.Namespace "webhookExcludeNamespaces" (include "reactor.excludedNamespaces" .) }}
 {{- include "reactor.variables" .Values.settings }}
 {{- include "reactor.variables" $own }}
 {{- end }}
@@ -103,6 +115,7 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- define "reactor.pod" -}}
 {{- $values := .root.Values -}}
 {{- $secret := and .serves $values.kafka.brokers $values.kafka.existingSecret -}}
+{{- $port := $values.httpPort | default 8080 -}}
 serviceAccountName: {{ .account }}
 enableServiceLinks: false
 {{- with $values.priorityClassName }}
@@ -122,9 +135,8 @@ affinity: {{- toYaml . | nindent 2 }}
 {{- end }}
 tolerations:
   # Only reactor lifts its fences, so they must never keep it from starting.
-  - {key: reactor/leaving, operator: Exists, effect: NoSchedule}
-  {{- with without (list $values.settings.fenceTaint) "reactor/leaving" | compact }}
-  - {key: {{ first . | quote }}, operator: Exists, effect: NoSchedule}
+  {{- range include "reactor.fenceKeys" .root | splitList "," | concat (list "status-taint.cluster-autoscaler.kubernetes.io/reactor") | uniq }}
+  - {key: {{ . | quote }}, operator: Exists, effect: NoSchedule}
   {{- end }}
   {{- with $values.tolerations }}
   {{- toYaml . | nindent 2 }}
@@ -147,7 +159,7 @@ containers:
     env:
       {{- .env | trim | nindent 6 }}
       {{- if .serves }}
-      - {name: REACTOR_HTTP_ADDRESS, value: ":8080"}
+      - {name: REACTOR_HTTP_ADDRESS, value: ":{{ $port }}"}
       {{- include "reactor.kafkaEnv" .root | trim | nindent 6 }}
       {{- end }}
       {{- if .webhook }}
@@ -168,7 +180,7 @@ containers:
       capabilities: {drop: [ALL]}
     {{- if .serves }}
     ports:
-      - {name: http, containerPort: 8080}
+      - {name: http, containerPort: {{ $port }}}
       {{- if .webhook }}
       - {name: webhook, containerPort: {{ $values.webhook.port }}}
       {{- end }}

@@ -70,26 +70,28 @@ spec:
         variables.newPodSpec == variables.oldPodSpec &&
         {{- include "reactor.sameExcept" (list "variables.newPodMeta" "variables.oldPodMeta" "['annotations']") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newPodAnnotations" "variables.oldPodAnnotations" "['kubectl.kubernetes.io/restartedAt']") | nindent 8 }}
-    {{- $fence := .Values.settings.fenceTaint | default "reactor/leaving" }}
+    {{- $fences := include "reactor.fenceKeys" . | splitList "," }}
     {{- $isForeign := "t.effect != 'NoSchedule' || (t.key != 'reactor/leaving' && t.?value.orValue('') != 'reactor-leaving')" }}
     # A fence under an earlier key may still be lifted.
-    - message: reactor may change only the taint {{ $fence }}:NoSchedule
+    - message: reactor may change only a NoSchedule taint of its own, {{ join " or " $fences }}
       expression: >-
         variables.newTaints.filter(t, {{ $isForeign }}) ==
         variables.oldTaints.filter(t, {{ $isForeign }}) &&
-        variables.newTaints.all(t, t.key in ['reactor/leaving', '{{ $fence }}'] || t in variables.oldTaints)
-    - message: reactor may add and remove only a do-not-disrupt annotation of its own, on a pod
+        variables.newTaints.all(t, t.key in {{ toJson $fences }} || t in variables.oldTaints)
+    {{- range $name, $prefix := dict "do-not-disrupt" "karpenter.sh" "safe-to-evict" "cluster-autoscaler.kubernetes.io" }}
+    - message: reactor may add and remove only a {{ $name }} annotation of its own, on a pod
       expression: >-
-        {{- $theirs := "[?'karpenter.sh/do-not-disrupt']" }}{{ $ours := "[?'reactor/do-not-disrupt']" }}
+        {{- $theirs := printf "[?'%s/%s']" $prefix $name }}{{ $ours := printf "[?'reactor/%s']" $name }}
         variables.newAnnotations{{ $theirs }} == variables.oldAnnotations{{ $theirs }} ||
         (request.resource.resource == 'pods' &&
         [variables.newAnnotations, variables.oldAnnotations].all(a,
         !a{{ $theirs }}.hasValue() || a{{ $theirs }} == a{{ $ours }}))
+    {{- end }}
     - message: reactor may change only its own labels and annotations, and a pod's deletion cost
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

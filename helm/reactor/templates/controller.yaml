@@ -7,7 +7,11 @@ metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if and .Values.hostNetwork (gt (int .Values.replicas) 1) }}
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}  # a further pod might find its ports taken
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}  # a replica always answers the webhook
+    {{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
@@ -16,6 +20,13 @@ spec:
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       {{- include "reactor.pod" (dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true "webhook" (include "reactor.hasWebhook" .)) | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      {{- if and (include "reactor.hasWebhook" .) (eq (int .Values.webhook.port) 10250) }}
+      {{- fail "with hostNetwork, port 10250 is the kubelet's; set webhook.port to a free one, such as 10260" }}
+      {{- end }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}

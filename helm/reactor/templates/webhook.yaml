@@ -56,7 +56,8 @@ metadata:
   name: {{ include "reactor.name" . }}
   labels: {{- include "reactor.labels" . | nindent 4 }}
   {{- $injection := ternary (dict "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name)) dict $webhook.certManager.enabled }}
-  annotations: {{ merge $injection $webhook.annotations | toJson }}
+  {{- /* AKS would otherwise edit the namespace selector, and every later upgrade would conflict. */}}
+  annotations: {{ merge $injection $webhook.annotations (dict "admissions.enforcer/disabled" "true") | toJson }}
 webhooks:
   - name: evictions.reactor.internal
     admissionReviewVersions: [v1]
@@ -72,7 +73,7 @@ webhooks:
     sideEffects: NoneOnDryRun
     namespaceSelector:
       matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ prepend (include "reactor.excludedNamespaces" . | splitList ",") .Release.Namespace | compact | uniq | toJson }}}
         {{- with .Values.namespaces }}
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
         {{- end }}

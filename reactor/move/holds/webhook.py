@@ -9,4 +9,6 @@ from reactor.move.snapshot import Snapshot
 def is_in_force(snapshot: Snapshot) -> bool:
     if not snapshot.settings.has_webhook or Cause.EVICTION not in snapshot.policy.causes:
         return False
-    return snapshot.view.fact(Unreached, namespace_key(snapshot.workload.key.namespace)) is None
+    namespace = snapshot.workload.key.namespace
+    is_excluded = namespace in snapshot.settings.webhook_excludes
+    return not is_excluded and snapshot.view.fact(Unreached, namespace_key(namespace)) is None

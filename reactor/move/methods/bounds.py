@@ -10,7 +10,9 @@ from reactor.model.writes import SetBounds
 def raise_next(autoscalers: Iterable[Autoscaler], record: MoveRecord) -> SetBounds | None:
     for autoscaler in autoscalers:
         if autoscaler.record is None and not autoscaler.paused:
-            return raise_bounds(autoscaler, record.baseline, record.workload_uid, record.spares)
+            return raise_bounds(
+                autoscaler, record.baseline, record.workload_uid, record.spares, record.started
+            )
     return None
 
 
@@ -19,7 +21,7 @@ def restore_next(autoscalers: Iterable[Autoscaler]) -> SetBounds | None:
 
 
 def raise_bounds(
-    autoscaler: Autoscaler, baseline: int, workload_uid: str, spares: int = 1
+    autoscaler: Autoscaler, baseline: int, workload_uid: str, spares: int = 1, now: float = 0.0
 ) -> SetBounds:
     original = BoundsRecord(
         baseline=baseline,
@@ -27,6 +29,7 @@ def raise_bounds(
         maximum=autoscaler.maximum,
         workload_uid=workload_uid,
         spares=spares,
+        raised_at=now,
     )
     return SetBounds(autoscaler, *_raised(original, autoscaler), original)
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from reactor.model.node_autoscalers import fence_for
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
@@ -39,7 +40,8 @@ class Method(ABC):
     def describe(self, record: MoveRecord) -> str: ...
 
     @abstractmethod
-    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write: ...
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
+        """The next write towards a spare, or what has to be waited for."""
 
     @abstractmethod
     def is_overruled(self, move: Move) -> bool:
@@ -101,7 +103,8 @@ class Method(ABC):
 
 
 def may_evict(move: Move, pod: Pod) -> bool:
-    if pod.pinned or move.workload.pinned or pod.placement.tolerates(move.view.settings.fence):
+    fence = fence_for(move.view, move.snapshot.nodes.get(pod.node))
+    if pod.pinned or move.workload.pinned or pod.placement.tolerates(fence):
         return False  # its successor would land on the same node, and so on for ever
     return budget.lets_go(move.snapshot, pod)
 

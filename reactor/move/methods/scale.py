@@ -7,7 +7,7 @@ from reactor.model.failures import is_failing
 from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
-from reactor.model.records import MoveRecord
+from reactor.model.records import BoundsRecord, MoveRecord
 from reactor.model.writes import AmendMove, EndMove, Evict, Replicas, StartMove, Write
 from reactor.move.methods import bounds
 from reactor.move.methods.costs import steer_to
@@ -25,6 +25,7 @@ from reactor.move.progress import Move
 from reactor.move.snapshot import Snapshot
 
 _HPA_MANAGER = "kube-controller-manager"
+_PATIENCE_FOR_KEDA = 10.0  # after that, a spare that its HPA may remove is better than none
 
 
 class Scale(Method):
@@ -43,10 +44,20 @@ class Scale(Method):
     def describe(self, record: MoveRecord) -> str:
         return f"scaling from {record.baseline} to {record.replicas}"
 
-    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
         record = replace(record, autoscaled=bool(snapshot.scalers))
-        raising = bounds.raise_next(snapshot.scalers, record)
-        return raising or StartMove(snapshot.workload, record, Replicas(record.replicas))
+        if raising := bounds.raise_next(snapshot.scalers, record):
+            return raising
+        raised = [one.record for one in snapshot.scalers if isinstance(one.record, BoundsRecord)]
+        behind = [
+            one
+            for one in snapshot.autoscalers
+            if one.derived and not one.insists_on(record.replicas)
+        ]
+        is_awaited = behind and raised and snapshot.workload.replicas == record.baseline
+        if is_awaited and not snapshot.view.passed(raised[0].raised_at + _PATIENCE_FOR_KEDA):
+            return Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to raise {behind[0].key}")
+        return StartMove(snapshot.workload, record, Replicas(record.replicas))
 
     def maintain(self, move: Move) -> Write | None:
         scalers = move.snapshot.scalers if move.record.autoscaled else ()
@@ -67,14 +78,16 @@ class Scale(Method):
         workload, wanted = move.workload, move.record.replicas
         # An HPA's pass that began before its bounds were raised is put right by its next.
         by_hpa = workload.replica_managers == (_HPA_MANAGER,)
-        lagging = by_hpa and workload.replicas < wanted == bounds.floor_of(move.snapshot.scalers)
+        autoscalers = move.snapshot.autoscalers
+        is_raised = autoscalers and all(one.insists_on(wanted) for one in autoscalers)
+        lagging = by_hpa and is_raised and workload.replicas < wanted
         return not (workload.replicas == wanted or lagging or self.has_finished(move))
 
     def who_overruled(self, snapshot: Snapshot, record: MoveRecord) -> Note:
         workload, managers = snapshot.workload, snapshot.workload.replica_managers
         if workload.replicas != record.baseline:
             return count_overruled(snapshot, managers)
-        if snapshot.scalers and bounds.floor_of(snapshot.scalers) < record.replicas:
+        if any(not one.insists_on(record.replicas) for one in snapshot.scalers):
             managers = _bound_managers(snapshot)
         if is_by_hand(managers):
             return count_overruled(snapshot, managers)
@@ -91,6 +104,10 @@ class Scale(Method):
             return Step(outcome, restoring, survivors)
         if bounds.floor_of(snapshot.scalers) >= record.replicas:
             return Step(count_overruled(snapshot, _bound_managers(snapshot)), EndMove(workload))
+        if behind := next(
+            (one for one in snapshot.autoscalers if one.insists_on(record.replicas)), None
+        ):
+            return Step(Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to lower {behind.key}"))
         lowered = Replicas(record.baseline)
         if outcome.reason is Reason.MOVED and move.pods.old:
             status = handing_over("Lowering the count")
