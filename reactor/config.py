@@ -10,11 +10,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from reactor.model.durations import parse_duration, parse_positive_duration
+from reactor.model.durations import parse_positive_duration
 from reactor.model.errors import ReactorError
 from reactor.model.notices import NODE_CAUSES, POD_CAUSES, Cause
 from reactor.model.placement import fence_under
-from reactor.model.policy import Policy, parse_method
+from reactor.model.policy import Policy, parse_method, parse_timer
 from reactor.model.records import MethodName
 from reactor.model.settings import Settings
 from reactor.model.text import quoted
@@ -260,8 +260,8 @@ class PolicySettings:
     namespace: tuple[str, ...] = setting(
         "", "Only these namespaces' workloads.", _namespace, "NAME", ("--namespace", "-n"), True
     )
-    scale_down_after: float = _duration(
-        "0s", "Default of reactor/scale-down-after.", parse_duration
+    scale_down_after: float | None = _duration(
+        "auto", "Default of reactor/scale-down-after.", parse_timer
     )
     timeout: float = _duration("10m", "Default of reactor/timeout.")
     method: MethodName = setting("auto", "Default of reactor/method.", parse_method, "NAME")

@@ -6,7 +6,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# One leads; the other keeps warm caches and takes over.
+# One leads; the other keeps warm caches and takes over. Each has a Deployment and a webhook entry of
+# its own, so that every eviction is put to both.
 replicas: 2
 
 # Write to workloads in these namespaces only. Empty: all. Reading is always cluster-wide.
@@ -15,7 +16,7 @@ namespaces: []
 # Each is the flag of the same name: see docs/settings.md.
 settings:
   clusterName: ""
-  scaleDownAfter: 0s
+  scaleDownAfter: auto
   timeout: 10m
   method: auto  # or scale, detach, restart
   causes: [interruption, drain, cordon, maintenance, drift, blocked]

@@ -12,10 +12,9 @@ def slim_service(raw: Json) -> Service:
     spec, annotations = raw.get("spec") or {}, annotations_of(raw)
     labels = spec.get("selector") or {}
     is_balanced = spec.get("type") == "LoadBalancer" or any(map(annotations.get, _TARGETS_PODS))
-    matters = labels and (is_balanced or HASH_LABEL in labels)
     return Service(
         **identity("Service", raw),
-        selector=Selector(tuple(sorted(labels.items()))) if matters else None,
+        selector=Selector(tuple(sorted(labels.items()))) if labels else None,
         is_balanced=is_balanced,
     )
 

@@ -93,6 +93,9 @@ def slim_pod(raw: Json) -> Pod:
         claims=tuple(volume["claimName"] for volume in volumes if volume),
         exclusive=_exclusive(spec),
         is_probed=any("readinessProbe" in one for one in spec.get("containers") or ()),
+        has_pre_stop=any(
+            "preStop" in one.get("lifecycle", ()) for one in spec.get("containers") or ()
+        ),
         is_gated=bool(spec.get("readinessGates")),
         record=records.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )

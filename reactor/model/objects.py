@@ -136,6 +136,7 @@ class Pod(Object):
     exclusive: str = ""  # a disk or a device in its spec that only one node can have
     is_probed: bool = True
     is_gated: bool = False
+    has_pre_stop: bool = False
     record: MoveRecord | Damaged | None = None  # set while it is detached
 
     @property
@@ -247,7 +248,7 @@ class Budget(Object):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Service(Object):
-    selector: Selector | None = None  # kept only where a rule needs it
+    selector: Selector | None = None
     is_balanced: bool = False  # a cloud's load balancer sends traffic to its pods
 
     @property

@@ -20,7 +20,7 @@ MOST_REPLICAS = 100  # the record lists the pods that are no spares, and must st
 @dataclass(frozen=True, slots=True)
 class Policy:
     enabled: bool = False
-    scale_down_after: float = 0.0
+    scale_down_after: float | None = None  # None: it depends on the pod
     timeout: float = 600.0
     causes: frozenset[Cause] = frozenset(Cause) - {Cause.REBALANCE}
     paused: bool = False
@@ -52,6 +52,10 @@ def _parse_replicas(text: str) -> int:
     return int(digits)
 
 
+def parse_timer(text: str) -> float | None:
+    return None if text.strip().lower() == "auto" else parse_duration(text)
+
+
 def parse_method(text: str) -> MethodName:
     word = text.strip().lower()
     if word not in list(MethodName):
@@ -62,7 +66,7 @@ def parse_method(text: str) -> MethodName:
 _CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause if cause is not Cause.REQUEST}
 LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": _parse_enabled,
-    "scale-down-after": parse_duration,
+    "scale-down-after": parse_timer,
     "timeout": parse_positive_duration,
     "paused": parse_switch,
     "pdb": parse_switch,

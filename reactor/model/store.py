@@ -197,8 +197,8 @@ def _terms(entry: Entry) -> Iterator[Term]:
             yield "selects", namespace, labels[0] if labels else None
             if entry.managed_for:
                 yield "marks under", entry.managed_for
-        case Service(is_balanced=True, selector=Selector()):
-            yield "balanced in", namespace
+        case Service(selector=Selector(labels=labels)):
+            yield "sends to", namespace, labels[0]
         case Quota():
             yield "quotas in", namespace
         case Request() | PendingBackoff() | ReusedName():

@@ -195,8 +195,10 @@ class View:
     def selecting_on_hash(self, namespace: str) -> list[Budget | Service | NetworkPolicy]:
         return self._find(("on hash in", namespace)) + self._find(("on hash in", ""))
 
-    def balanced_services_in(self, namespace: str) -> list[Service]:
-        return self._find(("balanced in", namespace))
+    def services_for(self, pod: Pod) -> list[Service]:
+        terms = (("sends to", pod.key.namespace, pair) for pair in pod.labels.items())
+        candidates: list[Service] = [service for term in terms for service in self._find(term)]
+        return [one for one in candidates if one.selector and one.selector.matches(pod.labels)]
 
     def autoscalers_of(self, workload: Key) -> list[Autoscaler]:
         return sorted(self._find(("scales", workload)), key=lambda autoscaler: autoscaler.key)

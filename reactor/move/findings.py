@@ -72,7 +72,7 @@ def _doubts_about_readiness(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         return
     if not pod.is_probed:
         yield Note(Reason.NO_READINESS_PROBE, "None of its containers has a readiness probe")
-    for service in snapshot.view.balanced_services_in(pod.key.namespace):
-        if service.selector and service.selector.matches(pod.labels):
+    for service in snapshot.view.services_for(pod):
+        if service.is_balanced:
             message = f"The load balancer of {service.key} targets it, with no readiness gate"
             yield Note(Reason.NO_READINESS_GATE, message)

@@ -36,7 +36,7 @@ class Move:
         if record.ready_at is None:
             return (record.spare_lost_at or record.started) + timeout
         offer_hold = offers.open_for(self.view, record, self.pods.node)
-        overlap_ends = record.ready_at + max(self.policy.scale_down_after, offer_hold)
+        overlap_ends = record.ready_at + max(self.snapshot.overlap, offer_hold)
         if record.deadline and self.pods.protection_of_old():
             overlap_ends = max(overlap_ends, record.deadline)
         return overlap_ends + timeout
@@ -44,7 +44,7 @@ class Move:
     @property
     def timer_ends(self) -> float | None:
         ready_at = self.record.ready_at
-        return None if ready_at is None else ready_at + self.policy.scale_down_after
+        return None if ready_at is None else ready_at + self.snapshot.overlap
 
     def _deadline(self) -> float | None:
         old, known = self.pods.old, self.stored.deadline

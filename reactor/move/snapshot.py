@@ -25,6 +25,8 @@ from reactor.model.view import View
 
 # A Ready time later than this after a pod's start is a probe that failed once, not a start-up.
 _LONGEST_START = 3600.0
+# kube-proxy syncs once a second, and has just done so for the spare when the old pod would go.
+PROXY_SYNC = 2.0
 _CLOCK_SKEW = 300.0
 _TRIGGERED_BY = {Cause.EVICTION: "a refused eviction", Cause.REQUEST: "reactor move"}
 _LINGER = 60.0  # past the timeout, so that the drainer's next try passes and starts no new hold
@@ -62,6 +64,14 @@ class Snapshot:
     def placement(self) -> Placement:
         """Where its next pod may run, judged by the newest one."""
         return max(self.pods, key=lambda pod: pod.created).placement if self.pods else ANYWHERE
+
+    @property
+    def overlap(self) -> float:
+        """How long both pods run. A preStop hook keeps the old one listening by itself."""
+        if self.policy.scale_down_after is not None:
+            return self.policy.scale_down_after
+        is_exposed = any(not pod.has_pre_stop and self.view.services_for(pod) for pod in self.pods)
+        return PROXY_SYNC if is_exposed else 0.0
 
     @property
     def managed_budget(self) -> Budget | None:

@@ -79,7 +79,7 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
         "policy": {
             "enabled": policy.enabled,
             "paused": snapshot.pause is not None,
-            "scale-down-after": format_duration(policy.scale_down_after),
+            "scale-down-after": format_duration(snapshot.overlap),
             "timeout": format_duration(policy.timeout),
             "causes": [cause.value for cause in NODE_CAUSES if cause in policy.causes],
             "on-eviction": Cause.EVICTION in policy.causes,

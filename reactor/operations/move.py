@@ -38,7 +38,7 @@ async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -
     result = {**describe_key(key), "cluster": client.host}
     if not waits:
         return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
-    patience = 2 * snapshot.policy.timeout + snapshot.policy.scale_down_after + _ANSWER_WITHIN
+    patience = 2 * snapshot.policy.timeout + snapshot.overlap + _ANSWER_WITHIN
     try:
         last = await _follow(client, key, pods, seen, patience, show)
     except ReactorError:

@@ -4,7 +4,11 @@ from harness.forked import run_cli
 from tests.compatibility.surface import RELEASED, SURFACE, defaults
 
 # Changed on purpose. docs/operating.md says how to keep the earlier ones.
-NEW_DEFAULTS = {"REACTOR_METHOD": "auto", "REACTOR_FENCE_TAINT": "auto"}
+NEW_DEFAULTS = {
+    "REACTOR_METHOD": "auto",
+    "REACTOR_FENCE_TAINT": "auto",
+    "REACTOR_SCALE_DOWN_AFTER": "auto",
+}
 
 
 @pytest.mark.parametrize("version", RELEASED)

@@ -120,7 +120,10 @@ def test_its_pods_pass_the_restricted_level_and_spread_over_nodes(world):
 def test_with_no_values_there_is_no_bridge_and_no_wildcard(lab):
     items = rendered(lab)
 
-    assert [i["metadata"]["name"] for i in items if i["kind"] == "Deployment"] == ["reactor"]
+    assert [i["metadata"]["name"] for i in items if i["kind"] == "Deployment"] == [
+        "reactor",
+        "reactor-1",
+    ]
     rules = [
         rule
         for i in rendered(lab, "kafka.brokers=k:9092", "namespaces={a}")
@@ -136,7 +139,7 @@ def test_with_no_values_there_is_no_bridge_and_no_wildcard(lab):
                 if i["kind"] == "Deployment"
             ]
         )
-        == 1
+        == 2
     )
 
 
@@ -211,8 +214,8 @@ def test_kafka_credentials_come_from_a_secret_and_an_upgrade_rolls_the_pods(
     assert service.metric("reactor_kafka_connected") == 1
     assert spec != before
     assert (
-        len(world.api.list("ReplicaSet", release.namespace)) == 3
-    )  # two of reactor's, one of the bridge's
+        len(world.api.list("ReplicaSet", release.namespace)) == 5
+    )  # two for each replica, and the bridge's
 
 
 def test_limited_to_namespaces_it_can_and_does_write_only_there(world):

@@ -35,7 +35,7 @@ def test_labels_placement_digest_and_volumes_reach_every_pod(lab, tmp_path):
 
     assert {item["metadata"]["labels"]["team"] for item in items} == {"platform"}
     pods = [item["spec"]["template"] for item in items if item["kind"] in ("Deployment", "Job")]
-    assert len(pods) == 3
+    assert len(pods) == 4
     for pod in pods:
         labels, spec, [container] = (
             pod["metadata"]["labels"],
@@ -80,14 +80,14 @@ def test_the_network_policy_opens_port_80_only_for_msk_iam(lab, tmp_path, region
 def test_the_webhook_and_the_service_agree_on_what_is_left_out(lab, tmp_path, values, excluded):
     items = by_kind(render(lab, tmp_path, values))
 
-    [hook] = items["ValidatingWebhookConfiguration"]["webhooks"]
+    hook = items["ValidatingWebhookConfiguration"]["webhooks"][-1]
     assert hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["default", *excluded]
     [container] = items["Deployment"]["spec"]["template"]["spec"]["containers"]
     environment = {one["name"]: one["value"] for one in container["env"]}
     assert environment.get("REACTOR_WEBHOOK_EXCLUDE_NAMESPACES", "") == ",".join(excluded)
 
 
-def test_on_the_hosts_network_it_takes_the_chosen_ports_and_needs_no_further_node(lab, tmp_path):
+def test_on_the_hosts_network_it_takes_the_chosen_ports(lab, tmp_path):
     values = {"hostNetwork": True, "httpPort": 10261, "webhook": {"port": 10260}}
 
     spec = by_kind(render(lab, tmp_path, values))["Deployment"]["spec"]
@@ -96,4 +96,28 @@ def test_on_the_hosts_network_it_takes_the_chosen_ports_and_needs_no_further_nod
     assert (pod["hostNetwork"], pod["dnsPolicy"]) == (True, "ClusterFirstWithHostNet")
     assert [port["containerPort"] for port in pod["containers"][0]["ports"]] == [10261, 10260]
     assert {"name": "REACTOR_HTTP_ADDRESS", "value": ":10261"} in pod["containers"][0]["env"]
-    assert spec["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
+
+
+@pytest.mark.parametrize(
+    ("values", "replicas"),
+    [
+        ({}, [1, 1]),
+        ({"replicas": 3}, [1, 1, 1]),
+        ({"replicas": 0}, [0]),
+        ({"webhook": {"failurePolicy": "Fail"}}, [2]),
+    ],
+)
+def test_each_webhook_entry_leads_to_one_deployment(lab, tmp_path, values, replicas):
+    result = render(lab, tmp_path, values)
+    items = by_kind(result)
+    deployments = [
+        one for one in yaml.safe_load_all(result.stdout) if one and one["kind"] == "Deployment"
+    ]
+
+    targets = {port["port"]: port["targetPort"] for port in items["Service"]["spec"]["ports"]}
+    hooks = items["ValidatingWebhookConfiguration"]["webhooks"]
+    called = [targets[hook["clientConfig"]["service"]["port"]] for hook in hooks]
+    pods = (one["spec"]["template"]["spec"] for one in deployments)
+    assert called == [pod["containers"][0]["ports"][-1]["name"] for pod in pods]
+    assert len(set(called)) == len(called)
+    assert [one["spec"]["replicas"] for one in deployments] == replicas

@@ -1,10 +1,12 @@
 """Evictions that are easy to misjudge."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.balancer import Balancer
+from reactor.lab.webhook import Registration
 from tests.move.test_protected import apart
 from tests.webhook.test_one_label import labelled
 
@@ -87,3 +89,26 @@ def test_a_pod_that_a_silent_watch_shows_as_starting_is_looked_up_before_it_is_l
     unseen = world.deploy("unseen", budget=False)
 
     assert [world.evict(one, dryRun=["All"])[0] for one in (pod, *unseen.serving())] == [429, 429]
+
+
+@pytest.mark.parametrize("silent", ["leader", "standby"])
+def test_with_an_entry_for_each_replica_a_silent_one_lets_nothing_through(world, silent):
+    a, b, story = labelled(world)
+    stranger = world.deploy("stranger", on=a, budget=False, labels={"enabled": None})
+    [old] = story.serving()
+    second = Registration(world.lab, f"{world.namespace}-1")
+    second.register(world.release.hook())
+    world.cleanups.append(second.remove)
+    replicas = {"leader": world.start_with_webhook(), "standby": world.launch(*second.flags())}
+    world.until(replicas["standby"].is_ready)
+    world.taint(a, {"key": "full", "effect": "NoSchedule"})
+    world.hold_starts(b)
+
+    replicas[silent].signal(signal.SIGSTOP)
+
+    with ThreadPoolExecutor(11) as pool:
+        answers = [status for status, _ in pool.map(world.evict, [old] * 10 + stranger.serving())]
+    assert answers == [429] * 10 + [201]
+    replicas[silent].kill()
+    world.ready_on(b, story)
+    world.expect_moved(story, to=b)

@@ -44,6 +44,20 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- if and (.Values.webhook).enabled (not .Values.settings.dryRun) }}true{{ end -}}
 {{- end }}
 
+{{/*
+The API server skips a webhook that does not answer, and goes on calling a silent node's pod for most
+of a minute. So each replica is a webhook of its own, unless a silence refuses the eviction anyway.
+They share the Service and its certificate, and are told apart by the name of their port.
+*/}}
+{{- define "reactor.webhookCount" -}}
+{{- ternary (max 1 .Values.replicas) 1 (and (eq (include "reactor.hasWebhook" .) "true") (ne ((.Values.webhook).failurePolicy | default "") "Fail")) }}
+{{- end }}
+
+{{/* Takes a replica's number. The first keeps the plain names. */}}
+{{- define "reactor.suffix" -}}
+{{- if . }}-{{ . }}{{ end -}}
+{{- end }}
+
 {{/* The namespaces that the webhook leaves out besides reactor's own, with commas between. */}}
 {{- define "reactor.excludedNamespaces" -}}
 {{- $system := ternary (list) (list "kube-system") (has "kube-system" .Values.namespaces) }}
@@ -111,7 +125,7 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- include "reactor.variables" $own }}
 {{- end }}
 
-{{/* Takes a dict: root, account, args, env, resources, serves, webhook. */}}
+{{/* Takes a dict: root, account, args, env, resources, serves, and the webhook port's name. */}}
 {{- define "reactor.pod" -}}
 {{- $values := .root.Values -}}
 {{- $secret := and .serves $values.kafka.brokers $values.kafka.existingSecret -}}
@@ -182,7 +196,7 @@ containers:
     ports:
       - {name: http, containerPort: {{ $port }}}
       {{- if .webhook }}
-      - {name: webhook, containerPort: {{ $values.webhook.port }}}
+      - {name: {{ .webhook }}, containerPort: {{ $values.webhook.port }}}
       {{- end }}
     startupProbe:
       httpGet: {path: /healthz, port: http}

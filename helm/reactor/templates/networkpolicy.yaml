@@ -10,7 +10,7 @@ spec:
     - ports: [{port: http}]
       from: {{ toJson .Values.networkPolicy.metricsFrom }}
     {{- if include "reactor.hasWebhook" . }}
-    - ports: [{port: webhook}]
+    - ports: [{port: {{ .Values.webhook.port }}}]
       from: {{ .Values.networkPolicy.webhookFrom | default list | toJson }}
     {{- end }}
   egress:

@@ -3,6 +3,7 @@
 {{- $name := printf "%s-webhook" (include "reactor.name" .) }}
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
 {{- $authority := $webhook.caBundle }}
+{{- $count := include "reactor.webhookCount" . | int }}
 {{- if and $webhook.certManager.enabled $webhook.existingSecret }}
 {{- fail "set only one of webhook.certManager.enabled and webhook.existingSecret" }}
 {{- else if $webhook.existingSecret }}
@@ -48,7 +49,10 @@ metadata: {{- include "reactor.metadata" (list . "-webhook") | nindent 2 }}
 spec:
   selector: {{- include "reactor.selector" (list . "controller") | nindent 4 }}
   ports:
-    - {name: webhook, port: 443, targetPort: webhook}
+    {{- range $number := until $count }}
+    {{- $port := print "webhook" (include "reactor.suffix" $number) }}
+    - {name: {{ $port }}, port: {{ add 443 $number }}, targetPort: {{ $port }}}
+    {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -59,10 +63,12 @@ metadata:
   {{- /* AKS would otherwise edit the namespace selector, and every later upgrade would conflict. */}}
   annotations: {{ merge $injection $webhook.annotations (dict "admissions.enforcer/disabled" "true") | toJson }}
 webhooks:
-  - name: evictions.reactor.internal
+  {{- range $number := until $count }}
+  {{- with $ }}
+  - name: evictions{{ include "reactor.suffix" $number }}.reactor.internal
     admissionReviewVersions: [v1]
     clientConfig:
-      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, path: /evictions}
+      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: {{ add 443 $number }}, path: /evictions}
       {{- with $authority }}
       caBundle: {{ . | quote }}
       {{- end }}
@@ -77,4 +83,6 @@ webhooks:
         {{- with .Values.namespaces }}
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
         {{- end }}
+  {{- end }}
+  {{- end }}
 {{- end }}

@@ -32,7 +32,7 @@ def to_add(
         writes.append(SetSafeToEvict(pod, is_on=True))
     has_one = pod.own_do_not_disrupt or pod.has_do_not_disrupt
     if keeps_the_spare and not has_one and _karpenter_takes(snapshot, node, record):
-        ends = record.started + snapshot.policy.timeout + snapshot.policy.scale_down_after
+        ends = record.started + snapshot.policy.timeout + snapshot.overlap
         # Karpenter counts from the pod's start. Whole tens keep the value the same from try to try.
         seconds = 10 * math.ceil((ends - (pod.scheduled_at or pod.created)) / 10)
         writes.append(SetDoNotDisrupt(pod, f"{max(seconds, 10)}s"))

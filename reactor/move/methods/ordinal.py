@@ -11,7 +11,7 @@ from reactor.move.holds import budget
 from reactor.move.methods.method import Step, evict, handing_over, may_evict, moved
 from reactor.move.methods.scale import Scale
 from reactor.move.progress import Move
-from reactor.move.snapshot import Snapshot
+from reactor.move.snapshot import PROXY_SYNC, Snapshot
 
 _DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
 
@@ -49,6 +49,10 @@ class ScaleByOrdinal(Scale):
         if not pods.can_do_without(*highest):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
         successors = [pod for pod in pods.new if pod not in highest]
+        arrived = max((move.snapshot.takes_over_at(pod) or 0.0 for pod in successors), default=0.0)
+        overlap = min(move.snapshot.overlap, PROXY_SYNC)
+        if overlap and not move.view.passed(arrived + overlap):
+            return Step(handing_over("The spare runs until the new pod gets its traffic"))
         return self._lower(move, moved(move, successors), highest)
 
     def undo(self, move: Move, outcome: Note) -> Step:
