@@ -50,8 +50,8 @@ def slim_pod(raw: Json) -> Pod:
     is_ready = ready.get("status") == "True"
     trouble, failing = ("", False) if is_ready else _trouble(conditions, containers)
     owner, owner_uid = controller_of(raw)
-    own_value = annotations.get(names.DO_NOT_DISRUPT_RECORD, "")
-    if own_value and annotations.get(DO_NOT_DISRUPT) == own_value:  # any other value is the owner's
+    own_hints, owners_hints = _hints(annotations) if annotations else ((), ())
+    if DO_NOT_DISRUPT in annotations and DO_NOT_DISRUPT not in owners_hints:
         annotations = {key: value for key, value in annotations.items() if key != DO_NOT_DISRUPT}
     keep_annotation, keep_until = _protection(annotations, status)
     scheduled = conditions.get("PodScheduled", {})
@@ -76,12 +76,10 @@ def slim_pod(raw: Json) -> Pod:
         grace=spec.get("terminationGracePeriodSeconds", 30),
         keep_until=keep_until,
         keep_annotation=keep_annotation,
-        has_do_not_disrupt=DO_NOT_DISRUPT in annotations,
         triggers=tuple(_triggers(annotations)) if annotations else (),
         held_since=moment(annotations.get(names.HELD_SINCE)),
-        own_do_not_disrupt=own_value,
-        has_safe_to_evict=names.SAFE_TO_EVICT in annotations,
-        own_safe_to_evict=names.SAFE_TO_EVICT_RECORD in annotations,
+        own_hints=own_hints,
+        owners_hints=owners_hints,
         pinned=is_pinned(spec),
         constraints=tuple(constraints_of(spec)),
         placement=placement_of(
@@ -127,6 +125,14 @@ def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, 
         if container.get("restartCount", 0) >= 3 and "terminated" in container.get("state", ()):
             return f"container {container['name']} keeps exiting", not container.get("ready")
     return "", False
+
+
+def _hints(annotations: dict[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    recorded = {name: annotations.get(record) for name, record in names.HINT_RECORDS.items()}
+    own = tuple(name for name, value in recorded.items() if value is not None)
+    return own, tuple(
+        name for name, value in recorded.items() if annotations.get(name, value) != value
+    )
 
 
 def _triggers(annotations: dict[str, str]) -> Iterator[tuple[Cause, float]]:

@@ -52,16 +52,11 @@ async def send(client: Client, write: writes.Write) -> Json | None:
         case writes.SetCost():
             costs = {names.DELETION_COST: write.cost, names.COST_RECORD: write.was}
             return await client.patch(path, _patch(target, costs))
-        case writes.SetDoNotDisrupt(target=pod):
-            annotations = {names.DO_NOT_DISRUPT_RECORD: write.duration}
-            if not pod.has_do_not_disrupt:
-                annotations[names.DO_NOT_DISRUPT] = write.duration
+        case writes.SetHints(target=pod):
+            values: Json = dict(write.values) or dict.fromkeys(pod.own_hints)
+            annotations = {names.HINT_RECORDS[name]: value for name, value in values.items()}
+            annotations |= {name: values[name] for name in values.keys() - pod.owners_hints}
             return await client.patch(path, _patch(target, annotations))
-        case writes.SetSafeToEvict():
-            hint = (names.SAFE_TO_EVICT, names.SAFE_TO_EVICT_RECORD)
-            value = "true" if write.is_on else None
-            ours = hint[1:] if write.target.keep_annotation == names.SAFE_TO_EVICT else hint
-            return await client.patch(path, _patch(target, dict.fromkeys(ours, value)))
         case writes.DropTrigger():
             since = _exact_time(write.held_since) if write.held_since else None
             dropped: Json = {names.TRIGGERS[write.cause]: None} if write.cause else {}

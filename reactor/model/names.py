@@ -14,8 +14,6 @@ NODE_RECORD = "reactor/notices"
 BOUNDS_RECORD = "reactor/bounds"
 COST_RECORD = "reactor/deletion-cost-was"
 DETACHED_RECORD = "reactor/detached"
-DO_NOT_DISRUPT_RECORD = "reactor/do-not-disrupt"
-SAFE_TO_EVICT_RECORD = "reactor/safe-to-evict"
 # On a pod, by the cause of the move that each starts.
 TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
 HELD_SINCE = "reactor/held-since"
@@ -35,6 +33,13 @@ PROBE_ANSWER = "reactor's webhook is reached"
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SCALE_UP_DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+# Beside each annotation that it sets for a node autoscaler, reactor keeps one with the same value.
+HINT_RECORDS = {
+    DO_NOT_DISRUPT: "reactor/do-not-disrupt",
+    SAFE_TO_EVICT: "reactor/safe-to-evict",
+    SCALE_UP_DELAY: "reactor/pod-scale-up-delay",
+}
 SCALE_DOWN_TAINT = "ToBeDeletedByClusterAutoscaler"
 HASH_LABEL = "pod-template-hash"
 ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"

@@ -118,14 +118,12 @@ class Pod(Object):
     grace: float = 30.0
     keep_until: float = 0.0  # it asks not to be disrupted until then
     keep_annotation: str = ""
-    has_do_not_disrupt: bool = False  # of its owner's, whatever the value
     triggers: tuple[
         tuple[Cause, float], ...
     ] = ()  # when an eviction was refused, or a move requested
     held_since: float | None = None  # the first refusal of an earlier drain, while that counts
-    own_do_not_disrupt: str = ""  # the value that reactor gave to that annotation
-    has_safe_to_evict: bool = False  # whoever set it, and whatever the value
-    own_safe_to_evict: bool = False
+    own_hints: tuple[str, ...] = ()  # the annotations for node autoscalers that reactor has set
+    owners_hints: tuple[str, ...] = ()  # those that have a value of somebody else's
     pinned: bool = False
     constraints: tuple[str, ...] = ()
     placement: Placement = Placement()
@@ -145,8 +143,8 @@ class Pod(Object):
 
     @property
     def marked(self) -> bool:
-        marks = self.own_do_not_disrupt, self.triggers, self.held_since, self.record, self.owned
-        return self.cost_was is not None or self.own_safe_to_evict or any(marks)
+        marks = self.own_hints, self.triggers, self.held_since, self.record, self.owned
+        return self.cost_was is not None or any(marks)
 
     @property
     def belongs_to_node(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Budget, Key, Node, Object, Pod, Workload
-from reactor.model.placement import Selector, Taint
+from reactor.model.placement import Pairs, Selector, Taint
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
 
@@ -70,15 +70,9 @@ class SetCost:
 
 
 @dataclass(frozen=True, slots=True)
-class SetDoNotDisrupt:
+class SetHints:
     target: Pod
-    duration: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class SetSafeToEvict:
-    target: Pod
-    is_on: bool
+    values: Pairs  # with none, all of reactor's are removed
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,8 +124,7 @@ Write = (
     | EndMove
     | SetBounds
     | SetCost
-    | SetDoNotDisrupt
-    | SetSafeToEvict
+    | SetHints
     | DropTrigger
     | Evict
     | MarkNode
@@ -154,8 +147,8 @@ def intent_of(write: Write) -> str:
             return STARTING
         case SetCost(was=str()):
             return STEERING
-        case SetDoNotDisrupt(duration=None) | SetSafeToEvict(is_on=False):
-            return "remove a hint"
+        case SetHints(values=()):
+            return "remove the hints"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
             return "lower the count"
     return type(write).__name__

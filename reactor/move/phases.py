@@ -124,7 +124,7 @@ def _at_rest(snapshot: Snapshot) -> Decision:
     findings += decision.findings
     is_imminent = decision.write is not None or requests.is_brief(decision.status)
     is_pressing = decision.signal is not None and not decision.signal.cause.paced
-    is_hurried = is_imminent and (is_pressing or any(hints.to_remove(*snapshot.pods)))
+    is_hurried = is_imminent and (is_pressing or any(pod.own_hints for pod in snapshot.pods))
     chore = None if is_imminent else without_bounds(snapshot.autoscalers)
     chore = chore or (None if is_hurried else upkeep(snapshot, findings))
     if chore and (chore.write or decision.signal is None):
@@ -175,7 +175,7 @@ def _start(snapshot: Snapshot, candidate: Candidate, name: MethodName, baseline:
     write = method.start(snapshot, record)
     if signal.deadline is None and baseline == snapshot.workload.replicas:
         # Before a node autoscaler can see the spare.
-        write = next(hints.to_add(snapshot, candidate.pod, record, method.keeps_the_spare()), write)
+        write = hints.add(snapshot, candidate.pod, record, method.keeps_the_spare()) or write
     if isinstance(write, Note):
         return Decision(status=write, phase=Phase.QUEUED, record=record, signal=signal)
     decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)

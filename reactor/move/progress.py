@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from reactor.leaving.signals import most_pressing
 from reactor.model.durations import format_duration
+from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import DRILL, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
@@ -97,7 +98,9 @@ class Move:
         if record.let_go or pods.old is None or pods.old_is_lost or pods.spares:
             return record
         is_held_by_reactor = (
-            snapshot.managed_budget or pods.old.own_do_not_disrupt or webhook.is_in_force(snapshot)
+            snapshot.managed_budget
+            or DO_NOT_DISRUPT in pods.old.own_hints
+            or webhook.is_in_force(snapshot)
         )
         if not is_held_by_reactor or any(
             not one.managed_for and one.holds(pods.old) for one in snapshot.budgets_of(pods.old)

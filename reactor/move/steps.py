@@ -170,10 +170,10 @@ def _side_writes(move: Move, method: Method, phase: Phase) -> Iterator[Write | N
     if move.record.let_go and budget and olds:
         yield DeleteBudget(budget)
     if move.record.let_go or phase in (Phase.UNDOING, Phase.STUCK):
-        yield from hints.to_remove(*olds)
+        yield from map(hints.remove, olds)
     elif phase in (Phase.STARTING, Phase.OVERLAPPING):
-        for old in olds:
-            yield from hints.to_add(move.snapshot, old, move.record, method.keeps_the_spare())
+        keeps = method.keeps_the_spare()
+        yield from (hints.add(move.snapshot, old, move.record, keeps) for old in olds)
     if phase not in (Phase.VERIFYING, Phase.UNDOING):
         yield method.maintain(move)
 

@@ -36,7 +36,7 @@ def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[W
     yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
     yield from filter(None, (put_back(snapshot.view, pod) for pod in finished if pod.record))
     yield from (restore_cost(pod) for pod in pods if pod.cost_was is not None)
-    yield from hints.to_remove(*pods)
+    yield from filter(None, map(hints.remove, pods))
     for pod in pods:
         yield from _spent_triggers(snapshot, pod, findings) if pod.marked else ()
     restored = (autoscaler for autoscaler in snapshot.autoscalers if autoscaler.record is None)

@@ -73,6 +73,10 @@ def test_its_second_look_passes_and_one_spare_does_although_it_gives_up(world, m
         lambda: not budget or not world.get("PodDisruptionBudget")["status"]["disruptionsAllowed"]
     )
     assert not stops_a_scale_down(world, old)
+    # Or else it would launch a node for the old pod, if the spare has taken the only room.
+    assert "pod-scale-up-delay" in str(
+        world.get("Pod", old["metadata"]["name"])["metadata"]["annotations"]
+    )
     assert world.evict(old)[0] == 429
     world.until(lambda: "eviction-refused" in str(world.marks()))
     world.taint(a)
@@ -93,6 +97,6 @@ def test_a_scale_down_that_is_called_off_leaves_no_annotation(world):
     world.taint(a)
 
     world.expect_stayed(story, counts=[1])
-    assert "safe-to-evict" not in str(
+    assert "cluster-autoscaler" not in str(
         world.get("Pod", old["metadata"]["name"])["metadata"]["annotations"]
     )

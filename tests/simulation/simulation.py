@@ -124,7 +124,7 @@ class Simulation(Cluster):
             "moving",
             "fenced",
             "cost",
-            "own_do_not_disrupt",
+            "own_hints",
             "triggers",
             "held_since",
         )
@@ -244,8 +244,8 @@ class Simulation(Cluster):
                 others = tuple(taint for taint in target.taints if taint != FENCE)
                 fence = (FENCE,) * (write.fenced and not strip)
                 self.put(target, record=write.record, taints=others + fence)
-            case writes.SetDoNotDisrupt():
-                self.put(target, own_do_not_disrupt=write.duration or "")
+            case writes.SetHints():
+                self.put(target, own_hints=tuple(name for name, _ in write.values))
             case writes.DeleteBudget():
                 self.delete(target)
             case writes.DropRecord():

@@ -78,7 +78,7 @@ spec:
         variables.newTaints.filter(t, {{ $isForeign }}) ==
         variables.oldTaints.filter(t, {{ $isForeign }}) &&
         variables.newTaints.all(t, t.key in {{ toJson $fences }} || t in variables.oldTaints)
-    {{- range $name, $prefix := dict "do-not-disrupt" "karpenter.sh" "safe-to-evict" "cluster-autoscaler.kubernetes.io" }}
+    {{- range $name, $prefix := dict "do-not-disrupt" "karpenter.sh" "safe-to-evict" "cluster-autoscaler.kubernetes.io" "pod-scale-up-delay" "cluster-autoscaler.kubernetes.io" }}
     - message: reactor may add and remove only a {{ $name }} annotation of its own, on a pod
       expression: >-
         {{- $theirs := printf "[?'%s/%s']" $prefix $name }}{{ $ours := printf "[?'reactor/%s']" $name }}
@@ -91,7 +91,7 @@ spec:
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/pod-scale-up-delay', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
