@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker has a lab of its own, and spends most of its time waiting for it.
 WORKERS ?= 4
 
-.PHONY: demo test lint test-jaeger test-karpenter bench soak fuzz lock
+.PHONY: demo test lint test-jaeger test-karpenter test-neighbours bench soak fuzz lock
 
 demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
@@ -27,6 +27,13 @@ test-jaeger: .venv/.dev
 test-karpenter: .venv/.dev
 	$(BIN)/python -m reactor.lab.isolation $(BIN)/pytest -m karpenter -n 3 --dist loadfile \
 		--timeout 1100 $(ARGS)
+
+# NEIGHBOURS names a folder of other projects' programs. docs/testing.md has its layout.
+test-neighbours: export NEIGHBOURS := $(NEIGHBOURS)
+test-neighbours: .venv/.dev
+	@$(BIN)/python -m harness.neighbours
+	$(BIN)/python -m reactor.lab.isolation --without-karpenter $(BIN)/pytest -m neighbours \
+		-rfEs $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -2,6 +2,7 @@
 
 As a program, python -m reactor.lab.isolation COMMAND... installs all that a lab with Karpenter
 needs, since nothing can be fetched afterwards, and then runs the command in such a namespace.
+With --without-karpenter before the command, Karpenter itself is not installed.
 """
 
 import ctypes
@@ -20,7 +21,7 @@ COMMAND = (sys.executable, "-m", "reactor.lab.isolation")
 _NEW_NETWORK, _NEW_USER = 0x40000000, 0x10000000
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
 _REQUEST = struct.Struct("16sH22x")
-_INSTALL = "from reactor.lab.programs import install_all; install_all()"
+_INSTALL = "from reactor.lab.programs import install_all; install_all(karpenter={})"
 
 
 def is_isolated() -> bool:
@@ -52,12 +53,15 @@ def _interface(request: int, name: str, flags: int = 0) -> int:
 
 
 if __name__ == "__main__":
+    with_karpenter = sys.argv[1] != "--without-karpenter"
+    command = sys.argv[1:] if with_karpenter else sys.argv[2:]
+    install = [sys.executable, "-c", _INSTALL.format(with_karpenter)]
     # In a process of its own: installing starts threads, and those rule out a user namespace.
-    if failed := subprocess.run([sys.executable, "-c", _INSTALL], check=False).returncode:
+    if failed := subprocess.run(install, check=False).returncode:
         sys.exit(failed)
     try:
         _isolate()
     except LabError as problem:
         say(f"reactor: {problem}")
         sys.exit(1)
-    os.execvp(sys.argv[1], sys.argv[1:])
+    os.execvp(command[0], command)

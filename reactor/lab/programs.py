@@ -87,14 +87,15 @@ def karpenter_folder() -> Path:
     return installed(f"karpenter-{KARPENTER_VERSION}", _install_karpenter)
 
 
-def install_all() -> None:
-    """What a lab with Karpenter needs, for one that will have no network."""
+def install_all(karpenter: bool = True) -> None:
+    """What a lab needs, for one that will have no network."""
     try:
         for name in ("etcd", "kube-apiserver", "kubectl", "helm"):
             program(name)
         java()
         kafka_jars()
-        karpenter_folder()
+        if karpenter:
+            karpenter_folder()
     except LabError as error:
         sys.exit(f"reactor: {error}")
 

@@ -1,0 +1,1 @@
+"""Starts other projects' real controllers on the lab, from a folder that the user has filled."""

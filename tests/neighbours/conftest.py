@@ -1,0 +1,90 @@
+import pytest
+
+from harness import crds
+from harness.chart import install_with_kafka
+from harness.forked import ForkedService
+from harness.neighbours.argo_cd import ArgoCd
+from harness.neighbours.argo_rollouts import ArgoRollouts
+from harness.neighbours.cluster_autoscaler import ClusterAutoscaler
+from harness.neighbours.flux import Flux
+from harness.neighbours.folder import ARGO_CD, ARGO_ROLLOUTS, CLUSTER_AUTOSCALER, FLUX, KEDA
+from harness.neighbours.keda import Keda
+from reactor.lab.isolation import is_isolated
+from reactor.lab.lab import open_lab
+
+pytest.register_assert_rewrite("tests.neighbours.moves")
+
+
+def require(neighbour):
+    if lack := neighbour.lack():
+        pytest.skip(f"{neighbour.title}: {lack}")
+
+
+@pytest.fixture(scope="session")
+def lab():
+    if not is_isolated():
+        pytest.fail("some of these programs listen on every interface; use make test-neighbours")
+    with open_lab() as lab:
+        lab.service_type = ForkedService
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def release(lab):
+    """In a cluster without Karpenter, and with the real CRDs of each program that was found."""
+    for neighbour in (KEDA, FLUX, ARGO_CD, ARGO_ROLLOUTS):
+        if not neighbour.lack():
+            neighbour.install_crds(lab)
+    for kind, neighbour in (("ScaledObject", KEDA), ("Rollout", ARGO_ROLLOUTS)):
+        if neighbour.lack():
+            crds.install(lab, kind)
+    return install_with_kafka(lab, kinds=())
+
+
+@pytest.fixture
+def autoscaler(world):
+    require(CLUSTER_AUTOSCALER)
+    autoscaler = ClusterAutoscaler(world)
+    yield autoscaler
+    print(autoscaler.output())  # shown if the test failed
+
+
+@pytest.fixture(scope="session")
+def keda(lab, release):
+    require(KEDA)
+    return Keda(lab)
+
+
+@pytest.fixture(scope="session")
+def flux(lab, release):
+    require(FLUX)
+    flux = Flux(lab)
+    yield flux
+    flux.close()
+
+
+@pytest.fixture(scope="session")
+def argo_cd(lab, release):
+    require(ARGO_CD)
+    return ArgoCd(lab)
+
+
+@pytest.fixture(scope="session")
+def rollouts(lab, release):
+    require(ARGO_ROLLOUTS)
+    return ArgoRollouts(lab)
+
+
+@pytest.fixture(autouse=True)
+def last_words(request):
+    """The end of each neighbour's log, which is shown if the test failed."""
+    yield
+    for name in ("keda", "tool", "rollouts"):
+        if neighbour := request.node.funcargs.get(name):
+            print(*neighbour.process.output().splitlines()[-40:], sep="\n")
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed"):
+        for name, value in report.user_properties:
+            terminalreporter.line(f"{report.head_line}: {name}: {value}")
