@@ -263,7 +263,11 @@ class PolicySettings:
     scale_down_after: float | None = _duration(
         "auto", "Default of reactor/scale-down-after.", parse_timer
     )
-    timeout: float = _duration("10m", "Default of reactor/timeout.")
+    timeout: float = _duration(
+        "10m", "Default of reactor/timeout, or twice the lead if that is more."
+    )
+    spot_notice: float | None = _duration("", "The length of a spot notice. Default: the cloud's.")
+    node_launch: float = _duration("1m", "A node's launch, where none can be learned.")
     method: MethodName = setting("auto", "Default of reactor/method.", parse_method, "NAME")
     causes: tuple[Cause, ...] = setting(
         "interruption,drain,cordon,maintenance,drift,blocked",
@@ -304,6 +308,8 @@ class PolicySettings:
             cluster_name=notices.cluster_name or "",
             max_notice_age=notices.max_notice_age,
             maintenance_lead=self.maintenance_lead,
+            spot_notice=self.spot_notice,
+            node_launch=self.node_launch,
             offer_hold=self.offer_hold,
             backoff=self.backoff,
             max_paced_surges=self.max_paced_surges,

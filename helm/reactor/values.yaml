@@ -18,6 +18,8 @@ settings:
   clusterName: ""
   scaleDownAfter: auto
   timeout: 10m
+  spotNotice: ""         # default: the cloud's
+  nodeLaunch: 1m
   method: auto  # or scale, detach, restart
   causes: [interruption, drain, cordon, maintenance, drift, blocked]
   extraTaints: []        # KEY or KEY=CAUSE
@@ -33,6 +35,17 @@ settings:
   watchTimeout: 30s
   logLevel: info
   dryRun: false
+
+# Placeholder pods that keep room for a spare. `reactor survey` prints the entries that would help.
+reserve: []
+#  - name: gpu
+#    replicas: 1
+#    resources: {requests: {cpu: "3", nvidia.com/gpu: "1"}, limits: {nvidia.com/gpu: "1"}}
+#    nodeSelector: {}
+#    nodeAffinity: {}
+#    tolerations: []
+#    awayFrom: [{namespace: shop, selector: {matchLabels: {app: ranker}}}]  # the pods that it covers for
+#    images: []  # pulled beforehand: names, or {image, command} for one that has no sh
 
 kafka:
   # With none, reactor watches Events itself and there is no bridge.

@@ -20,6 +20,7 @@ _SURVEY_COLUMNS = (
     *("namespace", "kind", "name", "replicas", "node", "capacity", "drain", "outageSeconds"),
     *("startUpSeconds", "marginSeconds", "cpu", "memoryGiB", "gpus"),
     *("canProtect", "reason", "labels", "fix"),
+    *("launchSeconds", "launchAssumed", "leadSeconds", "spotGapSeconds", "spotFix"),
 )
 
 
@@ -79,6 +80,20 @@ def _seconds(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 1):g}s"
 
 
+def _timing(item: Result) -> tuple[str, str, str]:
+    launch = _seconds(item["launchSeconds"] or None) + " (assumed)" * bool(item["launchAssumed"])
+    return _seconds(item["startUpSeconds"]), launch, _seconds(item["marginSeconds"])
+
+
+def _on_a_notice(item: Result) -> str:
+    gap = item["spotGapSeconds"]
+    return (
+        "none"
+        if gap == 0
+        else f"{'unknown' if gap is None else '~' + _seconds(gap)}; {item['spotFix']}"
+    )
+
+
 def _yes(value: bool | None) -> str:
     return {True: "yes", False: "no", None: "maybe"}[value]
 
@@ -103,11 +118,11 @@ def _check(result: Result) -> None:
     )
     _table("", "WORKLOAD,METHOD,BECAUSE", methods)
     margins = (
-        (_name(one), _seconds(one["startUpSeconds"]), _seconds(one["marginSeconds"]))
+        (_name(one), *_timing(one), _on_a_notice(one) if one["protected"] else "not protected")
         for one in result["workloads"]
-        if one.get("startUpSeconds") is not None
+        if "spotFix" in one and one["reason"] != "EnoughReplicas"
     )
-    _table("What each start-up leaves of a spot notice:", "WORKLOAD,START-UP,MARGIN", margins)
+    _table("On a spot notice:", "WORKLOAD,START-UP,LAUNCH,MARGIN,GAP", margins)
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
     _table("Not protected, for want of a label:", "WORKLOAD,DETAIL", blockers)
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
@@ -151,6 +166,8 @@ def _workload(result: Result) -> None:
         "budgets": result["budgets"],
         "autoscaler": _name(result["autoscaler"]) if result["autoscaler"] else None,
         "start-up": _seconds(result["startUpSeconds"]),
+        "launch": _timing(result)[1],
+        "spot gap": _on_a_notice(result),
         "spot margin": _seconds(result["marginSeconds"]),
         **result["policy"],
         "method": f"{result['method']}, since {result['methodReason']}",
@@ -206,25 +223,48 @@ def _survey(result: Result) -> None:
             f"outage of ~{_seconds(item['outageSeconds'])}"
             if item["outageSeconds"]
             else item["drain"],
-            _seconds(item["startUpSeconds"]),
-            _seconds(item["marginSeconds"]),
+            *_timing(item),
             _yes(item["canProtect"]),
             item["fix"] or item["reason"],
         )
         for item in result["workloads"]
     )
-    headings = "WORKLOAD,RUNS ON,A DRAIN TODAY,START-UP,SPOT MARGIN,CAN PROTECT,HOW"
+    headings = "WORKLOAD,RUNS ON,A DRAIN TODAY,START-UP,LAUNCH,SPOT MARGIN,CAN PROTECT,HOW"
     _table("", headings, rows, "There is no singleton.")
+    gaps = (
+        (_name(w), _on_a_notice(w))
+        for w in result["workloads"]
+        if w["canProtect"] and w["spotGapSeconds"] != 0
+    )
+    _table(
+        "With the label, these have no gap in a drain, but on a spot notice:", "WORKLOAD,GAP", gaps
+    )
     totals = (
         (
             item["namespace"],
             item["atRisk"],
             item["nodesHeld"],
-            "{cpu:g} CPUs, {memoryGiB:g} GiB, {gpus:g} GPUs".format(**item["couldMoveToSpot"]),
+            _requests(item["couldMoveToSpot"]),
         )
         for item in (*result["namespaces"], result["totals"] | {"namespace": "(all)"})
     )
     _table("", "NAMESPACE,AT RISK,NODES HELD,COULD MOVE TO SPOT", totals)
+    if result["reserve"]:
+        _reserve(result["reserve"])
+
+
+def _requests(amounts: Result) -> str:
+    return "{cpu:g} CPUs, {memoryGiB:g} GiB, {gpus:g} GPUs".format(**amounts)
+
+
+def _reserve(reserve: Result) -> None:
+    count, cost, instead = reserve["workloads"], reserve["cost"], reserve["secondReplicas"]
+    print(f"With this reserve in the chart's values, {count} of them would not wait for a node.")
+    print(f"It costs {_requests(cost)}, and second replicas {_requests(instead)}.\n")
+    print("reserve:")
+    for entry in reserve["values"]:
+        for position, (key, value) in enumerate(entry.items()):
+            print(f"  {' ' if position else '-'} {key}: {json.dumps(value)}")
 
 
 def _survey_as_csv(result: Result) -> None:

@@ -32,6 +32,7 @@ from reactor.model.facts import (
     Request,
     ReusedName,
     Revert,
+    StartUp,
     Unreached,
 )
 from reactor.model.notices import earliest
@@ -120,6 +121,7 @@ class Engine:
     def steps(self) -> list[Key]:
         view = self.view(0.0)
         nodes = [node.name for node in view.all(Node)]
+        remembered = (*self.store.table(Revert), *self.store.table(StartUp))
         drained = {reused.node for reused in view.facts(ReusedName)}
         asked_about = {request.node for request in view.facts(Request)}
         marked = (one.target for one in view.all(Autoscaler) if one.record or one.owned)
@@ -131,7 +133,7 @@ class Engine:
                     *(workload.key for workload in view.all(Workload)),
                     *marked,
                     *homes,
-                    *self.store.table(Revert),
+                    *remembered,
                 )
             ),
             *(Key("Assessment", "", name) for name in sorted(asked_about)),
@@ -162,6 +164,7 @@ class Engine:
                     self._publish(Request, step, decision.request)
                     self._publish(PendingBackoff, step, decision.pending_backoff)
                     self._remember(step, decision.memory)
+                    self._publish(StartUp, step, decision.start_up)
                     self._remember_reverts(step, decision)
                     for reused in decision.reused_names:
                         self._publish(ReusedName, reused.key, reused)

@@ -32,6 +32,7 @@ _UNSAID = (
     Reason.LAST_MOVE_FAILED,
     Reason.COUNT_IN_GIT,
     Reason.HPA_REMEMBERS,
+    Reason.GAP_AT_HAND_OVER,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
 )

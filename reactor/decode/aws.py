@@ -45,9 +45,8 @@ def read_eventbridge(detail_type: Any, detail: Any, time: float | None) -> list[
     if source == _STATE_CHANGE and detail.get("state") not in _GOING:
         return f"the instance's state is {quoted(text_of(detail.get('state')))}"
     deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
-    return [
-        Notice(cause, subject_of("Instance", detail.get("instance-id")), source, time, deadline)
-    ]
+    subject = subject_of("Instance", detail.get("instance-id"))
+    return [Notice(cause, subject, source, time, deadline, warned=deadline and time)]
 
 
 def read_lifecycle(detail: Mapping[str, Any], time: float | None) -> list[Notice] | str:

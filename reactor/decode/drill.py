@@ -38,4 +38,4 @@ def read_drill(value: dict[str, Any]) -> Notice:
         deadline = None  # the node's cloud says how long a notice lasts
     cancels, about = value["kind"] != "Notice", subject_of(kind, subject.get("name"))
     source = DRILL if cancels or value.get("drill") is True else "reactor notify"
-    return Notice(cause, about, source, time, deadline, withdraws=cancels)
+    return Notice(cause, about, source, time, deadline, warned=deadline and time, withdraws=cancels)

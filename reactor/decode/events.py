@@ -94,7 +94,7 @@ def read_event(
             cause, stated_time = scheduled.cause, scheduled.time
         elif scheduled or reason in azure.CONDITIONS:
             return f"{reason} tells of nothing that takes the node away: {quoted(message)}"
-    deadline = starts = None
+    deadline = starts = warned = None
     if cause is Cause.MAINTENANCE:
         starts = stated_time
     elif stated_time is not None and not cause.paced:
@@ -103,8 +103,11 @@ def read_event(
         # A repeat of the warning does not put the interruption off.
         first = first_time(event.get("firstTimestamp"), event.get("deprecatedFirstTimestamp"))
         notice = _AZURE_SPOT_SECONDS if reason in azure.REASONS else SPOT_NOTICE_SECONDS
-        deadline = (first if first and 0 <= time - first < notice else time) + notice
-    return Notice(cause, _subject(kind, about, message), reason, time, deadline, starts)
+        warned = first if first and 0 <= time - first < notice else time
+        deadline = warned + notice
+    return Notice(
+        cause, _subject(kind, about, message), reason, time, deadline, starts, warned=warned
+    )
 
 
 def _subject(kind: str, about: Mapping[str, Any], message: str) -> Subject:

@@ -54,7 +54,7 @@ def let_go(reason: LetGo, why: str = "", *relies_on: Object) -> Ruling:
 
 
 NO_CONCERN = let_go(LetGo.NOT_OPTED_IN)
-_NO_TIME = let_go(LetGo.STOP_TIME, "no spare can be ready before its node's deadline")
+_NO_TIME = let_go(LetGo.STOP_TIME, "its stop time has come, and no spare is on course")
 
 
 def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
@@ -112,7 +112,7 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
     why_not = f"{verdict.why_not.reason}: {verdict.why_not.message}" if verdict.why_not else ""
     if verdict.cannot:
         return let_go(LetGo.CANNOT_MOVE, why_not, snapshot.workload)
-    if last_moment.has_come(snapshot, pod):
+    if last_moment.has_come(snapshot, pod, None if verdict.moves else ()):
         return _NO_TIME
     # Only a move that has failed in this very hold counts: an older back-off is waited out.
     was_tried = (

@@ -6,7 +6,7 @@ from functools import lru_cache
 from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
 from reactor.model import names, records
-from reactor.model.durations import parse_go_duration
+from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
 from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget
 from reactor.model.placement import NODE_NAME, Taint
@@ -22,6 +22,19 @@ _NODE_GROUPS = (
     "kops.k8s.io/instancegroup",
     "worker.gardener.cloud/pool",
 )
+_GROUPS = ("karpenter.sh/nodepool", *_NODE_GROUPS, "cloud.google.com/gke-nodepool", "agentpool")
+# How each cloud and autoscaler labels a node that it can take back.
+_SPOT = {
+    "karpenter.sh/capacity-type": "spot",
+    "eks.amazonaws.com/capacityType": "spot",
+    "node.kubernetes.io/lifecycle": "spot",
+    "cloud.google.com/gke-spot": "true",
+    "cloud.google.com/gke-preemptible": "true",
+    "cloud.google.com/gke-provisioning": "spot",
+    "kubernetes.azure.com/scalesetpriority": "spot",
+    "kubernetes.azure.com/priority": "spot",
+}
+_MANAGED = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")  # these omit the label
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
 
@@ -37,6 +50,10 @@ def slim_node(raw: Json) -> Node:
         **identity("Node", raw),
         instance=_instance(spec.get("providerID")),
         spot_notice=_SPOT_NOTICES.get(cloud, SPOT_NOTICE_SECONDS),
+        labelled_notice=_labelled_notice(labels.get(names.SPOT_NOTICE_LABEL)),
+        capacity_type=_capacity_type(labels),
+        group=sys.intern(next(filter(None, map(labels.get, _GROUPS)), "")),
+        ready_since=moment(conditions.get("Ready", {}).get("lastTransitionTime")),
         pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
         is_autoscaled=cloud in _AUTOSCALED_CLOUDS or any(map(_names_cluster_autoscaler, marks)),
         may_be_autoscaled=cloud not in _NO_HIDDEN_AUTOSCALER or any(map(labels.get, _NODE_GROUPS)),
@@ -76,6 +93,7 @@ def slim_node_claim(raw: Json) -> NodeClaim:
         **identity("NodeClaim", raw),
         node=status.get("nodeName", ""),
         instance=_instance(status.get("providerID")),
+        initialized_at=moment(conditions.get("Initialized", {}).get("lastTransitionTime")),
         drifted_since=(moment(drift.get("lastTransitionTime")) or 0.0) if drift else None,
         chosen="DisruptionReason" in conditions,
         consolidatable="Consolidatable" in conditions,
@@ -108,6 +126,20 @@ def slim_node_pool(raw: Json) -> NodePool:
             for budget in disruption.get("budgets") or ()
         ),
     )
+
+
+def _labelled_notice(text: str | None) -> float | None:
+    """`check` reports a value that cannot be read."""
+    try:
+        return None if text is None else parse_positive_duration(text)
+    except ValueError:
+        return None
+
+
+def _capacity_type(labels: dict[str, str]) -> str:
+    if any(labels.get(key, "").lower() == value for key, value in _SPOT.items()):
+        return "spot"
+    return "on-demand" if any(key in labels for key in (*_SPOT, *_MANAGED)) else "unknown"
 
 
 def _names_cluster_autoscaler(key: str) -> bool:

@@ -36,6 +36,7 @@ _NEVER_EVICT = (
 )
 _NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
 _DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
+_RESERVE_PRIORITY = -10  # the chart's, and the lowest for which Cluster Autoscaler adds a node
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
@@ -67,6 +68,9 @@ def slim_pod(raw: Json) -> Pod:
         scheduled_at=None if was_prompt else moment(scheduled_at),
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
+        started=is_ready or _has_started(spec, status),
+        preempts=spec.get("preemptionPolicy") != "Never"
+        and spec.get("priority", 0) > _RESERVE_PRIORITY,
         failing=failing,
         unschedulable=scheduled.get("reason") == "Unschedulable",
         trouble=printable(trouble),
@@ -125,6 +129,16 @@ def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, 
         if container.get("restartCount", 0) >= 3 and "terminated" in container.get("state", ()):
             return f"container {container['name']} keeps exiting", not container.get("ready")
     return "", False
+
+
+def _has_started(spec: Json, status: Json) -> bool:
+    containers = status.get("containerStatuses") or ()
+    running = [
+        one
+        for one in containers
+        if "running" in (one.get("state") or ()) and one.get("started", True)
+    ]
+    return len(running) == len(spec.get("containers") or [None])
 
 
 def _hints(annotations: dict[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """The Lease as a noticeboard: the leader posts what it alone knows, and people a pause."""
 
+import heapq
 import math
 import time
 from collections.abc import Iterator
@@ -24,9 +25,24 @@ from reactor.kube.errors import DeniedError, NotFoundError
 from reactor.kube.lease import DURATION, RELEASE_ROLE, Lease
 from reactor.model import names, records
 from reactor.model.errors import ReactorError
-from reactor.model.facts import CLUSTER, Departure, Inbox, Pause, PendingBackoff, ReusedName, Revert
+from reactor.model.facts import (
+    CLUSTER,
+    Departure,
+    Inbox,
+    Pause,
+    PendingBackoff,
+    ReusedName,
+    Revert,
+    StartUp,
+)
 from reactor.model.objects import Key, node_key
-from reactor.model.records import LeaderRecord, NodeRecord, ReusedNameRecord, RevertRecord
+from reactor.model.records import (
+    LeaderRecord,
+    NodeRecord,
+    ReusedNameRecord,
+    RevertRecord,
+    StartUpRecord,
+)
 from reactor.model.store import Store
 from reactor.model.text import printable, timestamp
 
@@ -36,6 +52,7 @@ _CHART_LABEL = "app.kubernetes.io/name=reactor"
 _MOST_NODES_POSTED = 50  # the Lease is written every two seconds, and must stay small
 _MOST_NAMES_POSTED = 400
 _MOST_REVERTS_POSTED = 200
+_MOST_START_UPS_POSTED = 200  # the longest
 _USUAL_NAMESPACE = "reactor"
 
 
@@ -49,7 +66,7 @@ class Installation:
     pause: Pause | None = None
     posted: Json | None = None  # the settings of the leader, if one is running
     inboxes: tuple[Inbox, ...] = ()
-    reverts: tuple[Revert, ...] = ()
+    remembered: tuple[Revert | StartUp, ...] = ()
 
     @property
     def has_webhook(self) -> bool:
@@ -93,13 +110,25 @@ def leaders_facts(store: Store, is_watching: bool) -> dict[str, str]:
         RevertRecord(**one.key._asdict(), workload_uid=one.workload_uid, by=one.by[:100])
         for one in list(store.table(Revert).values())[-_MOST_REVERTS_POSTED:]
     )
+    hidden = [one for one in store.table(StartUp).values() if not one.is_evident]
+    start_ups = tuple(
+        StartUpRecord(
+            **one.key._asdict(),
+            workload_uid=one.workload_uid,
+            pod_created=one.pod_created,
+            seconds=one.seconds,
+        )
+        for one in heapq.nlargest(_MOST_START_UPS_POSTED, hidden, key=lambda one: one.seconds)
+    )
     by_node = {
         name: records.encode(one) for name, one in islice(_unstored(store), _MOST_NODES_POSTED)
     }
     return {
         names.NODE_RECORD: orjson.dumps(by_node).decode(),
         names.LEADER_RECORD: records.encode(
-            LeaderRecord(watching=is_watching, reused_names=reused, reverts=reverts)
+            LeaderRecord(
+                watching=is_watching, reused_names=reused, reverts=reverts, start_ups=start_ups
+            )
         ),
     }
 
@@ -134,6 +163,20 @@ def follow(store: Store, lease: Json | None) -> None:
     )
     store.replace_all(ReusedName, reused)
     store.replace_all(Revert, _reverts(lease))
+    store.replace_all(StartUp, _start_ups(lease))
+
+
+def _start_ups(lease: Json | None) -> tuple[StartUp, ...]:
+    return tuple(
+        StartUp(
+            key=Key(one.kind, one.namespace, one.name),
+            workload_uid=one.workload_uid,
+            pod_created=one.pod_created,
+            seconds=one.seconds,
+            is_evident=False,
+        )
+        for one in leader_on(lease).start_ups
+    )
 
 
 def _reverts(lease: Json | None) -> tuple[Revert, ...]:
@@ -214,7 +257,13 @@ def _installation(client: Client, lease: Json) -> Installation:
     meta, spec, annotations = lease["metadata"], lease.get("spec") or {}, annotations_of(lease)
     pause = pause_on(lease)
     pause = pause if pause and time.time() < pause.until else None
-    found = Installation("stopped", meta["namespace"], meta["name"], pause, reverts=_reverts(lease))
+    found = Installation(
+        "stopped",
+        meta["namespace"],
+        meta["name"],
+        pause,
+        remembered=(*_reverts(lease), *_start_ups(lease)),
+    )
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):
         return replace(found, state="dry") if names.DRY_RUN in annotations else found

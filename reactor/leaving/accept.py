@@ -7,6 +7,7 @@ from enum import StrEnum
 from reactor.model.facts import Inbox
 from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
 from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
+from reactor.model.timing import notice_of, set_notice_of
 from reactor.model.view import View
 
 _CLOCK_SKEW = 300.0
@@ -53,7 +54,9 @@ class Acceptor:
             return NoticeOutcome.OTHER_CLUSTER, node
         deadline = notice.deadline
         if deadline is None and notice.cause is Cause.INTERRUPTION:
-            deadline = when + node.spot_notice
+            deadline = when + notice_of(settings, node)
+        elif notice.warned and (length := set_notice_of(settings, node)):
+            deadline = notice.warned + length
         if not notice.withdraws and self._is_echo(node, notice, when, deadline or math.inf):
             return NoticeOutcome.DUPLICATE, node
         signal = Signal(

@@ -7,6 +7,7 @@ from reactor.decode import azure
 from reactor.model.names import SCALE_DOWN_TAINT
 from reactor.model.notices import DRILL, SHUTTING_DOWN, Cause, Signal, earliest
 from reactor.model.objects import Node
+from reactor.model.timing import notice_of
 from reactor.model.view import View
 
 TAINTS = {
@@ -42,7 +43,7 @@ def state_signals(
 
     def seen(cause: Cause, source: str) -> Signal:
         time = first_seen.get((source, cause), view.now)
-        deadline = time + node.spot_notice if cause is Cause.INTERRUPTION else None
+        deadline = time + notice_of(settings, node) if cause is Cause.INTERRUPTION else None
         return Signal(cause, source, time, deadline)
 
     if node.deleting:

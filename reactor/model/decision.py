@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reactor.model.facts import Memory, PendingBackoff, Request, ReusedName
+from reactor.model.facts import Memory, PendingBackoff, Request, ReusedName, StartUp
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import OUTCOMES, Note
@@ -24,6 +24,7 @@ class Decision:
     signal: Signal | None = None  # why a move is called for
     timer_ends: float | None = None
     request: Request | None = None
+    start_up: StartUp | None = None
     reused_names: tuple[ReusedName, ...] = ()
     pending_backoff: PendingBackoff | None = None
     memory: Memory | None = None

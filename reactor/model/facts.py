@@ -127,6 +127,16 @@ class PendingBackoff(Fact):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class StartUp(Fact):
+    """`move`: the workload's last clean start, as it was first seen. It outlives a term."""
+
+    workload_uid: str
+    pod_created: float
+    seconds: float
+    is_evident: bool = True  # its pod still shows the same, so nobody has to be told
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Revert(Fact):
     """`move`: something has put this workload's count back during a move. It outlives a term."""
 

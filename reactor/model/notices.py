@@ -81,6 +81,7 @@ class Notice(NamedTuple):
     starts: float | None = None
     cluster: str = ""
     event: str = ""  # the same in every update about one maintenance
+    warned: float | None = None  # set where the deadline is only this plus the usual notice
     withdraws: bool = False  # it takes back what its source has said about the subject
 
 

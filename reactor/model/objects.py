@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reactor.model.names import HASH_LABEL
+from reactor.model.names import HASH_LABEL, RESERVE_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
     AffinityTerm,
@@ -62,7 +62,11 @@ class Namespace(Object):
 class Node(Object):
     instance: str = ""
     spot_notice: float = SPOT_NOTICE_SECONDS  # how long its cloud warns of an interruption
+    labelled_notice: float | None = None  # what reactor/spot-notice says instead
+    capacity_type: str = "unknown"  # or spot, or on-demand
     pool: str = ""
+    group: str = ""  # its NodePool or node group, whose nodes launch alike
+    ready_since: float | None = None
     is_autoscaled: bool = False  # its cloud or its marks show that Cluster Autoscaler is at work
     may_be_autoscaled: bool = False  # it is in a node group, or on a cloud that can hide one
     ready: bool = True
@@ -109,6 +113,8 @@ class Pod(Object):
     scheduled_at: float | None = None  # None too if that was in the second of its creation
     ready_since: float | None = None
     restarted: bool = False
+    started: bool = False  # all its containers run, and have passed their startup probes
+    preempts: bool = True  # it would take the place of a reserve's pod
     failing: bool = False
     unschedulable: bool = False
     trouble: str = ""  # the scheduler's or the kubelet's words on why it is not running
@@ -145,6 +151,10 @@ class Pod(Object):
     def marked(self) -> bool:
         marks = self.own_hints, self.triggers, self.held_since, self.record, self.owned
         return self.cost_was is not None or any(marks)
+
+    @property
+    def is_reserve(self) -> bool:
+        return RESERVE_LABEL in self.labels
 
     @property
     def belongs_to_node(self) -> bool:
@@ -286,6 +296,7 @@ class Quota(Object):
 class NodeClaim(Object):
     node: str = ""
     instance: str = ""
+    initialized_at: float | None = None
     drifted_since: float | None = None
     chosen: bool = False
     consolidatable: bool = False

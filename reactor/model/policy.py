@@ -28,8 +28,16 @@ class Policy:
     allow_overlap: bool = False
     up_to_replicas: int = 1
     method: MethodName = MethodName.AUTO
-    method_is_labelled: bool = False
+    start_up: float | None = None
+    stop_time: float | None = None
+    ready: str = "ready"  # or "started": when a spare can take over
+    labelled: frozenset[str] = frozenset()  # the names that a label has set
     problems: tuple[Note, ...] = ()
+
+    @property
+    def waits_for_a_lock(self) -> bool:
+        """Whether its spare gets ready only once the old pod has stopped."""
+        return self.ready == "started"
 
 
 def parse_switch(text: str) -> bool:
@@ -52,6 +60,13 @@ def _parse_replicas(text: str) -> int:
     return int(digits)
 
 
+def _parse_ready(text: str) -> str:
+    word = text.strip().lower()
+    if word not in ("ready", "started"):
+        raise ValueError(f'{quoted(text)} is neither "ready" nor "started"')
+    return word
+
+
 def parse_timer(text: str) -> float | None:
     return None if text.strip().lower() == "auto" else parse_duration(text)
 
@@ -68,6 +83,9 @@ LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": _parse_enabled,
     "scale-down-after": parse_timer,
     "timeout": parse_positive_duration,
+    "start-up": parse_duration,
+    "stop-time": parse_duration,
+    "ready": _parse_ready,
     "paused": parse_switch,
     "pdb": parse_switch,
     "allow-overlap": parse_switch,
@@ -102,9 +120,7 @@ def _with(policy: Policy, name: str, text: str) -> Policy:
     value = LABELS[name](text)
     if name == "paused":  # a workload cannot take back its namespace's pause
         return replace(policy, paused=policy.paused or value)
-    if name == "method":
-        return replace(policy, method=value, method_is_labelled=True)
     if name in _CAUSE_LABELS:
         cause = {_CAUSE_LABELS[name]}
         return replace(policy, causes=policy.causes | cause if value else policy.causes - cause)
-    return replace(policy, **{name.replace("-", "_"): value})
+    return replace(policy, labelled=policy.labelled | {name}, **{name.replace("-", "_"): value})

@@ -132,6 +132,11 @@ class Reason(StrEnum):
         "reactor/method=detach needs a Deployment whose pod nothing selects by pod-template-hash.",
         "Select on other labels, or set reactor/method=scale.",
     )
+    CANNOT_HAND_OVER = (
+        "CannotHandOver",
+        "reactor/ready=started needs the old pod to be evicted while its spare is not ready.",
+        "Use a Deployment or a Rollout with no budget, and not the method restart.",
+    )
     NO_SPARE_FROM_ARGO = (
         "NoSpareFromArgo",
         "Argo Rollouts would make no further pod of the revision that has to move.",
@@ -192,8 +197,18 @@ class Reason(StrEnum):
     )
     SLOW_START = (
         "SlowStart",
-        "Its pod took longer to become available than its cloud's spot notice lasts.",
-        "Shorten the start-up, or set reactor/on-rebalance=true for an earlier signal.",
+        "A spare needs longer than a spot notice lasts, so a notice causes a gap.",
+        "Keep a reserve, shorten the start-up, or move on an earlier signal.",
+    )
+    TIMEOUT_TOO_SHORT = (
+        "TimeoutTooShort",
+        "A spare needs longer than its reactor/timeout, so the hold would open too soon.",
+        "Remove that label, or raise it to twice what a spare needs.",
+    )
+    GAP_AT_HAND_OVER = (
+        "GapAtHandOver",
+        "With reactor/ready=started, no pod is ready until the spare has taken the lock.",
+        "Have the pod release its lock when it stops, which keeps that gap short.",
     )
     COUNT_IN_GIT = (
         "CountInGit",
@@ -227,7 +242,7 @@ class Reason(StrEnum):
     )
     HOLD_OPENED = (
         "HoldOpened",
-        "No spare can be ready by the deadline, so reactor lets the pod be stopped gracefully.",
+        "The pod's stop time has come with no spare on course, so it may stop gracefully.",
         "Keep spare capacity, or shorten the start-up.",
     )
     DOWNTIME = (
@@ -292,6 +307,7 @@ LASTING_REFUSALS = (
     Reason.TOLERATES_FENCE,
     Reason.CANNOT_RESTART,
     Reason.CANNOT_DETACH,
+    Reason.CANNOT_HAND_OVER,
     Reason.NO_SPARE_FROM_ARGO,
 )
 # With these no wait brings a move, so the webhook does not hold the pod.
@@ -300,6 +316,7 @@ UNPROTECTED = (
     *CANNOT_MOVE,
     Reason.LAST_MOVE_FAILED,
     Reason.COUNT_IN_GIT,
+    Reason.TIMEOUT_TOO_SHORT,
     Reason.NO_QUOTA,
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
@@ -315,6 +332,7 @@ UNPROTECTED = (
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
 ADVICE = (
     Reason.SLOW_START,
+    Reason.GAP_AT_HAND_OVER,
     Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,

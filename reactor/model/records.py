@@ -170,12 +170,23 @@ class RevertRecord:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class StartUpRecord:
+    kind: str
+    namespace: str
+    name: str
+    workload_uid: str
+    pod_created: float
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LeaderRecord:
     """On the Lease: what a standby, the next leader and the commands have to know of the leader."""
 
     watching: bool = True
     reused_names: tuple[ReusedNameRecord, ...] = ()
     reverts: tuple[RevertRecord, ...] = ()
+    start_ups: tuple[StartUpRecord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,13 +24,14 @@ Taken = Counter[tuple[str, str]]
 
 
 def requested_on(view: View, node: Node) -> Amounts:
+    """Less the reserve, whose place a spare can take."""
     return view.summary(("pods on", node.name), partial(_add_up, node.name))
 
 
 def _add_up(node: str, view: View) -> Amounts:
     total: dict[str, float] = {}
     for pod in view.pods_on(node):
-        for resource, amount in pod.resources.items():
+        for resource, amount in () if pod.is_reserve else pod.resources.items():
             total[resource] = total.get(resource, 0.0) + amount
     return total
 
@@ -65,10 +66,10 @@ class Room:
         self._changes_seen = len(changes)
 
     def first_misfit(
-        self, pods: Iterable[Pod], pods_beside: Callable[[Pod], list[Pod]]
+        self, pods: Sequence[Pod], pods_beside: Callable[[Pod], list[Pod]], preempt: bool = True
     ) -> Pod | None:
         """Place a copy of each on another node than its own, the largest first."""
-        taken: Taken = Counter()
+        taken = self._reserved(preempt and all(pod.preempts for pod in pods))
         for pod in sorted(pods, key=lambda pod: (-pod.resources.get(_CPU, 0.0), pod.key)):
             beside = [replica.node for replica in pods_beside(pod)] if pod.placement.spreads else []
             if self._place(pod, beside, taken) is None:
@@ -77,7 +78,7 @@ class Room:
 
     def copies_that_fit(self, pod: Pod, replicas: Sequence[Pod], most: int) -> int:
         """The first runs beside the pod, and any other once that has gone."""
-        taken: Taken = Counter()
+        taken = self._reserved(pod.preempts)
         beside = [replica.node for replica in replicas]
         for copies in range(most):
             if (node := self._place(pod, beside, taken)) is None:
@@ -90,12 +91,18 @@ class Room:
     def why_no_fit(self, pod: Pod, replicas: Sequence[Pod]) -> list[str]:
         """The rules that keep a copy off the other nodes, as the scheduler would list them."""
         filters, beside = filters_for(self._view, pod), [replica.node for replica in replicas]
-        rules: dict[str, None] = {}
+        rules, taken = dict[str, None](), self._reserved(pod.preempts)
         for _, node, free in self._vacancies.values():
             if node.name != pod.node:
-                broken = self._broken_rules(pod, node, free, beside, Counter(), filters)
+                broken = self._broken_rules(pod, node, free, beside, taken, filters)
                 rules[next(broken, "")] = None
         return sorted(filter(None, rules))
+
+    def _reserved(self, is_preempted: bool) -> Taken:
+        taken: Taken = Counter()
+        for pod in () if is_preempted else self._view.reserve_pods():
+            taken.update({(pod.node, name): int(amount) for name, amount in _needs(pod).items()})
+        return taken
 
     def _place(self, pod: Pod, beside: list[str], taken: Taken) -> Node | None:
         filters, needs = filters_for(self._view, pod), _needs(pod)

@@ -15,6 +15,8 @@ class Settings:
     cluster_name: str = ""
     max_notice_age: float = 600.0
     maintenance_lead: float = 1800.0
+    spot_notice: float | None = None  # None: the cloud's
+    node_launch: float = 60.0
     offer_hold: float = 360.0
     backoff: float = 300.0
     max_paced_surges: int = 5

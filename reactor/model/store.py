@@ -150,6 +150,8 @@ def _terms(entry: Entry) -> Iterator[Term]:
             yield "marks under", entry.owner_uid
         case Pod():
             yield "pods in", namespace
+            if entry.is_reserve:
+                yield "reserve"
             if entry.affinities:
                 repelled = (
                     one.namespaces or (namespace,) for one in entry.affinities if one.repels
@@ -179,6 +181,7 @@ def _terms(entry: Entry) -> Iterator[Term]:
                 yield "node autoscalers"
         case Node():
             yield "pool", entry.pool
+            yield "group", entry.group
             if entry.instance:
                 yield "node of", entry.instance
             if entry.fenced:

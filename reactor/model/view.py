@@ -43,6 +43,7 @@ class View:
         self._store, self.settings, self.now = store, settings, now
         self.reads: set[Term] = set()
         self.next_time = math.inf
+        self.memo: dict[Term, Any] = {}  # for what several workloads would work out alike just now
 
     def passed(self, time: float) -> bool:
         if self.now < time:
@@ -120,6 +121,12 @@ class View:
         self.reads.add(("pool", pool))
         return len(self._store.find(("pool", pool)))
 
+    def nodes_of_group(self, group: str) -> list[Node]:
+        return self._find(("group", group))
+
+    def reserve_pods(self) -> list[Pod]:
+        return [pod for pod in self._find("reserve") if not pod.deleting]
+
     def fenced_nodes(self) -> list[Node]:
         return self._find("fenced")
 
@@ -135,8 +142,9 @@ class View:
         return [pod for pod in self._find(("pods in", namespace)) if not pod.deleting]
 
     def pods_repelling(self, namespace: str) -> list[Pod]:
-        """Those with a required anti-affinity to pods of that namespace."""
-        return [pod for pod in self._find(("repel in", namespace)) if not pod.deleting]
+        """Those with a required anti-affinity to pods of that namespace, less the reserve's."""
+        found: list[Pod] = self._find(("repel in", namespace))
+        return [pod for pod in found if not pod.deleting and not pod.is_reserve]
 
     def replica_sets_of(self, workload: Workload) -> list[ReplicaSet]:
         return self._find(("replica sets of", workload.uid))

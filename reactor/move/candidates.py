@@ -11,7 +11,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
 from reactor.move import backoff, loops, offers
 from reactor.move.holds import budget
-from reactor.move.methods import next_method
+from reactor.move.methods import choose, method_for
 from reactor.move.protections import protection_of
 from reactor.move.snapshot import Snapshot
 from reactor.move.verdict import verdict_on
@@ -113,7 +113,7 @@ def _leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:
 def _moving_along(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Pod, ...]:
     if snapshot.workload.replicas == 1:
         return ()
-    method = next_method(snapshot)
+    method = method_for(choose(snapshot, signal, pod).name, snapshot.workload)
     most = method.most_spares(snapshot, signal.deadline is not None)
     for quota in snapshot.view.quotas_in(pod.key.namespace):
         needs = ((room, pod.resources.get(name)) for name, room in quota.room.items())

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 from reactor.model.durations import format_duration
 from reactor.model.facts import Revert
+from reactor.model.names import SPOT_NOTICE_LABEL
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
+from reactor.model.text import quoted
+from reactor.model.timing import notice_of
 from reactor.move import backoff
 from reactor.move.holds import budget, webhook
+from reactor.move.margin import may_need_over
 from reactor.move.methods import can_detach, choose, reverter_of
 from reactor.move.refusals import shortage
 from reactor.move.snapshot import Snapshot
@@ -46,16 +50,34 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     yield from _doubts_about_readiness(snapshot, pod)
     if choose(snapshot).name is MethodName.SCALE:
         yield from _doubts_about_scaling(snapshot)
-    start_up, margin = snapshot.start_up_of(pod), snapshot.margin_of(pod)
-    if start_up is not None and margin is not None and margin < 0:
-        yield Note(Reason.SLOW_START, f"Pod {pod.name} took {format_duration(start_up)} to start")
+    yield from _doubts_about_time(snapshot, pod)
+
+
+def _doubts_about_time(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    node, policy = snapshot.nodes.get(pod.node), snapshot.policy
+    if policy.waits_for_a_lock:
+        yield Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
+    if node is None:
+        return
+    if "timeout" in policy.labelled and (timing := may_need_over(snapshot, pod, policy.timeout)):
+        message = f"{timing}, and reactor/timeout is {format_duration(policy.timeout)}"
+        yield Note(Reason.TIMEOUT_TOO_SHORT, message)
+    is_at_risk = node.capacity_type != "on-demand"
+    if is_at_risk and (timing := may_need_over(snapshot, pod, notice_of(snapshot.settings, node))):
+        gap = f"a spot notice would cause a gap of about {format_duration(timing.gap)}"
+        yield Note(Reason.SLOW_START, f"{timing}, so {gap}; {timing.cure}")
+    if node.labelled_notice is None and (text := node.labels.get(SPOT_NOTICE_LABEL)) is not None:
+        message = (
+            f"{SPOT_NOTICE_LABEL} on node {node.name}: {quoted(text)} is not a duration like 120s"
+        )
+        yield Note(Reason.BAD_LABEL, message)
 
 
 def _doubts_about_scaling(snapshot: Snapshot) -> Iterator[Note]:
     workload, policy = snapshot.workload, snapshot.policy
     if reverter := reverter_of(snapshot):
         # With the label, its owner says that the tool ignores the count, until a revert shows else.
-        is_trusted = policy.method_is_labelled and policy.method is MethodName.SCALE
+        is_trusted = "method" in policy.labelled and policy.method is MethodName.SCALE
         is_trusted = is_trusted and not snapshot.view.fact(Revert, workload.key)
         hint = "; reactor/method=auto would detach it" if can_detach(snapshot) else ""
         yield Note(

@@ -31,8 +31,9 @@ def why_pointless(view: View, node: Node, singletons: int) -> str:
     for name in ("cpu", "memory"):
         if requested.get(f"requests.{name}", 0.0) > capacity.get(f"requests.{name}", 0.0) / 2:
             return f"more than half of its {name} is requested"
-    pods = (pod for pod in view.pods_on(node.name) if not pod.belongs_to_node)
-    if misfit := room_in(view).first_misfit(pods, view.pods_beside):
+    pods = [pod for pod in view.pods_on(node.name) if not pod.belongs_to_node]
+    # A reserve that lost its place would have a node launched.
+    if misfit := room_in(view).first_misfit(pods, view.pods_beside, preempt=False):
         return f"{misfit.key} fits on no other node that stays"
     return ""
 

@@ -13,7 +13,7 @@ from reactor.model.decision import Decision
 from reactor.model.durations import format_duration
 from reactor.model.facts import Memory
 from reactor.model.failures import failure_of, is_failing, pausing, unless_pausing
-from reactor.model.objects import Key, Workload
+from reactor.model.objects import Key, Pod, Workload
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
@@ -26,7 +26,7 @@ from reactor.move.findings import findings_of
 from reactor.move.holds import hints
 from reactor.move.methods import choose, method_for
 from reactor.move.methods.detach import put_back
-from reactor.move.methods.method import Method, Step, evict, handing_over
+from reactor.move.methods.method import Method, Step, evict, handing_over, may_evict, stop
 from reactor.move.progress import Move
 from reactor.move.refusals import cannot_watch
 from reactor.move.snapshot import Snapshot, take_snapshot
@@ -48,7 +48,10 @@ def decide(view: View, key: Key) -> Decision:
     decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
     pending = decision.pending_backoff or backoff.unstored(snapshot)
     return replace(
-        decision, pending_backoff=pending, memory=decision.memory or loops.recall(snapshot)
+        decision,
+        pending_backoff=pending,
+        memory=decision.memory or loops.recall(snapshot),
+        start_up=snapshot.last_start,
     )
 
 
@@ -146,7 +149,12 @@ def _queued(snapshot: Snapshot, candidate: Candidate) -> Decision:
             node, signal = snapshot.nodes[candidate.pod.node], candidate.signal
             pending = backoff.after_failed_write(snapshot, node, signal, failure)
             return Decision(status=failure.note, pending_backoff=pending)
-    starting = _start(snapshot, candidate, choose(snapshot).name, snapshot.workload.replicas)
+    starting = _start(
+        snapshot,
+        candidate,
+        choose(snapshot, candidate.signal, candidate.pod).name,
+        snapshot.workload.replicas,
+    )
     assert starting.record is not None
     request = requests.asking(
         snapshot, requests.request_for(snapshot, starting.record, Phase.QUEUED)
@@ -236,6 +244,9 @@ def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
         message = (
             f"Gave up after {waited}. {(failure.note if failure else decision.status).message}"
         )
+        is_running = any(pod.started and not pod.ready for pod in move.pods.new)
+        if is_running and not move.policy.waits_for_a_lock:
+            message += ". If it gets ready only once it holds a lock, set reactor/ready=started"
         return _undoing(move, method, Note(Reason.TIMED_OUT, message))
     return decision
 
@@ -266,6 +277,8 @@ def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
         until = loops.stopped_until(move.snapshot, leaver, signal, urgency)
         return Phase.STARTING, Step(loops.looping(until)) if until else evict(move, leaver)
     if not method.has_spare(move):
+        if pods.old and _is_due_to_stop(move, pods.old):
+            return Phase.STARTING, stop(move, pods.old, "since its stop time has come")
         message = f"No spare is available: {pods.why_no_spare()}"
         return Phase.STARTING, Step(Note(Reason.WAITING_FOR_SPARE, message))
     has_extra_pod = method.pods_expected(move) > move.record.baseline
@@ -281,7 +294,17 @@ def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
             return Phase.OVERLAPPING, Step(
                 handing_over(f"{protection}, so it stays until its node goes")
             )
+    if move.policy.waits_for_a_lock and not any(map(pods.serves, pods.new)):
+        if pods.old and may_evict(move, pods.old):
+            return Phase.HANDING_OVER, stop(move, pods.old, "so that its spare can take the lock")
+        return Phase.HANDING_OVER, Step(handing_over("Waiting for the spare to take the lock"))
     return Phase.HANDING_OVER, method.hand_over(move)
+
+
+def _is_due_to_stop(move: Move, old: Pod) -> bool:
+    """The drainer that was refused may not try again for ten seconds."""
+    is_awaited = move.stored.let_go and move.snapshot.refused_at(old) is not None
+    return is_awaited and not move.pods.protection_of_old() and may_evict(move, old)
 
 
 def _verifying(move: Move, method: Method) -> Decision:

@@ -63,12 +63,10 @@ class Pods:
         return self.old is None or self.node is None or not self.node.ready
 
     def serves(self, pod: Pod) -> bool:
-        return self._snapshot.serves(pod) and not (
-            self.node is None and pod.node == self._record.node and pod in self.olds
-        )
+        return self._snapshot.serves(pod) and not self._has_lost_its_node(pod)
 
     def can_take_over(self, pod: Pod) -> bool:
-        return self.serves(pod) and self._snapshot.can_take_over(pod)
+        return self._snapshot.can_take_over(pod) and not self._has_lost_its_node(pod)
 
     def protection_of_old(self) -> str:
         if self.old is None or self.old_is_lost:
@@ -123,6 +121,9 @@ class Pods:
             return f"pod {self.stranded[0].name} is on the leaving node {self.stranded[0].node}"
         waiting = next((pod for pod in self.counted if not self.can_take_over(pod)), None)
         return f"pod {waiting.name} is not available" if waiting else "no new pod has been made"
+
+    def _has_lost_its_node(self, pod: Pod) -> bool:
+        return self.node is None and pod.node == self._record.node and pod in self.olds
 
     def _goes_on(self) -> bool:
         """Whether the move is to end on another node, although its signal may have gone."""

@@ -1,5 +1,6 @@
 """A running move: its record brought up to date with the pods, and what is news in that."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -44,8 +45,12 @@ class Move:
 
     @property
     def timer_ends(self) -> float | None:
-        ready_at = self.record.ready_at
-        return None if ready_at is None else ready_at + self.snapshot.overlap
+        """A timer never runs into the old pod's stop time."""
+        ready_at, deadline, old = self.record.ready_at, self.record.deadline, self.pods.old
+        if ready_at is None:
+            return None
+        stops = deadline - self.snapshot.stop_time(old) if deadline and old else math.inf
+        return max(ready_at, min(ready_at + self.snapshot.overlap, stops))
 
     def _deadline(self) -> float | None:
         old, known = self.pods.old, self.stored.deadline
@@ -89,8 +94,8 @@ class Move:
         if record.ready_at is not None:
             missed = record.ready_at >= deadline
         else:
-            is_down = self.pods.old_is_lost and record.dark_since is not None
-            missed = is_down or self.view.passed(deadline)
+            is_lost = self.pods.node is None or not self.pods.node.ready
+            missed = (is_lost and record.dark_since is not None) or self.view.passed(deadline)
         return replace(record, missed=True) if missed else record
 
     def _with_hold(self, record: MoveRecord) -> MoveRecord:
@@ -106,7 +111,7 @@ class Move:
             not one.managed_for and one.holds(pods.old) for one in snapshot.budgets_of(pods.old)
         ):
             return record  # a budget that the user made is theirs
-        hopefuls = (pod for pod in pods.new if pod not in pods.stranded)
+        hopefuls = [pod for pod in pods.new if pod not in pods.stranded]
         return replace(record, let_go=last_moment.has_come(snapshot, pods.old, hopefuls, record))
 
     def _news(self) -> Iterator[Note]:
@@ -118,10 +123,11 @@ class Move:
         if record.down > before.down:
             yield downtime(before.down, record.down)
         if record.let_go and not before.let_go:
-            message = f"No spare can be ready in time, so pod {record.pod} may be evicted now"
+            message = f"No spare is on course, so pod {record.pod} may stop while it has time to"
             yield Note(Reason.HOLD_OPENED, message)
         if record.missed and not before.missed:
-            message = f"The time of node {record.node} was up before a spare was available"
+            when = "was up" if self.view.passed(record.deadline or 0.0) else "ended early,"
+            message = f"The time of node {record.node} {when} before a spare was available"
             yield Note(Reason.DEADLINE_MISSED, message)
 
 

@@ -9,6 +9,8 @@ from reactor.model.objects import Claim, Key, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.room import room_in
 from reactor.move.methods import next_method
+from reactor.move.methods.method import Method
+from reactor.move.methods.scale import Scale
 from reactor.move.protections import protection_of
 from reactor.move.snapshot import Snapshot
 
@@ -33,6 +35,8 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
         yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {fence.key}")
     method = next_method(snapshot)
     yield from method.refusals(snapshot, pod)
+    if snapshot.policy.waits_for_a_lock and (why := _why_no_hand_over(snapshot, pod, method)):
+        yield Note(Reason.CANNOT_HAND_OVER, why)
     protection = protection_of(snapshot, pod, signal.evicting or signal.cause is Cause.EVICTION)
     if protection and not (method.can_overlap() and _deadline_is_near(snapshot, signal)):
         yield Note(Reason.DO_NOT_DISRUPT, protection)
@@ -65,6 +69,25 @@ def shortage(snapshot: Snapshot, pod: Pod, needed: int = 1) -> Note | None:
     if fitting:
         return Note(Reason.NO_ROOM, f"A move needs two new pods, and only one would fit{because}")
     return Note(Reason.NO_ROOM, f"A spare would fit on no other node{because}")
+
+
+def _why_no_hand_over(snapshot: Snapshot, pod: Pod, method: Method) -> str:
+    if not method.can_overlap():
+        return "A rolling update stops the old pod only once the new one is ready"
+    if not method.keeps_the_spare():
+        return (
+            "A StatefulSet would have to hand its lock over twice, and waits for Ready in between"
+        )
+    replicas = snapshot.workload.replicas
+    counted = replicas + isinstance(method, Scale)
+    closed = (
+        one
+        for one in snapshot.budgets_of(pod)
+        if not one.managed_for and one.keeps(counted) >= replicas
+    )
+    return next(
+        (f"The budget {one.name} keeps the old pod until another is ready" for one in closed), ""
+    )
 
 
 def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:

@@ -10,21 +10,22 @@ from reactor.model.facts import (
     Memory,
     Pause,
     RefusedEviction,
+    StartUp,
     Unwatched,
     kind_key,
 )
 from reactor.model.names import ROLLOUT_HASH_LABEL
-from reactor.model.notices import Cause, Signal
+from reactor.model.node_autoscalers import can_add_nodes
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
 from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
 from reactor.model.policy import Policy
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
+from reactor.model.timing import last_start, learned_launch, notice_of
 from reactor.model.view import View
 
-# A Ready time later than this after a pod's start is a probe that failed once, not a start-up.
-_LONGEST_START = 3600.0
 # kube-proxy syncs once a second, and has just done so for the spare when the old pod would go.
 PROXY_SYNC = 2.0
 _CLOCK_SKEW = 300.0
@@ -46,6 +47,7 @@ class Snapshot:
     budgets: tuple[Budget, ...]  # all that select its pods
     selector: Selector | None
     memory: Memory
+    last_start: StartUp | None
 
     @property
     def settings(self) -> Settings:
@@ -66,12 +68,19 @@ class Snapshot:
         return max(self.pods, key=lambda pod: pod.created).placement if self.pods else ANYWHERE
 
     @property
+    def start_up(self) -> float | None:
+        """From a pod's scheduling to its being available. None if that is not known."""
+        if self.policy.start_up is not None or self.last_start is None:
+            return self.policy.start_up
+        return self.last_start.seconds + self.workload.min_ready
+
+    @property
     def overlap(self) -> float:
         """How long both pods run. A preStop hook keeps the old one listening by itself."""
         if self.policy.scale_down_after is not None:
             return self.policy.scale_down_after
         is_exposed = any(not pod.has_pre_stop and self.view.services_for(pod) for pod in self.pods)
-        return PROXY_SYNC if is_exposed else 0.0
+        return PROXY_SYNC if is_exposed and not self.policy.waits_for_a_lock else 0.0
 
     @property
     def managed_budget(self) -> Budget | None:
@@ -153,17 +162,16 @@ class Snapshot:
             and self.view.passed(time - _CLOCK_SKEW)
         ]
 
-    def start_up_of(self, pod: Pod) -> float | None:
-        """How long the pod took to become available on its node, if that can still be told."""
-        if pod.ready_since is None or pod.restarted:
-            return None
-        seconds = max(0.0, pod.ready_since - (pod.scheduled_at or pod.created))
-        return seconds + self.workload.min_ready if seconds < _LONGEST_START else None
+    def stop_time(self, pod: Pod) -> float:
+        """What the pod is left, before a deadline, to stop in."""
+        node = self.nodes.get(pod.node)
+        notice = notice_of(self.settings, node) if node else SPOT_NOTICE_SECONDS
+        stated = self.policy.stop_time
+        return min(pod.grace, notice / 4) if stated is None else stated
 
-    def margin_of(self, pod: Pod) -> float | None:
-        """What a spare like it would leave of the spot notice of its node's cloud."""
-        start_up, node = self.start_up_of(pod), self.nodes.get(pod.node)
-        return None if start_up is None or node is None else node.spot_notice - start_up
+    def launch_beside(self, pod: Pod) -> float:
+        node = self.nodes.get(pod.node)
+        return (learned_launch(self.view, node) if node else None) or self.settings.node_launch
 
     def serves(self, pod: Pod) -> bool:
         """Whether it gets traffic. It stays Ready for a while after its node has died."""
@@ -178,6 +186,9 @@ class Snapshot:
 
     def can_take_over(self, pod: Pod) -> bool:
         """Whether another pod may be stopped on the strength of this one."""
+        if self.policy.waits_for_a_lock:
+            node = self.nodes.get(pod.node)
+            return pod.started and not pod.deleting and node is not None and node.ready
         at = self.takes_over_at(pod)
         return at is not None and (not self.workload.min_ready or self.view.passed(at))
 
@@ -203,7 +214,7 @@ def take_snapshot(
     template = view.get(workload.template_from, Workload) or workload
     label_sets = {id(pod.labels): pod.labels for pod in pods}.values() or [template.pod_labels]
     budgets = (budget for labels in label_sets for budget in view.budgets_for(namespace, labels))
-    return Snapshot(
+    snapshot = Snapshot(
         view=view,
         workload=workload,
         policy=view.policy_of(workload),
@@ -216,4 +227,24 @@ def take_snapshot(
         budgets=tuple({budget.key: budget for budget in budgets}.values()),
         selector=workload.selector or template.selector,
         memory=memory,
+        last_start=last_start(view, workload, pods),
+    )
+    return _with_time_for_a_spare(snapshot)
+
+
+def _with_time_for_a_spare(snapshot: Snapshot) -> Snapshot:
+    """Unless a label sets the timeout, it is at least twice what a spare may need."""
+    view, policy = snapshot.view.aside(), snapshot.policy
+    if "timeout" in policy.labelled:
+        return snapshot
+    launched = (
+        pod
+        for pod in snapshot.pods
+        if (node := snapshot.nodes.get(pod.node)) and can_add_nodes(view, node)
+    )
+    lead = (snapshot.start_up or 0.0) + max(map(snapshot.launch_beside, launched), default=0.0)
+    return (
+        snapshot
+        if 2 * lead <= policy.timeout
+        else replace(snapshot, policy=replace(policy, timeout=2 * lead))
     )

@@ -137,7 +137,8 @@ def _evicting(move: Move, method: Method, pod: Pod, decision: Decision) -> Decis
     """An eviction makes a pod, so it waits for the fences as a start does."""
     assert decision.request is not None
     if not method.evicts_for_a_pod(move, pod):
-        return decision
+        is_news = decision.status.reason is Reason.POD_EVICTED
+        return replace(decision, news=(decision.status,) if is_news else ())
     request = requests.asking(move.snapshot, decision.request)
     refusal = requests.grant_for(move.snapshot, request).refusal
     decision = replace(decision, request=request)

@@ -32,7 +32,7 @@ _OPTED_OUT = ((_OPT_IN, "false"),)
 # What no look at the cluster can rule out.
 _LIMITS = (
     "A pod that is deleted or preempted, and not evicted, passes both the webhook and budgets.",
-    "A spare that finds no room, or is Ready only once the old pod has gone, ends in TimedOut.",
+    "A spare that finds no room, or never gets ready, ends in TimedOut.",
     "If no spare can be ready by a node's deadline, there is a gap.",
 )
 
@@ -154,13 +154,16 @@ def _opted_in(look: Look) -> Iterator[Json]:
         snapshot = take_snapshot(look.view, workload)
         protected = standing is Reason.PROTECTED
         problems = [note for note in notes if not note.is_advice]
+        timing = describe_timing(snapshot)
+        gap = timing["spotGapSeconds"]
         yield {
             **describe_key(workload.key),
             "protected": protected,
+            "protectedOnSpot": protected and (None if gap is None else gap == 0),
             "ok": not problems,
             "reason": (standing or decision.status.reason).value,
             "findings": [describe_note(note) for note in notes],
-            **describe_timing(snapshot),
+            **timing,
             **describe_method(snapshot),
         }
 

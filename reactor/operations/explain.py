@@ -81,6 +81,10 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
             "paused": snapshot.pause is not None,
             "scale-down-after": format_duration(snapshot.overlap),
             "timeout": format_duration(policy.timeout),
+            "stop-time": next(
+                (format_duration(snapshot.stop_time(pod)) for pod in snapshot.pods), None
+            ),
+            "ready": policy.ready,
             "causes": [cause.value for cause in NODE_CAUSES if cause in policy.causes],
             "on-eviction": Cause.EVICTION in policy.causes,
             "method": policy.method,

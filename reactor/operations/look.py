@@ -17,7 +17,7 @@ from reactor.kube.probe import reaches_webhook
 from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
 from reactor.model.errors import ReactorError
-from reactor.model.facts import Inbox, Revert, Unreached
+from reactor.model.facts import Inbox, Unreached
 from reactor.model.notices import Signal
 from reactor.model.objects import Key, Namespace, Node, Workload, namespace_key
 from reactor.model.reasons import Note
@@ -25,6 +25,7 @@ from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.text import printable, timestamp
 from reactor.model.view import View
+from reactor.move.margin import Timing, timing_of
 from reactor.move.methods import choose
 from reactor.move.snapshot import Snapshot
 from reactor.operations.service import describe_service
@@ -109,7 +110,8 @@ async def look_at(question: Question, progress: Callable[[str], None] = lambda _
         store.put(Unreached(key=namespace_key(namespace)))
     if question.installation.pause:
         store.put(question.installation.pause)
-    store.replace_all(Revert, question.installation.reverts)
+    for fact in question.installation.remembered:
+        store.put(fact)
     decisions = survey(store, settings, now, question.installation.inboxes)
     return Look(caches, View(store, settings, now), decisions, reach, question, unseen)
 
@@ -146,13 +148,22 @@ def describe_signal(signal: Signal) -> Json:
 
 
 def describe_timing(snapshot: Snapshot) -> Json:
-    """Of its slowest pod. The margin is what that start-up leaves of its cloud's spot notice."""
-    start_ups = (snapshot.start_up_of(pod) for pod in snapshot.pods)
-    margins = (snapshot.margin_of(pod) for pod in snapshot.pods)
+    """Of the pod with the least margin. None stands for what is not known."""
+    timing = tightest_timing(snapshot)
     return {
-        "startUpSeconds": max((one for one in start_ups if one is not None), default=None),
-        "marginSeconds": min((one for one in margins if one is not None), default=None),
+        "startUpSeconds": snapshot.start_up,
+        "launchSeconds": timing and timing.launch,
+        "launchAssumed": timing and timing.is_launch_assumed,
+        "leadSeconds": timing and timing.lead,
+        "marginSeconds": timing and timing.margin,
+        "spotGapSeconds": timing and timing.gap,
+        "spotFix": timing.cure if timing else "reactor/start-up would declare what is not known",
     }
+
+
+def tightest_timing(snapshot: Snapshot) -> Timing | None:
+    timings = filter(None, (timing_of(snapshot, pod) for pod in snapshot.active_pods))
+    return min(timings, key=lambda timing: timing.margin, default=None)
 
 
 def describe_method(snapshot: Snapshot) -> Json:

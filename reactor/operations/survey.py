@@ -5,29 +5,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from reactor.controller.report import standing_of
-from reactor.kinds.quantity import THOUSANDTHS
 from reactor.kinds.resource import Json
 from reactor.model.facts import Unreached
-from reactor.model.objects import Node, Pod, Workload
+from reactor.model.names import RESERVE_LABEL
+from reactor.model.objects import Pod
 from reactor.model.reasons import Reason
 from reactor.model.view import View
 from reactor.move.holds import budget
 from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.operations.advice import advise, shared_node
 from reactor.operations.look import Look, describe_key, describe_timing
-
-# How each cloud and autoscaler labels a node that it can take back.
-_SPOT = {
-    "karpenter.sh/capacity-type": "spot",
-    "eks.amazonaws.com/capacityType": "spot",
-    "node.kubernetes.io/lifecycle": "spot",
-    "cloud.google.com/gke-spot": "true",
-    "cloud.google.com/gke-preemptible": "true",
-    "cloud.google.com/gke-provisioning": "spot",
-    "kubernetes.azure.com/scalesetpriority": "spot",
-    "kubernetes.azure.com/priority": "spot",
-}
-_MANAGED = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")  # these omit the label
+from reactor.operations.reserve import describe_requests, smallest_reserve
 
 
 def survey(look: Look) -> Json:
@@ -36,22 +24,32 @@ def survey(look: Look) -> Json:
         view = View(look.caches.store, replace(view.settings, has_webhook=True), view.now)
         look.caches.store.forget([Unreached])
     afterwards = replace(look, view=view)
-    snapshots = (take_snapshot(look.view, one) for one in look.workloads() if one.replicas)
-    rows = [
-        _row(afterwards, snapshot)
-        for snapshot in snapshots
-        if snapshot.workload.replicas == 1 or shared_node(snapshot)
-    ]
+    workloads = (
+        one for one in look.workloads() if one.replicas and RESERVE_LABEL not in one.pod_labels
+    )
+    snapshots = (take_snapshot(look.view, one) for one in workloads)
+    rows, lacking_room = [], []
+    for snapshot in (one for one in snapshots if one.workload.replicas == 1 or shared_node(one)):
+        rows.append(row := _row(afterwards, snapshot))
+        if row["canProtect"] and row["launchSeconds"] and row["spotGapSeconds"]:
+            lacking_room.append(snapshot)
     by_namespace = defaultdict(list)
     for row in rows:
         by_namespace[row["namespace"]].append(row)
     namespaces = [{"namespace": name, **_totals(own)} for name, own in by_namespace.items()]
-    return {**look.preamble, "workloads": rows, "namespaces": namespaces, "totals": _totals(rows)}
+    return {
+        **look.preamble,
+        "workloads": rows,
+        "namespaces": namespaces,
+        "totals": _totals(rows),
+        "reserve": smallest_reserve(lacking_room),
+    }
 
 
 def _row(look: Look, snapshot: Snapshot) -> Json:
     workload, pod = snapshot.workload, next(iter(snapshot.active_pods), None)
     advice, timing = advise(look, workload), describe_timing(snapshot)
+    node = snapshot.nodes.get(pod.node) if pod else None
     drain = _what_a_drain_does(look, snapshot, pod)
     reason = advice.obstacle.reason if advice.obstacle else Reason.NOT_OPTED_IN
     if not advice.obstacle and not advice.labels:
@@ -60,11 +58,13 @@ def _row(look: Look, snapshot: Snapshot) -> Json:
         **describe_key(workload.key),
         "replicas": workload.replicas,
         "node": pod.node if pod else "",
-        "capacity": _capacity_type(snapshot.nodes.get(pod.node) if pod else None),
+        "capacity": node.capacity_type if node else "unknown",
         "drain": drain,
-        "outageSeconds": timing["startUpSeconds"] if drain == "outage" else None,
+        "outageSeconds": (timing["leadSeconds"] or timing["startUpSeconds"])
+        if drain == "outage"
+        else None,
         **timing,
-        **_requests(workload, pod),
+        **describe_requests([pod] * workload.replicas if pod else []),
         "reason": reason.value,
         **advice.as_json(),
     }
@@ -84,33 +84,13 @@ def _what_a_drain_does(look: Look, snapshot: Snapshot, pod: Pod | None) -> str:
     return "roll" if len(snapshot.pods) > 1 and is_spaced else "outage"
 
 
-def _capacity_type(node: Node | None) -> str:
-    labels = node.labels if node else {}
-    if any(labels.get(key, "").lower() == value for key, value in _SPOT.items()):
-        return "spot"
-    return "on-demand" if any(key in labels for key in (*_SPOT, *_MANAGED)) else "unknown"
-
-
-def _requests(workload: Workload, pod: Pod | None) -> Json:
-    asked = pod.resources if pod else {}
-    requests = {
-        name: amount / THOUSANDTHS for name, amount in asked.items() if name.startswith("requests.")
-    }
-    gpus = sum(amount for name, amount in requests.items() if name.endswith("/gpu"))
-    return {
-        "cpu": round(requests.get("requests.cpu", 0.0) * workload.replicas, 3),
-        "memoryGiB": round(requests.get("requests.memory", 0.0) * workload.replicas / 2**30, 3),
-        "gpus": gpus * workload.replicas,
-    }
-
-
 def _totals(rows: Iterable[Json]) -> Json:
     rows = list(rows)
     drains = Counter(row["drain"] for row in rows)
     movable = [
         row
         for row in rows
-        if row["canProtect"] and row["capacity"] == "on-demand" and (row["marginSeconds"] or 0) >= 0
+        if row["canProtect"] and row["capacity"] == "on-demand" and row["spotGapSeconds"] == 0
     ]
     return {
         "workloads": len(rows),

@@ -51,10 +51,17 @@ def test_a_standby_whose_watch_had_gone_silent_is_not_misled_by_a_pod_that_has_g
     a, b = world.nodes()
     story = world.deploy(on=a)
     [old], silenced, looked_up = story.serving(), [], []
+
+    def watches_running_pods(request):
+        return request.resource == "pods" and request.is_watch and "Succeeded" in request.path
+
+    opened = []
+    proxy.intercept = lambda request: opened.append(watches_running_pods(request))
     leader = world.start("--watch-timeout=10m", server=proxy.url)
+    world.until(lambda: any(opened), "the leader's own watch, which is to go on working")
 
     def intercept(request):
-        if request.resource == "pods" and request.is_watch:
+        if watches_running_pods(request):
             silenced.append(request)
             request.relay(request.forward(), passes=lambda: False)
             return True

@@ -109,16 +109,17 @@ def test_with_no_spare_in_time_only_reactors_own_budget_is_opened(world, whose):
 
 @pytest.mark.parametrize(
     ("start_up", "has_room", "opens_after"),
-    [(150, True, 90), (110, True, None), (10, False, 110), (50, False, 90)],
+    [(150, True, 90), (110, True, 112), (10, False, 90), (50, False, 90)],
 )
 def test_a_spare_that_may_still_make_it_comes_before_a_graceful_stop(
     start_up, has_room, opens_after
 ):
-    simulation, key = at_rest("ab" if has_room else "a", labels={"pdb": "true"})
-    [pod], [budget] = simulation.pods(key), simulation.truth.all(Budget)
+    simulation, key = at_rest(
+        "ab" if has_room else "a", labels={"pdb": "true", "start-up": str(start_up)}
+    )
+    [budget] = simulation.truth.all(Budget)
     workload = simulation.put(replace(simulation.workload(key), selector=budget.selector))
     simulation.put(budget, managed_for=workload.uid)
-    simulation.put(pod, created=pod.ready_since - start_up)
     simulation.sync()
     simulation.notify("a", Cause.INTERRUPTION)
 

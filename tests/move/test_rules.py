@@ -72,7 +72,7 @@ def test_silence_does_not_call_a_surge_off():
 def test_a_timer_is_honoured_to_the_end_even_if_the_old_pod_is_evicted():
     sim, key = at_rest(labels={"scale-down-after": "2m15s"})
     [old] = sim.pods(key)
-    sim.notify("a", Cause.INTERRUPTION)
+    sim.notify("a", Cause.DRAIN)
     sim.settle()
     sim.start_pods()
     sim.settle()

@@ -211,7 +211,9 @@ class Simulation(Cluster):
         if workload:
             assert ("reactor/enabled", "true") in workload.policy_labels, "it did not opt in"
             self.run_controllers()
-            served = bool(self.serving(workload.key))
+            record = self.truth.record_of(workload)
+            is_stopped = isinstance(write, writes.Evict) and record and record.let_go
+            served = bool(self.serving(workload.key)) and not is_stopped
         self._write(write, target, strip)
         if workload:
             self.run_autoscalers()

@@ -35,6 +35,12 @@ namespace: {{ (first .).Release.Namespace }}
 labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- end }}
 
+{{- define "reactor.image" -}}
+{{- with .Values.image }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{- define "reactor.hasBridge" -}}
 {{- if and .Values.kafka.brokers .Values.bridge.enabled }}true{{ end -}}
 {{- end }}
@@ -163,11 +169,7 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 containers:
   - name: reactor
-    {{- if $values.image.digest }}
-    image: "{{ $values.image.repository }}@{{ $values.image.digest }}"
-    {{- else }}
-    image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
-    {{- end }}
+    image: {{ include "reactor.image" .root | quote }}
     imagePullPolicy: {{ $values.image.pullPolicy }}
     args: {{ toJson .args }}
     env:

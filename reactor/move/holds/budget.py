@@ -39,7 +39,7 @@ def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     elif budgets:
         if hole := _hole_in(snapshot, budgets[0], pod):
             yield Note(Reason.BUDGET_HOLDS_NOTHING, f"The budget {budgets[0].name} {hole}")
-    elif not snapshot.policy.pdb:
+    elif not snapshot.policy.pdb or snapshot.policy.waits_for_a_lock:
         yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
     elif why := _why_not_its_own(snapshot):
         yield Note(Reason.NO_BUDGET, f"reactor/pdb makes no budget, since {why}")
@@ -93,9 +93,14 @@ def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decis
 def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
     if not (snapshot.policy.enabled and snapshot.policy.pdb):
         return "it is no longer asked for"
+    if snapshot.policy.waits_for_a_lock:
+        return "it would keep the old pod, and with it the lock"
     if any(note.reason in LASTING_REFUSALS and not note.passes for note in findings):
         return "it would block drains that reactor cannot resolve"
-    if any(last_moment.has_come(snapshot, pod) for pod in snapshot.pods) and not snapshot.pause:
+    if (
+        any(last_moment.has_come(snapshot, pod, None) for pod in snapshot.pods)
+        and not snapshot.pause
+    ):
         return "its node's time is nearly up, and no spare is on its way"
     own = snapshot.managed_budget
     for other in snapshot.budgets:

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from reactor.model.facts import Revert
-from reactor.model.objects import Workload
+from reactor.model.notices import Signal
+from reactor.model.objects import Pod, Workload
 from reactor.model.records import MethodName
+from reactor.move.margin import may_need_over
 from reactor.move.methods.detach import DetachPod
 from reactor.move.methods.method import Method
 from reactor.move.methods.ordinal import ScaleByOrdinal
@@ -18,8 +20,8 @@ class Choice(NamedTuple):
     why: str
 
 
-def choose(snapshot: Snapshot) -> Choice:
-    """The method of the workload's next move."""
+def choose(snapshot: Snapshot, signal: Signal | None = None, pod: Pod | None = None) -> Choice:
+    """The method of the workload's next move, or of the one for that signal."""
     workload, wanted = snapshot.workload, snapshot.policy.method
     if wanted is not MethodName.AUTO:
         return Choice(wanted, "it is set")
@@ -29,11 +31,26 @@ def choose(snapshot: Snapshot) -> Choice:
         if workload.owner
         else next(paused, reverter_of(snapshot))
     )
+    if not why and _stops_first(snapshot, signal, pod) and can_detach(snapshot):
+        why = "its old pod has to stop before the spare is ready, which would start a third"
     if not why:
         return Choice(MethodName.SCALE, "nothing is known to put its count back")
     if not can_detach(snapshot):
         return Choice(MethodName.SCALE, f"it cannot be detached, although {why}")
     return Choice(MethodName.DETACH, why)
+
+
+def _stops_first(snapshot: Snapshot, signal: Signal | None, pod: Pod | None) -> bool:
+    is_singleton = snapshot.workload.replicas == 1  # several pods move together only by scale
+    if (
+        is_singleton
+        and signal
+        and signal.deadline
+        and pod
+        and may_need_over(snapshot, pod, signal.deadline - snapshot.view.now)
+    ):
+        return True
+    return snapshot.policy.waits_for_a_lock
 
 
 def next_method(snapshot: Snapshot) -> Method:

@@ -114,6 +114,12 @@ def evict(move: Move, pod: Pod) -> Step:
     return Step(note, Evict(pod), move.pods.survivors(pod))
 
 
+def stop(move: Move, old: Pod, why: str) -> Step:
+    """Evict the old pod although no other is ready."""
+    note = Note(Reason.POD_EVICTED, f"Evicted pod {old.name}, {why}")
+    return Step(note, Evict(old), tuple(move.pods.new))
+
+
 def handing_over(message: str) -> Note:
     return Note(Reason.HANDING_OVER, message)
 

@@ -71,7 +71,9 @@ def _is_left_to_drainer(move: Move, old: Pod) -> bool:
         return False
     until = (move.timer_ends or 0.0) + min(_DRAINERS_RETRY, move.policy.timeout / 2)
     deadline = move.record.deadline
-    return not move.view.passed(until if deadline is None else min(until, deadline - old.grace))
+    return not move.view.passed(
+        until if deadline is None else min(until, deadline - move.snapshot.stop_time(old))
+    )
 
 
 def _highest_ordinals(move: Move) -> list[Pod]:

@@ -1,0 +1,76 @@
+{{- if .Values.reserve }}
+{{- $name := printf "%s-reserve" (include "reactor.name" .) }}
+{{- $locked := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+# Any ordinary pod preempts a placeholder. Cluster Autoscaler adds no node for a lower priority.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: {{ $name }}
+  labels: {{- include "reactor.labels" . | nindent 4 }}
+value: -10
+preemptionPolicy: Never
+description: Placeholder pods that keep room for a spare.
+{{- range $entry := .Values.reserve }}
+{{- $selector := merge (dict "reactor-reserve" .name) (include "reactor.selector" (list $ "reserve") | fromYaml) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "reactor.metadata" (list $ (print "-reserve-" .name)) | nindent 2 }}
+    reactor/enabled: "false"
+spec:
+  replicas: {{ dig "replicas" 1 . }}
+  strategy: {type: Recreate}  # a second placeholder would have a further node launched
+  selector:
+    matchLabels: {{ toJson $selector }}
+  template:
+    metadata:
+      labels: {{- include "reactor.podLabels" (list $ "reserve") | nindent 8 }}
+        reactor-reserve: {{ .name | quote }}
+    spec:
+      priorityClassName: {{ $name }}
+      terminationGracePeriodSeconds: 0
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . | quote }}
+        {{- end }}
+      {{- end }}
+      nodeSelector: {{ .nodeSelector | default dict | toJson }}
+      tolerations: {{ .tolerations | default list | toJson }}
+      affinity:
+        {{- with .nodeAffinity }}
+        nodeAffinity: {{ toJson . }}
+        {{- end }}
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: {{- if not .awayFrom }} []{{ end }}
+            {{- range .awayFrom }}
+            - topologyKey: kubernetes.io/hostname
+              namespaces: [{{ .namespace | quote }}]
+              labelSelector: {{ toJson .selector }}
+            {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      {{- with .images }}
+      initContainers:
+        {{- range $number, $given := . }}
+        {{- $pull := ternary (dict "image" $given) $given (kindIs "string" $given) }}
+        - name: pull-{{ $number }}
+          image: {{ $pull.image | quote }}
+          command: {{ $pull.command | default (list "sh" "-c" "exit 0") | toJson }}
+          securityContext: {{ toJson $locked }}
+        {{- end }}
+      {{- end }}
+      containers:
+        - name: placeholder
+          image: {{ include "reactor.image" $ | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [sleep, infinity]
+          resources: {{ toJson .resources }}
+          securityContext: {{ toJson $locked }}
+{{- end }}
+{{- end }}
