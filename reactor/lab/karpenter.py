@@ -44,6 +44,7 @@ class Karpenter:
         name: str,
         types: tuple[str, ...] = (FOUR_CPUS,),
         template: Json | None = None,
+        capacity_type: str = "on-demand",
         **disruption: object,
     ) -> None:
         """Its nodes launch at once until `slow_down` is called, so that a stage is quickly set."""
@@ -52,7 +53,7 @@ class Karpenter:
         api.create({"apiVersion": version, "kind": "KWOKNodeClass", "metadata": metadata})
         required = {
             "node.kubernetes.io/instance-type": list(types),
-            "karpenter.sh/capacity-type": ["on-demand"],
+            "karpenter.sh/capacity-type": [capacity_type],
         }
         spec = {
             "nodeClassRef": {"group": _CLASS_GROUP, "kind": "KWOKNodeClass", "name": name},
@@ -64,10 +65,10 @@ class Karpenter:
         pool = {"template": {"spec": spec}, "disruption": {"consolidateAfter": "0s", **disruption}}
         api.create({"kind": "NodePool", "metadata": metadata, "spec": pool})
 
-    def slow_down(self, pool: str) -> None:
+    def slow_down(self, pool: str, launch: float = LAUNCH) -> None:
         """From now on a launch takes its time, and is counted."""
         path = path_of("KWOKNodeClass", "", pool, f"{_CLASS_GROUP}/v1alpha1")
-        delay = {"spec": {"nodeRegistrationDelay": f"{LAUNCH:g}s"}}
+        delay = {"spec": {"nodeRegistrationDelay": f"{launch:g}s"}}
         self._lab.api.call("PATCH", path, delay, "application/merge-patch+json")
         self.launched[pool] = 0
 

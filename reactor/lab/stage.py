@@ -8,7 +8,7 @@ from functools import partial
 from reactor.lab import manifests
 from reactor.lab.api import Json
 from reactor.lab.history import Story
-from reactor.lab.karpenter import FOUR_CPUS, POOL, Karpenter
+from reactor.lab.karpenter import FOUR_CPUS, LAUNCH, POOL, Karpenter
 from reactor.lab.lab import Lab
 from reactor.lab.processes import wait_for
 
@@ -37,13 +37,14 @@ class Stage:
         name: str,
         types: tuple[str, ...] = (FOUR_CPUS,),
         template: Json | None = None,
+        capacity_type: str = "on-demand",
     ) -> None:
         self._lab, self._karpenter, self.name = lab, karpenter, name
         self.stories: list[Story] = []
         self._began = 0.0
         self.first_nodes: list[str] = []
         lab.api.create({"kind": "Namespace", "metadata": {"name": name}})
-        karpenter.add_pool(name, types, template, **_FROZEN)
+        karpenter.add_pool(name, types, template, capacity_type, **_FROZEN)
 
     def deploy(
         self,
@@ -53,6 +54,7 @@ class Stage:
         budget: bool = False,
         kind: str = "Deployment",
         pod: Json | None = None,
+        startup: float = STARTUP,
     ) -> list[Story]:
         """Each on a new node of its own, which a filler pod has Karpenter launch."""
         api, total = self._lab.api, len(self.stories) + count
@@ -69,7 +71,7 @@ class Stage:
         wait_for(lambda: not fillers.pods, "the fillers to go")
         for name in names:  # one by one, so that the scheduler gives each the emptiest node
             template, story = (
-                self._template(name, cpu, STARTUP),
+                self._template(name, cpu, startup),
                 self._lab.history.of(self.name, name),
             )
             template["spec"] |= pod or {}
@@ -78,12 +80,16 @@ class Stage:
                 api.create(manifests.budget(self.name, name))
             wait_for(partial(_is_placed, story), f"a node for {name}")
             self.stories.append(story)
-        wait_for(lambda: all(story.serving() for story in self.stories), "the pods to start")
+        wait_for(
+            lambda: all(story.serving() for story in self.stories),
+            "the pods to start",
+            startup + 60,
+        )
         return self.stories[-count:]
 
-    def begin(self, budget: str = "10%", **disruption: object) -> None:
+    def begin(self, budget: str = "10%", launch: float = LAUNCH, **disruption: object) -> None:
         """Let Karpenter at the pool, and start the clock and the count of launches."""
-        self._karpenter.slow_down(self.name)
+        self._karpenter.slow_down(self.name, launch)
         self._karpenter.change(self.name, disruption={"budgets": [{"nodes": budget}], **disruption})
         self._began, self.first_nodes = time.time(), self.nodes()
 

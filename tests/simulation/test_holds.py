@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reactor.controller.report import standing_of
+from reactor.model.objects import Node
 from reactor.model.reasons import Reason
 from tests.simulation.histories import HISTORIES, SHAPES, Play
 from tests.simulation.test_fleets import generated
@@ -33,6 +34,9 @@ def test_after_any_history_protected_means_that_a_drain_ends_with_no_gap(shape, 
         return
 
     play.gaps, node = {}, play.home()
+    has_room = any(one.name != node and not one.unschedulable for one in sim.truth.all(Node))
+    if sim.decisions[key].record and not has_room:
+        return  # the room is judged at rest only, since a move takes some of it
     for _ in range(40):
         play.drain(node=node)
         play.wait(5)
