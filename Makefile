@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker has a lab of its own, and spends most of its time waiting for it.
 WORKERS ?= 4
 
-.PHONY: demo test lint test-jaeger test-karpenter test-neighbours bench soak fuzz lock
+.PHONY: demo test lint test-jaeger test-karpenter test-neighbours test-nodes bench soak fuzz lock
 
 demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
@@ -34,6 +34,11 @@ test-neighbours: .venv/.dev
 	@$(BIN)/python -m harness.neighbours
 	$(BIN)/python -m reactor.lab.isolation --without-karpenter $(BIN)/pytest -m neighbours \
 		-rfEs $(ARGS)
+
+# Real kubelets. If root runs this, the tests run as a user who cannot write to the clone.
+test-nodes: .venv/.dev
+	$(BIN)/python -m reactor.lab.nodes.enclosure $(BIN)/pytest -m nodes -p no:cacheprovider \
+		-o testpaths=tests/nodes --timeout 900 $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -64,3 +64,10 @@ def collector():
     collector = Collector()
     yield collector
     collector.close()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Shows the figures that tests measured with `record_property`."""
+    for report in terminalreporter.getreports("passed"):
+        for name, value in report.user_properties:
+            terminalreporter.line(f"{report.head_line}: {name}: {value}")

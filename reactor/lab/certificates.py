@@ -22,10 +22,11 @@ class Authority:
         builder = builder.add_extension(x509.BasicConstraints(True, None), critical=True)
         self.certificate = self._write("ca", builder)
 
-    def issue(self, name: str) -> tuple[Path, Path]:
-        """A certificate that is good for a loopback server and for a client, and its key."""
+    def issue(self, name: str, *addresses: str) -> tuple[Path, Path]:
+        """A certificate for a client, or a server on loopback or these addresses, and its key."""
         key = ec.generate_private_key(ec.SECP256R1())
-        hosts = [x509.IPAddress(ipaddress.ip_address(LOOPBACK)), x509.DNSName("localhost")]
+        numeric = (ipaddress.ip_address(address) for address in sorted({LOOPBACK, *addresses}))
+        hosts = [*map(x509.IPAddress, numeric), x509.DNSName("localhost")]
         builder = self._builder(name, key).add_extension(x509.SubjectAlternativeName(hosts), False)
         key_file = self._folder / f"{name}.key"
         plain = serialization.NoEncryption()

@@ -29,10 +29,13 @@ _AUDIT_POLICY = {
 
 
 class ControlPlane:
+    address = LOOPBACK  # of the API server
+    other_addresses: tuple[str, ...] = ()  # at which its certificate is also good
+
     def __init__(self, folder: Path, authority: Authority, stack: ExitStack) -> None:
         self._folder, self.authority, self._stack = folder, authority, stack
         self.port = free_port()
-        self.url = f"https://{LOOPBACK}:{self.port}"
+        self.url = f"https://{self.address}:{self.port}"
         # Two all-powerful users, so that the audit log tells the service's writes from the lab's.
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", "reactor")}
         self.api = Api(self.url, authority.certificate, self.tokens["admin"])
@@ -50,8 +53,7 @@ class ControlPlane:
         self.controller_manager = self._start(
             "kube-controller-manager",
             *common,
-            f"--controllers={_CONTROLLERS}",
-            "--horizontal-pod-autoscaler-sync-period=1s",
+            *self._controller_flags(),
             f"--flex-volume-plugin-dir={self._folder}/volume-plugins",
         )
 
@@ -94,6 +96,17 @@ class ControlPlane:
             check=False,
         )
 
+    def _api_server_flags(self) -> list[str]:
+        return [
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            "--enable-aggregator-routing",  # or a webhook would have it dial a Service's cluster IP
+            f"--disable-admission-plugins={_NO_ADMISSION}",
+        ]
+
+    def _controller_flags(self) -> list[str]:
+        return [f"--controllers={_CONTROLLERS}", "--horizontal-pod-autoscaler-sync-period=1s"]
+
     def _start(self, name: str, *arguments: str) -> Process:
         environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if name == "etcd" else None
         process = Process([program(name), *arguments], self._folder / f"{name}.log", environment)
@@ -116,7 +129,7 @@ class ControlPlane:
         return clients
 
     def _start_api_server(self, etcd: str) -> Process:
-        certificate, key = self.authority.issue("apiserver")
+        certificate, key = self.authority.issue("apiserver", self.address, *self.other_addresses)
         signer, signing_key = self.authority.issue("service-accounts")
         tokens, policy = self._folder / "tokens.csv", self._folder / "audit-policy.json"
         tokens.write_text("".join(f"{t},{u},{u},system:masters\n" for u, t in self.tokens.items()))
@@ -124,20 +137,17 @@ class ControlPlane:
         return self._start(
             "kube-apiserver",
             f"--etcd-servers={etcd}",
-            f"--bind-address={LOOPBACK}",
-            f"--advertise-address={LOOPBACK}",
+            f"--bind-address={self.address}",
+            f"--advertise-address={self.address}",
             f"--secure-port={self.port}",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=10.96.0.0/24",
+            *self._api_server_flags(),
             f"--tls-cert-file={certificate}",
             f"--tls-private-key-file={key}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
-            "--enable-aggregator-routing",  # or a webhook would have it dial a Service's cluster IP
             f"--service-account-issuer={self.url}",
             f"--service-account-key-file={signer}",
             f"--service-account-signing-key-file={signing_key}",
-            f"--disable-admission-plugins={_NO_ADMISSION}",
             f"--audit-policy-file={policy}",
             f"--audit-log-path={self.audit_log}",
             "--audit-log-maxsize=10000",

@@ -82,9 +82,3 @@ def last_words(request):
     for name in ("keda", "tool", "rollouts"):
         if neighbour := request.node.funcargs.get(name):
             print(*neighbour.process.output().splitlines()[-40:], sep="\n")
-
-
-def pytest_terminal_summary(terminalreporter):
-    for report in terminalreporter.getreports("passed"):
-        for name, value in report.user_properties:
-            terminalreporter.line(f"{report.head_line}: {name}: {value}")

@@ -1,0 +1,38 @@
+"""Builds the project's Dockerfile with no registry, on a stand-in for its base image."""
+
+import re
+from pathlib import Path
+
+from reactor import __version__
+from reactor.lab.nodes import supplies
+from reactor.lab.nodes.commands import run
+
+REPOSITORY = "localhost/reactor"
+PYTHON_IMAGE = "localhost/lab-python:1"  # it sleeps, so it also serves as each pod's sandbox
+
+_PIP_CONFIG = "[global]\nno-index = true\nfind-links = /wheels\n"
+
+
+def build_images(folder: Path) -> list[Path]:
+    """Archives of `PYTHON_IMAGE` and of reactor's image, tagged as the chart expects."""
+    dockerfile, image = supplies.CLONE / "Dockerfile", f"{REPOSITORY}:{__version__}"
+    [base] = set(re.findall(r"^FROM (\S+)", dockerfile.read_text(), re.MULTILINE))
+    (folder / "pip.conf").write_text(_PIP_CONFIG)
+    container = _buildah("from", "scratch")
+    _buildah("add", container, supplies.base_system(), "/")
+    _buildah("copy", container, folder / "pip.conf", "/etc/pip.conf")
+    _buildah("config", f"--env=PATH={supplies.SEARCH_PATH}", "--cmd=sleep infinity", container)
+    _buildah("commit", "--rm", container, PYTHON_IMAGE)
+    _buildah("tag", PYTHON_IMAGE, f"localhost/{base}")
+    wheels = f"--volume={supplies.wheels()}:/wheels:ro"
+    _buildah("build", "--pull-never", wheels, f"--tag={image}", supplies.CLONE)
+    archives = {PYTHON_IMAGE: folder / "python.tar", image: folder / "reactor.tar"}
+    for name, archive in archives.items():
+        _buildah("push", name, f"docker-archive:{archive}:{name}")
+    _buildah("rmi", "--all", "--force")  # its store is in memory
+    return list(archives.values())
+
+
+def _buildah(*arguments: str | Path) -> str:
+    settings = {"BUILDAH_ISOLATION": "chroot"}
+    return run("buildah", "--storage-driver=vfs", *arguments, environment=settings)

@@ -1,0 +1,36 @@
+"""The HTTP server that runs in a pod, as python3 -c SOURCE PORT START-UP. It stops gracefully."""
+
+import signal
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_FAREWELL = 0.5  # seconds in which open connections are still answered, and told to close
+
+_stopping = threading.Event()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self) -> None:
+        self.send_response_only(204)
+        if _stopping.is_set():
+            self.send_header("Connection", "close")
+        self.end_headers()
+
+
+def _serve(port: int, startup: float) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: _stopping.set())
+    if _stopping.wait(startup):
+        return
+    with ThreadingHTTPServer(("", port), _Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        _stopping.wait()
+        server.shutdown()
+    time.sleep(_FAREWELL)
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]), float(sys.argv[2]))

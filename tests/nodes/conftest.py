@@ -1,0 +1,27 @@
+import secrets
+
+import pytest
+
+from reactor.lab.nodes.cluster import open_cluster
+from reactor.lab.nodes.shop import Shop
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with open_cluster() as cluster:
+        cluster.install_chart()
+        yield cluster
+
+
+@pytest.fixture
+def open_shop(cluster):
+    shops = []
+
+    def open_one(labels, **options):
+        shops.append(Shop(cluster, f"t{secrets.token_hex(4)}", labels, **options))
+        return shops[-1]
+
+    yield open_one
+    for shop in shops:
+        print(cluster.kubectl("get", "events", "-n", shop.namespace))  # shown if the test failed
+        shop.close()
