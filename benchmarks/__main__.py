@@ -10,15 +10,17 @@ from benchmarks.arena import cpu_shares
 from harness.chart import install_with_kafka
 from reactor.lab import isolation
 from reactor.lab.lab import open_lab
+from reactor.lab.nodes import enclosure
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(
     "parts",
     nargs="*",
     help="latency burst backlog flood webhook replicas moves takeover memory largest survey "
-    "commands karpenter",
+    "commands karpenter nodes",
 )
 parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--moves", type=int, default=50, help="of each kind, on real nodes")
 parser.add_argument("--chart", metavar="FILE", help="draw the moves into this SVG")
 options = parser.parse_args()
 rounds = options.rounds
@@ -39,6 +41,17 @@ alone = {
     "commands": lambda _: footprint.commands(),
     "karpenter": lambda rounds: subprocess.run(
         [*isolation.COMMAND, sys.executable, "-m", "benchmarks.karpenter", str(rounds)], check=True
+    ),
+    "nodes": lambda rounds: subprocess.run(
+        [
+            *enclosure.COMMAND,
+            sys.executable,
+            "-m",
+            "benchmarks.requests",
+            f"{options.moves}",
+            f"{rounds}",
+        ],
+        check=True,
     ),
 }
 parts = options.parts or [*on_the_lab, *alone]

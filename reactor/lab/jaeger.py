@@ -24,13 +24,14 @@ _LISTENERS = (
 
 
 class Jaeger:
-    def __init__(self, folder: Path, stack: ExitStack) -> None:
+    def __init__(self, folder: Path, stack: ExitStack, host: str = LOOPBACK) -> None:
+        self._host = host
         ports = {listener: free_port() for listener in _LISTENERS}
-        flags = [f"--{listener}={LOOPBACK}:{port}" for listener, port in ports.items()]
-        flags.append(f"--reporter.grpc.host-port={LOOPBACK}:{ports[_LISTENERS[1]]}")
+        flags = [f"--{listener}={host}:{port}" for listener, port in ports.items()]
+        flags.append(f"--reporter.grpc.host-port={host}:{ports[_LISTENERS[1]]}")
         self._ui_port = ports["query.http-server.host-port"]
-        self.url = f"http://{LOOPBACK}:{self._ui_port}"
-        zipkin = f"http://{LOOPBACK}:{ports['collector.zipkin.host-port']}/api/v2/spans"
+        self.url = f"http://{host}:{self._ui_port}"
+        zipkin = f"http://{host}:{ports['collector.zipkin.host-port']}/api/v2/spans"
         self.environment = {
             "OTEL_TRACES_EXPORTER": "zipkin",
             "OTEL_EXPORTER_ZIPKIN_ENDPOINT": zipkin,
@@ -43,7 +44,7 @@ class Jaeger:
         stack.callback(self._process.kill)
 
     def wait(self) -> None:
-        self._process.wait_until(lambda: is_listening(self._ui_port))
+        self._process.wait_until(lambda: is_listening(self._ui_port, self._host))
 
     def spans(self, trace_id: str) -> list[Json]:
         return fetch_spans(self.url, trace_id)

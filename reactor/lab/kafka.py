@@ -65,10 +65,13 @@ class ApacheKafka(Broker):
 
     description = f"Apache Kafka {KAFKA_VERSION}"
 
-    def __init__(self, folder: Path, authority: Authority, stack: ExitStack) -> None:
+    def __init__(
+        self, folder: Path, authority: Authority, stack: ExitStack, host: str = LOOPBACK
+    ) -> None:
+        self._host = host
         self.data, self.password = folder / "kafka-data", secrets.token_hex(12)
         self._ports = {n: free_port() for n in ("PLAIN", "TLS", "MTLS", "SASL", "CONTROLLER")}
-        self.listeners = {name: f"{LOOPBACK}:{port}" for name, port in self._ports.items()}
+        self.listeners = {name: f"{host}:{port}" for name, port in self._ports.items()}
         self.address = self.listeners["PLAIN"]
         properties = folder / "kafka.properties"
         settings = self._settings() | self._security(folder, authority)
@@ -93,7 +96,8 @@ class ApacheKafka(Broker):
         stack.callback(self.process.kill)
 
     def wait(self) -> None:
-        self.process.wait_until(lambda: is_listening(self._ports["PLAIN"]) and self._answers())
+        port = self._ports["PLAIN"]
+        self.process.wait_until(lambda: is_listening(port, self._host) and self._answers())
 
     @cached_property
     def admin(self) -> AdminClient:

@@ -57,9 +57,9 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60.0
     return result
 
 
-def is_listening(port: int) -> bool:
+def is_listening(port: int, host: str = LOOPBACK) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 class Process:

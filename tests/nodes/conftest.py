@@ -3,7 +3,10 @@ import secrets
 import pytest
 
 from reactor.lab.nodes.cluster import open_cluster
-from reactor.lab.nodes.shop import Shop
+from reactor.lab.nodes.shop import Server, Shop
+
+# Its sleep is too short to hide a start-up, but covers a kube-proxy that a busy machine delays.
+PATIENT = Server(pre_stop_sleep=2)
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +28,14 @@ def open_shop(cluster):
     for shop in shops:
         print(cluster.kubectl("get", "events", "-n", shop.namespace))  # shown if the test failed
         shop.close()
+    for node in cluster.workers:
+        cluster.kubectl("uncordon", node.name)
+
+
+@pytest.fixture
+def reinstalled(cluster):
+    """For a test that changes the installation."""
+    yield
+    for node in cluster.workers:
+        cluster.kubectl("uncordon", node.name)
+    cluster.install_chart()

@@ -1,7 +1,7 @@
 import pytest
 
 from reactor.lab import manifests
-from reactor.lab.nodes.shop import STARTUP
+from reactor.lab.nodes.shop import STARTUP, Server
 from reactor.lab.nodes.traffic import RATE
 
 pytestmark = pytest.mark.nodes
@@ -33,9 +33,9 @@ def test_with_reactor_a_drain_leaves_no_gap(open_shop, record_property, kind, la
 
 
 def test_with_reactor_and_a_short_pre_stop_sleep_no_request_fails(open_shop):
-    labels = manifests.OPT_IN | {"reactor/scale-down-after": "2s"}
-
-    outcome = open_shop(labels, pre_stop_sleep=2).drain()  # too short to hide a start-up
+    outcome = open_shop(
+        manifests.OPT_IN, server=Server(pre_stop_sleep=2)
+    ).drain()  # below the start-up
 
     assert outcome.requests.sent > RATE * STARTUP
     assert outcome.requests.failures == []

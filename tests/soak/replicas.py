@@ -1,14 +1,10 @@
 """reactor's two processes. They begin as the first release, and are upgraded in mid-run."""
 
-import io
-import subprocess
-import tarfile
-
 from harness.balancer import Balancer
-from harness.chart import ROOT
 from harness.collector import Collector
 from harness.faults import RotatingToken
 from harness.proxy import Proxy
+from harness.releases import unpack
 
 FIRST_RELEASE = "b2cdfe6"
 FLAGS = ("--watch-timeout=5s", "--backoff=5s")
@@ -20,7 +16,7 @@ class Replicas:
         self.proxy, self.collector = Proxy(world.lab), Collector()
         self.token = RotatingToken(world, self.proxy.url)
         self._flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
-        source = {"PYTHONPATH": str(_unpack(FIRST_RELEASE, world.lab.folder / FIRST_RELEASE))}
+        source = {"PYTHONPATH": str(unpack(FIRST_RELEASE, world.lab.folder / FIRST_RELEASE))}
         environment = self.collector.environment | source
         self.services = [world.launch(*self._flags, environment=environment) for _ in range(2)]
         world.until(lambda: self.leader().metric("reactor_kafka_connected"))
@@ -56,11 +52,3 @@ class Replicas:
         for service in exited:
             service.start()
         return len(exited)
-
-
-def _unpack(commit, folder):
-    command = ["git", "-C", ROOT, "archive", commit, "reactor"]
-    archive = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return folder

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from reactor import __version__
 from reactor.lab.api import Feed
 from reactor.lab.certificates import Authority
 from reactor.lab.history import History
@@ -34,13 +35,7 @@ class Cluster:
         self.workers = self.nodes[1:]
         for node in self.nodes:
             stack.callback(node.process.kill)
-        images = build_images(self.folder)
-        for node in self.nodes:
-            self._wait_for(node)
-        for image in images:
-            for node in self.workers:
-                node.load(image)
-            image.unlink()
+        self.add_image(CLONE, __version__)
 
         self.history, stopped = History(), threading.Event()
         stack.callback(stopped.set)
@@ -48,12 +43,31 @@ class Cluster:
         for kind in ("Deployment", "StatefulSet"):
             Feed(self.api, kind, stopped).subscribers.append(self.history.see_workload)
 
-    def install_chart(self, *arguments: str) -> None:
+    def add_image(self, source: Path, tag: str) -> None:
+        images = build_images(self.folder, source, tag)
+        for node in self.nodes:
+            self.wait_until_ready(node)
+        for image in images:
+            for node in self.workers:
+                node.load(image)
+            image.unlink()
+
+    def install_chart(self, *arguments: str, source: Path = CLONE) -> None:
         """Or upgrade it. The arguments are Helm's."""
-        chart = str(CLONE / "helm" / "reactor")
+        chart = str(source / "helm" / "reactor")
         image = f"--set=image.repository={REPOSITORY},image.pullPolicy=Never"
         place = (f"--namespace={RELEASE}", "--create-namespace")
         self.helm("upgrade", "--install", RELEASE, chart, *place, image, "--wait", *arguments)
+
+    @contextmanager
+    def cut_off(self, name: str) -> Iterator[None]:
+        """The node falls silent, as a spot node does: nothing is closed, and nobody is told."""
+        network.set_link(name, "down")
+        try:
+            yield
+        finally:
+            network.set_link(name, "up")
+            self.wait_until_ready(next(node for node in self.workers if node.name == name))
 
     def helm(self, *arguments: str) -> str:
         return _output(self.control_plane.run("helm", *arguments))
@@ -61,7 +75,7 @@ class Cluster:
     def kubectl(self, *arguments: str) -> str:
         return _output(self.control_plane.run("kubectl", *arguments))
 
-    def _wait_for(self, node: Node) -> None:
+    def wait_until_ready(self, node: Node) -> None:
         def is_ready() -> bool:
             return any(
                 (item["metadata"]["name"], one["type"], one["status"])

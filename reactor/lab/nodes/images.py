@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from reactor import __version__
 from reactor.lab.nodes import supplies
 from reactor.lab.nodes.commands import run
 
@@ -13,9 +12,9 @@ PYTHON_IMAGE = "localhost/lab-python:1"  # it sleeps, so it also serves as each 
 _PIP_CONFIG = "[global]\nno-index = true\nfind-links = /wheels\n"
 
 
-def build_images(folder: Path) -> list[Path]:
-    """Archives of `PYTHON_IMAGE` and of reactor's image, tagged as the chart expects."""
-    dockerfile, image = supplies.CLONE / "Dockerfile", f"{REPOSITORY}:{__version__}"
+def build_images(folder: Path, source: Path, tag: str) -> list[Path]:
+    """Archives of `PYTHON_IMAGE` and of reactor's image."""
+    dockerfile, image = source / "Dockerfile", f"{REPOSITORY}:{tag}"
     [base] = set(re.findall(r"^FROM (\S+)", dockerfile.read_text(), re.MULTILINE))
     (folder / "pip.conf").write_text(_PIP_CONFIG)
     container = _buildah("from", "scratch")
@@ -25,7 +24,7 @@ def build_images(folder: Path) -> list[Path]:
     _buildah("commit", "--rm", container, PYTHON_IMAGE)
     _buildah("tag", PYTHON_IMAGE, f"localhost/{base}")
     wheels = f"--volume={supplies.wheels()}:/wheels:ro"
-    _buildah("build", "--pull-never", wheels, f"--tag={image}", supplies.CLONE)
+    _buildah("build", "--pull-never", wheels, f"--tag={image}", source)
     archives = {PYTHON_IMAGE: folder / "python.tar", image: folder / "reactor.tar"}
     for name, archive in archives.items():
         _buildah("push", name, f"docker-archive:{archive}:{name}")

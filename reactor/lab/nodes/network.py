@@ -40,6 +40,10 @@ def connect(numbers: range) -> None:
         run(*entering(number), "sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")
 
 
+def set_link(node: str, state: str) -> None:
+    _ip(CONTROL, f"link set {node} {state}")
+
+
 def _plug_in(number: int) -> str:
     name = f"node-{number}"
     _ip(CONTROL, f"netns add {name}")

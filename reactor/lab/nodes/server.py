@@ -1,5 +1,10 @@
-"""The HTTP server that runs in a pod, as python3 -c SOURCE PORT START-UP. It stops gracefully."""
+"""The HTTP server that runs in a pod, as python3 -c SOURCE PORT START-UP ON-SIGTERM.
 
+On SIGTERM it will "finish" its requests, "exit" at once, or "ignore" it and print the time until
+it is killed.
+"""
+
+import os
 import signal
 import sys
 import threading
@@ -21,8 +26,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def _serve(port: int, startup: float) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: _stopping.set())
+def _linger() -> None:
+    while True:
+        print(time.time(), flush=True)
+        time.sleep(0.1)
+
+
+def _serve(port: int, startup: float, on_sigterm: str) -> None:
+    reactions = {"finish": _stopping.set, "exit": lambda: os._exit(0), "ignore": _linger}
+    signal.signal(signal.SIGTERM, lambda *_: reactions[on_sigterm]())
     if _stopping.wait(startup):
         return
     with ThreadingHTTPServer(("", port), _Handler) as server:
@@ -33,4 +45,4 @@ def _serve(port: int, startup: float) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), float(sys.argv[2]))
+    _serve(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3])

@@ -1,8 +1,8 @@
 """One real HTTP server behind a Service, and what a drain of its node costs its clients."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import urllib3
@@ -16,8 +16,8 @@ from reactor.lab.processes import wait_for
 
 STARTUP = 3.0
 PORT = 8080
+NAME = "web"
 
-_NAME = "web"
 _AFTERMATH = 1.5  # seconds; kube-proxy may take one to follow the last change
 
 
@@ -29,6 +29,30 @@ class Outcome:
     drain: float  # seconds
 
 
+@dataclass(frozen=True)
+class Server:
+    startup: float = STARTUP
+    on_sigterm: str = "finish"
+    pre_stop_sleep: int = 0
+    container: Json = field(default_factory=dict)  # further fields, of the container and its pod
+    pod: Json = field(default_factory=dict)
+
+    def template(self) -> Json:
+        source = Path(__file__).with_name("server.py").read_text()
+        container = python("server", source, str(PORT), str(self.startup), self.on_sigterm)
+        container["readinessProbe"] = {"tcpSocket": {"port": PORT}, "periodSeconds": 1}
+        if self.pre_stop_sleep:
+            container["lifecycle"] = {"preStop": {"sleep": {"seconds": self.pre_stop_sleep}}}
+        spec = {"containers": [container | self.container], **self.pod}
+        return {"metadata": {"labels": {"app": NAME}}, "spec": spec}
+
+
+def python(name: str, source: str, *arguments: str) -> Json:
+    """A container that runs this program."""
+    command = ["python3", "-c", source, *arguments]
+    return {"name": name, "image": PYTHON_IMAGE, "imagePullPolicy": "Never", "command": command}
+
+
 class Shop:
     """Each has a namespace and a cluster IP of its own, so no connection of another lingers."""
 
@@ -38,15 +62,19 @@ class Shop:
         namespace: str,
         labels: Mapping[str, str],
         kind: str = "Deployment",
-        pre_stop_sleep: int = 0,
+        server: Server | None = None,
+        on: str = "",
     ) -> None:
         self._cluster, self.namespace, api = cluster, namespace, cluster.api
-        self.story = cluster.history.of(namespace, _NAME)
+        self.story = cluster.history.of(namespace, NAME)
         api.create({"kind": "Namespace", "metadata": {"name": namespace}})
         wait_for(lambda: api.list("ServiceAccount", namespace), "the namespace's account")
-        api.create(manifests.workload(kind, namespace, _NAME, _template(pre_stop_sleep), labels))
-        metadata = {"name": _NAME, "namespace": namespace}
-        spec = {"selector": {"app": _NAME}, "ports": [{"port": PORT}]}
+        template = (server or Server()).template()
+        if on:
+            template["spec"]["affinity"] = manifests.pod_template(NAME, on)["spec"]["affinity"]
+        api.create(manifests.workload(kind, namespace, NAME, template, labels))
+        metadata = {"name": NAME, "namespace": namespace}
+        spec = {"selector": {"app": NAME}, "ports": [{"port": PORT}]}
         service = api.create({"kind": "Service", "metadata": metadata, "spec": spec})
         self.address: str = service["spec"]["clusterIP"]
         wait_for(self.story.serving, "the server to start")
@@ -54,20 +82,32 @@ class Shop:
 
     def drain(self) -> Outcome:
         """Drains the server's node under traffic, and opens it again."""
-        [node], story = self.story.nodes(), self.story
-        pods_before, down_before = story.new_pods, story.downtime()
+        [node] = self.story.nodes()
+        flags = ("--delete-emptydir-data", "--timeout=120s")
+        try:
+            return self.replace(lambda: self._cluster.kubectl("drain", node, *flags))
+        finally:
+            self._cluster.kubectl("uncordon", node)
 
-        def has_moved() -> bool:
+    def roll(self) -> Outcome:
+        restart = ("rollout", "restart", f"deployment/{NAME}", f"--namespace={self.namespace}")
+        return self.replace(lambda: self._cluster.kubectl(*restart))
+
+    def replace(self, action: Callable[[], object]) -> Outcome:
+        """Under traffic, from the action until another pod serves alone."""
+        story = self.story
+        olds, pods_before, down_before = set(story.pods), story.new_pods, story.downtime()
+
+        def is_replaced() -> bool:
             alone = len(story.pods) == len(story.serving()) == story.counts[-1] == 1
-            return alone and node not in story.nodes()
+            return alone and olds.isdisjoint(story.pods)
 
         with traffic(self.address, PORT) as requests:
             began = time.monotonic()
-            self._cluster.kubectl("drain", node, "--delete-emptydir-data")
+            action()
             took = time.monotonic() - began
-            wait_for(has_moved, "the server to run on another node")
+            wait_for(is_replaced, "another pod to serve")
             time.sleep(_AFTERMATH)
-        self._cluster.kubectl("uncordon", node)
         return Outcome(requests, story.downtime() - down_before, story.new_pods - pods_before, took)
 
     def close(self) -> None:
@@ -77,17 +117,3 @@ class Shop:
     def _answers(self) -> bool:
         with urllib3.HTTPConnectionPool(self.address, PORT) as connections:
             return not failure_of(connections)
-
-
-def _template(pre_stop_sleep: int) -> Json:
-    source = Path(__file__).with_name("server.py").read_text()
-    container: Json = {
-        "name": "server",
-        "image": PYTHON_IMAGE,
-        "imagePullPolicy": "Never",
-        "command": ["python3", "-c", source, str(PORT), str(STARTUP)],
-        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1},
-    }
-    if pre_stop_sleep:
-        container["lifecycle"] = {"preStop": {"sleep": {"seconds": pre_stop_sleep}}}
-    return {"metadata": {"labels": {"app": _NAME}}, "spec": {"containers": [container]}}

@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 from reactor.lab.nodes.commands import run
-from reactor.lab.programs import LabError, installed, program, say
+from reactor.lab.programs import LabError, installed, java, kafka_jars, program, say
 
 CLONE = Path(__file__).parents[3]
 SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -43,8 +43,10 @@ def gather() -> None:
             "real nodes need packages that only root can install; on Debian, run "
             f"apt-get install --no-install-recommends {' '.join(missing)}"
         )
-    for name in ("etcd", "kubelet", "kubectl", "helm"):
+    for name in ("etcd", "kubelet", "kubectl", "helm", "jaeger-all-in-one"):
         program(name)
+    java()
+    kafka_jars()
     base_system()
     wheels()
 
