@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import footprint, moves, speed, takeover, webhook
+from benchmarks import footprint, moves, shunning, speed, spot, spot_chart, takeover, webhook
 from benchmarks.arena import cpu_shares
 from harness.chart import install_with_kafka
 from reactor.lab import isolation
@@ -17,14 +17,28 @@ parser.add_argument(
     "parts",
     nargs="*",
     help="latency burst backlog flood webhook replicas moves takeover memory largest survey "
-    "commands karpenter nodes",
+    "commands karpenter nodes spot shunning",
 )
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--moves", type=int, default=50, help="of each kind, on real nodes")
-parser.add_argument("--chart", metavar="FILE", help="draw the moves into this SVG")
+parser.add_argument("--chart", metavar="FILE", help="draw `moves` or `spot` into this SVG")
+parser.add_argument(
+    "--traces", metavar="FOLDER", help="for `spot`; without it, waves are generated"
+)
+parser.add_argument("--credit", default="", help="the source of those traces, for the chart")
+parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()
 rounds = options.rounds
+
+
+def replay_losses(_):
+    results = spot.spot(options.traces, options.seed)
+    if options.chart and options.parts == ["spot"]:
+        spot_chart.draw(options.chart, results, options.credit)
+
+
 on_the_lab = {
+    "shunning": shunning.shunning,
     "latency": speed.latency,
     "backlog": speed.backlog,
     "flood": speed.flood,
@@ -53,6 +67,7 @@ alone = {
         ],
         check=True,
     ),
+    "spot": replay_losses,
 }
 parts = options.parts or [*on_the_lab, *alone]
 if unknown := set(parts) - {*on_the_lab, *alone}:

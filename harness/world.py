@@ -43,6 +43,15 @@ def preferring(*nodes):
     }
 
 
+def spot(instance_type):
+    """The labels of a node in that market."""
+    return {
+        "eks.amazonaws.com/capacityType": "SPOT",
+        "node.kubernetes.io/instance-type": instance_type,
+        "topology.kubernetes.io/zone": "z1",
+    }
+
+
 def marks_of(item):
     meta = item["metadata"]
     keys = [*meta.get("labels", {}), *meta.get("annotations", {})]

@@ -144,6 +144,7 @@ def _status(result: Result) -> None:
 def _node(result: Result) -> None:
     row = (result["node"], result["nodePool"] or "-", _yes(result["fenced"]))
     _table("", "NODE,NODEPOOL,FENCED,LEAVING FOR", [(*row, _signals(result["signals"]))])
+    _waves([result])
     rows = (
         (
             h["holder"],
@@ -157,6 +158,12 @@ def _node(result: Result) -> None:
     if obstacle := result["obstacle"]:
         print(f"{obstacle['reason']}: {printable(obstacle['message'], 2000)}\n")
     _workloads("", result["workloads"])
+
+
+def _waves(places: Iterable[Result]) -> None:
+    waves = filter(None, (place["wave"] for place in places))
+    rows = {(one["market"], one["lostNode"], one["started"], one["ends"]) for one in waves}
+    _table("", "MARKET IN A WAVE,SINCE THE LOSS OF,AT,ENDS", sorted(rows))
 
 
 def _workload(result: Result) -> None:
@@ -187,6 +194,7 @@ def _workload(result: Result) -> None:
         for p in result["pods"]
     )
     _table("", "POD,NODE,READY,NODE IS LEAVING FOR", pods)
+    _waves(result["pods"])
     _table("", "FINDING,DETAIL", ((n["reason"], _advice(n)) for n in result["findings"]))
     _moves("Its last move:", filter(None, [result["lastMove"]]))
 

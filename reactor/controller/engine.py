@@ -14,12 +14,14 @@ from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
 from reactor.fleet.marks import decide_marks, fence_change_in
 from reactor.fleet.plan import plan
+from reactor.leaving import waves
 from reactor.leaving.departures import work_out_departure
 from reactor.model import failures
 from reactor.model.decision import Decision
 from reactor.model.facts import (
     Assessment,
     Departure,
+    EarlyMove,
     Fact,
     Failure,
     Fence,
@@ -27,13 +29,16 @@ from reactor.model.facts import (
     Grant,
     Inbox,
     LastWrite,
+    Losses,
     Memory,
     PendingBackoff,
     Request,
     ReusedName,
     Revert,
+    Shun,
     StartUp,
     Unreached,
+    Wave,
 )
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
@@ -41,8 +46,10 @@ from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.settings import Settings
 from reactor.model.store import ROOM, Entry, Store, Term, home_of
+from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import intent_of
+from reactor.move.early import ONE_IN
 from reactor.move.phases import decide
 
 Wake = Callable[[Key, float, float], None]  # step, priority, delay
@@ -51,6 +58,7 @@ PLAN = Key("Plan", "", "")
 # The steps that only work something out, in the order in which they depend on one another.
 DERIVING = {"Departure": 0.0, "Plan": 1.0, "Assessment": 2.0}
 
+_AFTER_MOVES = 2 * NO_DEADLINE  # a move that has run out of patience does not queue behind these
 _MARK_DELAY = 0.05  # storing a notice must not compete with the moves that it starts
 _ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01  # room changes with every pod in the cluster
 _LAST_WRITE_LIFE = 3 * 3600.0
@@ -64,6 +72,8 @@ _WORKED_OUT = (
     Grant,
     Fence,
     FenceChange,
+    Shun,
+    Losses,
     LastWrite,
     Failure,
 )
@@ -111,7 +121,7 @@ class Engine:
 
     def resync(self, now: float) -> None:
         """The backstop: wake every step, and clear away the facts that have perished."""
-        for kind in (Inbox, LastWrite, Failure):
+        for kind in (Inbox, LastWrite, Failure, Losses, Wave, EarlyMove):
             for fact in list(self.store.table(kind).values()):
                 if fact.expires <= now:
                     self.store.remove(fact.key, kind)
@@ -148,13 +158,17 @@ class Engine:
         try:
             match step.kind:
                 case "Departure":
-                    self._publish(Departure, about, work_out_departure(view, step.name))
+                    departure = work_out_departure(view, step.name)
+                    self._publish(Departure, about, departure)
+                    for fact in waves.after_loss(view.aside(), departure) if departure else ():
+                        self._publish(type(fact), fact.key, fact)
                     self._forget_reused_names(step.name)
                 case "Assessment":
                     self._publish(Assessment, about, assess_node(view, step.name))
                 case "Plan":
                     outcome = plan(view)
                     self.store.replace_all(Fence, outcome.fences)
+                    self.store.replace_all(Shun, outcome.shuns)
                     self.store.replace_all(Grant, outcome.grants)
                 case "Node":
                     decision = decide_marks(view, step.name)
@@ -166,6 +180,7 @@ class Engine:
                     self._remember(step, decision.memory)
                     self._publish(StartUp, step, decision.start_up)
                     self._remember_reverts(step, decision)
+                    self._remember_early_move(step, decision)
                     for reused in decision.reused_names:
                         self._publish(ReusedName, reused.key, reused)
         finally:
@@ -230,6 +245,11 @@ class Engine:
             elif outcome.reason is Reason.MOVED:
                 self.store.remove(step, Revert)
 
+    def _remember_early_move(self, step: Key, decision: Decision) -> None:
+        record = decision.record
+        if record and record.early and decision.phase is not Phase.QUEUED:
+            self._publish(EarlyMove, step, EarlyMove(key=step, expires=record.started + ONE_IN))
+
     def _forget_reused_names(self, node: str) -> None:
         departure = self.store.table(Departure).get(node_key(node))
         if departure is None or not departure.is_leaving:
@@ -265,6 +285,8 @@ class Engine:
             self._wake(step, self.priority_of(step, cause), 0.0)
         elif isinstance(cause, Fence):
             self._wake(step, FIRST, 0.0)
+        elif isinstance(cause, Shun):
+            self._wake(step, _AFTER_MOVES, 0.0)
         else:
             self._wake(step, NO_DEADLINE, _MARK_DELAY)
 

@@ -5,6 +5,7 @@ other than the move's own are fenced only while that spare has no node. What onl
 capped, since anyone who can write to the topic can say it.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,8 +14,9 @@ from functools import cached_property
 from reactor.model.facts import Departure, Fence, FenceChange, Request
 from reactor.model.failures import failure_of
 from reactor.model.notices import Cause
-from reactor.model.objects import Node, node_key
+from reactor.model.objects import Key, Node, Pod, node_key
 from reactor.model.placement import Placement
+from reactor.model.room import has_space
 from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import FENCING, UNFENCING
@@ -44,6 +46,7 @@ class Surroundings:
     def __init__(self, view: View, requests: Sequence[Request]) -> None:
         self._view = view
         self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
+        self._markets: dict[Key, dict[str, Node]] = {}
         hurried = {one.placement for one in requests if one.placing and one.deadline is not None}
         # A new node might come too late, so a spare with a deadline may use a drifted one.
         self.left_open = frozenset(
@@ -62,12 +65,31 @@ class Surroundings:
         return len(self._departures) >= self._view.count("Node")
 
     def own_node(self, request: Request) -> Node | None:
-        """The move's own node, if it has to be fenced."""
-        node = self._view.node(request.node) if request.node_is_leaving else None
+        """The move's own node, if it has to be fenced. An early move's is one of its market."""
+        is_leaving = request.node_is_leaving and not request.market
+        node = self._view.node(request.node) if is_leaving else None
         return node if node and _needs_fence(node, request.placement) else None
 
     def to_avoid(self, request: Request) -> dict[str, Node]:
-        """The leaving nodes on which the request's next pod could land."""
+        """The nodes on which the request's next pod could land, and must not."""
+        leaving = self._leaving_for(request)
+        if not (request.market and request.placing and request.like):
+            return leaving
+        if request.key not in self._markets:
+            self._markets[request.key] = leaving | self._open_in_market(request, request.like)
+        return self._markets[request.key]
+
+    def _open_in_market(self, request: Request, pod: Pod) -> dict[str, Node]:
+        """A node that was launched for the spare stays open, or further ones would be launched."""
+        return {
+            node.name: node
+            for node in self._view.nodes_of_market(request.market)
+            if node.created < (request.started or math.inf) - 1
+            and _needs_fence(node, request.placement)
+            and has_space(self._view, node, pod)
+        }
+
+    def _leaving_for(self, request: Request) -> dict[str, Node]:
         outlook = request.placement, request.heeds, request.deadline is not None
         if outlook not in self._to_avoid:
             defaults = self._view.settings.defaults.causes

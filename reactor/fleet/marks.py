@@ -2,7 +2,7 @@
 
 from reactor.leaving.departures import departure_of
 from reactor.model.decision import Decision
-from reactor.model.facts import Departure, Fence, FenceChange, PendingBackoff
+from reactor.model.facts import Departure, Fence, FenceChange, PendingBackoff, Shun
 from reactor.model.failures import unless_pausing
 from reactor.model.node_autoscalers import fence_for
 from reactor.model.notices import Cause, Signal
@@ -19,8 +19,11 @@ def decide_marks(view: View, name: str) -> Decision:
     if node is None:
         return Decision(status=Note(Reason.CLEANED_UP, "It does not exist"))
     record, fenced = _record_for(view, node), view.fact(Fence, node.key) is not None
+    shunned = view.fact(Shun, node.key) is not None
     if fenced:
         status = Note(Reason.FENCED, "It takes no new pods while a pod is being moved")
+    elif shunned:
+        status = Note(Reason.SHUNNED, "New pods prefer other nodes while a spare is placed")
     elif record:
         status = Note(Reason.NODE_MARKED, "Its notices and back-offs are stored on it")
     else:
@@ -30,10 +33,10 @@ def decide_marks(view: View, name: str) -> Decision:
     if isinstance(node.record, Damaged):
         message = f"The record on node {node.name} was replaced: {node.record.why}"
         news = (Note(Reason.RECORD_DAMAGED, message),)
-    if record != node.record or fenced != node.fenced:
-        write = MarkNode(node, record, fenced, fence_for(view, node))
+    if (record, fenced, shunned) != (node.record, node.fenced, node.shunned):
+        write = MarkNode(node, record, fenced, fence_for(view, node), shunned)
         return unless_pausing(view, Decision(status=status, write=write, news=news))
-    if node.owned and record is None and not node.fenced:
+    if node.owned and record is None and not (fenced or shunned):
         return unless_pausing(view, Decision(status=status, write=Disown(node)))
     return Decision(status=status)
 

@@ -4,11 +4,12 @@ It keeps nothing. Its last answers are among what it reads, but only to break ti
 or a fence that is on its way is not handed to another.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reactor.fleet.fences import Layout, Surroundings, is_closed, lay_out
+from reactor.fleet.shunning import shunned_by
 from reactor.fleet.turns import Turns
-from reactor.model.facts import Fence, Grant, Request
+from reactor.model.facts import Fence, Grant, Request, Shun
 from reactor.model.failures import failure_of, pausing
 from reactor.model.objects import Key, Node, node_key
 from reactor.model.reasons import Note, Reason
@@ -16,11 +17,14 @@ from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import FENCING
 
+_PATIENCE_FOR_SHUNNING = 0.7
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     grants: tuple[Grant, ...]
     fences: tuple[Fence, ...]
+    shuns: tuple[Shun, ...]
 
 
 def plan(view: View) -> Plan:
@@ -37,14 +41,37 @@ def plan(view: View) -> Plan:
         waiting |= {request.key: _too_many(layout) for request in past_the_cap}
 
     missing: dict[int, bool] = {}  # for each set of nodes to avoid, whether a fence is on its way
+    shunned = shunned_by(view, active)
     grants = (
         Grant(key=request.key, request=request, refusal=waiting[request.key])
         if request.key in waiting
-        else _answer(view, surroundings, layout, request, missing)
+        else _steered(
+            view,
+            _answer(view, surroundings, layout, request, missing),
+            shunned.get(request.key, frozenset()) - layout.fenced,
+        )
         for request in requests
         if request.asking_since is not None
     )
-    return Plan(tuple(grants), tuple(Fence(key=node_key(name)) for name in sorted(layout.fenced)))
+    shuns = frozenset().union(*shunned.values()) - layout.fenced
+    return Plan(
+        tuple(grants),
+        tuple(Fence(key=node_key(name)) for name in sorted(layout.fenced)),
+        tuple(Shun(key=node_key(name)) for name in sorted(shuns)),
+    )
+
+
+def _steered(view: View, grant: Grant, shunned: frozenset[str]) -> Grant:
+    """A move waits only a moment for a preference."""
+    if not shunned:
+        return grant
+    earlier = view.fact(Grant, grant.key)
+    since = (earlier.steered_since if earlier else None) or view.now
+    is_marked = all(node.shunned for node in filter(None, map(view.node, shunned)))
+    if grant.refusal or is_marked or view.passed(since + _PATIENCE_FOR_SHUNNING):
+        return replace(grant, steered_since=since)
+    refusal = Note(Reason.FENCING, "Marking the nodes that are likely to go next")
+    return replace(grant, steered_since=since, refusal=refusal)
 
 
 def _wait_for_turns(
@@ -54,7 +81,7 @@ def _wait_for_turns(
         earlier = view.fact(Grant, request.key)
         return not (earlier and earlier.has_turn), request.asking_since or 0.0, request.key
 
-    queued = [one for one in requests if one.phase is Phase.QUEUED and one.cause.paced]
+    queued = [one for one in requests if one.phase is Phase.QUEUED and one.takes_turns]
     if not queued:
         return {}
     turns, waiting = Turns(view, requests), {}
@@ -71,7 +98,7 @@ def _wait_for_turns(
 
 def _waits_for_the_cap(request: Request, layout: Layout) -> bool:
     can_wait = request.phase is Phase.QUEUED and request.deadline is None
-    return can_wait and request.node in layout.capped
+    return can_wait and not request.market and request.node in layout.capped
 
 
 def _answer(
@@ -104,7 +131,7 @@ def _answer(
         key=request.key,
         request=request,
         refusal=refusal,
-        has_turn=request.cause.paced,
+        has_turn=request.takes_turns,
         own_node_is_closed=not own_is_open,
         warning=_too_many(layout) if request.node in layout.capped else None,
     )

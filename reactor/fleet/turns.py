@@ -27,7 +27,7 @@ class Turns:
         for node in view.disrupted_nodes():
             self._busy[node.pool].add(node.name)
         for request in requests:
-            if request.cause.paced and request.phase not in (Phase.QUEUED, Phase.STUCK):
+            if request.takes_turns and request.phase not in (Phase.QUEUED, Phase.STUCK):
                 self._give(request, view.node(request.node), ())
 
     def ask(self, request: Request) -> Note | None:

@@ -1,5 +1,6 @@
 """Nodes, and Karpenter's NodeClaims and NodePools in both v1beta1 and v1."""
 
+import re
 import sys
 from functools import lru_cache
 
@@ -8,7 +9,7 @@ from reactor.kinds.resource import Json, annotations_of, conditions_of, identity
 from reactor.model import names, records
 from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
-from reactor.model.objects import Node, NodeClaim, NodePool, PoolBudget
+from reactor.model.objects import Generation, Node, NodeClaim, NodePool, PoolBudget
 from reactor.model.placement import NODE_NAME, Taint
 from reactor.model.text import printable
 
@@ -35,13 +36,15 @@ _SPOT = {
     "kubernetes.azure.com/priority": "spot",
 }
 _MANAGED = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")  # these omit the label
+_MARKET = ("node.kubernetes.io/instance-type", "topology.kubernetes.io/zone")
+_IMAGES = ("eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version")
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
 
 def slim_node(raw: Json) -> Node:
     spec, status = raw.get("spec") or {}, raw.get("status") or {}
     labels, annotations, conditions = labels_of(raw), annotations_of(raw), conditions_of(raw)
-    allocatable = status.get("allocatable") or {}
+    allocatable, system = status.get("allocatable") or {}, status.get("nodeInfo") or {}
     reports_readiness = any(c["type"] == "Ready" for c in status.get("conditions") or ())
     maintenance = labels.get(_GKE_MAINTENANCE, "")
     cloud = (spec.get("providerID") or "").partition(":")[0]
@@ -52,6 +55,13 @@ def slim_node(raw: Json) -> Node:
         spot_notice=_SPOT_NOTICES.get(cloud, SPOT_NOTICE_SECONDS),
         labelled_notice=_labelled_notice(labels.get(names.SPOT_NOTICE_LABEL)),
         capacity_type=_capacity_type(labels),
+        market=_market(labels),
+        generation=_generation(
+            system.get("kubeletVersion", ""),
+            next(filter(None, map(labels.get, _IMAGES)), "")
+            or f"{system.get('osImage', '')} {system.get('kernelVersion', '')}",
+            labels.get(names.RETIRING_LABEL, "").lower() == "true",
+        ),
         group=sys.intern(next(filter(None, map(labels.get, _GROUPS)), "")),
         ready_since=moment(conditions.get("Ready", {}).get("lastTransitionTime")),
         pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
@@ -140,6 +150,20 @@ def _capacity_type(labels: dict[str, str]) -> str:
     if any(labels.get(key, "").lower() == value for key, value in _SPOT.items()):
         return "spot"
     return "on-demand" if any(key in labels for key in (*_SPOT, *_MANAGED)) else "unknown"
+
+
+def _market(labels: dict[str, str]) -> str:
+    """A region that has no zones counts as one."""
+    instance_type, zone = (labels.get(key, "") for key in _MARKET)
+    is_known = instance_type and _capacity_type(labels) == "spot"
+    return sys.intern(f"{instance_type} in {zone}" if zone else instance_type) if is_known else ""
+
+
+@lru_cache(maxsize=256)
+def _generation(kubelet: str, image: str, is_retiring: bool) -> Generation:
+    """A version such as v1.33.4-gke.1134000 has a build number, and v1.33.4-eks-99d6cc0 a hash."""
+    found = re.match(r"v?(\d+)\.(\d+)\.(\d+)(?:-gke\.(\d+))?", kubelet)
+    return Generation(tuple(map(int, found.groups("0"))) if found else (), image, is_retiring)
 
 
 def _names_cluster_autoscaler(key: str) -> bool:

@@ -28,31 +28,39 @@ from reactor.model.errors import ReactorError
 from reactor.model.facts import (
     CLUSTER,
     Departure,
+    EarlyMove,
+    Fact,
     Inbox,
     Pause,
     PendingBackoff,
     ReusedName,
     Revert,
     StartUp,
+    Wave,
+    market_key,
 )
 from reactor.model.objects import Key, node_key
 from reactor.model.records import (
+    EarlyMoveRecord,
     LeaderRecord,
     NodeRecord,
     ReusedNameRecord,
     RevertRecord,
     StartUpRecord,
+    WaveRecord,
 )
 from reactor.model.store import Store
 from reactor.model.text import printable, timestamp
 
 Group = TypeVar("Group", PolicySettings, NoticeSettings)
+Expiring = TypeVar("Expiring", Wave, EarlyMove)
 
 _CHART_LABEL = "app.kubernetes.io/name=reactor"
 _MOST_NODES_POSTED = 50  # the Lease is written every two seconds, and must stay small
 _MOST_NAMES_POSTED = 400
 _MOST_REVERTS_POSTED = 200
 _MOST_START_UPS_POSTED = 200  # the longest
+_MOST_OF_WAVES = 200  # and of the early moves in them
 _USUAL_NAMESPACE = "reactor"
 
 
@@ -66,7 +74,7 @@ class Installation:
     pause: Pause | None = None
     posted: Json | None = None  # the settings of the leader, if one is running
     inboxes: tuple[Inbox, ...] = ()
-    remembered: tuple[Revert | StartUp, ...] = ()
+    remembered: tuple[Fact, ...] = ()
 
     @property
     def has_webhook(self) -> bool:
@@ -127,10 +135,27 @@ def leaders_facts(store: Store, is_watching: bool) -> dict[str, str]:
         names.NODE_RECORD: orjson.dumps(by_node).decode(),
         names.LEADER_RECORD: records.encode(
             LeaderRecord(
-                watching=is_watching, reused_names=reused, reverts=reverts, start_ups=start_ups
+                watching=is_watching,
+                reused_names=reused,
+                reverts=reverts,
+                start_ups=start_ups,
+                waves=tuple(
+                    WaveRecord(
+                        market=one.key.name, node=one.node, since=one.since, expires=one.expires
+                    )
+                    for one in _latest(store, Wave)
+                ),
+                early_moves=tuple(
+                    EarlyMoveRecord(**one.key._asdict(), expires=one.expires)
+                    for one in _latest(store, EarlyMove)
+                ),
             )
         ),
     }
+
+
+def _latest(store: Store, kind: type[Expiring]) -> list[Expiring]:
+    return heapq.nlargest(_MOST_OF_WAVES, store.table(kind).values(), key=lambda one: one.expires)
 
 
 def _unstored(store: Store) -> Iterator[tuple[str, NodeRecord]]:
@@ -164,6 +189,19 @@ def follow(store: Store, lease: Json | None) -> None:
     store.replace_all(ReusedName, reused)
     store.replace_all(Revert, _reverts(lease))
     store.replace_all(StartUp, _start_ups(lease))
+    store.replace_all(Wave, _waves(lease))
+    store.replace_all(EarlyMove, _early_moves(lease))
+
+
+def _waves(lease: Json | None) -> Iterator[Wave]:
+    for one in leader_on(lease).waves:
+        key = market_key(printable(one.market))
+        yield Wave(key=key, node=printable(one.node), since=one.since, expires=one.expires)
+
+
+def _early_moves(lease: Json | None) -> Iterator[EarlyMove]:
+    for one in leader_on(lease).early_moves:
+        yield EarlyMove(key=Key(one.kind, one.namespace, one.name), expires=one.expires)
 
 
 def _start_ups(lease: Json | None) -> tuple[StartUp, ...]:
@@ -262,7 +300,7 @@ def _installation(client: Client, lease: Json) -> Installation:
         meta["namespace"],
         meta["name"],
         pause,
-        remembered=(*_reverts(lease), *_start_ups(lease)),
+        remembered=(*_reverts(lease), *_start_ups(lease), *_waves(lease), *_early_moves(lease)),
     )
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):

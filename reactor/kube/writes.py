@@ -12,7 +12,7 @@ from reactor.kube.errors import ApiError
 from reactor.model import names, records, writes
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Object, Pod, Workload
-from reactor.model.placement import Selector, is_fence
+from reactor.model.placement import Selector, is_own
 
 
 async def send(client: Client, write: writes.Write) -> Json | None:
@@ -136,11 +136,11 @@ def _spec(change: writes.Change) -> Json:
 
 
 def _node_patch(write: writes.MarkNode) -> Json:
-    node, record, fenced = write.target, write.record, write.fenced
+    node, record = write.target, write.record
     patch = _patch(node, {names.NODE_RECORD: records.encode(record) if record else None})
-    if fenced != node.fenced:
+    if (write.fenced, write.shunned) != (node.fenced, node.shunned):
         # Taints are one atomic list, so the others' are written back as they were read.
-        taints = [taint for taint in node.taints if not is_fence(taint)] + [write.fence] * fenced
+        taints = [taint for taint in node.taints if not is_own(taint)] + write.taints
         fields = ("key", "effect", "value", "timeAdded")
         pairs = (zip(fields, taint, strict=True) for taint in taints)
         listed = [{field: value for field, value in taint if value} for taint in pairs]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reactor.model.notices import Cause, Signal, Urgency
-from reactor.model.objects import Key, Node
+from reactor.model.objects import Key, Node, Pod
 from reactor.model.placement import Placement
 from reactor.model.reasons import Note
 from reactor.model.records import Backoff, MoveRecord
@@ -83,6 +83,30 @@ class Departure(Fact):
         return any(not signal.is_notice for signal in self.due)
 
 
+def market_key(market: str) -> Key:
+    return Key("Market", "", market)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Losses(Perishable):
+    """`leaving`: a market's latest interruptions."""
+
+    times: dict[str, float]  # by the node's uid
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wave(Perishable):
+    """`leaving`: more nodes of this market are likely to go. It outlives a term."""
+
+    node: str  # whose loss started it
+    since: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EarlyMove(Perishable):
+    """`move`: this workload has made its early move of the hour. It outlives a term."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request(Fact):
     """`move`: what one workload's move needs of the fleet."""
@@ -93,10 +117,18 @@ class Request(Fact):
     deadline: float | None
     heeds: frozenset[Cause]
     placement: Placement
+    like: Pod | None = None  # its next pod will need what this one needs
+    is_early: bool = False
+    market: str = ""  # that its spare has to leave
+    started: float | None = None
     node_is_leaving: bool = True
     placing: bool = True  # one of its pods has no node yet, or is about to be made
     stranded_on: tuple[str, ...] = ()  # leaving nodes that a spare has landed on
     asking_since: float | None = None  # set while it waits for leave to make a pod
+
+    @property
+    def takes_turns(self) -> bool:
+        return self.cause.paced and not self.is_early
 
 
 class Attempt(NamedTuple):
@@ -190,11 +222,17 @@ class Grant(Fact):
     has_turn: bool = False
     own_node_is_closed: bool = True
     warning: Note | None = None
+    steered_since: float | None = None  # when nodes were first shunned for it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fence(Fact):
     """`fleet`: this node is to be fenced now."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shun(Fact):
+    """`fleet`: the scheduler is to prefer other nodes to this one now."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

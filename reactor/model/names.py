@@ -10,6 +10,7 @@ FENCE_VALUE = "reactor-leaving"  # marks a fence under any other key, so that it
 SURGING_LABEL = "reactor/surging"
 MANAGED_LABEL = "reactor/managed"
 SPOT_NOTICE_LABEL = "reactor/spot-notice"
+RETIRING_LABEL = "reactor/retiring"
 RESERVE_LABEL = "reactor-reserve"  # on the chart's placeholder pods
 SURGE_RECORD = "reactor/surge"
 NODE_RECORD = "reactor/notices"

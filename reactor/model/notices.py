@@ -24,6 +24,7 @@ class Cause(StrEnum):
     MAINTENANCE = "maintenance"
     DRIFT = "drift"
     REBALANCE = "rebalance"
+    WAVE = "wave"
     BLOCKED = "blocked"
 
     @property
@@ -43,7 +44,9 @@ class Cause(StrEnum):
 
 POD_CAUSES = frozenset({Cause.EVICTION, Cause.REQUEST})  # about one pod, whose node may well stay
 FOR_KARPENTER = (Cause.DRIFT, Cause.BLOCKED)  # it takes such a node only once nothing holds it
-NODE_CAUSES = tuple(cause for cause in Cause if cause not in POD_CAUSES)
+EARLY_CAUSES = frozenset({Cause.REBALANCE, Cause.WAVE})  # the node is only likely to go
+# What a notice can say. A wave is worked out from the notices about other nodes.
+NODE_CAUSES = tuple(cause for cause in Cause if cause not in (*POD_CAUSES, Cause.WAVE))
 _PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON, *POD_CAUSES})
 _RANKS = {cause: position for position, cause in enumerate(Cause)}
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reactor.model.names import HASH_LABEL, RESERVE_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
+    SHUNNING,
     AffinityTerm,
     HostPort,
     Labels,
@@ -15,7 +16,7 @@ from reactor.model.placement import (
     Placement,
     Selector,
     Taint,
-    is_fence,
+    is_own,
 )
 from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
 
@@ -58,12 +59,22 @@ class Namespace(Object):
     policy_labels: Pairs = ()
 
 
+class Generation(NamedTuple):
+    """What tells an upgrade's old nodes from its new ones."""
+
+    kubelet: tuple[int, ...] = ()
+    image: str = ""
+    is_retiring: bool = False
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Node(Object):
     instance: str = ""
     spot_notice: float = SPOT_NOTICE_SECONDS  # how long its cloud warns of an interruption
     labelled_notice: float | None = None  # what reactor/spot-notice says instead
     capacity_type: str = "unknown"  # or spot, or on-demand
+    market: str = ""  # its instance type and zone, if it is a spot node
+    generation: Generation = field(default_factory=Generation)
     pool: str = ""
     group: str = ""  # its NodePool or node group, whose nodes launch alike
     ready_since: float | None = None
@@ -81,7 +92,11 @@ class Node(Object):
 
     @property
     def fenced(self) -> bool:
-        return any(map(is_fence, self.taints))
+        return any(is_own(taint) and taint.effect != SHUNNING for taint in self.taints)
+
+    @property
+    def shunned(self) -> bool:
+        return any(is_own(taint) and taint.effect == SHUNNING for taint in self.taints)
 
     @property
     def marks(self) -> NodeRecord:
@@ -94,7 +109,7 @@ class Node(Object):
         """Whether something other than the fence keeps such a pod off."""
         taints = (*self.taints, _CORDON) if self.unschedulable else self.taints
         return any(
-            not is_fence(taint)
+            not is_own(taint)
             and taint.effect != "PreferNoSchedule"
             and not placement.tolerates(taint)
             for taint in taints
@@ -155,6 +170,22 @@ class Pod(Object):
     @property
     def is_reserve(self) -> bool:
         return RESERVE_LABEL in self.labels
+
+    def as_scheduled(self) -> "Pod":
+        """Only what decides where it can run."""
+        return Pod(
+            key=self.key,
+            uid=self.uid,
+            node=self.node,
+            owner_uid=self.owner_uid,
+            labels=self.labels,
+            preempts=self.preempts,
+            placement=self.placement,
+            affinities=self.affinities,
+            host_ports=self.host_ports,
+            resources=self.resources,
+            claims=self.claims,
+        )
 
     @property
     def belongs_to_node(self) -> bool:

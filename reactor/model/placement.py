@@ -22,12 +22,14 @@ class Taint(NamedTuple):
 
 FENCE = Taint(FENCE_TAINT, "NoSchedule")
 
+SHUNNING = "PreferNoSchedule"  # under the fence's key, this effect steers pods and keeps none off
+
 
 def fence_under(key: str) -> Taint:
     return FENCE if key == FENCE_TAINT else Taint(key, FENCE.effect, FENCE_VALUE)
 
 
-def is_fence(taint: Taint) -> bool:
+def is_own(taint: Taint) -> bool:
     return taint.key == FENCE_TAINT or taint.value == FENCE_VALUE
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.names import PREFIX
-from reactor.model.notices import Cause
+from reactor.model.notices import EARLY_CAUSES, Cause
 from reactor.model.placement import Pairs
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
@@ -22,7 +22,8 @@ class Policy:
     enabled: bool = False
     scale_down_after: float | None = None  # None: it depends on the pod
     timeout: float = 600.0
-    causes: frozenset[Cause] = frozenset(Cause) - {Cause.REBALANCE}
+    causes: frozenset[Cause] = frozenset(Cause) - EARLY_CAUSES
+    early: bool = False
     paused: bool = False
     pdb: bool = False
     allow_overlap: bool = False
@@ -38,6 +39,10 @@ class Policy:
     def waits_for_a_lock(self) -> bool:
         """Whether its spare gets ready only once the old pod has stopped."""
         return self.ready == "started"
+
+    def is_early(self, cause: Cause) -> bool:
+        """Whether a move for that cause is not paced, and has to leave its market."""
+        return cause is Cause.WAVE or (cause is Cause.REBALANCE and self.early)
 
 
 def parse_switch(text: str) -> bool:
@@ -86,6 +91,7 @@ LABELS: dict[str, Callable[[str], Any]] = {
     "start-up": parse_duration,
     "stop-time": parse_duration,
     "ready": _parse_ready,
+    "early": parse_switch,
     "paused": parse_switch,
     "pdb": parse_switch,
     "allow-overlap": parse_switch,
@@ -109,6 +115,9 @@ def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs
                 policy = _with(policy, key.removeprefix(PREFIX), text)
             except ValueError as error:
                 problems.append(Note(Reason.BAD_LABEL, f"{place}{printable(key, 80)}: {error}"))
+    if policy.early:
+        unset = {cause for cause in EARLY_CAUSES if f"on-{cause}" not in policy.labelled}
+        policy = replace(policy, causes=policy.causes | unset)
     return replace(policy, problems=tuple(problems))
 
 
@@ -120,7 +129,8 @@ def _with(policy: Policy, name: str, text: str) -> Policy:
     value = LABELS[name](text)
     if name == "paused":  # a workload cannot take back its namespace's pause
         return replace(policy, paused=policy.paused or value)
+    policy = replace(policy, labelled=policy.labelled | {name})
     if name in _CAUSE_LABELS:
         cause = {_CAUSE_LABELS[name]}
         return replace(policy, causes=policy.causes | cause if value else policy.causes - cause)
-    return replace(policy, labelled=policy.labelled | {name}, **{name.replace("-", "_"): value})
+    return replace(policy, **{name.replace("-", "_"): value})

@@ -32,6 +32,7 @@ class Reason(StrEnum):
     # A move, in order
     NODE_MARKED = "NodeMarked", "A notice or a back-off was stored on the node."
     FENCED = "Fenced", "The node has reactor's taint, so that no spare lands on it."
+    SHUNNED = "Shunned", "The node is likely to go next, so a spare prefers others to it."
     FENCING = "Fencing", "The surge starts as soon as its fences stand."
     WAITING_FOR_HPA = (
         "WaitingForHpa",
@@ -47,7 +48,10 @@ class Reason(StrEnum):
 
     # How a move ends
     MOVED = "Moved", "The old pod has gone, and the count is back."
-    CALLED_OFF = "CalledOff", "The node stays after all, or the workload opted out."
+    CALLED_OFF = (
+        "CalledOff",
+        "The node stays, the workload opted out, or an early move found no other market.",
+    )
     OFFER_DECLINED = "OfferDeclined", "Karpenter did not take the node; the old pod stays."
     OFFER_WITHDRAWN = (
         "OfferWithdrawn",
@@ -85,6 +89,7 @@ class Reason(StrEnum):
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
     BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
+    NO_OTHER_MARKET = "NoOtherMarket", "An early move has no node outside its market to go to."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
     OFFER_POINTLESS = (
         "OfferPointless",

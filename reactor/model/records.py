@@ -2,8 +2,8 @@
 
 A record is JSON with a format version and a checksum. The checksum is no secret: it shows that a
 record was edited or cut, so that reactor never scales down to a number that it did not write.
-A new field needs a default. Format 1 is what the first release reads; a record that it would
-misread, and only such a record, is format 2.
+A new field needs a default. A record has the lowest format that says what it means: 0.1.0 reads
+format 1, and 0.2.0 also format 2.
 """
 
 import json
@@ -18,7 +18,7 @@ from reactor.model.notices import DRILL, POD_CAUSES, Cause, Signal, Urgency
 from reactor.model.reasons import Reason
 from reactor.model.text import quoted
 
-_FORMATS = (1, 2)
+_FORMATS = (1, 2, 3)
 # Keys that were released under another name than their field has now.
 _KEYS = {
     "from_notice": "heard",
@@ -70,6 +70,7 @@ class MoveRecord:
     replica_set: str = ""
     pod_hash: str = ""
     from_notice: bool = False  # it rests on a notice, so a quiet node does not call it off
+    early: bool = False  # its node is only likely to go, so its spare has to leave the market
     autoscaled: bool = False
     method: MethodName = MethodName.SCALE
     by_eviction: bool = False  # a deletion cost has failed to remove this pod before
@@ -180,6 +181,22 @@ class StartUpRecord:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class WaveRecord:
+    market: str
+    node: str
+    since: float
+    expires: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EarlyMoveRecord:
+    kind: str
+    namespace: str
+    name: str
+    expires: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LeaderRecord:
     """On the Lease: what a standby, the next leader and the commands have to know of the leader."""
 
@@ -187,6 +204,8 @@ class LeaderRecord:
     reused_names: tuple[ReusedNameRecord, ...] = ()
     reverts: tuple[RevertRecord, ...] = ()
     start_ups: tuple[StartUpRecord, ...] = ()
+    waves: tuple[WaveRecord, ...] = ()
+    early_moves: tuple[EarlyMoveRecord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,7 +217,7 @@ Stored = TypeVar("Stored", MoveRecord, BoundsRecord, NodeRecord, LeaderRecord)
 
 
 def encode(record: MoveRecord | BoundsRecord | NodeRecord | LeaderRecord) -> str:
-    body = {"v": 2 if _needs_format_2(record) else 1, **_plain(record)}
+    body = {"v": _format_of(record), **_plain(record)}
     if body.get("method") == MethodName.RESTART:  # format 1 spells this method as a flag
         del body["method"]
         body["restart"] = True
@@ -224,14 +243,16 @@ def decode(kind: type[Stored], text: str | None) -> Stored | Damaged | None:
     return record
 
 
-def _needs_format_2(value: Any) -> bool:
+def _format_of(value: Any) -> int:
     if isinstance(value, tuple):
-        return any(map(_needs_format_2, value))
-    if isinstance(value, MoveRecord | BoundsRecord) and value.spares > 1:
-        return True
+        return max(map(_format_of, value), default=1)
     if is_dataclass(value):
-        return any(_needs_format_2(getattr(value, field.name)) for field in fields(value))
-    return isinstance(value, Enum) and value in _NEW_IN_FORMAT_2
+        moves_several = isinstance(value, MoveRecord | BoundsRecord) and value.spares > 1
+        parts = (_format_of(getattr(value, field.name)) for field in fields(value))
+        return max(2 if moves_several else 1, *parts)
+    if value is Cause.WAVE:
+        return 3
+    return 2 if isinstance(value, Enum) and value in _NEW_IN_FORMAT_2 else 1
 
 
 def _canonical(body: dict[str, Any]) -> str:

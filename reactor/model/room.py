@@ -28,6 +28,13 @@ def requested_on(view: View, node: Node) -> Amounts:
     return view.summary(("pods on", node.name), partial(_add_up, node.name))
 
 
+def has_space(view: View, node: Node, pod: Pod) -> bool:
+    """By requests alone, and whether or not the node is open."""
+    capacity, used = dict(node.capacity), requested_on(view, node)
+    needs = _needs(pod).items()
+    return all(capacity.get(name, 0.0) - used.get(name, 0.0) >= amount for name, amount in needs)
+
+
 def _add_up(node: str, view: View) -> Amounts:
     total: dict[str, float] = {}
     for pod in view.pods_on(node):
@@ -87,6 +94,15 @@ class Room:
             if copies == 0:
                 beside.remove(pod.node)
         return most
+
+    def places_for(self, pod: Pod) -> Iterator[Node]:
+        """The other nodes on which a copy fits, the emptiest first."""
+        filters, taken = filters_for(self._view, pod), self._reserved(pod.preempts)
+        beside = [replica.node for replica in self._view.pods_beside(pod)]
+        for node, free in self._with_enough_cpu(pod.placement, _needs(pod).get(_CPU, 0.0)):
+            broken = self._broken_rules(pod, node, free, beside, taken, filters)
+            if node.name != pod.node and not any(broken):
+                yield node
 
     def why_no_fit(self, pod: Pod, replicas: Sequence[Pod]) -> list[str]:
         """The rules that keep a copy off the other nodes, as the scheduler would list them."""

@@ -182,6 +182,9 @@ def _terms(entry: Entry) -> Iterator[Term]:
         case Node():
             yield "pool", entry.pool
             yield "group", entry.group
+            yield "generation", entry.generation
+            if entry.market:
+                yield "market", entry.market
             if entry.instance:
                 yield "node of", entry.instance
             if entry.fenced:

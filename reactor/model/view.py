@@ -124,6 +124,13 @@ class View:
     def nodes_of_group(self, group: str) -> list[Node]:
         return self._find(("group", group))
 
+    def nodes_of_market(self, market: str) -> list[Node]:
+        return self._find(("market", market))
+
+    def are_all_like(self, node: Node) -> bool:
+        """Whether every node is of its generation."""
+        return len(self._store.find(("generation", node.generation))) == self.count("Node")
+
     def reserve_pods(self) -> list[Pod]:
         return [pod for pod in self._find("reserve") if not pod.deleting]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Budget, Key, Node, Object, Pod, Workload
-from reactor.model.placement import Pairs, Selector, Taint
+from reactor.model.placement import SHUNNING, Pairs, Selector, Taint
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
 
@@ -93,6 +93,13 @@ class MarkNode:
     record: NodeRecord | None
     fenced: bool
     fence: Taint
+    shunned: bool = False
+
+    @property
+    def taints(self) -> list[Taint]:
+        if self.fenced:
+            return [self.fence]
+        return [self.fence._replace(effect=SHUNNING)] if self.shunned else []
 
 
 @dataclass(frozen=True, slots=True)

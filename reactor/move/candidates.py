@@ -9,7 +9,7 @@ from reactor.model.notices import FOR_KARPENTER, POD_CAUSES, Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
-from reactor.move import backoff, loops, offers
+from reactor.move import backoff, early, loops, offers
 from reactor.move.holds import budget
 from reactor.move.methods import choose, method_for
 from reactor.move.protections import protection_of
@@ -55,6 +55,12 @@ def _signals_for(snapshot: Snapshot, pod: Pod) -> list[Signal]:
 def _consider(snapshot: Snapshot, pod: Pod) -> Candidate | Decision | None:
     if not (signals := _signals_for(snapshot, pod)):
         return None
+    bets = [one for one in signals if snapshot.policy.is_early(one.cause)]
+    if bets and all(one.cause.paced for one in signals):
+        no_bet = early.why_not(snapshot, pod)
+        signals = [one for one in signals if one not in bets] if no_bet else bets
+        if no_bet and not signals:
+            return Decision(status=no_bet, signal=bets[0])
     verdict = verdict_on(snapshot, pod, signals)
     signal, why_not, last = verdict.signal, verdict.why_not, verdict.backoff
     if pause := snapshot.pause:
@@ -130,6 +136,8 @@ def _moving_along(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Pod, ..
 def headline(pod: Pod, cause: Cause) -> str:
     if cause in POD_CAUSES:
         return f"Pod {pod.name} has to leave node {pod.node}"
+    if cause is Cause.WAVE:
+        return f"Node {pod.node} is likely to go soon"
     return f"Node {pod.node} {'may be consolidated' if cause.is_offer else 'is leaving'}"
 
 
@@ -179,6 +187,7 @@ def record_for(
         bystanders=tuple(one.uid for one in before if one not in olds),
         moving_along=tuple(one.uid for one in candidate.moving_along),
         from_notice=signal.is_notice,
+        early=snapshot.policy.is_early(signal.cause),
         source=signal.source,
         method=method,
         by_eviction=backoff.calls_for_eviction(last, signal),

@@ -16,6 +16,7 @@ class Timing:
     is_launch_assumed: bool
     notice: float
     stop_time: float
+    is_early: bool
 
     @property
     def lead(self) -> float:
@@ -43,10 +44,14 @@ class Timing:
         if self.margin >= 0:
             return ""
         if self.start_up <= self.notice:
-            return "a reserve would close it"
+            return f"a reserve would close it{self._bet}"
         shorter = f"a start-up of {format_duration(self.notice)} or less"
         shorter += " and a reserve" * bool(self.launch)
-        return f"{shorter} would close it, and reactor/on-rebalance=true can"
+        return f"{shorter} would close it{self._bet}"
+
+    @property
+    def _bet(self) -> str:
+        return "" if self.is_early else ", and reactor/early=true often does"
 
 
 def timing_of(snapshot: Snapshot, pod: Pod) -> Timing | None:
@@ -56,9 +61,8 @@ def timing_of(snapshot: Snapshot, pod: Pod) -> Timing | None:
         return None
     launch = 0.0 if _all_have_room(snapshot, pod) else snapshot.launch_beside(pod)
     is_assumed = bool(launch) and learned_launch(snapshot.view, node) is None
-    return Timing(
-        start_up, launch, is_assumed, notice_of(snapshot.settings, node), snapshot.stop_time(pod)
-    )
+    notice, stop_time = notice_of(snapshot.settings, node), snapshot.stop_time(pod)
+    return Timing(start_up, launch, is_assumed, notice, stop_time, snapshot.policy.early)
 
 
 def may_need_over(snapshot: Snapshot, pod: Pod, seconds: float) -> Timing | None:

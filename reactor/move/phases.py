@@ -20,7 +20,7 @@ from reactor.model.text import timestamp
 from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
-from reactor.move import backoff, candidates, loops, offers, requests, steps, stranded
+from reactor.move import backoff, candidates, early, loops, offers, requests, steps, stranded
 from reactor.move.candidates import Candidate
 from reactor.move.findings import findings_of
 from reactor.move.holds import hints
@@ -267,7 +267,7 @@ def _why_called_off(move: Move) -> Note | None:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
     if move.pods.node and move.pods.on_offer:
         return offers.why_it_ends(move.view, move.record, move.pods.node, move.pods.new)
-    return None
+    return early.why_it_ends(move.snapshot, move.record, move.pods.new)
 
 
 def _onward(move: Move, method: Method) -> tuple[Phase, Step]:

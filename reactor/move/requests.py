@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from reactor.model.facts import Grant, Request
 from reactor.model.notices import Cause
+from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.transitions import Phase
+from reactor.move import early
 from reactor.move.snapshot import Snapshot
 
 # A move with a deadline waits this long for fences. A spare on a bad node beats no spare.
@@ -28,9 +30,19 @@ def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request
             one for one in causes if not (one.paced and record.cause is Cause.EVICTION)
         ),
         placement=snapshot.placement,
+        like=_example(snapshot, record),
+        is_early=record.early,
+        market=early.market_to_leave(snapshot, record),
+        started=None if phase is Phase.QUEUED else record.started,
         node_is_leaving=record.cause is not Cause.EVICTION
         or bool(snapshot.signals_on(record.node)),
     )
+
+
+def _example(snapshot: Snapshot, record: MoveRecord) -> Pod | None:
+    """Less what changes as it runs, so that the request stays the same."""
+    pod = max(snapshot.pods, key=lambda one: (one.uid == record.pod_uid, one.created), default=None)
+    return pod and pod.as_scheduled()
 
 
 def asking(snapshot: Snapshot, request: Request) -> Request:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from reactor.leaving import waves
 from reactor.leaving.departures import departure_of
 from reactor.model.facts import (
     CLUSTER,
@@ -210,6 +211,11 @@ def take_snapshot(
     names.update(record.node for record in records if isinstance(record, MoveRecord))
     nodes = {name: node for name in names if (node := view.node(name))}
     departures = {name: departure_of(view, node) for name, node in nodes.items()}
+    signals = {name: departure.due for name, departure in departures.items() if departure}
+    policy = view.policy_of(workload)
+    for name, node in nodes.items() if Cause.WAVE in policy.causes else ():
+        if signal := waves.signal_for(view, node):
+            signals[name] = (*signals.get(name, ()), signal)
 
     template = view.get(workload.template_from, Workload) or workload
     label_sets = {id(pod.labels): pod.labels for pod in pods}.values() or [template.pod_labels]
@@ -217,10 +223,10 @@ def take_snapshot(
     snapshot = Snapshot(
         view=view,
         workload=workload,
-        policy=view.policy_of(workload),
+        policy=policy,
         pods=pods,
         nodes=nodes,
-        signals={name: departure.due for name, departure in departures.items() if departure},
+        signals=signals,
         reopened={name: at for name, one in departures.items() if one and (at := one.reopened_at)},
         replica_sets=replica_sets,
         autoscalers=tuple(view.autoscalers_of(workload.key)),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from reactor.model.decision import Decision
 from reactor.model.facts import PendingBackoff, ReusedName
 from reactor.model.failures import failure_of, unless_pausing
+from reactor.model.notices import Cause
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
@@ -87,6 +88,8 @@ def backoff_after(move: Move, outcome: Note) -> PendingBackoff | None:
         return backoff.back_off(snapshot, record, reason, successor) if successor else None
     if pods.node is None or pods.old is None or not move.policy.enabled:
         return None
+    if all(one.cause is Cause.WAVE for one in snapshot.signals_for(pods.old)) and record.early:
+        return None  # its next early move is an hour away in any case
     if reason is Reason.CALLED_OFF and snapshot.refused_at(pods.old):
         patience = min(_TIME_TO_FIND_A_NODE, move.policy.timeout / 4)
         reason = Reason.NO_ROOM if move.view.passed(record.started + patience) else reason

@@ -13,10 +13,12 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
+from reactor.leaving.waves import wave_of
 from reactor.model.durations import format_duration
 from reactor.model.facts import Inbox
 from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.objects import Key, Node, Pod
+from reactor.model.text import timestamp
 from reactor.model.view import View
 from reactor.move.snapshot import take_snapshot
 from reactor.operations.history import last_move
@@ -58,6 +60,7 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
         "nodePool": node.pool or None,
         "nodeClaim": claim.name if claim else None,
         "fenced": node.fenced,
+        "wave": _describe_wave(view, node),
         "signals": [describe_signal(signal) for signal in signals],
         "holders": [_describe_obstacle(one) for one in found],
         "obstacle": describe_note(obstacle) if obstacle else None,
@@ -85,7 +88,10 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
                 (format_duration(snapshot.stop_time(pod)) for pod in snapshot.pods), None
             ),
             "ready": policy.ready,
-            "causes": [cause.value for cause in NODE_CAUSES if cause in policy.causes],
+            "causes": [
+                cause.value for cause in (*NODE_CAUSES, Cause.WAVE) if cause in policy.causes
+            ],
+            "early": policy.early,
             "on-eviction": Cause.EVICTION in policy.causes,
             "method": policy.method,
             "up-to-replicas": policy.up_to_replicas,
@@ -97,11 +103,20 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
                 "name": pod.name,
                 "node": pod.node,
                 "ready": pod.ready,
+                "wave": _describe_wave(look.view, snapshot.nodes.get(pod.node)),
                 "signals": [describe_signal(one) for one in snapshot.signals.get(pod.node, ())],
             }
             for pod in snapshot.pods
         ],
     }
+
+
+def _describe_wave(view: View, node: Node | None) -> Json | None:
+    wave = wave_of(view, node) if node else None
+    if wave is None:
+        return None
+    times = {"started": timestamp(wave.since), "ends": timestamp(wave.expires)}
+    return {"market": wave.key.name, "lostNode": wave.node, **times}
 
 
 async def _events_about(client: Client, node: Node) -> list[Json]:

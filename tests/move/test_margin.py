@@ -95,7 +95,7 @@ def test_check_tells_a_drain_from_a_spot_notice_and_names_what_would_close_the_g
     assert [found["waits"][key] for key in keys] == [True, False, 130, -10, 40]
     assert (found["waits"]["launchAssumed"], found["waits"]["spotFix"]) == (
         True,
-        "a reserve would close it",
+        "a reserve would close it, and reactor/early=true often does",
     )
     assert [found["fits"][key] for key in keys] == [True, True, 140, 10, 0]
     assert (found["hurried"]["protected"], found["hurried"]["reason"]) == (False, "TimeoutTooShort")

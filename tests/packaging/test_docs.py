@@ -28,7 +28,9 @@ def test_the_reference_tables_equal_the_code(name):
 def test_every_label_and_every_signal_is_documented():
     labels = page("labels.md")
     documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
-    assert documented | {f"on-{cause}" for cause in (*NODE_CAUSES, Cause.EVICTION)} == set(LABELS)
+    assert documented | {
+        f"on-{cause}" for cause in (*NODE_CAUSES, Cause.WAVE, Cause.EVICTION)
+    } == set(LABELS)
     assert [
         name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in page("causes.md")
     ] == []

@@ -28,6 +28,7 @@ POOL = "karpenter.sh/nodepool"
 HOST = "kubernetes.io/hostname"
 OWN_BUDGET = {"min_available": 1}
 ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
+ONE_POD = (("requests.cpu", 100.0), ("pods", 1000.0))
 REQUESTS = {"requests.cpu": 100.0, "pods": 1000.0}
 
 
@@ -59,9 +60,9 @@ class Cluster:
     def new(self, kind, key, **fields):
         return self.put(kind(key=key, uid=f"uid-{next(self._numbers)}", created=self.now, **fields))
 
-    def add_node(self, name, pool="", capacity=ROOM):
+    def add_node(self, name, pool="", capacity=ROOM, **more):
         labels = {POOL: pool, HOST: name}
-        return self.new(Node, node_key(name), pool=pool, labels=labels, capacity=capacity)
+        return self.new(Node, node_key(name), pool=pool, labels=labels, capacity=capacity, **more)
 
     def add_workload(
         self,
@@ -185,17 +186,27 @@ class Cluster:
     def _schedule(self, pod):
         taken = {one.node for one in self.truth.all(Pod) if one.labels["app"] == pod.labels["app"]}
         nodes = [
-            node.name
+            node
             for node in self.truth.all(Node)
-            if not node.fenced and node.admits(pod.placement)
+            if not node.fenced and node.admits(pod.placement) and self._has_space(node, pod)
             if not (pod.placement.spreads and node.name in taken)
         ]
         if nodes:
             # Otherwise the first by name, which is often the one that leaves.
-            node = min(nodes, key=lambda name: (name not in self.preferred, name))
-            self.put(pod, node=node, unschedulable=False)
+            node = min(
+                nodes, key=lambda one: (one.shunned, one.name not in self.preferred, one.name)
+            )
+            self.put(
+                pod,
+                node=node.name,
+                unschedulable=False,
+                scheduled_at=self.now if pod.unschedulable else None,
+            )
         elif not pod.unschedulable:
             self.put(pod, unschedulable=True)
+
+    def _has_space(self, node, pod):
+        return node.capacity != ONE_POD or not self.truth.pods_on(node.name)
 
     def _scale(self, workload):
         *retiring, newest = self.truth.replica_sets_of(workload) or [workload]

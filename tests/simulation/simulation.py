@@ -9,13 +9,23 @@ from collections import defaultdict
 
 from reactor.controller.engine import DERIVING, Engine
 from reactor.hold.rulings import Answer
+from reactor.kube.noticeboard import follow, leaders_facts
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
-from reactor.model.facts import Assessment, Departure, Fence, Grant, Memory, PendingBackoff, Request
+from reactor.model.facts import (
+    Assessment,
+    Departure,
+    Fence,
+    Grant,
+    Memory,
+    PendingBackoff,
+    Request,
+    Shun,
+)
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
-from reactor.model.placement import FENCE
+from reactor.model.placement import FENCE, is_own
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import Store
@@ -35,7 +45,7 @@ KINDS = (
     "HorizontalPodAutoscaler",
 )
 FAILS, DENIES, STRIPS = "fails", "denies", "strips"
-_WORKED_OUT = (Departure, Request, Memory, PendingBackoff, Assessment, Grant, Fence)
+_WORKED_OUT = (Departure, Request, Memory, PendingBackoff, Assessment, Grant, Fence, Shun)
 
 
 class Simulation(Cluster):
@@ -46,18 +56,22 @@ class Simulation(Cluster):
         self.writes, self.news, self.findings = [], [], set()
         self.ledger = []  # the evictions that the webhook has allowed
         self.noticed = defaultdict(list)  # by the node's uid
+        self.cache, self.keeps_the_lease = Store(), False
         self.restart()
 
     def restart(self):
         self.unseen.clear()
+        posted = leaders_facts(self.cache, is_watching=True)
         self.cache, self.woken, self.timers, self.decisions = Store(), {}, {}, {}
+        if self.keeps_the_lease:
+            follow(self.cache, {"metadata": {"annotations": posted}})
         for item in self.truth.all(Object):
             self.cache.put(item)
         self.engine = Engine(self.cache, self.settings, self._wake)
         self.engine.start(self.now)
 
-    def notify(self, node, cause, age=0.0, **times):
-        inboxes, notice = {}, Notice(cause, Subject("Node", node), "test", self.now - age, **times)
+    def notify(self, node, cause, age=0.0, source="test", **times):
+        inboxes, notice = {}, Notice(cause, Subject("Node", node), source, self.now - age, **times)
         outcome, found = Acceptor(self.engine.view(self.now), inboxes).accept(notice, self.now, "")
         for inbox in inboxes.values():
             self.cache.put(inbox)
@@ -123,6 +137,7 @@ class Simulation(Cluster):
             "record",
             "moving",
             "fenced",
+            "shunned",
             "cost",
             "own_hints",
             "triggers",
@@ -159,6 +174,8 @@ class Simulation(Cluster):
             return False
         if record and record.node_uid == node.uid:
             return True
+        if record and record.early and node.market:
+            return not all(pod.node for pod in pods)
         age = self.settings.max_notice_age
         fresh = (one for one in self.noticed[node.uid] if self.now < (one.starts or one.time) + age)
         claim = self.truth.claim_of(node)
@@ -243,9 +260,9 @@ class Simulation(Cluster):
             case writes.Evict():
                 self.evict(target)
             case writes.MarkNode():
-                others = tuple(taint for taint in target.taints if taint != FENCE)
-                fence = (FENCE,) * (write.fenced and not strip)
-                self.put(target, record=write.record, taints=others + fence)
+                others = [taint for taint in target.taints if not is_own(taint)]
+                taints = others if strip else others + write.taints
+                self.put(target, record=write.record, taints=tuple(taints))
             case writes.SetHints():
                 self.put(target, own_hints=tuple(name for name, _ in write.values))
             case writes.DeleteBudget():

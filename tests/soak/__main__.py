@@ -5,6 +5,7 @@ import json
 import random
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from harness.chart import install_with_kafka
 from harness.world import World
 from reactor.lab.lab import open_lab
 from reactor.lab.programs import LabError
-from tests.soak.churn import Churn
+from tests.soak.churn import Churn, is_early
 from tests.soak.faults import Faults
 from tests.soak.replicas import Replicas
 
@@ -53,11 +54,14 @@ def soak(world, chance, moves):
         "upgraded at move": upgraded_at,
         "moves running at the upgrade": unfinished,
         "nodes": churn.happened,
+        "moves for a wave": sum(one.output().count("(wave: ") for one in world.services),
         "faults fired": faults.fired,
         "leader's MiB at so many moves": memory[::quarter] + memory[-1:],
     }
     growth = max(mib for _, mib in memory[-quarter:]) - max(mib for _, mib in memory[: quarter + 1])
-    failures = leftovers(world, churn) | {"memory grew by over 5 MiB": growth > 5}
+    failures = leftovers(world, churn, summary["seconds"]) | {
+        "memory grew by over 5 MiB": growth > 5
+    }
     gaps = sort_gaps(churn)
     failures["unexplained gaps"] = gaps.pop("unexplained")
     summary |= {f"gaps {why}": len(found) for why, found in gaps.items()}
@@ -83,16 +87,17 @@ def sort_gaps(churn):
     return gaps
 
 
-def leftovers(world, churn):
+def leftovers(world, churn, seconds):
     with suppress(LabError):
         world.until(lambda: not world.marks(), "the marks to go", 120)
     before, stories = world.writes(), churn.stories
     time.sleep(10)
+    early = Counter(dict.fromkeys(filter(is_early, stories), 1 + int(seconds // 3600)))
     return {
         "left surged": [name for name, story in stories.items() if story.counts[-1] != 1],
         "pods left over": [name for name, story in stories.items() if len(story.pods) != 1],
         "above two replicas": [name for name, story in stories.items() if max(story.counts) > 2],
-        "moved more often than its nodes left": churn.moves - churn.nodes_left,
+        "moved more often than its nodes left": churn.moves - churn.nodes_left - early,
         "marks left": world.marks(),
         "writes after the end": world.writes()[len(before) :],
         "tracebacks": sum(service.output().count("Traceback") for service in world.services),

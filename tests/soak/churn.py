@@ -8,11 +8,11 @@ from functools import partial
 
 import urllib3
 
-from harness.world import KARPENTER_TAINT
+from harness.world import KARPENTER_TAINT, spot
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError
 
-WORKLOADS, NODES = 50, 12
+WORKLOADS, NODES, MARKETS = 50, 12, 4
 METHODS = ("scale", "detach", "restart", "detach")
 WAYS = {"notice": 6, "cordon": 2, "taint": 2, "drain": 4, "maintenance": 1.5, "drift": 1.5}
 WIDE, WIDE_SHARE = (6, 8), 0.03  # the fence's cap is a quarter of the nodes
@@ -28,6 +28,10 @@ def patiently(call, *arguments):
     return call(*arguments)
 
 
+def is_early(name):
+    return int(name[1:]) % 5 in (0, 3)
+
+
 def create_once(create, *arguments):
     try:
         create(*arguments)
@@ -39,7 +43,7 @@ def create_once(create, *arguments):
 class Churn:
     def __init__(self, world, chance):
         self.world, self._chance = world, chance
-        self._nodes = [world.node(f"n{n}") for n in range(NODES)]
+        self._nodes = [self._add_node(f"n{n}") for n in range(NODES)]
         self._made, self._free_names = NODES, []
         self._lock, self._wide = threading.Lock(), threading.Lock()
         self._leaving = {}  # for each node that is leaving, the workloads seen on it since
@@ -56,12 +60,19 @@ class Churn:
             [self._resting_pod[name]] = story.pods
         world.lab.feed("Pod").subscribers.append(self._see_pod)
 
+    def _add_node(self, name):
+        """Markets are retired too, so that there is always one whose wave has yet to come."""
+        number = int(name[1:])
+        return self.world.node(name, labels=spot(f"type-{number % MARKETS}-{number // NODES}"))
+
     def _deploy(self, number):
         world, name = self.world, f"w{number}"
         kind = "StatefulSet" if number % 10 == 0 else "Deployment"
         labels = {"scale-down-after": "1s"} if number % 3 == 0 else {}
         if kind == "Deployment" and number % 10 != 1:
             labels["method"] = METHODS[number // 2 % len(METHODS)]
+        if is_early(name):
+            labels["early"] = "true"
         startup = self._chance.uniform(0.2, 1.5)
         world.api.create(world.manifest(name, kind=kind, startup=startup, labels=labels))
         if number % 2 or number % 20 == 0:  # the others have only the webhook
@@ -109,7 +120,7 @@ class Churn:
         """Add this many nodes, and return as many of the oldest."""
         names = [self._new_name() for _ in range(count)]
         for name in names:
-            patiently(create_once, self.world.node, name)
+            patiently(create_once, self._add_node, name)
         with self._lock:
             self._nodes += [f"{self.world.namespace}-{name}" for name in names]
             return [self._nodes.pop(0) for _ in names]

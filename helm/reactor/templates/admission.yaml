@@ -71,9 +71,9 @@ spec:
         {{- include "reactor.sameExcept" (list "variables.newPodMeta" "variables.oldPodMeta" "['annotations']") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newPodAnnotations" "variables.oldPodAnnotations" "['kubectl.kubernetes.io/restartedAt']") | nindent 8 }}
     {{- $fences := include "reactor.fenceKeys" . | splitList "," }}
-    {{- $isForeign := "t.effect != 'NoSchedule' || (t.key != 'reactor/leaving' && t.?value.orValue('') != 'reactor-leaving')" }}
+    {{- $isForeign := "t.effect == 'NoExecute' || (t.key != 'reactor/leaving' && t.?value.orValue('') != 'reactor-leaving')" }}
     # A fence under an earlier key may still be lifted.
-    - message: reactor may change only a NoSchedule taint of its own, {{ join " or " $fences }}
+    - message: reactor may change only a NoSchedule or PreferNoSchedule taint of its own, {{ join " or " $fences }}
       expression: >-
         variables.newTaints.filter(t, {{ $isForeign }}) ==
         variables.oldTaints.filter(t, {{ $isForeign }}) &&

@@ -1,0 +1,55 @@
+"""The nodes that a spare could use but should not, because they are likely to go next.
+
+Their mark is a PreferNoSchedule taint. It keeps no pod off, so it can neither launch a node nor
+leave anyone's pod Pending, even where reactor misjudges the room.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from reactor.leaving.waves import wave_of
+from reactor.model.facts import Request, Wave
+from reactor.model.objects import Key, Node, Pod
+from reactor.model.room import room_in
+from reactor.model.view import View
+
+# The scheduler prefers the emptiest nodes, and marks on more than these would come too late.
+MOST_COMPARED = 100
+
+
+def shunned_by(view: View, requests: Iterable[Request]) -> dict[Key, frozenset[str]]:
+    """For each request whose next pod has a better place to go now."""
+    alike: dict[object, frozenset[str]] = {}
+    found = {}
+    for request in requests:
+        if request.placing and (pod := request.like):
+            needs = pod.node, pod.placement, tuple(pod.resources.items())
+            if needs not in alike:
+                alike[needs] = _to_shun(view, pod)
+            found[request.key] = alike[needs]
+    return found
+
+
+def _to_shun(view: View, pod: Pod) -> frozenset[str]:
+    own = view.node(pod.node)
+    if own and view.are_all_like(own) and not view.facts(Wave):
+        return frozenset()
+    places = list(islice(room_in(view).places_for(pod), MOST_COMPARED))
+    staying = [node for node in places if not node.generation.is_retiring]
+    # A wave is minutes away, and the drain of an upgrade will wait for the spare.
+    best = _newest([node for node in staying if not wave_of(view, node)] or staying)
+    return frozenset(node.name for node in places) - {one.name for one in best or places}
+
+
+def _newest(nodes: Sequence[Node]) -> list[Node]:
+    """An image's name says nothing of its age. It is old if all its nodes precede another's."""
+    kubelet = max((node.generation.kubelet for node in nodes), default=())
+    by_image = defaultdict(list)
+    for node in nodes:
+        if node.generation.kubelet in ((), kubelet):
+            by_image[node.generation.image].append(node)
+    groups = by_image.values()
+    last_came = max((min(node.created for node in group) for group in groups), default=0.0)
+    current = (group for group in groups if any(node.created >= last_came for node in group))
+    return [node for group in current for node in group]
