@@ -1,6 +1,7 @@
 """A drain on real nodes, in failed requests, without reactor and with it."""
 
 import os
+import sys
 from collections.abc import Mapping
 
 from reactor.lab import manifests
@@ -19,6 +20,7 @@ def run_nodes_demo() -> int:
     with open_cluster() as cluster:
         print(f"Lab: Kubernetes with {WORKERS} real workers, containerd and kube-proxy.")
         print(f"A server starts in {STARTUP:g} s. Its Service gets {RATE} requests a second.")
+        sys.stdout.flush()
         say("Draining its node without reactor ...")
         without = _drain(cluster, "plain", {})
         say("Installing the chart, and draining with the one label reactor/enabled=true ...")
