@@ -76,7 +76,7 @@ def test_a_spare_that_outlasts_the_autoscalers_patience_is_the_only_one(world, a
     assert autoscaler.failures(leaving)
 
 
-def test_room_for_the_pod_only_once_is_enough(world, autoscaler, record_property):
+def test_room_for_the_pod_only_once_is_enough(world, autoscaler):
     leaving, staying = autoscaler.node("a"), autoscaler.node("b", stays=True)
     filler = manifests.pod_template("filler", startup=0)
     filler["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "1500m"
@@ -87,6 +87,5 @@ def test_room_for_the_pod_only_once_is_enough(world, autoscaler, record_property
     autoscaler.start()
 
     expect_removed(world, autoscaler, story, leaving)
-    record_property("nodes launched", len(autoscaler.launched()))
-    world.until(lambda: autoscaler.nodes() == [staying], "the cluster to be one node smaller")
+    assert autoscaler.launched() == []
     assert story.nodes() == [staying]
