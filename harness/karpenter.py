@@ -7,7 +7,7 @@ from harness.chart import install_with_kafka
 from harness.world import World, marks_of
 from reactor.lab.karpenter import Karpenter
 from reactor.lab.lab import open_lab
-from reactor.lab.manifests import OPT_IN
+from reactor.lab.manifests import OPT_IN, node_event
 from reactor.lab.stage import Stage
 
 # What holds a workload's pod, as arguments of `Stage.deploy`.
@@ -37,6 +37,10 @@ class Cloud:
 
     def stage(self, **options):
         return Stage(self.lab, self.karpenter, f"p{secrets.token_hex(3)}", **options)
+
+    def interrupt(self, node):
+        """As Karpenter on AWS passes a spot notice on."""
+        self.lab.api.create(node_event(node, "SpotInterrupted"))
 
     def events(self, stage):
         events = self.lab.api.list("Event", stage.name)

@@ -120,7 +120,7 @@ class Request(Fact):
     like: Pod | None = None  # its next pod will need what this one needs
     is_early: bool = False
     market: str = ""  # that its spare has to leave
-    started: float | None = None
+    started: float | None = None  # of a running move that has to leave one
     node_is_leaving: bool = True
     placing: bool = True  # one of its pods has no node yet, or is about to be made
     stranded_on: tuple[str, ...] = ()  # leaving nodes that a spare has landed on

@@ -24,9 +24,14 @@ def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
     policy, pods = snapshot.policy, snapshot.pods
     if not (policy.enabled and pods and 0 < snapshot.workload.replicas <= policy.up_to_replicas):
         return policy.problems
-    # One pod stands for each revision that serves: one that has a node, if any has.
-    placed_last = sorted(snapshot.active_pods or pods, key=lambda pod: bool(pod.node))
-    judged = {pod.owner_uid: pod for pod in placed_last}.values()
+
+    def has_to_tell(pod: Pod) -> tuple[bool, bool]:
+        node = snapshot.nodes.get(pod.node)
+        return bool(pod.node), bool(node and backoff.backoff_on(snapshot, node))
+
+    # One pod stands for each revision that serves.
+    ranked = sorted(snapshot.active_pods or pods, key=has_to_tell)
+    judged = {pod.owner_uid: pod for pod in ranked}.values()
     found = (
         one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
     )

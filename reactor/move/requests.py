@@ -19,7 +19,7 @@ _UNANSWERED = Note(Reason.FENCING, "Waiting for its fences")
 
 
 def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request:
-    causes = snapshot.policy.causes
+    causes, market = snapshot.policy.causes, early.market_to_leave(snapshot, record)
     return Request(
         key=snapshot.workload.key,
         phase=phase,
@@ -32,8 +32,8 @@ def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request
         placement=snapshot.placement,
         like=_example(snapshot, record),
         is_early=record.early,
-        market=early.market_to_leave(snapshot, record),
-        started=None if phase is Phase.QUEUED else record.started,
+        market=market,
+        started=record.started if market and phase is not Phase.QUEUED else None,
         node_is_leaving=record.cause is not Cause.EVICTION
         or bool(snapshot.signals_on(record.node)),
     )

@@ -54,7 +54,7 @@ def _in_units(requests: Counter[str]) -> Json:
     return {
         "cpu": round(requests["cpu"] / THOUSANDTHS, 3),
         "memoryGiB": round(requests["memory"] / THOUSANDTHS / 2**30, 3),
-        "gpus": sum(one for name, one in requests.items() if name.endswith("/gpu")) / THOUSANDTHS,
+        "gpus": sum(one / THOUSANDTHS for name, one in requests.items() if name.endswith("/gpu")),
     }
 
 

@@ -40,7 +40,7 @@ def interrupt(cloud, stage):
         one for one in cloud.karpenter.claims(stage.name) if one["status"]["nodeName"] == node
     ]
     deadline = time.time() + NOTICE
-    cloud.world.interrupt(node)
+    cloud.interrupt(node)
     cloud.lab.api.delete("NodeClaim", "", claim["metadata"]["name"])
     stage.finish(lambda: node not in stage.nodes())
     return deadline - max(story.ready_at.values())

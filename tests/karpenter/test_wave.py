@@ -25,7 +25,7 @@ def wave(cloud, then_on_offer):
     # Its budgets stay shut, or Karpenter would replace the nodes for no longer being on offer.
     cloud.karpenter.change(stage.name, template={"spec": offering(then_on_offer)})
     homes = [node for story in stage.stories for node in story.nodes()]
-    cloud.world.interrupt(homes[0])
+    cloud.interrupt(homes[0])
     return stage, homes
 
 

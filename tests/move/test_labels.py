@@ -65,7 +65,7 @@ def test_a_bad_label_changes_nothing_and_is_named_as_text(key, value):
     [problem] = result.problems
     assert problem.message.startswith(f"reactor/{key}: ")
     assert problem.message.isprintable()
-    assert result == Policy(timeout=120, problems=(problem,))
+    assert result == Policy(timeout=120, labelled=frozenset({"timeout"}), problems=(problem,))
 
 
 @pytest.mark.parametrize(

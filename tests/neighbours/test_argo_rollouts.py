@@ -69,8 +69,9 @@ def test_the_stable_revision_moves_beside_a_small_canary(world, rollouts, lose):
     assert world.story().new_pods == 2  # the canary and the spare
 
 
-def test_where_argo_would_make_no_spare_the_drain_ends_and_nothing_was_promised(world, rollouts):
+def test_where_argo_would_make_no_spare_the_drain_waits_for_the_timeout(world, rollouts):
     leaving, stable = stop_at_canary(world, rollouts, weight=50)
+    world.patch("Rollout", "api", {"metadata": {"labels": {"reactor/timeout": "10s"}}})
     world.start_with_webhook()
     verdict = world.cli("check", "-n", world.namespace)
 
