@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from reactor.cli.asking import Asker, Result, asking, parse_target
-from reactor.cli.options import output
+from reactor.cli.options import OwnFlagsFirst, output
 from reactor.config import Parsed, SettingError
 from reactor.model.durations import parse_age, parse_duration
 from reactor.model.text import printable
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from reactor.kube.client import Client
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @click.argument("target", nargs=-1, required=True, metavar="KIND/NAME")
 @click.option("--no-wait", is_flag=True, help="Ask for the move, and return at once.")
 @output
@@ -36,7 +36,7 @@ def move(asker: Asker, target: tuple[str, ...], no_wait: bool, output: str) -> i
     return asker.show(job, output, "move")
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @click.option(
     "--for",
     "seconds",
@@ -50,7 +50,7 @@ def pause(asker: Asker, seconds: float | None, output: str) -> int:
     return _set_pause(asker, seconds or math.inf, output)
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @output
 @asking()
 def resume(asker: Asker, output: str) -> int:
@@ -73,7 +73,7 @@ def _set_pause(asker: Asker, seconds: float | None, output: str) -> int:
     return asker.show(job, output, "pause")
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @click.option("--wait", default="2m", metavar="DURATION", help="When to give up.  [default: 2m]")
 @click.option(
     "--hold",

@@ -1,16 +1,28 @@
 """What the commands that talk to a cluster share: finding the service, and showing the answer."""
 
 import gc
-from collections.abc import Awaitable, Callable
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from reactor.cli.options import Command, with_settings
-from reactor.config import KubeSettings, LeaseSettings, NoticeSettings, PolicySettings, SettingError
+from reactor.config import (
+    KafkaSettings,
+    KubeSettings,
+    LeaseSettings,
+    NoticeSettings,
+    PolicySettings,
+    SettingError,
+)
+from reactor.model.errors import ReactorError
 from reactor.model.objects import Key
 
 if TYPE_CHECKING:
@@ -59,6 +71,23 @@ class Asker:
         settings = replace(settings, has_webhook=found.has_webhook)
         return Question(client, settings, found, () if everywhere else scope)
 
+    @property
+    def has_a_cluster(self) -> bool:
+        is_given = self.kube.kubeconfig or self.kube.context or "KUBECONFIG" in os.environ
+        return bool(is_given or (Path.home() / ".kube/config").exists())
+
+    async def with_the_services_topics(self, kafka: KafkaSettings) -> KafkaSettings:
+        """Unless flags name them. The brokers and the credentials are never taken from there."""
+        from reactor.kube.client import connect
+        from reactor.kube.noticeboard import find_installation
+
+        with suppress(ReactorError):
+            if kafka.kafka_brokers and self.has_a_cluster:
+                async with connect(self.kube) as client:
+                    found = await find_installation(client, self.lease)
+                return found.settings_for(kafka, self.from_flags)
+        return kafka
+
     def key(self, client: "Client", kind: str, name: str) -> Key:
         return Key(kind, next(iter(self.policy.namespace), client.namespace), name)
 
@@ -81,8 +110,22 @@ def show(work: Callable[[], Result], output: str, table: str) -> int:
     logs.configure("error", "text")
     gc.set_threshold(50_000)  # by default, collecting takes a quarter of a large cluster's survey
     result = work()
-    tables.show(result, table if output == "table" else output)
+    tables.show(result, output, table)
     return 0 if result.get("ok", True) else 1
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """One line that is rewritten on a terminal, and nothing elsewhere."""
+
+    def rewrite(text: str) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r\x1b[K{text}", err=True, nl=False)
+
+    try:
+        yield lambda kind: rewrite(f"Reading {kind} ...")
+    finally:
+        rewrite("")
 
 
 def asking(*more: type, omit: tuple[str, ...] = ()) -> Callable[[Command], Command]:

@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reactor.cli.asking import Asker, Result, all_namespaces, asking, parse_target, show
-from reactor.cli.options import output
+from reactor.cli.asking import (
+    Asker,
+    Result,
+    all_namespaces,
+    asking,
+    parse_target,
+    progress_line,
+    show,
+)
+from reactor.cli.options import OwnFlagsFirst, output, output_or_csv
 from reactor.config import KafkaSettings, Parsed, WebhookSettings
 from reactor.model.durations import parse_age
 
@@ -15,15 +23,9 @@ if TYPE_CHECKING:
     from reactor.kube.client import Client
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @all_namespaces
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "csv"]),
-    default="table",
-    help="How to print the result.",
-)
+@output_or_csv
 @asking()
 def survey(asker: Asker, all_namespaces: bool, output: str) -> int:
     """Show what a drain does to each singleton, and which labels would protect it.
@@ -33,16 +35,14 @@ def survey(asker: Asker, all_namespaces: bool, output: str) -> int:
     from reactor.operations.look import look_at
     from reactor.operations.survey import survey
 
-    def progress(kind: str) -> None:
-        click.echo(f"Reading {kind} ...", err=True)
-
     async def job(client: "Client") -> Result:
-        return survey(await look_at(await asker.question(client, all_namespaces), progress))
+        with progress_line() as progress:
+            return survey(await look_at(await asker.question(client, all_namespaces), progress))
 
     return asker.show(job, output, "survey")
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @all_namespaces
 @output
 @asking(KafkaSettings, WebhookSettings)
@@ -61,7 +61,7 @@ def check(
     return asker.show(job, output, "check")
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @all_namespaces
 @output
 @asking()
@@ -76,7 +76,7 @@ def status(asker: Asker, all_namespaces: bool, output: str) -> int:
     return asker.show(job, output, "status")
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @click.argument("target", nargs=-1, required=True, metavar="KIND/NAME")
 @output
 @asking()
@@ -98,7 +98,7 @@ def explain(asker: Asker, target: tuple[str, ...], output: str) -> int:
     return asker.show(job, output, "node" if kind == "Node" else "workload")
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @click.argument("target", nargs=-1, metavar="[KIND/NAME]")
 @click.option(
     "--since",
@@ -107,35 +107,49 @@ def explain(asker: Asker, target: tuple[str, ...], output: str) -> int:
     show_default=True,
     help="How far to look back, like 12h or 7d.",
 )
+@click.option(
+    "--by",
+    type=click.Choice(["namespace", "workload", "cause"]),
+    help="Print totals, with what was avoided and what it cost.",
+)
 @all_namespaces
-@output
+@output_or_csv
 @asking(KafkaSettings)
 def history(
     asker: Asker,
     kafka: KafkaSettings,
     target: tuple[str, ...],
     since: float,
+    by: str | None,
     all_namespaces: bool,
     output: str,
 ) -> int:
-    """List the moves that have ended.
+    """List the moves that have ended, and the pods that went with no move.
 
-    They come from --kafka-history-topic if that is set, and otherwise from the cluster's Events.
+    With --kafka-brokers they come from the service's history topic, if it has one. Otherwise they
+    come from the cluster's Events.
     """
     named = parse_target(target) if target else None
     import asyncio
 
+    from reactor.kube.client import connect
     from reactor.operations.history import history_from_events, history_from_topic
+    from reactor.operations.totals import grouped
 
     earliest, scope = time.time() - since, () if all_namespaces else asker.policy.namespace
-    if kafka.kafka_history_topic:
-        cluster = asker.notices.cluster_name or ""
-        reading = history_from_topic(kafka, cluster, scope, named, earliest)
-        return show(lambda: asyncio.run(reading), output, "history")
 
-    async def job(client: "Client") -> Result:
-        own = client.namespace if named else client.context_namespace
-        namespaces = () if all_namespaces else scope or tuple(filter(None, [own]))
-        return await history_from_events(client, namespaces, named, earliest)
+    async def read() -> Result:
+        source = kafka if kafka.kafka_history_topic else await asker.with_the_services_topics(kafka)
+        if source.kafka_history_topic:
+            cluster = asker.notices.cluster_name or ""
+            return await history_from_topic(source, cluster, scope, named, earliest)
+        async with connect(asker.kube) as client:
+            own = client.namespace if named else client.context_namespace
+            namespaces = () if all_namespaces else scope or tuple(filter(None, [own]))
+            return await history_from_events(client, namespaces, named, earliest)
 
-    return asker.show(job, output, "history")
+    def work() -> Result:
+        found = asyncio.run(read())
+        return found | grouped(found["moves"], by, time.time()) if by else found
+
+    return show(work, output, "history")

@@ -1,15 +1,14 @@
 """The command for fire drills."""
 
-import os
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from reactor.cli.asking import Asker, Result, asking
-from reactor.config import KafkaSettings, KubeSettings, SettingError
+from reactor.cli.options import OwnFlagsFirst
+from reactor.config import KafkaSettings, SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.text import printable
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from reactor.kube.client import Client
 
 
-@click.command()
+@click.command(cls=OwnFlagsFirst)
 @click.argument("node")
 @click.option(
     "--cause",
@@ -59,11 +58,12 @@ def notify(
         raise SettingError(f"{node} is not a node's name; kubectl get nodes lists them") from None
 
     async def publish(span: str) -> None:
-        await _check_name(asker.kube, node)
+        await _check_name(asker, node)
         async with open_producer(kafka) as producer:
             await producer.publish(node, message, span)
 
     logs.configure("error", "text")
+    kafka = asyncio.run(asker.with_the_services_topics(kafka))
     with closing(Tracer("reactor-notify")) as tracer:
         span = tracer.new_span()
         asyncio.run(publish(span))
@@ -80,15 +80,16 @@ async def _rehearse(asker: Asker, client: "Client", node: str, cause: str) -> Re
     return rehearse(await look_at(await asker.question(client, True)), node, Cause(cause))
 
 
-async def _check_name(kube: KubeSettings, node: str) -> None:
+async def _check_name(asker: Asker, node: str) -> None:
     """A cluster that was not named, and cannot be asked, does not stop a drill."""
     from reactor.kinds.registry import NODE
     from reactor.kube.client import connect
     from reactor.kube.errors import NotFoundError
 
-    is_named = bool(kube.kubeconfig or kube.context)
-    if not (is_named or "KUBECONFIG" in os.environ or (Path.home() / ".kube/config").exists()):
+    if not asker.has_a_cluster:
         return
+    kube = asker.kube
+    is_named = bool(kube.kubeconfig or kube.context)
     try:
         async with connect(kube) as client:
             try:

@@ -9,9 +9,24 @@ from typing import Any
 
 import click
 
-from reactor.config import GROUPS, SettingError, options_of
+from reactor.config import (
+    GROUPS,
+    KafkaSettings,
+    KubeSettings,
+    LeaseSettings,
+    Setting,
+    SettingError,
+    options_of,
+)
 
 Command = Callable[..., Any]
+
+_OWN = "Options"
+_SHARED: dict[str, tuple[type, ...]] = {
+    "Reaching the cluster": (KubeSettings, LeaseSettings),
+    "Reaching Kafka": (KafkaSettings,),
+    "The service's settings, which are taken from the running service": GROUPS,
+}
 
 output = click.option(
     "-o",
@@ -20,6 +35,36 @@ output = click.option(
     default="table",
     help="How to print the result.",
 )
+output_or_csv = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    help="How to print the result.",
+)
+
+
+class OwnFlagsFirst(click.Command):
+    """Its help shows the flags that it shares with the service apart."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in (_OWN, *_SHARED)}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections[_section_of(parameter)].append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+
+def _section_of(option: click.Option) -> str:
+    if not isinstance(option, Setting) or option.name == "namespace":
+        return _OWN
+    for title, groups in _SHARED.items():
+        if any(option.name == field.name for group in groups for field in fields(group)):
+            return title
+    return _OWN
 
 
 def with_settings(*groups: type, omit: Collection[str] = ()) -> Callable[[Command], Command]:

@@ -1,6 +1,5 @@
 """Results as tables. Every cell is plain text, whatever the cluster put in it."""
 
-import csv
 import json
 import shutil
 import sys
@@ -11,26 +10,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from reactor.cli import spreadsheets
 from reactor.model.text import printable
 
 Result = dict[str, Any]
 
 _UNWRAPPED = 1000  # in a pipe, a row stays on one line for grep's sake
-_SURVEY_COLUMNS = (
-    *("namespace", "kind", "name", "replicas", "node", "capacity", "drain", "outageSeconds"),
-    *("startUpSeconds", "marginSeconds", "cpu", "memoryGiB", "gpus"),
-    *("canProtect", "reason", "labels", "fix"),
-    *("launchSeconds", "launchAssumed", "leadSeconds", "spotGapSeconds", "spotFix"),
-)
 
 
-def show(result: Result, form: str) -> None:
-    if form == "json":
+def show(result: Result, output: str, form: str) -> None:
+    if output == "json":
         print(json.dumps(result, indent=2))
-        return
-    if form != "csv":
+    elif output == "csv":
+        spreadsheets.write(result, form)
+    else:
         _preamble(result)
-    _FORMS[form](result)
+        _FORMS[form](result)
 
 
 def _preamble(result: Result) -> None:
@@ -205,7 +200,9 @@ def _moves(title: str, moves: Iterable[Result], empty: str = "") -> None:
             move["started"],
             _name(move),
             "drill" if move["drill"] else move["cause"],
-            move["outcome"],
+            "Moved, with a gap"
+            if move["outcome"] == "Moved" and move["downSeconds"]
+            else move["outcome"],
             *(_seconds(move[name]) for name in ("overlapSeconds", "downSeconds", "marginSeconds")),
             move["traceId"] or "-",
             move["message"],
@@ -215,9 +212,28 @@ def _moves(title: str, moves: Iterable[Result], empty: str = "") -> None:
     _table(title, "STARTED,WORKLOAD,CAUSE,OUTCOME,AT TWO,DOWN,MARGIN,TRACE,DETAIL", rows, empty)
 
 
+def _groups(result: Result) -> None:
+    rows = (
+        (
+            *(group[name] for name in (result["by"], "moves", "letGo")),
+            _seconds(group["downSeconds"]),
+            f"~{_seconds(group['estimatedAvoidedSeconds'])}",
+            *(_requests(group[name]) for name in ("extraHours", "secondReplicaHours")),
+        )
+        for group in result["groups"]
+    )
+    headings = "MOVES,LET GO,DOWN,AVOIDED (ESTIMATE),EXTRA HOURS OF,SECOND REPLICAS: HOURS OF"
+    title = f"Over the {result['periodHours']:g} hours since the first account:"
+    _table(title, f"{result['by'].upper()},{headings}", rows, "No move has ended in that time.")
+    _table("Left on on-demand nodes:", "WORKLOAD", ([name] for name in result["leftOnDemand"]))
+
+
 def _history(result: Result) -> None:
     totals = result["totals"]
-    _moves("", result["moves"], "No move has ended in that time.")
+    if "groups" in result:
+        _groups(result)
+    else:
+        _moves("", result["moves"], "No move has ended in that time.")
     outcomes = "".join(f", {name}: {count}" for name, count in totals["outcomes"].items())
     times = f"{_seconds(totals['overlapSeconds'])} at two, {_seconds(totals['downSeconds'])} down"
     print(printable(f"Moves: {totals['moves']}{outcomes}. In all {times}."), result["message"])
@@ -275,21 +291,6 @@ def _reserve(reserve: Result) -> None:
             print(f"  {' ' if position else '-'} {key}: {json.dumps(value)}")
 
 
-def _survey_as_csv(result: Result) -> None:
-    def cell(value: object) -> object:
-        if isinstance(value, dict):
-            value = " ".join(f"{name}={text}" for name, text in value.items())
-        if not isinstance(value, str):
-            return value
-        text = printable(value, 2000)
-        # A spreadsheet would take such a cell for a formula.
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-    writer = csv.writer(sys.stdout)
-    writer.writerow(_SURVEY_COLUMNS)
-    writer.writerows([cell(item[name]) for name in _SURVEY_COLUMNS] for item in result["workloads"])
-
-
 def _drill(result: Result) -> None:
     rows = ((_name(one), _yes(one["wouldMove"]), _advice(one)) for one in result["workloads"])
     _table("", "WORKLOAD,WOULD MOVE,DETAIL", rows, "No workload on that node has opted in.")
@@ -316,7 +317,6 @@ _FORMS: dict[str, Callable[[Result], None]] = {
     "release": _release,
     "history": _history,
     "survey": _survey,
-    "csv": _survey_as_csv,
     "drill": _drill,
     "pause": _name_the_cluster,
     "move": lambda _: None,  # each step was shown as it happened

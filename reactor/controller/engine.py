@@ -21,6 +21,7 @@ from reactor.model.decision import Decision
 from reactor.model.facts import (
     Assessment,
     Departure,
+    Disruption,
     EarlyMove,
     Fact,
     Failure,
@@ -33,6 +34,7 @@ from reactor.model.facts import (
     Memory,
     PendingBackoff,
     Request,
+    Residents,
     ReusedName,
     Revert,
     Shun,
@@ -74,6 +76,8 @@ _WORKED_OUT = (
     FenceChange,
     Shun,
     Losses,
+    Residents,
+    Disruption,
     LastWrite,
     Failure,
 )
@@ -121,7 +125,7 @@ class Engine:
 
     def resync(self, now: float) -> None:
         """The backstop: wake every step, and clear away the facts that have perished."""
-        for kind in (Inbox, LastWrite, Failure, Losses, Wave, EarlyMove):
+        for kind in (Inbox, LastWrite, Failure, Losses, Wave, EarlyMove, Disruption):
             for fact in list(self.store.table(kind).values()):
                 if fact.expires <= now:
                     self.store.remove(fact.key, kind)
@@ -180,6 +184,8 @@ class Engine:
                     self._remember(step, decision.memory)
                     self._publish(StartUp, step, decision.start_up)
                     self._remember_reverts(step, decision)
+                    residents = Residents(key=step, pods=decision.residents)
+                    self._publish(Residents, step, residents if decision.residents else None)
                     self._remember_early_move(step, decision)
                     for reused in decision.reused_names:
                         self._publish(ReusedName, reused.key, reused)
@@ -263,6 +269,8 @@ class Engine:
             self.store.put(fact)
 
     def _changed(self, entry: Entry, terms: Collection[Term]) -> None:
+        if isinstance(entry, Pod):
+            self._note_disruption(entry)
         woken = set(_steps_about(entry))
         for term in terms:
             readers = self._readers.of(term)
@@ -276,6 +284,15 @@ class Engine:
         for step in sorted(woken):
             if step != self._author:
                 self._rouse(step, entry)
+
+    def _note_disruption(self, pod: Pod) -> None:
+        """The next resync clears it away, long after its workload's step has read it."""
+        known = self.store.table(Disruption).get(pod.key)
+        if pod.disrupted_by:
+            mark = Disruption(key=pod.key, pod_uid=pod.uid, reason=pod.disrupted_by, expires=0.0)
+            self._publish(Disruption, pod.key, mark)
+        elif known and known.pod_uid == pod.uid:
+            self.store.remove(pod.key, Disruption)
 
     def _rouse(self, step: Key, cause: Entry) -> None:
         """Only the order depends on what woke a step."""

@@ -91,6 +91,8 @@ class Reconciler:
             log.exception("cannot reconcile", object=str(step))
             decision, wake_at = None, time.time() + _PAUSE_AFTER_A_BUG
         self._wake_at(step, wake_at)
+        for loss in decision.losses if decision and not self._dry_run else ():
+            self._reporter.let_go(step, self._caches.store.get(step), loss, time.time())
         if decision and self.decisions is not None:
             self.decisions[step] = decision
         return decision

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 import structlog
 
 from reactor.controller.spans import MoveSpans
-from reactor.model.account import Account, account_of
-from reactor.model.decision import Decision
+from reactor.model.account import Account, account_of, account_of_loss
+from reactor.model.decision import Decision, Loss
 from reactor.model.facts import Failure
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
@@ -96,6 +97,13 @@ class Reporter:
             log.debug(decision.status.message, **_fields(key, decision.status, decision))
         self._tell_all(key, about, decision, now)
 
+    def let_go(self, key: Key, about: Object | None, loss: Loss, now: float) -> None:
+        account = account_of_loss(key, loss, now)
+        note = Note(Reason.LET_GO, account["message"])
+        self._tell(key, about, note, Decision(status=note), account)
+        metrics.LET_GO_DOWNTIME.inc(account["downSeconds"])
+        self._settle(account)
+
     def would_do(self, key: Key, decision: Decision) -> None:
         status = decision.status
         if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
@@ -120,7 +128,8 @@ class Reporter:
     def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
         for note in decision.news:
             account = account_of(key, note, decision, now)
-            self._tell(key, about, note, decision, account)
+            told = replace(note, message=account["message"]) if account else note
+            self._tell(key, about, told, decision, account)
             if note.reason in OUTCOMES and about is not None:
                 self._ended[key] = now
             if account:

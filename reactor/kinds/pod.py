@@ -43,7 +43,7 @@ _STARTING = ("ContainerCreating", "PodInitializing")
 def slim_pod(raw: Json) -> Pod:
     spec, status, annotations = raw["spec"], raw.get("status") or {}, annotations_of(raw)
     conditions = {c["type"]: c for c in status.get("conditions") or ()}
-    ready = conditions.get("Ready", {})
+    ready, disruption = conditions.get("Ready", {}), conditions.get("DisruptionTarget", {})
     containers = [
         *(status.get("initContainerStatuses") or ()),
         *(status.get("containerStatuses") or ()),
@@ -75,6 +75,9 @@ def slim_pod(raw: Json) -> Pod:
         unschedulable=scheduled.get("reason") == "Unschedulable",
         trouble=printable(trouble),
         nominated_node=status.get("nominatedNodeName", ""),
+        disrupted_by=printable(disruption.get("reason", ""))
+        if disruption.get("status") == "True"
+        else "",
         cost=annotations.get(names.DELETION_COST),
         cost_was=annotations.get(names.COST_RECORD),
         grace=spec.get("terminationGracePeriodSeconds", 30),

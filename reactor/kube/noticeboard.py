@@ -52,9 +52,10 @@ from reactor.model.records import (
 from reactor.model.store import Store
 from reactor.model.text import printable, timestamp
 
-Group = TypeVar("Group", PolicySettings, NoticeSettings)
+Group = TypeVar("Group", PolicySettings, NoticeSettings, KafkaSettings)
 Expiring = TypeVar("Expiring", Wave, EarlyMove)
 
+_TOPICS = ("kafka_topic", "kafka_history_topic")
 _CHART_LABEL = "app.kubernetes.io/name=reactor"
 _MOST_NODES_POSTED = 50  # the Lease is written every two seconds, and must stay small
 _MOST_NAMES_POSTED = 400
@@ -90,6 +91,7 @@ class Installation:
             field.name: _as_setting(self.posted[field.name], field.metadata["arguments"])
             for field in fields(given)
             if self.posted and field.name in self.posted and field.name not in from_flags
+            if field.name in _TOPICS or not isinstance(given, KafkaSettings)
         }
         return replace(given, **posted)
 
@@ -98,7 +100,8 @@ def announcing(
     policy: PolicySettings, notices: NoticeSettings, webhook: WebhookSettings, kafka: KafkaSettings
 ) -> dict[str, str]:
     uses = {"webhook": webhook.webhook_address is not None, "kafka": bool(kafka.kafka_brokers)}
-    posted = vars(policy) | vars(notices) | uses
+    topics = {name: getattr(kafka, name) for name in _TOPICS}
+    posted = vars(policy) | vars(notices) | uses | topics
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
 
 

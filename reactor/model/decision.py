@@ -1,14 +1,31 @@
 """A decision is a value: at most one write, what to say about it, and what to remember."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from reactor.model.facts import Memory, PendingBackoff, Request, ReusedName, StartUp
+from reactor.model.facts import Memory, PendingBackoff, Request, Resident, ReusedName, StartUp
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import OUTCOMES, Note
 from reactor.model.records import MoveRecord
 from reactor.model.transitions import Phase
 from reactor.model.writes import Write
+
+
+class Arrival(NamedTuple):
+    """Where a workload serves after a move or a loss."""
+
+    nodes: tuple[str, ...] = ()
+    capacity_type: str = "unknown"
+    pod: Pod | None = None
+
+
+class Loss(NamedTuple):
+    """A pod that went with no move."""
+
+    resident: Resident
+    down: float
+    arrival: Arrival
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,7 +37,9 @@ class Decision:
     news: tuple[Note, ...] = ()  # to be told once, when the write has been carried out
     findings: tuple[Note, ...] = ()  # true until something changes
     record: MoveRecord | None = None  # of the move that runs, or is about to
-    arrived_on: tuple[str, ...] = ()  # the nodes of the new pods, when a move ends
+    arrival: Arrival = field(default_factory=Arrival)
+    residents: tuple[Resident, ...] = ()
+    losses: tuple[Loss, ...] = ()  # to be told at once, whatever becomes of the write
     signal: Signal | None = None  # why a move is called for
     timer_ends: float | None = None
     request: Request | None = None

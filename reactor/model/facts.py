@@ -201,6 +201,31 @@ class AllowedEviction(Fact):
     until: float
 
 
+class Resident(NamedTuple):
+    """A pod as it was when it last served, and what has become of it."""
+
+    pod: Pod
+    capacity_type: str
+    status: Note  # of its workload, which says why no move was made
+    stopped_at: float | None = None
+    cause: str = ""  # empty while nothing shows that it was disrupted
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Residents(Fact):
+    """`move`: the pods of a workload at rest, so that none can go untold."""
+
+    pods: tuple[Resident, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Disruption(Perishable):
+    """The engine: Kubernetes has marked this pod, which may be gone before a rule sees that."""
+
+    pod_uid: str
+    reason: str
+
+
 class Outlook(NamedTuple):
     obstacle: Note | None = None
     together: tuple[Key, ...] = ()  # the workloads whose budgets hold the node

@@ -134,6 +134,7 @@ class Pod(Object):
     unschedulable: bool = False
     trouble: str = ""  # the scheduler's or the kubelet's words on why it is not running
     nominated_node: str = ""
+    disrupted_by: str = ""  # the reason of its condition DisruptionTarget
     cost: str | None = None
     cost_was: str | None = None  # set while the cost is reactor's; "" if there was none
     grace: float = 30.0

@@ -75,6 +75,12 @@ class Reason(StrEnum):
         "Check that the feature gate PodDeletionCost is on, and that nothing rewrites that cost.",
     )
 
+    LET_GO = (
+        "LetGo",
+        "An opted-in pod was evicted, or its node died, with no move.",
+        "reactor check says whether the workload is protected now.",
+    )
+
     # Why a move has not started
     LOOPING = (
         "Looping",
@@ -115,7 +121,7 @@ class Reason(StrEnum):
     OVERLAP_NOT_ALLOWED = (
         "OverlapNotAllowed",
         "Its spec suggests that two copies must not run at once.",
-        "Set reactor/allow-overlap=true if they may.",
+        "If two copies may run at once, set reactor/allow-overlap=true.",
     )
     PINNED_TO_NODE = (
         "PinnedToNode",

@@ -59,6 +59,7 @@ class MoveRecord:
     cause: Cause
     node: str
     node_uid: str
+    capacity_type: str = "unknown"  # of that node, which may have gone when the move is told
     pod: str
     pod_uid: str
     revision: str  # uid of the pod's direct owner: only a pod of the same one can be its spare

@@ -180,6 +180,7 @@ def record_for(
         cause=signal.cause,
         node=node.name,
         node_uid=node.uid,
+        capacity_type=node.capacity_type,
         pod=pod.name,
         pod_uid=pod.uid,
         revision=pod.owner_uid,

@@ -24,6 +24,7 @@ from reactor.move import backoff, candidates, early, loops, offers, requests, st
 from reactor.move.candidates import Candidate
 from reactor.move.findings import findings_of
 from reactor.move.holds import hints
+from reactor.move.losses import with_losses
 from reactor.move.methods import choose, method_for
 from reactor.move.methods.detach import put_back
 from reactor.move.methods.method import Method, Step, evict, handing_over, may_evict, stop
@@ -48,7 +49,7 @@ def decide(view: View, key: Key) -> Decision:
     decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
     pending = decision.pending_backoff or backoff.unstored(snapshot)
     return replace(
-        decision,
+        with_losses(snapshot, decision, is_moving=record is not None),
         pending_backoff=pending,
         memory=decision.memory or loops.recall(snapshot),
         start_up=snapshot.last_start,

@@ -81,11 +81,6 @@ class Pods:
     def survivors(self, *leavers: Pod) -> tuple[Pod, ...]:
         return tuple(pod for pod in self.counted if pod not in leavers and self.can_take_over(pod))
 
-    def nodes_reached_by(self, successors: Sequence[Pod]) -> tuple[str, ...]:
-        """Where the workload now serves. A rollout may have a further pod that never will."""
-        arrived = [pod for pod in successors if self.serves(pod)] or successors
-        return tuple(sorted({pod.node for pod in arrived if pod.node}))
-
     def can_do_without(self, *leavers: Pod) -> bool:
         return len(self.survivors(*leavers)) >= self.keep
 

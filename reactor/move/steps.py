@@ -14,6 +14,7 @@ from reactor.model.transitions import Phase
 from reactor.model.writes import MARKING, AmendMove, DeleteBudget, Evict, Write
 from reactor.move import backoff, loops, requests
 from reactor.move.holds import hints
+from reactor.move.losses import arrival_of
 from reactor.move.methods import can_detach
 from reactor.move.methods.bounds import restore_next
 from reactor.move.methods.method import Method, Step
@@ -127,7 +128,7 @@ def _ending(move: Move, decision: Decision) -> Decision:
     after = loops.after_move(move.snapshot, record, outcome.reason)
     return replace(
         decision,
-        arrived_on=move.pods.nodes_reached_by(move.pods.new),
+        arrival=arrival_of(move.snapshot, move.pods.new),
         request=decision.request if decision.write else None,
         phase=decision.phase if decision.write else Phase.RESTING,
         news=(*news, *_failures_of(move, move.pods.node)[:1], outcome),

@@ -34,7 +34,7 @@ class Advice:
         return " ".join(words + ["--overwrite"] * overwrite) if self.labels else ""
 
     def as_json(self) -> Json:
-        fix = f"reactor could not move it. {self.obstacle}" if self.obstacle else self.command
+        fix = f"It cannot be moved. {self.obstacle}" if self.obstacle else self.command
         return {"canProtect": self.obstacle is None, "labels": self.labels, "fix": fix}
 
 

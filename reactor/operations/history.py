@@ -15,6 +15,7 @@ from reactor.kube.events import own_events
 from reactor.model import names
 from reactor.model.account import Account, read_account
 from reactor.model.objects import Key
+from reactor.model.reasons import Reason
 
 Named = tuple[str, str]  # a workload's kind and name
 
@@ -73,7 +74,7 @@ def _sum_up(values: list[Any], scope: tuple[str, ...], about: Named | None, sinc
     ]
     moves.sort(key=lambda account: account["ended"])
     totals = {
-        "moves": len(moves),
+        "moves": sum(account["outcome"] != Reason.LET_GO for account in moves),
         "outcomes": dict(Counter(account["outcome"] for account in moves)),
         "downSeconds": round(sum(account["downSeconds"] for account in moves), 1),
         "overlapSeconds": round(sum(account["overlapSeconds"] for account in moves), 1),

@@ -3,13 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from reactor.kinds.quantity import THOUSANDTHS
 from reactor.kinds.resource import Json
 from reactor.model.objects import Pod
 from reactor.model.placement import NODE_NAME, Placement, Selector
+from reactor.model.requests import THOUSANDTHS, in_units, requests_of
 from reactor.move.snapshot import Snapshot
 
-_REQUESTS = "requests."
 _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 _USUAL_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
@@ -33,29 +32,13 @@ def smallest_reserve(snapshots: Sequence[Snapshot]) -> Json | None:
     return {
         "workloads": len(snapshots),
         "values": values,
-        "cost": _in_units(sum(sizes, Counter())),
+        "cost": in_units(sum(sizes, Counter())),
         "secondReplicas": describe_requests(pods),
     }
 
 
 def describe_requests(pods: Iterable[Pod]) -> Json:
-    return _in_units(_requests_of(pods))
-
-
-def _requests_of(pods: Iterable[Pod]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for pod in pods:
-        asked = (pair for pair in pod.resources.items() if pair[0].startswith(_REQUESTS))
-        total.update({name.removeprefix(_REQUESTS): round(amount) for name, amount in asked})
-    return total
-
-
-def _in_units(requests: Counter[str]) -> Json:
-    return {
-        "cpu": round(requests["cpu"] / THOUSANDTHS, 3),
-        "memoryGiB": round(requests["memory"] / THOUSANDTHS / 2**30, 3),
-        "gpus": sum(one / THOUSANDTHS for name, one in requests.items() if name.endswith("/gpu")),
-    }
+    return dict(in_units(requests_of(pods)))
 
 
 def _largest_loss(pods: list[Pod]) -> Counter[str]:
@@ -64,7 +47,7 @@ def _largest_loss(pods: list[Pod]) -> Counter[str]:
         by_node[pod.node].append(pod)
     largest: Counter[str] = Counter()
     for together in by_node.values():
-        largest |= _requests_of(together)
+        largest |= requests_of(together)
     return largest
 
 

@@ -14,12 +14,15 @@ MESSAGES = Counter("reactor_messages", "Messages read, by what they held.", ["ou
 NOTICES = Counter("reactor_notices", "Notices, by cause and outcome.", ["cause", "outcome"])
 SURGES = Counter("reactor_surges", "Surges that ended, by outcome.", ["outcome"])
 _PER_MOVE = ("namespace", "cause", "outcome")
-MOVES = Counter("reactor_moves", "Moves that ended. A drill's cause is drill.", _PER_MOVE)
+MOVES = Counter(
+    "reactor_moves", "Moves that ended, and pods let go. A drill's cause is drill.", _PER_MOVE
+)
 MOVE_DOWNTIME = Counter("reactor_move_down_seconds", "Their time with no ready pod.", _PER_MOVE)
 ACCOUNTS = Counter("reactor_accounts", "Tries to publish the account of a move.", ["outcome"])
 REPORTS = Counter("reactor_reports", "Things reported, by reason.", ["reason"])
 EXTRA_REPLICA = Counter("reactor_extra_replica_seconds", "Time at the extra replica.")
 DOWNTIME = Counter("reactor_downtime_seconds", "Time with no ready pod during surges.")
+LET_GO_DOWNTIME = Counter("reactor_let_go_down_seconds", "Time down after pods went with no move.")
 MISSED_DEADLINES = Counter("reactor_missed_deadlines", "Deadlines that passed with no spare.")
 WRITE_FAILURES = Counter("reactor_write_failures", "Writes that failed, by kind.", ["kind"])
 NOTICE_TO_SCALE = Histogram(

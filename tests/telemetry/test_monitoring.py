@@ -40,6 +40,10 @@ CASES = {
         {"reactor_missed_deadlines_total": "0x35 1x20"},
         {"reactor_missed_deadlines_total": "3x60"},
     ),
+    "ReactorPodsLetGo": (
+        {"reactor_let_go_down_seconds_total": "0x35 15x20"},
+        {"reactor_let_go_down_seconds_total": "15x60"},
+    ),
     "ReactorSurgesFail": (
         {'reactor_surges_total{outcome="Reverted"}': "0x35 1x20"},
         {'reactor_surges_total{outcome="Moved"}': "0+1x60"},

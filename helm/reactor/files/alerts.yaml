@@ -42,6 +42,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A node's time was up before a spare was available.
+      - alert: ReactorPodsLetGo
+        expr: increase(reactor_let_go_down_seconds_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An opted-in workload was down after its pod went with no move; see reactor history.
       - alert: ReactorSurgesFail
         expr: increase(reactor_surges_total{outcome=~"TimedOut|Reverted"}[30m]) > 0
         labels: {severity: warning}

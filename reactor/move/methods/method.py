@@ -10,6 +10,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.writes import AmendMove, EndMove, Evict, Write
 from reactor.move.holds import budget
+from reactor.move.losses import arrival_of
 from reactor.move.progress import Move
 from reactor.move.snapshot import Snapshot
 
@@ -125,7 +126,7 @@ def handing_over(message: str) -> Note:
 
 
 def moved(move: Move, successors: list[Pod]) -> Note:
-    nodes = move.pods.nodes_reached_by(successors)
+    nodes = arrival_of(move.snapshot, successors).nodes
     if nodes == (move.record.node,):
         return Note(Reason.MOVED, f"Replaced pod {move.record.pod} on node {move.record.node}")
     target = f" to {' or '.join(nodes)}" if nodes else ""
