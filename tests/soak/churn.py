@@ -104,7 +104,7 @@ class Churn:
 
     def retire_nodes(self, moves):
         while self.moves.total() < moves and not self.is_over:
-            # The first release has no webhook, and a wide reclaim leaves it stuck.
+            # The earlier release runs without its webhook, so the hard cases wait for the upgrade.
             is_wide = self.is_upgraded and self._chance.random() < WIDE_SHARE
             if is_wide and self._wide.acquire(blocking=False):
                 self.happened["wide reclaim"] += 1

@@ -1,12 +1,13 @@
-"""reactor's two processes. They begin as the first release, and are upgraded in mid-run."""
+"""reactor's two processes. They begin as the last release, and are upgraded in mid-run."""
 
 from harness.balancer import Balancer
 from harness.collector import Collector
 from harness.faults import RotatingToken
 from harness.proxy import Proxy
 from harness.releases import unpack
+from tests.compatibility.surface import COMMITS
 
-FIRST_RELEASE = "b2cdfe6"
+LAST_RELEASE = COMMITS["0.2.0"]
 FLAGS = ("--watch-timeout=5s", "--backoff=5s")
 
 
@@ -16,11 +17,11 @@ class Replicas:
         self.proxy, self.collector = Proxy(world.lab), Collector()
         self.token = RotatingToken(world, self.proxy.url)
         self._flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
-        source = {"PYTHONPATH": str(unpack(FIRST_RELEASE, world.lab.folder / FIRST_RELEASE))}
+        source = {"PYTHONPATH": str(unpack(LAST_RELEASE, world.lab.folder / LAST_RELEASE))}
         environment = self.collector.environment | source
         self.services = [world.launch(*self._flags, environment=environment) for _ in range(2)]
         world.until(lambda: self.leader().metric("reactor_kafka_connected"))
-        assert "reactor_paused" not in self.leader().metrics(), "this is not the first release"
+        assert "reactor_let_go" not in self.leader().metrics(), "this is not the last release"
 
     def leader(self):
         leading = (service for service in self.services if service.metric("reactor_leader"))
