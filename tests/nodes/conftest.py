@@ -2,7 +2,7 @@ import secrets
 
 import pytest
 
-from reactor.lab.nodes.cluster import open_cluster
+from reactor.lab.nodes.cluster import RELEASE, open_cluster
 from reactor.lab.nodes.shop import Server, Shop
 
 # Its sleep is too short to hide a start-up, but covers a kube-proxy that a busy machine delays.
@@ -38,4 +38,14 @@ def reinstalled(cluster):
     yield
     for node in cluster.workers:
         cluster.kubectl("uncordon", node.name)
+    cluster.install_chart()
+
+
+@pytest.fixture
+def notices_forgotten(cluster):
+    """The node of a test's spot notice does not really go, and later tests need it."""
+    yield
+    cluster.helm("uninstall", RELEASE, "-n", RELEASE, "--wait")
+    cluster.kubectl("delete", "events", "--all", "-n", "default")
+    cluster.kubectl("label", "nodes", "--all", "reactor/spot-notice-")
     cluster.install_chart()

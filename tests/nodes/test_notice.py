@@ -23,7 +23,7 @@ NOTICE = 30
 
 
 @pytest.fixture
-def jaeger(cluster, reinstalled):
+def jaeger(cluster, notices_forgotten):
     plane = cluster.control_plane
     with ExitStack() as stack:
         kafka = ApacheKafka(cluster.folder, plane.authority, stack, plane.address)
@@ -53,9 +53,7 @@ def test_a_node_that_is_cut_off_at_its_deadline_costs_no_request(cluster, jaeger
 
     assert (requests.failures, shop.story.downtime(), shop.story.new_pods) == ([], 0, 1)
     assert node not in shop.story.nodes()
-    [trace] = re.findall(r"trace (\w+)", event(cluster, shop, "SurgeStarted"))
+    [trace] = re.findall(r"trace (\w+)", event(cluster, shop, "Moved"))
     steps = {"surge", "notice", "fence", "scale-up", "wait", "hand-over"}
     wait_for(lambda: {span["operationName"] for span in jaeger.spans(trace)} >= steps, "the trace")
     assert {span["service"] for span in jaeger.spans(trace)} == {"reactor", "reactor-bridge"}
-    cluster.kubectl("delete", "events", "--all", "-n", "default")
-    cluster.kubectl("annotate", "node", node, "reactor/notices-")

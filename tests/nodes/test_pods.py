@@ -44,7 +44,7 @@ def test_sigterm_comes_after_the_overlap_and_the_whole_grace_period_follows(
 
 
 def test_a_pod_whose_spare_never_gets_ready_is_stopped_gracefully_before_the_deadline(
-    cluster, open_shop
+    cluster, notices_forgotten, open_shop
 ):
     _, _, node = replica_nodes(cluster)
     only_there = f"import os; assert os.environ['NODE'] == '{node}'"
@@ -64,9 +64,6 @@ def test_a_pod_whose_spare_never_gets_ready_is_stopped_gracefully_before_the_dea
 
     assert deadline - 5 - 1 < times.result()[0] < deadline
     event(cluster, shop, "HoldOpened")
-    cluster.kubectl("label", "node", node, "reactor/spot-notice-")
-    cluster.kubectl("delete", "events", "--all", "-n", "default")
-    cluster.kubectl("annotate", "node", node, "reactor/notices-")
 
 
 def test_a_flap_and_a_restart_change_neither_the_start_up_nor_the_next_move(cluster, open_shop):
