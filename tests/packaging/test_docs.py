@@ -41,6 +41,10 @@ def test_links_lead_somewhere_and_commands_have_the_flags_that_they_are_shown_wi
     text = path.read_text()
     links = re.findall(r"\]\((?!http)([^)#]+)", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
+    for page_name, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", text):
+        target = (path.parent / page_name).read_text() if page_name else text
+        headings = re.findall(r"^#+ (.*)", target.lower(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^- \w]", "", one).replace(" ", "-") for one in headings]
     commands = "|".join(reactor.commands)
     for command, rest in re.findall(
         rf"\breactor ({commands})\b([^`\n|#]*)", text.replace("\\\n", "")

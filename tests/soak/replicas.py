@@ -8,6 +8,11 @@ from harness.releases import unpack
 from tests.compatibility.surface import COMMITS
 
 LAST_RELEASE = COMMITS["0.2.0"]
+ITS_DEFAULTS = {
+    "REACTOR_SCALE_DOWN_AFTER": "0s",
+    "REACTOR_METHOD": "scale",
+    "REACTOR_FENCE_TAINT": "reactor/leaving",
+}
 FLAGS = ("--watch-timeout=5s", "--backoff=5s")
 
 
@@ -18,7 +23,7 @@ class Replicas:
         self.token = RotatingToken(world, self.proxy.url)
         self._flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
         source = {"PYTHONPATH": str(unpack(LAST_RELEASE, world.lab.folder / LAST_RELEASE))}
-        environment = self.collector.environment | source
+        environment = self.collector.environment | source | ITS_DEFAULTS
         self.services = [world.launch(*self._flags, environment=environment) for _ in range(2)]
         world.until(lambda: self.leader().metric("reactor_kafka_connected"))
         assert "reactor_let_go" not in self.leader().metrics(), "this is not the last release"
