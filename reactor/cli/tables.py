@@ -82,6 +82,8 @@ def _timing(item: Result) -> tuple[str, str, str]:
 
 def _on_a_notice(item: Result) -> str:
     gap = item["spotGapSeconds"]
+    if gap == 0 and item["gapAtHandOver"]:
+        return "only until the spare has the lock, as in a drain"
     return (
         "none"
         if gap == 0
@@ -258,11 +260,9 @@ def _survey(result: Result) -> None:
     gaps = (
         (_name(w), _on_a_notice(w))
         for w in result["workloads"]
-        if w["canProtect"] and w["spotGapSeconds"] != 0
+        if w["canProtect"] and (w["spotGapSeconds"] != 0 or w["gapAtHandOver"])
     )
-    _table(
-        "With the label, these have no gap in a drain, but on a spot notice:", "WORKLOAD,GAP", gaps
-    )
+    _table("Even with the label, these have a gap on a spot notice:", "WORKLOAD,GAP", gaps)
     totals = (
         (
             item["namespace"],

@@ -32,6 +32,7 @@ from reactor.model.facts import (
     LastWrite,
     Losses,
     Memory,
+    Outliving,
     PendingBackoff,
     Request,
     Residents,
@@ -235,6 +236,11 @@ class Engine:
     def _remember(self, step: Key, memory: Memory | None) -> None:
         is_blank = memory is None or not (memory.running or memory.attempts)
         self._publish(Memory, step, None if is_blank else memory)
+        record = memory.running if memory else None
+        if record and record.method is MethodName.DETACH and (record.let_go or record.dark_since):
+            self._publish(Outliving, step, Outliving(key=step, record=record))
+        else:
+            self.store.remove(step, Outliving)
 
     def _remember_reverts(self, step: Key, decision: Decision) -> None:
         """Until the workload goes, or a move by `scale` shows that it has been put right."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
+from reactor.leaving.waves import waves_in
 from reactor.model.facts import Departure, Fence, FenceChange, Request
 from reactor.model.failures import failure_of
 from reactor.model.notices import Cause
@@ -46,6 +47,9 @@ class Surroundings:
     def __init__(self, view: View, requests: Sequence[Request]) -> None:
         self._view = view
         self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
+        self._requests = requests
+        pressing = (one for one in requests if one.deadline or not one.cause.paced)
+        self._pressed = [one.like for one in pressing if one.like and one.placing]
         self._markets: dict[Key, dict[str, Node]] = {}
         hurried = {one.placement for one in requests if one.placing and one.deadline is not None}
         # A new node might come too late, so a spare with a deadline may use a drifted one.
@@ -81,13 +85,38 @@ class Surroundings:
 
     def _open_in_market(self, request: Request, pod: Pod) -> dict[str, Node]:
         """A node that was launched for the spare stays open, or further ones would be launched."""
+        markets = {request.market, *(wave.key.name for wave in waves_in(self._view))}
         return {
             node.name: node
-            for node in self._view.nodes_of_market(request.market)
+            for market in sorted(markets)
+            for node in self._view.nodes_of_market(market)
             if node.created < (request.started or math.inf) - 1
             and _needs_fence(node, request.placement)
             and has_space(self._view, node, pod)
+            and not self._is_wanted(node)
         }
+
+    def _is_wanted(self, node: Node) -> bool:
+        """An early move is only a bet, so it keeps no other pod off a node."""
+        return any(
+            node.admits(pod.placement) and has_space(self._view, node, pod)
+            for pod in self._others_without_a_node
+        )
+
+    @cached_property
+    def _others_without_a_node(self) -> list[Pod]:
+        bets = {one.like.owner_uid for one in self._requests if one.market and one.like}
+        pending = [pod for pod in self._view.unschedulable_pods() if pod.owner_uid not in bets]
+        return [*pending, *self._pressed]
+
+    def would_take_room(self, request: Request) -> bool:
+        """Whether an early move's spare could take a node that a more pressing one is to get."""
+        nodes = self._view.nodes_of_market(request.market) if request.market else ()
+        return any(node.name != request.node and self._is_open_and_wanted(node) for node in nodes)
+
+    def _is_open_and_wanted(self, node: Node) -> bool:
+        departure = self._view.fact(Departure, node.key)
+        return not (departure and departure.is_leaving) and self._is_wanted(node)
 
     def _leaving_for(self, request: Request) -> dict[str, Node]:
         outlook = request.placement, request.heeds, request.deadline is not None

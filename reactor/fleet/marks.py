@@ -63,7 +63,8 @@ def _record_for(view: View, node: Node) -> NodeRecord | None:
     opted_in = view.opted_in_on(node.name)
     heeded = {cause for _, policy in opted_in for cause in policy.causes}
     residents = {workload.uid: workload for workload, _ in opted_in}
-    kept = tuple(one for one in notices if _is_worth_storing(one, departure, heeded))
+    is_fenced = view.fact(Fence, node.key) is not None  # the next leader has to know why
+    kept = tuple(one for one in notices if is_fenced or _is_worth_storing(one, departure, heeded))
     is_leaving = departure is not None and departure.is_leaving
     waits = tuple(
         backoff

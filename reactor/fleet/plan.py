@@ -31,10 +31,13 @@ def plan(view: View) -> Plan:
     requests = view.facts(Request)
     surroundings = Surroundings(view, requests)
     waiting = _wait_for_turns(view, surroundings, requests)
+    for request in requests:
+        if request.phase is Phase.QUEUED and surroundings.would_take_room(request):
+            waiting[request.key] = Note(Reason.PACED, "Waiting while another pod is placed")
     while True:
         active = [request for request in requests if request.key not in waiting]
         layout = lay_out(view, surroundings, active)
-        past_the_cap = [request for request in active if _waits_for_the_cap(request, layout)]
+        past_the_cap = [one for one in active if _waits_for_the_cap(one, surroundings, layout)]
         if not past_the_cap:
             break
         # They will not start, so nothing else is fenced for their sake.
@@ -96,9 +99,12 @@ def _wait_for_turns(
     return waiting
 
 
-def _waits_for_the_cap(request: Request, layout: Layout) -> bool:
-    can_wait = request.phase is Phase.QUEUED and request.deadline is None
-    return can_wait and not request.market and request.node in layout.capped
+def _waits_for_the_cap(request: Request, surroundings: Surroundings, layout: Layout) -> bool:
+    if request.phase is not Phase.QUEUED or request.deadline is not None:
+        return False
+    if request.market:  # its spare would land on a node that is left open, and be given up
+        return request.needs_a_node and not layout.capped.isdisjoint(surroundings.to_avoid(request))
+    return request.node in layout.capped
 
 
 def _answer(

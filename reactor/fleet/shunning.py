@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from reactor.leaving.waves import wave_of
-from reactor.model.facts import Request, Wave
+from reactor.leaving.waves import wave_of, waves_in
+from reactor.model.facts import Request
 from reactor.model.objects import Key, Node, Pod
 from reactor.model.room import room_in
 from reactor.model.view import View
@@ -24,21 +24,24 @@ def shunned_by(view: View, requests: Iterable[Request]) -> dict[Key, frozenset[s
     found = {}
     for request in requests:
         if request.placing and (pod := request.like):
-            needs = pod.node, pod.placement, tuple(pod.resources.items())
+            needs = pod.node, request.market, pod.placement, tuple(pod.resources.items())
             if needs not in alike:
-                alike[needs] = _to_shun(view, pod)
+                alike[needs] = _to_shun(view, pod, request.market)
             found[request.key] = alike[needs]
     return found
 
 
-def _to_shun(view: View, pod: Pod) -> frozenset[str]:
+def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
     own = view.node(pod.node)
-    if own and view.are_all_like(own) and not view.facts(Wave):
+    if own and view.are_all_like(own) and not (market or waves_in(view)):
         return frozenset()
     places = list(islice(room_in(view).places_for(pod), MOST_COMPARED))
     staying = [node for node in places if not node.generation.is_retiring]
     # A wave is minutes away, and the drain of an upgrade will wait for the spare.
-    best = _newest([node for node in staying if not wave_of(view, node)] or staying)
+    calm = [
+        one for one in staying if not wave_of(view, one) and not (market and one.market == market)
+    ]
+    best = _newest(calm or staying)
     return frozenset(node.name for node in places) - {one.name for one in best or places}
 
 

@@ -31,6 +31,7 @@ from reactor.model.facts import (
     EarlyMove,
     Fact,
     Inbox,
+    Outliving,
     Pause,
     PendingBackoff,
     ReusedName,
@@ -44,6 +45,7 @@ from reactor.model.records import (
     EarlyMoveRecord,
     LeaderRecord,
     NodeRecord,
+    OutlivingRecord,
     ReusedNameRecord,
     RevertRecord,
     StartUpRecord,
@@ -148,6 +150,10 @@ def leaders_facts(store: Store, is_watching: bool) -> dict[str, str]:
                     )
                     for one in _latest(store, Wave)
                 ),
+                outliving=tuple(
+                    OutlivingRecord(namespace=one.key.namespace, move=one.record)
+                    for one in islice(store.table(Outliving).values(), _MOST_NODES_POSTED)
+                ),
                 early_moves=tuple(
                     EarlyMoveRecord(**one.key._asdict(), expires=one.expires)
                     for one in _latest(store, EarlyMove)
@@ -194,6 +200,12 @@ def follow(store: Store, lease: Json | None) -> None:
     store.replace_all(StartUp, _start_ups(lease))
     store.replace_all(Wave, _waves(lease))
     store.replace_all(EarlyMove, _early_moves(lease))
+    store.replace_all(Outliving, _outliving(lease))
+
+
+def _outliving(lease: Json | None) -> Iterator[Outliving]:
+    for one in leader_on(lease).outliving:
+        yield Outliving(key=Key("Deployment", one.namespace, one.move.workload), record=one.move)
 
 
 def _waves(lease: Json | None) -> Iterator[Wave]:
@@ -303,7 +315,13 @@ def _installation(client: Client, lease: Json) -> Installation:
         meta["namespace"],
         meta["name"],
         pause,
-        remembered=(*_reverts(lease), *_start_ups(lease), *_waves(lease), *_early_moves(lease)),
+        remembered=(
+            *_reverts(lease),
+            *_start_ups(lease),
+            *_waves(lease),
+            *_early_moves(lease),
+            *_outliving(lease),
+        ),
     )
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):

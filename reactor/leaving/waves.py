@@ -19,6 +19,10 @@ def wave_of(view: View, node: Node) -> Wave | None:
     return wave if wave and not view.passed(wave.expires) else None
 
 
+def waves_in(view: View) -> list[Wave]:
+    return [wave for wave in view.facts(Wave) if not view.passed(wave.expires)]
+
+
 def signal_for(view: View, node: Node) -> Signal | None:
     """A node that came after the latest loss shows that the cloud has such instances again."""
     wave = wave_of(view, node)

@@ -120,6 +120,7 @@ class Request(Fact):
     like: Pod | None = None  # its next pod will need what this one needs
     is_early: bool = False
     market: str = ""  # that its spare has to leave
+    needs_a_node: bool = False  # it has yet to start, and there is no room outside that market
     started: float | None = None  # of a running move that has to leave one
     node_is_leaving: bool = True
     placing: bool = True  # one of its pods has no node yet, or is about to be made
@@ -199,6 +200,13 @@ class AllowedEviction(Fact):
 
     pod_uid: str
     until: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outliving(Fact):
+    """`move`: the record on a detached pod that stops before the move ends. It outlives a term."""
+
+    record: MoveRecord
 
 
 class Resident(NamedTuple):

@@ -209,7 +209,7 @@ class Reason(StrEnum):
     SLOW_START = (
         "SlowStart",
         "A spare needs longer than a spot notice lasts, so a notice causes a gap.",
-        "Keep a reserve, shorten the start-up, or move on an earlier signal.",
+        "See docs/slow-starters.md.",
     )
     TIMEOUT_TOO_SHORT = (
         "TimeoutTooShort",
@@ -259,7 +259,7 @@ class Reason(StrEnum):
     DOWNTIME = (
         "Downtime",
         "The workload had no ready pod during a surge.",
-        "Check that a budget holds the pod and that a spare can start in time.",
+        "reactor explain shows the gap to expect, and what would close it.",
     )
     STUCK = (
         "Stuck",

@@ -198,6 +198,12 @@ class EarlyMoveRecord:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class OutlivingRecord:
+    namespace: str
+    move: MoveRecord
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LeaderRecord:
     """On the Lease: what a standby, the next leader and the commands have to know of the leader."""
 
@@ -207,6 +213,7 @@ class LeaderRecord:
     start_ups: tuple[StartUpRecord, ...] = ()
     waves: tuple[WaveRecord, ...] = ()
     early_moves: tuple[EarlyMoveRecord, ...] = ()
+    outliving: tuple[OutlivingRecord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,11 @@ _CPU = "requests.cpu"
 
 Amounts = Mapping[str, float]
 Taken = Counter[tuple[str, str]]
+NodeFilter = Callable[[Node], bool]
+
+
+def _any_node(_: Node) -> bool:
+    return True
 
 
 def requested_on(view: View, node: Node) -> Amounts:
@@ -83,12 +88,14 @@ class Room:
                 return pod
         return None
 
-    def copies_that_fit(self, pod: Pod, replicas: Sequence[Pod], most: int) -> int:
+    def copies_that_fit(
+        self, pod: Pod, replicas: Sequence[Pod], most: int, among: NodeFilter = _any_node
+    ) -> int:
         """The first runs beside the pod, and any other once that has gone."""
         taken = self._reserved(pod.preempts)
         beside = [replica.node for replica in replicas]
         for copies in range(most):
-            if (node := self._place(pod, beside, taken)) is None:
+            if (node := self._place(pod, beside, taken, among)) is None:
                 return copies
             beside.append(node.name)
             if copies == 0:
@@ -120,11 +127,13 @@ class Room:
             taken.update({(pod.node, name): int(amount) for name, amount in _needs(pod).items()})
         return taken
 
-    def _place(self, pod: Pod, beside: list[str], taken: Taken) -> Node | None:
+    def _place(
+        self, pod: Pod, beside: list[str], taken: Taken, among: NodeFilter = _any_node
+    ) -> Node | None:
         filters, needs = filters_for(self._view, pod), _needs(pod)
         for node, free in self._with_enough_cpu(pod.placement, needs.get(_CPU, 0.0)):
             broken = self._broken_rules(pod, node, free, beside, taken, filters)
-            if node.name != pod.node and not any(broken):
+            if node.name != pod.node and among(node) and not any(broken):
                 taken.update({(node.name, name): int(amount) for name, amount in needs.items()})
                 taken.update((node.name, f"port {one.port}") for one in pod.host_ports)
                 return node

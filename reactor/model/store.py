@@ -161,6 +161,8 @@ def _terms(entry: Entry) -> Iterator[Term]:
                 yield "pods of", entry.owner_uid
             if entry.node:
                 yield "pods on", entry.node
+            elif entry.unschedulable:
+                yield "unschedulable"
             if entry.marked:
                 yield "marks under", entry.owner_uid
             if entry.record and not entry.deleting:

@@ -52,6 +52,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
         Phase.UNDOING: "a timeout, a call-off or another writer",
         Phase.STUCK: "",
         Phase.QUEUED: "",
+        Phase.OVERLAPPING: "",
     },
     Phase.VERIFYING: {Phase.RESTING: "Moved, or a back-off", Phase.QUEUED: ""},
     Phase.UNDOING: {

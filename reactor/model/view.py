@@ -131,6 +131,10 @@ class View:
         """Whether every node is of its generation."""
         return len(self._store.find(("generation", node.generation))) == self.count("Node")
 
+    def unschedulable_pods(self) -> list[Pod]:
+        """Less the reserve's, which can wait."""
+        return [pod for pod in self._find("unschedulable") if not (pod.deleting or pod.is_reserve)]
+
     def reserve_pods(self) -> list[Pod]:
         return [pod for pod in self._find("reserve") if not pod.deleting]
 

@@ -102,10 +102,11 @@ def stand_ins(snapshot: Snapshot, pod: Pod) -> list[Pod]:
 
 
 def stays(snapshot: Snapshot, pod: Pod) -> bool:
-    """Whether it serves, and no process of the webhook has just let it go."""
+    """Whether it serves or waits for the lock, and no process of the webhook has just let it go."""
     allowed = snapshot.view.fact(AllowedEviction, pod.key)
     is_going = allowed and allowed.pod_uid == pod.uid and not snapshot.view.passed(allowed.until)
-    return snapshot.serves(pod) and not is_going
+    is_standby = snapshot.policy.waits_for_a_lock and snapshot.can_take_over(pod)
+    return (snapshot.serves(pod) or is_standby) and not is_going
 
 
 def _leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:
@@ -187,7 +188,7 @@ def record_for(
         keep=baseline if is_uniform else len(revision),
         bystanders=tuple(one.uid for one in before if one not in olds),
         moving_along=tuple(one.uid for one in candidate.moving_along),
-        from_notice=signal.is_notice,
+        from_notice=signal.is_notice or signal.cause is Cause.WAVE,
         early=snapshot.policy.is_early(signal.cause),
         source=signal.source,
         method=method,

@@ -1,12 +1,14 @@
 """Moves made before the node's own notice. They are a bet, so they are rare and easily given up."""
 
+from reactor.leaving.waves import wave_of
 from reactor.model.facts import EarlyMove
 from reactor.model.node_autoscalers import can_add_nodes
-from reactor.model.objects import Pod
+from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.room import room_in
 from reactor.model.text import timestamp
+from reactor.move.methods import next_method
 from reactor.move.snapshot import Snapshot
 
 ONE_IN = 3600.0
@@ -18,21 +20,30 @@ def why_not(snapshot: Snapshot, pod: Pod) -> Note | None:
     if last and not view.passed(last.expires):
         message = f"It makes one early move an hour, and so none until {timestamp(last.expires)}"
         return Note(Reason.BACKING_OFF, message)
-    if node.market and not can_add_nodes(view, node):
-        markets = (one.market for one in room_in(view).places_for(pod))
-        if all(market == node.market for market in markets):
-            return Note(Reason.NO_OTHER_MARKET, f"No node outside {node.market} has room")
+    if node.market and not can_add_nodes(view, node) and not has_room_elsewhere(snapshot, pod):
+        message = f"No node has room outside {node.market} and the other markets in a wave"
+        return Note(Reason.NO_OTHER_MARKET, message)
     return None
+
+
+def has_room_elsewhere(snapshot: Snapshot, pod: Pod) -> bool:
+    view, market = snapshot.view, snapshot.nodes[pod.node].market
+    needed, placed = next_method(snapshot).pods_needed(), [one for one in snapshot.pods if one.node]
+
+    def is_safer(node: Node) -> bool:
+        return node.market != market and not wave_of(view, node)
+
+    return room_in(view).copies_that_fit(pod, placed, needed, is_safer) == needed
 
 
 def market_to_leave(snapshot: Snapshot, record: MoveRecord) -> str:
     """Empty once the old pod has to go in any case, since any node is then better than none."""
-    old = next((pod for pod in snapshot.pods if pod.uid == record.pod_uid), None)
     node = snapshot.nodes.get(record.node)
-    if not record.early or old is None or node is None or not node.ready:
+    if not record.early or record.deadline or node is None or not node.ready:
         return ""
-    is_pressed = record.deadline or any(not one.cause.paced for one in snapshot.signals_for(old))
-    return "" if is_pressed else node.market
+    old = next((pod for pod in snapshot.pods if pod.uid == record.pod_uid), None)
+    signals = snapshot.signals_for(old) if old else snapshot.signals_on(node.name)
+    return node.market if all(one.cause.paced for one in signals) else ""
 
 
 def why_it_ends(snapshot: Snapshot, record: MoveRecord, spares: list[Pod]) -> Note | None:

@@ -20,7 +20,17 @@ from reactor.model.text import timestamp
 from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
-from reactor.move import backoff, candidates, early, loops, offers, requests, steps, stranded
+from reactor.move import (
+    backoff,
+    candidates,
+    early,
+    loops,
+    mid_rollout,
+    offers,
+    requests,
+    steps,
+    stranded,
+)
 from reactor.move.candidates import Candidate
 from reactor.move.findings import findings_of
 from reactor.move.holds import hints
@@ -125,6 +135,8 @@ def _at_rest(snapshot: Snapshot) -> Decision:
 
     candidate = candidates.most_urgent(snapshot)
     decision = _queued(snapshot, candidate) if isinstance(candidate, Candidate) else candidate
+    if decision.status.reason is Reason.ROLLOUT_IN_PROGRESS:
+        decision = mid_rollout.steer(snapshot, decision)
     findings += decision.findings
     is_imminent = decision.write is not None or requests.is_brief(decision.status)
     is_pressing = decision.signal is not None and not decision.signal.cause.paced
@@ -268,7 +280,7 @@ def _why_called_off(move: Move) -> Note | None:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
     if move.pods.node and move.pods.on_offer:
         return offers.why_it_ends(move.view, move.record, move.pods.node, move.pods.new)
-    return early.why_it_ends(move.snapshot, move.record, move.pods.new)
+    return early.why_it_ends(move.snapshot, move.record, move.pods.new) if move.pods.old else None
 
 
 def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
@@ -295,7 +307,7 @@ def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
             return Phase.OVERLAPPING, Step(
                 handing_over(f"{protection}, so it stays until its node goes")
             )
-    if move.policy.waits_for_a_lock and not any(map(pods.serves, pods.new)):
+    if move.policy.waits_for_a_lock and not any(map(pods.serves, pods.survivors(*pods.olds))):
         if pods.old and may_evict(move, pods.old):
             return Phase.HANDING_OVER, stop(move, pods.old, "so that its spare can take the lock")
         return Phase.HANDING_OVER, Step(handing_over("Waiting for the spare to take the lock"))

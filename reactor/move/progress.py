@@ -7,7 +7,7 @@ from dataclasses import replace
 from reactor.leaving.signals import most_pressing
 from reactor.model.durations import format_duration
 from reactor.model.names import DO_NOT_DISRUPT
-from reactor.model.notices import DRILL, earliest
+from reactor.model.notices import DRILL, Cause, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.move import offers
@@ -36,7 +36,10 @@ class Move:
     def give_up_at(self) -> float:
         record, timeout = self.record, self.policy.timeout
         if record.ready_at is None:
-            return (record.spare_lost_at or record.started) + timeout
+            # A notice is a new try, since giving up now would leave no time for another.
+            noticed = (one.time for one in self.pods.signals if one.cause is Cause.INTERRUPTION)
+            since = max([record.spare_lost_at or record.started, *noticed])
+            return max([since + timeout, *self._spares_due()])
         offer_hold = offers.open_for(self.view, record, self.pods.node)
         overlap_ends = record.ready_at + max(self.snapshot.overlap, offer_hold)
         if record.deadline and self.pods.protection_of_old():
@@ -51,6 +54,13 @@ class Move:
             return None
         stops = deadline - self.snapshot.stop_time(old) if deadline and old else math.inf
         return max(ready_at, min(ready_at + self.snapshot.overlap, stops))
+
+    def _spares_due(self) -> Iterator[float]:
+        """Unless a label sets the timeout, a spare that got its node late may still start."""
+        start_up = self.snapshot.start_up
+        for pod in self.pods.new if start_up and "timeout" not in self.policy.labelled else ():
+            if pod.node and pod not in self.pods.stranded:
+                yield (pod.scheduled_at or pod.created) + 2 * (start_up or 0.0)
 
     def _deadline(self) -> float | None:
         old, known = self.pods.old, self.stored.deadline

@@ -20,6 +20,7 @@ _UNANSWERED = Note(Reason.FENCING, "Waiting for its fences")
 
 def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request:
     causes, market = snapshot.policy.causes, early.market_to_leave(snapshot, record)
+    like, is_choosing = _example(snapshot, record), bool(market) and phase is Phase.QUEUED
     return Request(
         key=snapshot.workload.key,
         phase=phase,
@@ -30,9 +31,12 @@ def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request
             one for one in causes if not (one.paced and record.cause is Cause.EVICTION)
         ),
         placement=snapshot.placement,
-        like=_example(snapshot, record),
+        like=like,
         is_early=record.early,
         market=market,
+        needs_a_node=is_choosing
+        and like is not None
+        and not early.has_room_elsewhere(snapshot, like),
         started=record.started if market and phase is not Phase.QUEUED else None,
         node_is_leaving=record.cause is not Cause.EVICTION
         or bool(snapshot.signals_on(record.node)),
@@ -40,9 +44,9 @@ def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request
 
 
 def _example(snapshot: Snapshot, record: MoveRecord) -> Pod | None:
-    """Less what changes as it runs, so that the request stays the same."""
+    """As the old pod, even once that has gone, and less what changes as a pod runs."""
     pod = max(snapshot.pods, key=lambda one: (one.uid == record.pod_uid, one.created), default=None)
-    return pod and pod.as_scheduled()
+    return pod and replace(pod.as_scheduled(), node=record.node, owner_uid=record.revision)
 
 
 def asking(snapshot: Snapshot, request: Request) -> Request:

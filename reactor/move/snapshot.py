@@ -9,6 +9,7 @@ from reactor.model.facts import (
     CLUSTER,
     Departure,
     Memory,
+    Outliving,
     Pause,
     RefusedEviction,
     StartUp,
@@ -204,6 +205,10 @@ def take_snapshot(
     memory = view.fact(Memory, workload.key)
     if memory is None or memory.workload_uid != workload.uid:
         memory = Memory(key=workload.key, workload_uid=workload.uid)
+    posted = None if memory.running else view.fact(Outliving, workload.key)
+    if posted and posted.record.workload_uid == workload.uid:
+        has_gone = all(pod.uid != posted.record.pod_uid for pod in pods)
+        memory = replace(memory, running=posted.record) if has_gone else memory
 
     copies = [one.record for one in replica_sets] + [pod.record for pod in pods]
     records = (workload.record, memory.running, *copies)

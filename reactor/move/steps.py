@@ -32,7 +32,7 @@ def decision_for(move: Move, method: Method, phase: Phase, step: Step) -> Decisi
     request = replace(
         requests.request_for(snapshot, record, phase),
         node_is_leaving=pods.node_is_leaving,
-        placing=not is_winding_up and placed < method.pods_expected(move),
+        placing=not is_winding_up and placed < max(method.pods_expected(move), len(snapshot.pods)),
         stranded_on=tuple(sorted({pod.node for pod in pods.stranded})),
     )
     decision = Decision(

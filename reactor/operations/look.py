@@ -157,6 +157,7 @@ def describe_timing(snapshot: Snapshot) -> Json:
         "leadSeconds": timing and timing.lead,
         "marginSeconds": timing and timing.margin,
         "spotGapSeconds": timing and timing.gap,
+        "gapAtHandOver": snapshot.policy.waits_for_a_lock,
         "spotFix": timing.cure if timing else "reactor/start-up would declare what is not known",
     }
 

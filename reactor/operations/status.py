@@ -1,7 +1,7 @@
 """Moves and leaving nodes, now."""
 
 from reactor.kinds.resource import Json
-from reactor.model.facts import Departure
+from reactor.model.facts import Departure, Outliving
 from reactor.model.objects import Workload
 from reactor.model.reasons import Note, Reason
 from reactor.operations.look import (
@@ -29,7 +29,9 @@ _NOT_YET = {
 
 def status(look: Look) -> Json:
     view, nodes = look.view, []
-    moving = sorted(view.moving_workloads(), key=lambda workload: workload.key)
+    outliving = (view.get(one.key, Workload) for one in view.facts(Outliving))
+    by_key = {one.key: one for one in (*view.moving_workloads(), *filter(None, outliving))}
+    moving = [by_key[key] for key in sorted(by_key)]
     served = [workload for workload in moving if look.covers(workload.key.namespace)]
     names = {departure.node.name for departure in view.facts(Departure) if departure.signals}
     names.update(node.name for node in view.fenced_nodes())
@@ -48,7 +50,8 @@ def status(look: Look) -> Json:
 
 def describe_workload(look: Look, workload: Workload) -> Json:
     decision = look.decisions[workload.key]
-    record = decision.record if look.view.is_moving(workload) else None
+    is_moving = look.view.is_moving(workload) or look.view.fact(Outliving, workload.key)
+    record = decision.record if is_moving else None
     return {
         **describe_key(workload.key),
         "replicas": workload.replicas,

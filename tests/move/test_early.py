@@ -261,3 +261,88 @@ def test_only_nodes_with_room_are_written_to_in_a_market_of_500():
     written = {one.target.name for one in sim.writes if isinstance(one, MarkNode)}
     assert {name for name in written if not name.startswith("full")} == {"a0", "a1", "a2"}
     assert not written & {f"full{number}" for number in range(50, 497)}
+
+
+def test_an_early_move_keeps_no_other_pod_off_its_markets_last_node():
+    sim, early = cluster("xxx", pool="gpu", capacity=ONE_POD)
+    hurried = sim.add_workload("hurried", on="a0", budget=None, pool="gpu")
+    finish(sim)
+
+    lose(sim, "a0")
+
+    assert (sim.nodes_of(hurried), sim.nodes_of(early)) == (["a0", "a2"], ["", "a1"])
+
+
+def test_a_stranger_that_waits_for_a_fenced_node_gets_it():
+    sim, _ = cluster("xxx", pool="gpu", capacity=ONE_POD)
+    lose(sim, "a0")
+    stranger = sim.add_workload("stranger", labels={"enabled": "false"}, budget=None)
+
+    sim.settle()
+    finish(sim)
+
+    assert sim.nodes_of(stranger) == ["a2"]
+
+
+@pytest.mark.parametrize("labels", [{"timeout": "10m"}, {}])
+def test_a_notice_just_before_the_timeout_leaves_the_spare_its_time(labels):
+    sim, key = cluster("xxx", EARLY | labels | {"start-up": "80s"}, pool="gpu")
+    lose(sim, "a0")
+    sim.now += 560
+    lose(sim, "a1")
+
+    sim.now += 80
+    sim.settle()
+    finish(sim)
+
+    assert (sim.nodes_of(key), sim.outcomes()) == (["a2"], [Reason.MOVED])
+
+
+@pytest.mark.parametrize(
+    ("markets", "options", "reason"),
+    [
+        ("xxxy", {"kind": "StatefulSet", "capacity": ONE_POD}, Reason.NO_OTHER_MARKET),
+        ("xxxxxxx", {"pool": "gpu"}, Reason.TOO_MANY_NOTICES),
+    ],
+    ids=["room for one of two pods", "more open nodes than may be fenced"],
+)
+def test_a_move_that_could_not_leave_its_market_is_not_started(markets, options, reason):
+    sim, key = cluster(markets, **options)
+    lose(sim, "a0")
+    assert (sim.status(key).reason, sim.writes) == (reason, [])
+
+
+def test_another_market_that_is_in_a_wave_is_no_way_out():
+    sim, key = cluster("xxyy")
+    lose(sim, "a2", "a0")
+    assert (sim.status(key).reason, sim.writes) == (Reason.NO_OTHER_MARKET, [])
+
+
+def test_a_notice_in_mid_deploy_has_the_new_pod_made_on_another_node():
+    sim, key = cluster("---", {})
+    sim.preferred = {"a1"}
+    sim.deploy(key)
+    sim.settle()
+
+    lose(sim, "a1")
+
+    assert [(pod.node, pod.ready) for pod in sim.pods(key)] == [("a1", True), ("a0", False)]
+    finish(sim)
+    assert (sim.nodes_of(key), starts(sim)) == (["a0"], [])
+
+
+def test_a_detached_move_outlives_its_pod_and_a_restart():
+    sim, key = cluster("---", {"start-up": "5m"})
+    lose(sim, "a1")
+    sim.evict_by_name(*sim.serving(key))
+    for _ in range(2):
+        sim.now += 100
+        sim.settle()
+    assert not sim.serving(key)
+
+    sim.restart()
+    sim.settle()
+    finish(sim)
+
+    [down] = [note.seconds for note in sim.news if note.reason is Reason.DOWNTIME]
+    assert (sim.outcomes(), down) == ([Reason.MOVED], pytest.approx(100, abs=1))

@@ -174,14 +174,17 @@ class Simulation(Cluster):
             return False
         if record and record.node_uid == node.uid:
             return True
-        if record and record.early and node.market:
-            return not all(pod.node for pod in pods)
+        if record and record.early and node.market and not all(pod.node for pod in pods):
+            return True
         age = self.settings.max_notice_age
         fresh = (one for one in self.noticed[node.uid] if self.now < (one.starts or one.time) + age)
         claim = self.truth.claim_of(node)
         is_leaving = node.unschedulable or node.conditions or node.taints != (FENCE,) or claim
         is_leaving = is_leaving or any(notice.cause is not Cause.BLOCKED for notice in fresh)
         is_asking = self.status(key).reason in (Reason.FENCING, Reason.TOO_MANY_NOTICES)
+        is_asking |= self.status(key).reason is Reason.ROLLOUT_IN_PROGRESS and not all(
+            pod.ready for pod in pods
+        )
         return is_leaving and (is_asking or (record and not all(pod.node for pod in pods)))
 
     def _carry_out(self, step, decision):

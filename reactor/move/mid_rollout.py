@@ -1,0 +1,45 @@
+"""A deadline during a rollout. No move can start, but the new revision's pod is a spare already."""
+
+from dataclasses import replace
+
+from reactor.leaving.signals import most_pressing
+from reactor.model.decision import Decision
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MethodName
+from reactor.model.transitions import Phase
+from reactor.model.writes import Evict
+from reactor.move import requests
+from reactor.move.candidates import Candidate, record_for
+from reactor.move.holds import budget
+from reactor.move.snapshot import Snapshot
+from reactor.move.verdict import verdict_on
+
+
+def steer(snapshot: Snapshot, waiting: Decision) -> Decision:
+    """Keeps the new pod off the node that is going, and has it made again if it is there."""
+    pods = [pod for pod in snapshot.pods if not pod.ready]
+    old = next((pod for pod in snapshot.pods if pod.ready and _is_due(snapshot, pod.node)), None)
+    doomed = next((pod for pod in pods if _is_due(snapshot, pod.node)), None)
+    if old is None or not (doomed or any(not pod.node for pod in pods)):
+        return waiting
+    verdict = verdict_on(snapshot, old, snapshot.signals_for(old))
+    if {note.reason for note in verdict.obstacles} != {Reason.ROLLOUT_IN_PROGRESS}:
+        return waiting
+    record = record_for(snapshot, Candidate(old, verdict.signal), MethodName.SCALE, 1)
+    request = requests.request_for(snapshot, record, Phase.QUEUED)
+    request = requests.asking(snapshot, request)
+    waiting = replace(waiting, request=request)
+    node = snapshot.nodes[doomed.node] if doomed else None
+    is_closed = doomed and node and (node.fenced or node.repels(doomed.placement))
+    if not (doomed and is_closed) or requests.grant_for(snapshot, request).refusal:
+        return waiting
+    if not budget.lets_go(snapshot, doomed):
+        return waiting
+    message = f"Evicted pod {doomed.name}, which was starting on the leaving node {doomed.node}"
+    note = Note(Reason.POD_EVICTED, message)
+    return replace(waiting, status=note, write=Evict(doomed), news=(note,))
+
+
+def _is_due(snapshot: Snapshot, node: str) -> bool:
+    signal = most_pressing(snapshot.signals_on(node))
+    return signal is not None and signal.deadline is not None
