@@ -41,8 +41,9 @@ def draw(file, results, credit):
     for strategy in STRATEGIES:
         point = results[NAMED_LEAD, strategy.name]
         words = f"{strategy.name.replace('`', '')}: {point.gap:.0f} s"
-        anchor = "middle" if strategy.second_replica else "start"
-        named = text(x(point.node_hours) + 9, y(point.gap) - 8, words, anchor, "bold")
+        anchor = "end" if strategy.second_replica else "start"
+        rise = 30 if strategy.second_replica else 8 if strategy.reserve else 0
+        named = text(x(point.node_hours) + 10, y(point.gap) - rise, words, anchor, "bold")
         parts.append(f'<g fill="{COLOURS[NAMED_LEAD]}">{named}</g>')
     parts.append(
         text(LEFT + WIDTH / 2, bottom + 42, "Node-hours for each hour of a workload", "middle")
