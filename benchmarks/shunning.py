@@ -13,12 +13,12 @@ MARKET, LOST, WITH_ROOM = 500, 50, 20
 
 def one_move(lab, release):
     with closing(World(lab, release)) as world:
-        home = world.node("home", labels=spot("big"))
+        home = world.node("home", labels=spot(world.namespace))
         story = world.deploy(budget=False)
 
         def add(number):
             return world.node(
-                f"n{number}", labels=spot("big"), cpu="64" if number < WITH_ROOM else "0"
+                f"n{number}", labels=spot(world.namespace), cpu="64" if number < WITH_ROOM else "0"
             )
 
         market, other = in_parallel(add, range(MARKET - 1)), world.node("other", cpu="1")

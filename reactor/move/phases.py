@@ -214,6 +214,9 @@ def _adopt(snapshot: Snapshot, bounds: BoundsRecord) -> Decision:
     assert decision.record is not None
     request = requests.request_for(snapshot, decision.record, Phase.STARTING)
     is_leaving = bool(snapshot.signals_on(candidate.pod.node))
+    if failure := pausing(snapshot.view, snapshot.workload, STARTING):
+        finding = Note(Reason.LAST_MOVE_FAILED, failure.note.message)
+        decision = replace(decision, findings=(finding,))
     return replace(decision, request=replace(request, node_is_leaving=is_leaving))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.chart import succeeded
 from harness.forked import run_cli
-from reactor.cli import tables
+from reactor.cli import spreadsheets
 
 READABLE = [
     {"apiGroups": ["", "apps", "policy", "autoscaling"], "resources": ["*"], "verbs": verbs}
@@ -108,8 +108,8 @@ def test_a_stateful_set_that_is_slow_to_stop_is_moved_to_another_node(world, mon
 
 
 def test_a_cell_of_the_survey_is_never_a_formula(capsys):
-    row = dict.fromkeys(tables._SURVEY_COLUMNS, "=cmd()") | {"marginSeconds": -5.0}
-    tables.show({"workloads": [row]}, "csv")
+    row = dict.fromkeys(spreadsheets._SURVEY_COLUMNS, "=cmd()") | {"marginSeconds": -5.0}
+    spreadsheets.write({"workloads": [row]}, "survey")
     [read] = csv.DictReader(capsys.readouterr().out.splitlines())
     assert (read["fix"], read["marginSeconds"]) == ("'=cmd()", "-5.0")
 

@@ -4,11 +4,16 @@ from harness.world import spot
 from reactor.lab import manifests
 
 
+def big(world):
+    """A market of the test's own, since a wave outlives it on the lab's Lease."""
+    return spot(f"big-{world.namespace}")
+
+
 def test_a_spare_takes_a_fuller_node_rather_than_one_of_the_market_being_reclaimed(world):
-    home = world.node("a", labels=spot("big"))
+    home = world.node("a", labels=big(world))
     story = world.deploy(budget=False)
     for letter in "bcd":
-        world.node(letter, labels=spot("big"))
+        world.node(letter, labels=big(world))
     other = world.node("other", labels=spot("small"), cpu="200m")
     world.start_with_webhook()
 
@@ -57,7 +62,7 @@ def test_an_upgrade_that_drains_old_nodes_one_by_one_restarts_the_pod_once(world
 
 
 def test_a_wave_moves_an_early_workload_and_outlives_the_node_and_the_leader(world):
-    lost, home, same = (world.node(letter, labels=spot("big")) for letter in "abc")
+    lost, home, same = (world.node(letter, labels=big(world)) for letter in "abc")
     early = world.deploy(on=home, budget=False, labels={"early": "true"})
     late = world.deploy("late", on=same, budget=False)
     other = world.node("other", labels=spot("small"), cpu="300m")
@@ -66,10 +71,11 @@ def test_a_wave_moves_an_early_workload_and_outlives_the_node_and_the_leader(wor
     world.interrupt(lost)
 
     world.expect_moved(early, to=other)
-    assert f"(wave: big in z1 lost node {lost} at " in world.event("SurgeStarted")["message"]
+    market = f"big-{world.namespace} in z1"
+    assert f"(wave: {market} lost node {lost} at " in world.event("SurgeStarted")["message"]
     world.lab.kubelets.kill_node(lost)
     wave = world.until(lambda: world.cli_json("explain", f"node/{same}")["wave"], "the Lease")
-    assert (wave["market"], wave["lostNode"]) == ("big in z1", lost)
+    assert (wave["market"], wave["lostNode"]) == (market, lost)
     assert lost in world.cli("explain", "-n", world.namespace, "deployment/late").stdout
     world.restart(service)
     assert late.new_pods == 0

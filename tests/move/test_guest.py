@@ -168,7 +168,8 @@ def test_rollout_undo_during_a_surge_does_not_lose_the_baseline(world, surging):
     assert (story.counts, story.had_gap) == ([1, 2, 1], False)
 
 
-def test_a_rollout_in_progress_is_left_to_move_the_pod(world):
+@pytest.mark.parametrize("has_deadline", [False, True])
+def test_a_rollout_in_progress_is_left_to_move_the_pod(world, has_deadline):
     a, b = world.nodes()
     story = world.deploy(on=a)
     world.hold_starts(a)
@@ -176,14 +177,16 @@ def test_a_rollout_in_progress_is_left_to_move_the_pod(world):
     world.until(lambda: len(story.pods) == 2)
     world.start()
 
-    world.interrupt(a)
+    world.interrupt(a) if has_deadline else world.cordon(a)
 
     world.event("RolloutInProgress")
     assert story.counts == [1]
-    world.ready_on(a, story)
-    world.until(lambda: story.nodes() == [b] and story.counts == [1, 2, 1])
+    if not has_deadline:  # with one, its new pod is made again elsewhere
+        world.ready_on(a, story)
+    counts = [1] if has_deadline else [1, 2, 1]
+    world.until(lambda: story.nodes() == [b] and story.counts == counts)
     settled(world, story, "app:2")
-    assert not story.had_gap
+    assert (story.had_gap, story.new_pods) == (False, 2)
 
 
 def test_a_paused_deployment_is_moved_and_stays_paused(world):

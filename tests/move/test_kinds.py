@@ -1,3 +1,4 @@
+import re
 import signal
 
 import pytest
@@ -200,7 +201,7 @@ def test_a_restart_names_only_the_node_on_which_the_workload_now_serves(world):
 
     world.ready_on(b, story)
 
-    assert world.event("Moved")["message"].startswith(f"Moved from node {a} to {b}. ")
+    assert re.match(f"Moved from node {a} to {b}(, but|\\.) ", world.event("Moved")["message"])
 
 
 def test_a_restart_that_times_out_is_taken_back(world):

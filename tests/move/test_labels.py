@@ -45,7 +45,7 @@ def test_the_workload_wins_then_the_namespace_then_the_service():
         Policy(timeout=180, scale_down_after=9),
     )
     assert (result.timeout, result.pdb, result.scale_down_after) == (60, True, 9)
-    assert set(Cause) - result.causes == {Cause.CORDON, Cause.REBALANCE}
+    assert set(Cause) - result.causes == {Cause.CORDON, Cause.REBALANCE, Cause.WAVE}
 
 
 @pytest.mark.parametrize(
