@@ -24,15 +24,15 @@ def between(failed):
     return f"{min(failed)} to {max(failed)}" if min(failed) < max(failed) else str(failed[0])
 
 
-def at_the_defaults(cluster, moves):
+def at_the_defaults(cluster, moves, how, case=""):
     for name, kind, labels in (
         ("A Deployment, by `scale`", "Deployment", {}),
         ("A Deployment, by `detach`", "Deployment", {"reactor/method": "detach"}),
         ("A StatefulSet", "StatefulSet", {}),
     ):
-        failed = losses(cluster, moves, OPT_IN | labels, kind=kind)
+        failed = losses(cluster, moves, OPT_IN | labels, kind=kind, how=how)
         result = f"{sum(failed)} in {moves} moves; {failed.count(0)} moves lost none"
-        row(name, result, target=f"0 in {MOVES_FOR_THE_TARGET} moves", met=not any(failed))
+        row(name + case, result, target=f"0 in {MOVES_FOR_THE_TARGET} moves", met=not any(failed))
 
 
 def beside_the_alternatives(cluster, rounds):
@@ -63,6 +63,7 @@ def a_dead_replica(cluster):
     shop = Shop(cluster, "bystander", {}, on=third)
     with cluster.cut_off(standby):
         slowest = max(rehearse_evictions(cluster, *shop.story.serving())[1] for _ in range(3))
+    shop.close()
     target = "the webhook's timeout of 3 s"
     row("The slowest of 30 other evictions, with a dead replica", f"{slowest:.2f} s", "", target)
 
@@ -70,7 +71,8 @@ def a_dead_replica(cluster):
 if __name__ == "__main__":
     with open_cluster() as real_nodes:
         real_nodes.install_chart()
-        at_the_defaults(real_nodes, int(sys.argv[1]))
+        at_the_defaults(real_nodes, int(sys.argv[1]), Shop.drain_alone)
         beside_the_alternatives(real_nodes, int(sys.argv[2]))
         a_long_sleep_alone(real_nodes, int(sys.argv[2]))
         a_dead_replica(real_nodes)
+        at_the_defaults(real_nodes, int(sys.argv[1]), Shop.drain, ", in a drain of all pods")

@@ -80,14 +80,18 @@ class Shop:
         wait_for(self.story.serving, "the server to start")
         wait_for(self._answers, "the Service to answer")
 
-    def drain(self) -> Outcome:
+    def drain(self, *flags: str) -> Outcome:
         """Drains the server's node under traffic, and opens it again."""
         [node] = self.story.nodes()
-        flags = ("--delete-emptydir-data", "--timeout=120s")
+        flags = ("--delete-emptydir-data", "--timeout=120s", *flags)
         try:
             return self.replace(lambda: self._cluster.kubectl("drain", node, *flags))
         finally:
             self._cluster.kubectl("uncordon", node)
+
+    def drain_alone(self) -> Outcome:
+        """No other pod is evicted, so no other change keeps kube-proxy busy."""
+        return self.drain(f"--pod-selector=app={NAME}")
 
     def roll(self) -> Outcome:
         restart = ("rollout", "restart", f"deployment/{NAME}", f"--namespace={self.namespace}")
