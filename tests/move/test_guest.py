@@ -180,13 +180,16 @@ def test_a_rollout_in_progress_is_left_to_move_the_pod(world, has_deadline):
     world.interrupt(a) if has_deadline else world.cordon(a)
 
     world.event("RolloutInProgress")
-    assert story.counts == [1]
-    if not has_deadline:  # with one, its new pod is made again elsewhere
+    if has_deadline:
+        # A move may begin in the moment before the ReplicaSet has made that pod again.
+        assert "which was starting on the leaving node" in world.event("PodEvicted")["message"]
+    else:
+        assert story.counts == [1]
         world.ready_on(a, story)
-    counts = [1] if has_deadline else [1, 2, 1]
-    world.until(lambda: story.nodes() == [b] and story.counts == counts)
+        world.until(lambda: story.counts == [1, 2, 1])
+    world.expect_arrived(story, [b])
     settled(world, story, "app:2")
-    assert (story.had_gap, story.new_pods) == (False, 2)
+    assert not story.had_gap
 
 
 def test_a_paused_deployment_is_moved_and_stays_paused(world):
