@@ -184,7 +184,8 @@ def test_an_api_server_restart_during_a_surge_is_ridden_out():
         world.hold_starts(b)
         service = world.start()
         world.interrupt(a)
-        world.until(lambda: len(story.pods) == 2)
+        # If the reply to its create is lost, the ReplicaSet controller makes the spare twice.
+        world.until(lambda: len(story.pods) == world.get()["status"]["replicas"] == 2)
 
         lab.control_plane.restart_api_server()
 
