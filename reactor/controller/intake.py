@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
 import structlog
 
 from reactor.controller.engine import Engine
 from reactor.decode import Decoded, Decoder, UnreadableError
+from reactor.decode.repeats import Repeats
 from reactor.kafka.consumer import Message
 from reactor.kinds.resource import Json
 from reactor.leaving.accept import Acceptor, NoticeOutcome
@@ -47,14 +49,14 @@ class Intake:
         """It gives way now and then, since the Lease must be renewed whatever the topic holds."""
         kinds: Counter[str] = Counter()
         heard: list[tuple[Notice, float, str]] = []
-        slice_ends = time.monotonic() + _TIME_SLICE
+        slice_ends, repeats = time.monotonic() + _TIME_SLICE, Repeats()
         for message in messages:
             headers = _headers(message) if message.headers else {}
-            decoded = self._decode(message, headers)
+            decoded = self._decode(message, headers, repeats)
             if decoded and decoded.notices:
                 kinds["notice"] += 1
-                trace = valid_traceparent(headers.get("traceparent", ""))
-                heard += ((notice, message.timestamp / 1000, trace) for notice in decoded.notices)
+                trace = valid_traceparent(headers.get("traceparent", "")) if headers else ""
+                heard += [(notice, message.timestamp / 1000, trace) for notice in decoded.notices]
             else:
                 kinds["irrelevant" if decoded else "unreadable"] += 1
             while time.monotonic() > slice_ends or len(heard) > _NOTICES_PER_SLICE:
@@ -79,9 +81,11 @@ class Intake:
         if self._flushing:
             self._flushing.cancel()
 
-    def _decode(self, message: Message, headers: Mapping[str, str]) -> Decoded | None:
+    def _decode(
+        self, message: Message, headers: Mapping[str, str], repeats: Repeats
+    ) -> Decoded | None:
         try:
-            decoded = self._decoder.decode(message.value, headers)
+            decoded = self._decoder.decode(message.value, headers, repeats)
         except UnreadableError as error:
             self._complain(error, message)
             return None
@@ -102,12 +106,17 @@ class Intake:
     def _accept(self, heard: Iterable[tuple[Notice, float, str]]) -> None:
         acceptor = Acceptor(self._engine.view(time.time()), self._inboxes)
         outcomes: Counter[tuple[Cause, NoticeOutcome]] = Counter()
-        for notice, sent, trace in heard:
-            outcome, node = acceptor.accept(notice, sent, trace)
-            outcomes[notice.cause, outcome] += 1
-            is_echo = outcome is NoticeOutcome.DUPLICATE and outcomes[notice.cause, outcome] > 1
-            if not is_echo and self._notices.allows(outcome):
-                _log(notice, outcome, node.name if node else "", trace)
+        for _, run in groupby(heard, key=lambda one: id(one[0])):
+            first, *repeats = run
+            # Whatever the first has changed, the others all fare as the second does.
+            for (notice, sent, trace), count in zip(
+                (first, *repeats[:1]), (1, len(repeats)), strict=False
+            ):
+                outcome, node = acceptor.accept(notice, sent, trace)
+                is_echo = outcome is NoticeOutcome.DUPLICATE and outcomes[notice.cause, outcome]
+                outcomes[notice.cause, outcome] += count
+                if not is_echo and self._notices.allows(outcome):
+                    _log(notice, outcome, node.name if node else "", trace)
         for labels, count in outcomes.items():
             metrics.NOTICES.labels(*labels).inc(count)
         for inbox in list(self._inboxes.values()):

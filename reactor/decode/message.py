@@ -8,6 +8,7 @@ from typing import Any
 from reactor.decode import aws, drill, limits, logs, otlp
 from reactor.decode.documents import documents_in, nested_documents
 from reactor.decode.events import REASONS, read_event
+from reactor.decode.repeats import Repeats
 from reactor.decode.result import Decoded, UnreadableError, text_of
 from reactor.decode.spellings import EVENT, SUBJECT, read_logfmt, respelled
 from reactor.decode.times import first_time
@@ -39,25 +40,38 @@ class Decoder:
     def __init__(self, extra_reasons: Mapping[str, Cause] | None = None) -> None:
         self._reasons = {**REASONS, **(extra_reasons or {})}
 
-    def decode(self, data: bytes | None, headers: Mapping[str, str] | None = None) -> Decoded:
+    def decode(
+        self,
+        data: bytes | None,
+        headers: Mapping[str, str] | None = None,
+        repeats: Repeats | None = None,
+    ) -> Decoded:
+        """With `repeats`, an Event that is repeated within a second gives the very same notice."""
         if not data:
             return Decoded(ignored=["the message is empty (a tombstone)"])
         if not headers:
-            return self.read(documents_in(data))
+            return self.read(documents_in(data), None, repeats)
         outer = {"type": headers.get("ce_type"), "time": headers.get("ce_time")}
         if _is_deletion(outer):
             return Decoded(ignored=[_EXPIRED])
-        return self.read(documents_in(data), _Place(outer, None))
+        return self.read(documents_in(data), _Place(outer, None), repeats)
 
-    def read(self, documents: list[Any], place: "_Place | None" = None) -> Decoded:
+    def read(
+        self, documents: list[Any], place: "_Place | None" = None, repeats: Repeats | None = None
+    ) -> Decoded:
         """The notices in values that have been parsed already."""
         walk = _Walk(self._reasons)
         found = walk.found
         for document in documents:
             if isinstance(document, UnreadableError):
                 found.unreadable = document
-            else:
+            elif repeats is None:
                 walk.visit(document, place, 0)
+            elif isinstance(document, list):
+                for item in document:
+                    walk.visit_once(item, place, 1, repeats)
+            else:
+                walk.visit_once(document, place, 0, repeats)
         if found.notices:
             return found
         if found.unreadable:
@@ -90,6 +104,16 @@ class _Walk:
         self._reasons = reasons
         self._parts_left, self._bytes_left = limits.MOST_PARTS, 4 * limits.MOST_BYTES
         self.found = Decoded()
+
+    def visit_once(self, value: Any, place: _Place | None, depth: int, repeats: Repeats) -> None:
+        notices = self.found.notices
+        if known := repeats.notices_of(value):
+            self._take(known, None)
+            return
+        before = len(notices)
+        self.visit(value, place, depth)
+        if len(notices) > before:
+            repeats.remember(value, notices[before:])
 
     def visit(self, value: Any, place: _Place | None, depth: int) -> None:
         self._spend(1)

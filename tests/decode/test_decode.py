@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from harness.chart import SAMPLES
 from reactor.decode import Decoder, UnreadableError, encode_notice
 from reactor.decode.limits import DEEPEST, MOST_BYTES
+from reactor.decode.repeats import Repeats
 from reactor.decode.times import parse_time
 from reactor.model.notices import Cause
 from reactor.model.text import timestamp
@@ -367,3 +368,35 @@ JSON = st.recursive(
 @given(st.binary(max_size=50) | JSON.map(lambda value: json.dumps(value).encode()))
 def test_any_bytes_give_notices_or_nothing_or_the_one_error(data):
     check_message(data)
+
+
+LATER = WHEN.replace("Z", ".5Z")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"involvedObject": {"kind": "Node", "name": "n2"}},
+        {"lastTimestamp": "2030-01-01T00:00:00Z"},
+        {"message": "will be deleted by 2030-01-01T00:00:00Z"},
+        {"clusterName": "other"},
+        {"series": {"lastObservedTime": "2030-01-01T00:00:00Z"}},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_repeats_are_merged_and_an_event_that_says_more_is_no_repeat(change):
+    batch = [event(count=1), event(count=2, lastTimestamp=LATER), event() | change]
+
+    first, repeat, other = Decoder().decode(json.dumps(batch).encode(), None, Repeats()).notices
+
+    assert repeat is first
+    assert [other] == decode(batch[-1]).notices != [first]
+
+
+def test_events_that_take_their_time_from_their_metadata_are_not_merged():
+    times = (WHEN, "2030-01-01T00:00:00Z")
+    batch = [event(lastTimestamp=None, metadata={"creationTimestamp": time}) for time in times]
+
+    notices = Decoder().decode(json.dumps(batch).encode(), None, Repeats()).notices
+
+    assert tuple(timestamp(notice.time) for notice in notices) == times
