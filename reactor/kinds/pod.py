@@ -7,6 +7,9 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
+import orjson
+
+from reactor.kinds.pod_fields import Template
 from reactor.kinds.requests import resources_of
 from reactor.kinds.resource import (
     Json,
@@ -36,6 +39,7 @@ _NEVER_EVICT = (
 )
 _NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
 _DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
+_TEMPLATE = tuple(Template.__annotations__)
 _RESERVE_PRIORITY = -10  # the chart's, and the lowest for which Cluster Autoscaler adds a node
 _STARTING = ("ContainerCreating", "PodInitializing")
 
@@ -59,18 +63,18 @@ def slim_pod(raw: Json) -> Pod:
     scheduled_at = scheduled.get("lastTransitionTime") if spec.get("nodeName") else None
     was_prompt = scheduled_at == raw["metadata"].get("creationTimestamp")
     volumes = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
+    template = {name: spec[name] for name in _TEMPLATE if name in spec}
+    is_daemon = owner is not None and owner.kind == "DaemonSet"
     return Pod(
         **identity("Pod", raw),
+        **_from_template(orjson.dumps((template, labels_of(raw))), is_daemon),
         node=sys.intern(spec.get("nodeName", "")),
         owner=owner,
         owner_uid=owner_uid,
-        labels=_shared(tuple(labels_of(raw).items())),
         scheduled_at=None if was_prompt else moment(scheduled_at),
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         started=is_ready or _has_started(spec, status),
-        preempts=spec.get("preemptionPolicy") != "Never"
-        and spec.get("priority", 0) > _RESERVE_PRIORITY,
         failing=failing,
         unschedulable=scheduled.get("reason") == "Unschedulable",
         trouble=printable(trouble),
@@ -80,28 +84,14 @@ def slim_pod(raw: Json) -> Pod:
         else "",
         cost=annotations.get(names.DELETION_COST),
         cost_was=annotations.get(names.COST_RECORD),
-        grace=spec.get("terminationGracePeriodSeconds", 30),
         keep_until=keep_until,
         keep_annotation=keep_annotation,
         triggers=tuple(_triggers(annotations)) if annotations else (),
         held_since=moment(annotations.get(names.HELD_SINCE)),
         own_hints=own_hints,
         owners_hints=owners_hints,
-        pinned=is_pinned(spec),
-        constraints=tuple(constraints_of(spec)),
-        placement=placement_of(
-            spec, labels_of(raw), is_daemon=owner is not None and owner.kind == "DaemonSet"
-        ),
-        affinities=affinities_of(spec),
-        host_ports=host_ports_of(spec),
-        resources=_shared(tuple(resources_of(spec).items())),
         claims=tuple(volume["claimName"] for volume in volumes if volume),
         exclusive=_exclusive(spec),
-        is_probed=any("readinessProbe" in one for one in spec.get("containers") or ()),
-        has_pre_stop=any(
-            "preStop" in one.get("lifecycle", ()) for one in spec.get("containers") or ()
-        ),
-        is_gated=bool(spec.get("readinessGates")),
         record=records.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
 
@@ -113,6 +103,27 @@ def slim_finished_pod(raw: Json) -> FinishedPod | None:
         return None
     known = {field.name: getattr(pod, field.name) for field in fields(pod)}
     return FinishedPod(**known | identity("FinishedPod", raw))
+
+
+@lru_cache(maxsize=64)  # a list is in the order of names, so an owner's pods come together
+def _from_template(template: bytes, is_daemon: bool) -> Json:
+    spec, labels = orjson.loads(template)
+    containers = spec.get("containers") or ()
+    return {
+        "labels": _shared(tuple(labels.items())),
+        "preempts": spec.get("preemptionPolicy") != "Never"
+        and spec.get("priority", 0) > _RESERVE_PRIORITY,
+        "grace": spec.get("terminationGracePeriodSeconds", 30),
+        "pinned": is_pinned(spec),
+        "constraints": tuple(constraints_of(spec)),
+        "placement": placement_of(spec, labels, is_daemon),
+        "affinities": affinities_of(spec),
+        "host_ports": host_ports_of(spec),
+        "resources": _shared(tuple(resources_of(spec).items())),
+        "is_probed": any("readinessProbe" in one for one in containers),
+        "has_pre_stop": any("preStop" in one.get("lifecycle", ()) for one in containers),
+        "is_gated": bool(spec.get("readinessGates")),
+    }
 
 
 @lru_cache(maxsize=4096)

@@ -6,6 +6,7 @@ from reactor.kinds.deployment import DEPLOYMENT
 from reactor.kinds.networking import slim_network_policy, slim_service
 from reactor.kinds.node import slim_node, slim_node_claim, slim_node_pool
 from reactor.kinds.pod import slim_finished_pod, slim_pod
+from reactor.kinds.pod_fields import PodFields
 from reactor.kinds.resource import Resource
 from reactor.kinds.rollout import ROLLOUT
 from reactor.kinds.statefulset import STATEFUL_SET
@@ -17,7 +18,12 @@ AUTOSCALERS = (HPA, SCALED_OBJECT)
 
 NODE = Resource("Node", "", "nodes", slim_node, namespaced=False)
 POD = Resource(
-    "Pod", "", "pods", slim_pod, field_selector="status.phase!=Succeeded,status.phase!=Failed"
+    "Pod",
+    "",
+    "pods",
+    slim_pod,
+    field_selector="status.phase!=Succeeded,status.phase!=Failed",
+    fields=PodFields,
 )
 FINISHED_POD = Resource(
     "FinishedPod",
@@ -39,6 +45,9 @@ NODE_POOL = Resource(
     "NodePool", "karpenter.sh", "nodepools", slim_node_pool, _KARPENTER, False, custom=True
 )
 NAMESPACE = Resource("Namespace", "", "namespaces", namespaced.slim_namespace, namespaced=False)
+NETWORK_POLICY = Resource(
+    "NetworkPolicy", "networking.k8s.io", "networkpolicies", slim_network_policy, optional=True
+)
 EVENT = Resource("Event", "", "events")
 LEASE = Resource("Lease", "coordination.k8s.io", "leases")
 
@@ -62,9 +71,7 @@ WATCHED = (
     ),
     Resource("ResourceQuota", "", "resourcequotas", namespaced.slim_quota),
     Resource("Service", "", "services", slim_service, optional=True),
-    Resource(
-        "NetworkPolicy", "networking.k8s.io", "networkpolicies", slim_network_policy, optional=True
-    ),
+    NETWORK_POLICY,
     FINISHED_POD,
     POD,
 )

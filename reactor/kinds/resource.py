@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 from reactor.model import names
 from reactor.model.objects import Key, Object
@@ -25,6 +25,17 @@ _GROUPS = {
 }
 
 
+class _Name(TypedDict):
+    namespace: str
+    name: str
+
+
+class Named(TypedDict):
+    """For a list of which only the names are wanted."""
+
+    metadata: _Name
+
+
 @dataclass(frozen=True, slots=True)
 class Resource:
     kind: str
@@ -37,6 +48,7 @@ class Resource:
     optional: bool = False  # the rules do without it, since an earlier release's role may lack it
     metadata_only: bool = False
     field_selector: str = ""
+    fields: Any = Json  # the type that an item of a list is parsed into
     bound_fields: tuple[str, str] = ("", "")  # where an autoscaler keeps its floor and ceiling
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -37,6 +38,11 @@ class KindCache:
                 self.update(raw, listed=True)
         for key in unseen:
             self._store.remove(key)
+
+    async def add(self, pages: AsyncIterator[Json]) -> None:
+        async for page in pages:
+            for raw in page["items"] or ():
+                self.update(raw, listed=True)
 
     def update(self, raw: Json, listed: bool = False) -> None:
         assert self._resource.slim is not None
@@ -136,6 +142,15 @@ class Caches:
                 raise
             cache.set_current(False)
             return resource.plural if is_denied else ""
+
+    async def add(self, resource: Resource, namespace: str = "") -> None:
+        """List a kind, or one namespace's part of it, and keep what is known of the rest."""
+        with suppress(NotFoundError):
+            await self._kinds[resource.kind].add(self._client.pages(resource, namespace))
+
+    async def add_pods_on(self, node: str) -> None:
+        there = replace(POD, field_selector=f"{POD.field_selector},spec.nodeName={node}")
+        await self._kinds[POD.kind].add(self._client.pages(there, from_cache=True))
 
     async def fill(self) -> None:
         for watch in self.watches:

@@ -4,6 +4,7 @@ kubernetes-asyncio finds the cluster and sets up TLS. Its models are not used, s
 times a plain parse; nor is its Watch, which neither checks the status nor backs off.
 """
 
+import asyncio
 import math
 import ssl
 import time
@@ -11,10 +12,11 @@ import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address, ip_network
-from typing import Any
+from typing import Any, Generic, TypedDict, TypeVar
 from urllib.parse import quote, urlsplit
 
 import aiohttp
+import msgspec
 import orjson
 from kubernetes_asyncio.client.rest import RESTClientObject
 
@@ -30,10 +32,18 @@ from reactor.model.text import printable
 TIMEOUT = 10.0
 _LIST_TIMEOUT = 60.0
 _PAGE = 250
+_TIME_TO_ASK = 0.001
 _LONGEST_RETRY_AFTER = 60.0
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _MERGE_PATCH, _JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
 _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+Item = TypeVar("Item")
+
+
+class _Page(TypedDict, Generic[Item]):
+    metadata: Json
+    items: list[Item] | None
 
 
 @asynccontextmanager
@@ -106,22 +116,33 @@ class Client:
         async with self._open(method, path, body, query, headers, seconds) as response:
             return _parse(await response.read())
 
-    async def pages(self, resource: Resource, namespace: str = "") -> AsyncIterator[Json]:
+    async def pages(
+        self, resource: Resource, namespace: str = "", from_cache: bool = False
+    ) -> AsyncIterator[Json]:
         """The list in pages, under the best version that the server has of the kind."""
         query = {"limit": str(_PAGE), "fieldSelector": resource.field_selector}
+        if from_cache:  # which is indexed by node, while etcd would be searched from end to end
+            query = {"resourceVersion": "0", "fieldSelector": resource.field_selector}
         headers = {"Accept": _METADATA.format("List")} if resource.metadata_only else {}
 
         async def page() -> Json:
             path = self.path(resource, namespace)
-            return await self.call("GET", path, None, query, headers, _LIST_TIMEOUT)
+            async with self._open("GET", path, None, query, headers, _LIST_TIMEOUT) as response:
+                return parse_page(await response.read(), resource)
 
         if resource.custom and not await self.serves(resource):
             raise NotFoundError(f"the cluster has no {resource.plural}.{resource.group}")
         current = await page()
         while token := current["metadata"].get("continue"):
-            yield current
             query["continue"] = token
-            current = await page()
+            following = asyncio.create_task(page())
+            try:
+                # Once asked, the server prepares it while this one is read.
+                await asyncio.wait([following], timeout=_TIME_TO_ASK)
+                yield current
+                current = await following
+            finally:
+                following.cancel()
         yield current
 
     async def watch(self, resource: Resource, since: str) -> AsyncGenerator[tuple[str, Json], None]:
@@ -203,6 +224,15 @@ class Client:
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
             why = printable(str(error)) or "no answer in time"
             raise UnavailableError(f"cannot reach the API server at {self.host}: {why}") from None
+
+
+def parse_page(data: bytes, resource: Resource) -> Json:
+    try:
+        page: Json = msgspec.json.decode(data, type=_Page[resource.fields])  # type: ignore[name-defined]
+    except msgspec.DecodeError as error:
+        why = printable(str(error))
+        raise UnavailableError(f"the API server's list cannot be read: {why}") from None
+    return page
 
 
 def _parse(data: bytes) -> Json:

@@ -1,0 +1,77 @@
+"""The fields of a pod that are read. A list of pods is parsed into these alone."""
+
+from typing import Any, TypedDict
+
+
+class _Present(TypedDict):
+    """An object of which only the presence matters."""
+
+
+class _ManagedFields(TypedDict, total=False):
+    manager: Any
+
+
+class _Metadata(TypedDict, total=False):
+    name: Any
+    namespace: Any
+    uid: Any
+    resourceVersion: Any
+    creationTimestamp: Any
+    deletionTimestamp: Any
+    labels: Any
+    annotations: Any
+    ownerReferences: Any
+    managedFields: list[_ManagedFields] | None
+
+
+class _Container(TypedDict, total=False):
+    resources: Any
+    ports: Any
+    restartPolicy: Any
+    readinessProbe: _Present | None
+    lifecycle: Any
+
+
+class Template(TypedDict, total=False):
+    """What is usually the same in all the pods of one owner."""
+
+    containers: list[_Container] | None
+    initContainers: list[_Container] | None
+    resources: Any
+    overhead: Any
+    affinity: Any
+    nodeSelector: Any
+    tolerations: Any
+    topologySpreadConstraints: Any
+    readinessGates: Any
+    priority: Any
+    preemptionPolicy: Any
+    terminationGracePeriodSeconds: Any
+
+
+class _Spec(Template, total=False):
+    nodeName: Any
+    volumes: Any
+    resourceClaims: Any
+
+
+class _ContainerStatus(TypedDict, total=False):
+    name: Any
+    state: Any
+    ready: Any
+    started: Any
+    restartCount: Any
+
+
+class _Status(TypedDict, total=False):
+    conditions: Any
+    containerStatuses: list[_ContainerStatus] | None
+    initContainerStatuses: list[_ContainerStatus] | None
+    nominatedNodeName: Any
+    startTime: Any
+
+
+class PodFields(TypedDict, total=False):
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status | None
