@@ -108,7 +108,7 @@ def show(work: Callable[[], Result], output: str, table: str) -> int:
     from reactor.telemetry import logs
 
     logs.configure("error", "text")
-    gc.set_threshold(50_000)  # by default, collecting takes a quarter of a large cluster's survey
+    gc.set_threshold(500_000)  # by default, collecting takes a quarter of a large cluster's survey
     result = work()
     tables.show(result, output, table)
     return 0 if result.get("ok", True) else 1

@@ -32,12 +32,11 @@ def survey(asker: Asker, all_namespaces: bool, output: str) -> int:
 
     It only reads, and needs no installation.
     """
-    from reactor.operations.look import look_at
     from reactor.operations.survey import survey
 
     async def job(client: "Client") -> Result:
         with progress_line() as progress:
-            return survey(await look_at(await asker.question(client, all_namespaces), progress))
+            return await survey(await asker.question(client, all_namespaces), progress)
 
     return asker.show(job, output, "survey")
 
@@ -87,13 +86,15 @@ def explain(asker: Asker, target: tuple[str, ...], output: str) -> int:
     """
     kind, name = parse_target(target, may_be_node=True)
     from reactor.operations.explain import explain_node, explain_workload
-    from reactor.operations.look import look_at
+    from reactor.operations.look import look_at, look_closely
 
     async def job(client: "Client") -> Result:
-        look = await look_at(await asker.question(client, everywhere=kind == "Node"))
+        question = await asker.question(client, everywhere=True)
         if kind == "Node":
-            return await explain_node(client, look, name)
-        return await explain_workload(client, look, asker.key(client, kind, name))
+            return await explain_node(client, await look_at(question), name)
+        key = asker.key(client, kind, name)
+        look = await look_closely(replace(question, scope=(key.namespace,)), key)
+        return await explain_workload(client, look, key)
 
     return asker.show(job, output, "node" if kind == "Node" else "workload")
 

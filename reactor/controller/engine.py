@@ -323,16 +323,23 @@ class Engine:
 
 
 def survey(
-    store: Store, settings: Settings, now: float, inboxes: Iterable[Inbox] = ()
+    store: Store,
+    settings: Settings,
+    now: float,
+    inboxes: Iterable[Inbox] = (),
+    with_decisions: bool = True,
 ) -> dict[Key, Decision]:
-    """What would be decided about each workload and node now. Nothing is written."""
+    """What would be decided about each workload and node now. Nothing is written.
+
+    With or without decisions, the store then knows which nodes are leaving.
+    """
     woken: set[Key] = set()
     engine = Engine(store, settings, lambda step, *_: woken.add(step))
     for inbox in inboxes:
         store.put(inbox)
     engine.start(now)
     decisions = {}
-    while woken:
+    while woken and with_decisions:
         for step in sorted(woken, key=lambda one: (DERIVING.get(one.kind, math.inf), one)):
             woken.discard(step)
             if decision := engine.run(step, now).decision:

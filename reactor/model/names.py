@@ -49,3 +49,5 @@ ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
 SET_REVISION_LABEL = "controller-revision-hash"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+CLUSTER_AUTOSCALER = "cluster-autoscaler"  # a part of its workload's name, however it is installed

@@ -59,8 +59,8 @@ class _Vacancy(NamedTuple):
 class Room:
     """Kept up node by node, so that neither a change nor a question walks the whole cluster."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, view: View, counts: NodeFilter = _any_node) -> None:
+        self._view, self._counts = view, counts
         self._nodes: dict[str, Node] = {}
         self._vacancies: dict[str, _Vacancy] = {}
         self._open: dict[Placement, list[_Vacancy]] = {}
@@ -187,9 +187,11 @@ class Room:
         self._nodes[node.name] = node
         for (placement, spread), domains in self._domains.items():
             domains.update(_count_domains([node], placement, spread))
-        departure, used = view.fact(Departure, node.key), requested_on(view, node)
-        if not node.ready or node.fenced or (departure and departure.is_leaving):
+        departure = view.fact(Departure, node.key)
+        is_closed = not node.ready or node.fenced or (departure and departure.is_leaving)
+        if is_closed or not self._counts(node):
             return
+        used = requested_on(view, node)
         free = {name: all_of_it - used.get(name, 0.0) for name, all_of_it in node.capacity}
         vacancy = _Vacancy((-free.get(_CPU, 0.0), node.name), node, free)
         self._vacancies[node.name] = vacancy

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from reactor.model.facts import Departure, Fact, PendingBackoff, Request, ReusedName
+from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.objects import (
     Autoscaler,
     Budget,
@@ -179,7 +180,7 @@ def _terms(entry: Entry) -> Iterator[Term]:
                 yield "templateless", namespace
             if entry.moving:
                 yield "moving"
-            if "cluster-autoscaler" in entry.name and entry.replicas:
+            if CLUSTER_AUTOSCALER in entry.name and entry.replicas:
                 yield "node autoscalers"
         case Node():
             yield "pool", entry.pool

@@ -51,9 +51,13 @@ def learned_launch(view: View, node: Node) -> float | None:
     return view.aside().summary(("group", node.group), partial(_usual_launch, node.group))
 
 
-def _usual_launch(group: str, view: View) -> float | None:
+def nodes_that_time_a_launch(view: View, group: str) -> list[Node]:
     newest = sorted(view.nodes_of_group(group), key=lambda node: -node.created)
-    launches = (_launch_of(view, node) for node in newest[: 4 * _LAUNCHES_HEEDED])
+    return newest[: 4 * _LAUNCHES_HEEDED]
+
+
+def _usual_launch(group: str, view: View) -> float | None:
+    launches = (_launch_of(view, node) for node in nodes_that_time_a_launch(view, group))
     known = [one for one in launches if one and 0 < one < _LONGEST_LAUNCH][:_LAUNCHES_HEEDED]
     return median_high(known) if known else None
 

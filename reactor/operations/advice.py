@@ -1,10 +1,11 @@
 """Which labels would protect a workload, judged by the very rules that apply once they are set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reactor.kinds.resource import Json
 from reactor.model.names import PREFIX
-from reactor.model.objects import Workload
+from reactor.model.objects import Pod, Workload
 from reactor.model.policy import MOST_REPLICAS, resolve
 from reactor.model.reasons import Note, Reason
 from reactor.model.view import View
@@ -57,10 +58,10 @@ def advise(look: Look, workload: Workload) -> Advice:
     return Advice(workload, labels if obstacle is None else {}, obstacle)
 
 
-def shared_node(snapshot: Snapshot) -> str:
-    """The node of all its pods, if it has several and they share one."""
-    nodes = {pod.node for pod in snapshot.pods}
-    return nodes.pop() if len(snapshot.pods) > 1 and len(nodes) == 1 else ""
+def shared_node(pods: Sequence[Pod]) -> str:
+    """The node of them all, if there are several and they share one."""
+    nodes = {pod.node for pod in pods}
+    return nodes.pop() if len(pods) > 1 and len(nodes) == 1 else ""
 
 
 def _findings_with(snapshot: Snapshot, labels: dict[str, str]) -> tuple[Note, ...]:

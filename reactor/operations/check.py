@@ -23,7 +23,7 @@ from reactor.operations.look import (
     describe_method,
     describe_note,
     describe_timing,
-    look_at,
+    look_closely,
 )
 from reactor.operations.service import describe_service
 
@@ -66,7 +66,7 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
     blockers: list[Json] = []
     preamble = {"service": describe_service(question.installation), "unseen": []}
     try:
-        look = await look_at(question)
+        look = await look_closely(question)
     except DeniedError as error:
         setup.append(_result("Workloads", False, str(error)))
     else:
@@ -195,7 +195,7 @@ def _blockers(look: Look) -> Iterator[Json]:
             why = f"the budget {closed[0]} blocks drains"
         elif replicas == 1 and snapshot.pods and workload.policy_labels != _OPTED_OUT:
             why = "a drain takes its only pod down"
-        elif node := shared_node(snapshot):
+        elif node := shared_node(snapshot.pods):
             why = f"its {replicas} replicas all run on node {node}"
         else:
             continue

@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reactor.config import SettingError
@@ -12,6 +13,7 @@ from reactor.controller.reach import namespaces_to_probe
 from reactor.kinds.resource import Json
 from reactor.kube.caches import OTHER_NAMESPACES, Caches
 from reactor.kube.client import Client
+from reactor.kube.errors import ApiError
 from reactor.kube.noticeboard import Installation
 from reactor.kube.probe import reaches_webhook
 from reactor.leaving.departures import departure_of
@@ -29,6 +31,7 @@ from reactor.move.margin import Timing, timing_of
 from reactor.move.methods import choose
 from reactor.move.snapshot import Snapshot
 from reactor.operations.service import describe_service
+from reactor.operations.vicinity import Vicinity
 
 
 @dataclass(frozen=True)
@@ -94,10 +97,35 @@ class Look:
         )
 
 
-async def look_at(question: Question, progress: Callable[[str], None] = lambda _: None) -> Look:
-    client, scope = question.client, question.scope
+async def look_at(
+    question: Question,
+    progress: Callable[[str], None] = lambda _: None,
+    with_decisions: bool = True,
+) -> Look:
+    client = question.client
     caches = Caches(client)
-    unseen = await caches.fill_as_allowed(next(iter(scope), client.namespace), progress)
+    unseen = await caches.fill_as_allowed(next(iter(question.scope), client.namespace), progress)
+    return await _judge(question, caches, unseen, with_decisions)
+
+
+async def look_closely(question: Question, only: Key | None = None) -> Look:
+    """For an answer about the scope's workloads, or one of them, and about nothing else."""
+    caches = Caches(question.client)
+    vicinity = Vicinity(question.client, caches, question.settings, time.time())
+    with suppress(ApiError):
+        if question.scope and await vicinity.read(question.scope, only):
+            look = await _judge(question, caches, [])
+            asked = (one for key, one in look.decisions.items() if look.covers(key.namespace))
+            # Whose turn it is to move depends on the whole cluster.
+            if not any(one.signal or one.request or one.record for one in asked):
+                return look
+    return await look_at(question)
+
+
+async def _judge(
+    question: Question, caches: Caches, unseen: list[str], with_decisions: bool = True
+) -> Look:
+    client, scope = question.client, question.scope
     store, now = caches.store, time.time()
     settings = replace(question.settings, only_looking=True)
     view = View(store, settings, now)
@@ -112,7 +140,7 @@ async def look_at(question: Question, progress: Callable[[str], None] = lambda _
         store.put(question.installation.pause)
     for fact in question.installation.remembered:
         store.put(fact)
-    decisions = survey(store, settings, now, question.installation.inboxes)
+    decisions = survey(store, settings, now, question.installation.inboxes, with_decisions)
     return Look(caches, View(store, settings, now), decisions, reach, question, unseen)
 
 

@@ -1,35 +1,36 @@
 """What a drain does to each singleton today, and what reactor could do for it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from reactor.controller.report import standing_of
 from reactor.kinds.resource import Json
 from reactor.model.facts import Unreached
 from reactor.model.names import RESERVE_LABEL
-from reactor.model.objects import Pod
+from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import Reason
 from reactor.model.view import View
 from reactor.move.holds import budget
 from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.operations.advice import advise, shared_node
-from reactor.operations.look import Look, describe_key, describe_timing
+from reactor.operations.look import Look, Question, describe_key, describe_timing, look_at
 from reactor.operations.reserve import describe_requests, smallest_reserve
 
 
-def survey(look: Look) -> Json:
+async def survey(question: Question, progress: Callable[[str], None]) -> Json:
+    is_running = question.installation.state in ("running", "unknown")
+    look = await look_at(question, progress, with_decisions=is_running)
     view = look.view
     if look.question.installation.posted is None:  # judge it as the chart would install it
         view = View(look.caches.store, replace(view.settings, has_webhook=True), view.now)
         look.caches.store.forget([Unreached])
     afterwards = replace(look, view=view)
-    workloads = (
-        one for one in look.workloads() if one.replicas and RESERVE_LABEL not in one.pod_labels
-    )
-    snapshots = (take_snapshot(look.view, one) for one in workloads)
     rows, lacking_room = [], []
-    for snapshot in (one for one in snapshots if one.workload.replicas == 1 or shared_node(one)):
+    for workload in look.workloads():
+        if not _is_singleton(view, workload) or RESERVE_LABEL in workload.pod_labels:
+            continue
+        snapshot = take_snapshot(look.view, workload)
         rows.append(row := _row(afterwards, snapshot))
         if row["canProtect"] and row["launchSeconds"] and row["spotGapSeconds"]:
             lacking_room.append(snapshot)
@@ -44,6 +45,11 @@ def survey(look: Look) -> Json:
         "totals": _totals(rows),
         "reserve": smallest_reserve(lacking_room),
     }
+
+
+def _is_singleton(view: View, workload: Workload) -> bool:
+    """Several replicas on one node go down together."""
+    return workload.replicas == 1 or bool(workload.replicas and shared_node(view.pods_of(workload)))
 
 
 def _row(look: Look, snapshot: Snapshot) -> Json:
@@ -73,10 +79,9 @@ def _row(look: Look, snapshot: Snapshot) -> Json:
 def _what_a_drain_does(look: Look, snapshot: Snapshot, pod: Pod | None) -> str:
     if pod is None or not pod.node:
         return "nothing"
-    is_running = look.question.installation.state in ("running", "unknown")
     is_covered = snapshot.workload.replicas <= snapshot.policy.up_to_replicas
-    standing = standing_of(look.decisions[snapshot.workload.key])
-    if is_running and is_covered and standing is Reason.PROTECTED:
+    decision = look.decisions.get(snapshot.workload.key)
+    if decision and is_covered and standing_of(decision) is Reason.PROTECTED:
         return "move"
     if len(snapshot.budgets_of(pod)) > 1 or budget.stays_closed(snapshot, pod, spares=0):
         return "hang"
