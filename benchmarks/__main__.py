@@ -5,7 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import footprint, moves, shunning, speed, spot, spot_chart, takeover, webhook
+from benchmarks import (
+    footprint,
+    moves,
+    questions,
+    shunning,
+    speed,
+    spot,
+    spot_chart,
+    takeover,
+    webhook,
+)
 from benchmarks.arena import cpu_shares
 from harness.chart import install_with_kafka
 from reactor.lab import isolation
@@ -16,7 +26,7 @@ parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(
     "parts",
     nargs="*",
-    help="latency burst backlog flood webhook replicas moves takeover memory largest survey "
+    help="latency burst backlog webhook replicas moves takeover memory largest survey "
     "commands karpenter nodes spot shunning",
 )
 parser.add_argument("--rounds", type=int, default=3)
@@ -41,7 +51,6 @@ on_the_lab = {
     "shunning": shunning.shunning,
     "latency": speed.latency,
     "backlog": speed.backlog,
-    "flood": speed.flood,
     "moves": lambda *arguments: moves.moves(*arguments, options.chart),
     "takeover": takeover.takeover,
     "burst": speed.burst,
@@ -51,7 +60,7 @@ on_the_lab = {
 alone = {
     "memory": footprint.memory,
     "largest": footprint.largest_cluster,
-    "survey": footprint.survey,
+    "survey": questions.survey,
     "commands": lambda _: footprint.commands(),
     "karpenter": lambda rounds: subprocess.run(
         [*isolation.COMMAND, sys.executable, "-m", "benchmarks.karpenter", str(rounds)], check=True

@@ -1,12 +1,11 @@
 """What the measurements share: contenders, workloads to move, and a clock that is not theirs."""
 
-import os
 import statistics
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -113,27 +112,6 @@ def arena(lab, release, contender):
         world.close()
 
 
-@contextmanager
-def on_a_core_of_its_own(contender):
-    """As in a real cluster, where it does not wait for the cores of the control plane."""
-    cores = os.sched_getaffinity(0)
-    children = Path("/proc/self/task").glob("*/children")
-    processes = [os.getpid(), *(int(pid) for one in children for pid in one.read_text().split())]
-
-    def confine(process, allowed):
-        for thread in Path(f"/proc/{process}/task").glob("*"):
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), allowed)
-
-    for process in processes:
-        confine(process, {max(cores)} if process == contender.pid else cores - {max(cores)})
-    try:
-        yield
-    finally:
-        for process in processes:
-            confine(process, cores)
-
-
 def cpu_shares():
     """Returns a function that says how the cores' time has been spent since this call."""
     uses = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
@@ -156,5 +134,5 @@ def wait_until_idle():
         shares = cpu_shares()
         time.sleep(0.5)
         spent = shares()
-        if spent["idle"] + spent["iowait"] + spent["steal"] > 0.8:
+        if sum(spent[use] for use in ("idle", "iowait", "steal", "nice")) > 0.8:
             return

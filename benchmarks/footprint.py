@@ -11,9 +11,8 @@ import orjson
 
 from benchmarks import generated
 from benchmarks.arena import in_parallel, row, spread
-from harness.chart import SAMPLES, succeeded
+from harness.chart import SAMPLES
 from harness.collector import Collector
-from harness.forked import run_afresh
 from reactor.lab.lab import open_lab
 
 REST = 60
@@ -24,8 +23,8 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def fill(lab, nodes):
-    """Replace what the cluster holds with this many nodes and their pods."""
+def add(lab, nodes, namespaces, prefix=""):
+    """Add this many nodes, with their pods and all that belongs to them."""
     uids = {}
 
     def create(item):
@@ -33,18 +32,18 @@ def fill(lab, nodes):
             owner["uid"] = uids[owner["kind"], owner["name"]]
         uids[item["kind"], item["metadata"]["name"]] = lab.api.create(item)["metadata"]["uid"]
 
+    for number in range(namespaces):
+        lab.api.create({"kind": "Namespace", "metadata": {"name": f"{prefix}team-{number}"}})
     for kind in generated.KINDS:
-        lab.api.delete(kind, "" if kind == "Node" else "team-0", gracePeriodSeconds=0)
-        in_parallel(create, generated.objects(kind, nodes, namespaces=1))
+        in_parallel(create, generated.objects(kind, nodes, namespaces, prefix))
 
 
 def memory(rounds):
     collector = Collector()
     with open_lab(controllers=False) as lab:
         lab.kafka.create_topic("reactor-notices")
-        lab.api.create({"kind": "Namespace", "metadata": {"name": "team-0"}})
-        for nodes, most in ((67, 130), (667, 170)):
-            fill(lab, nodes)
+        for nodes, added, most in ((67, 67, 130), (667, 600, 170)):
+            add(lab, added, 1, f"of-{nodes}-")
             peaks, service = [], None
             for _ in range(rounds):
                 if service:
@@ -65,18 +64,6 @@ def memory(rounds):
         )
         bridge.wait_for_kafka()
         row("Peak memory of the bridge", f"{bridge.peak_memory_mib():.0f} MiB")
-
-
-def survey(rounds):
-    with open_lab(controllers=False) as lab:
-        lab.api.create({"kind": "Namespace", "metadata": {"name": "team-0"}})
-        fill(lab, 667)
-        times = []
-        for _ in range(rounds):
-            began = time.perf_counter()
-            succeeded(run_afresh("survey", f"--kubeconfig={lab.service_kubeconfig}"))
-            times.append(time.perf_counter() - began)
-        row("`reactor survey` with 20,010 pods", spread(times, " s"), "", "15 s", max(times) < 15)
 
 
 def at_rest(lab, service):

@@ -73,17 +73,18 @@ def apps(nodes):
         yield f"app-{first}", [n % nodes for n in range(first, min(shared, first + PODS_PER_APP))]
 
 
-def objects(kind, nodes, namespaces=50):
+def objects(kind, nodes, namespaces=50, prefix=""):
+    """With a prefix to all names, they can be added to an earlier call's."""
     from reactor.lab import manifests
 
     if kind == "Node":
-        yield from (manifests.node(f"node-{n}") for n in range(nodes))
+        yield from (manifests.node(f"{prefix}node-{n}") for n in range(nodes))
         return
-    for number, (app, places) in enumerate(apps(nodes)):
-        namespace = f"team-{number % namespaces}"
+    for number, (name, places) in enumerate(apps(nodes)):
+        app, namespace = prefix + name, f"{prefix}team-{number % namespaces}"
         if kind == "Pod":
             yield from (
-                pod(f"{app}-7b9c6d5f4-{i}", app, f"node-{n}", namespace)
+                pod(f"{app}-7b9c6d5f4-{i}", app, f"{prefix}node-{n}", namespace)
                 for i, n in enumerate(places)
             )
         elif kind == "PodDisruptionBudget":
@@ -101,6 +102,12 @@ KINDS = ("Node", "Deployment", "ReplicaSet", "PodDisruptionBudget", "Pod")
 
 
 async def pages(kind, nodes):
+    from reactor.kinds.registry import BY_KIND
+    from reactor.kube.client import parse_page
+
+    def as_listed(items):
+        return parse_page(orjson.dumps({"metadata": {}, "items": items}), BY_KIND[kind])
+
     page = []
     for item in objects(kind, nodes):
         meta = item["metadata"]
@@ -111,9 +118,9 @@ async def pages(kind, nodes):
         }
         page.append(item)
         if len(page) == 250:
-            yield orjson.loads(orjson.dumps({"items": page}))
+            yield as_listed(page)
             page = []
-    yield orjson.loads(orjson.dumps({"items": page}))
+    yield as_listed(page)
 
 
 def main(nodes):

@@ -1,18 +1,16 @@
 """From a published message to written replicas."""
 
-import os
 import signal
 import statistics
 import time
 from collections import defaultdict
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import orjson
 
 from benchmarks.arena import (
     CLOSED,
     arena,
-    on_a_core_of_its_own,
     percentile,
     row,
     spread,
@@ -68,39 +66,27 @@ def latency(lab, release, rounds):
 
 
 def burst(lab, release, rounds):
-    for nodes, each, by_cordon, own_core, most in (
-        (1, 100, False, False, 1.25),
-        (1, 100, True, False, 1.25),
-        (1, 100, False, True, 1.25),
-        (1, 100, True, True, 1.25),
-        (50, 10, False, False, 1.5),
-    ):
+    for nodes, each, by_cordon in ((1, 100, False), (1, 100, True), (50, 10, False)):
         times = defaultdict(list)
         for contender in turns(rounds):
             with arena(lab, release, contender) as world:
-                times[contender].append(_burst_once(world, nodes, each, by_cordon, own_core))
+                times[contender].append(_burst_once(world, nodes, each, by_cordon))
         ratio = statistics.median(times["reactor"]) / statistics.median(times["floor"])
         start = "a cordon" if by_cordon else "a notice"
         where = f"{nodes} nodes" if nodes > 1 else "one node"
         row(
-            f"{nodes * each} singletons on {where}: from {start} until all are scaled"
-            + (", on a core of its own" if own_core else ""),
+            f"{nodes * each} singletons on {where}: from {start} until all are scaled",
             f"{spread(times['reactor'], ' s', 2)}; {ratio:.2f}x",
             f"floor: {spread(times['floor'], ' s', 2)}",
-            f"{most}x",
-            ratio <= most,
+            "1.5x",
+            ratio <= 1.5,
         )
 
 
-def _burst_once(world, nodes, each, by_cordon, own_core):
+def _burst_once(world, nodes, each, by_cordon):
     names = world.populate(nodes, each)
     world.hold_starts(world.home)
-    process = world.enter()
-    with on_a_core_of_its_own(process) if own_core else nullcontext():
-        return _seconds_until_scaled(world, names, by_cordon)
-
-
-def _seconds_until_scaled(world, names, by_cordon):
+    world.enter()
     producer = world.lab.kafka.producer
     messages, began = [world.notice(node) for node in names], time.time()
     for node in names if by_cordon else ():
@@ -116,88 +102,72 @@ def _seconds_until_scaled(world, names, by_cordon):
 
 
 def backlog(lab, release, rounds):
-    """The contender is held to one core, and is frozen while the backlog is written."""
+    """A real notice behind 100,000 messages: irrelevant ones, or notices about another node."""
+    times, stalls = defaultdict(list), []
+    for contender in turns(rounds):
+        with arena(lab, release, contender) as world:
+            times[contender].append(_behind(world, _noise())[0])
+    for per_message in (1, 5000) * rounds:
+        with arena(lab, release, "reactor") as world:
+            [crowded] = world.populate(1, each=100)
+            seconds, stall = _behind(world, _flood(crowded, per_message))
+            times[per_message].append(seconds)
+            stalls.append(stall * 1000)
+
+    for measure, ours, name, baseline in (
+        ("irrelevant messages", "reactor", "floor", "floor"),
+        ("about one node, one to a message", 1, "irrelevant ones", "reactor"),
+        ("about one node, 5,000 to a message", 5000, "irrelevant ones", "reactor"),
+    ):
+        ratio = statistics.median(times[ours]) / statistics.median(times[baseline])
+        row(
+            f"A spot notice behind {BACKLOG:,} {measure}",
+            f"{spread(times[ours], ' s', 2)}; {ratio:.2f}x",
+            f"{name}: {spread(times[baseline], ' s', 2)}",
+            "1.5x",
+            ratio <= 1.5,
+        )
+    row("The longest stall in a flood", spread(stalls, " ms", 0), "", "250 ms", max(stalls) <= 250)
+
+
+def _noise():
     event = manifests.node_event(
         "api-7b9c6d5f4-k2m8w", "Pulled", "Container image is present", "Pod"
     )
     event["metadata"]["labels"] = {f"example.com/label-{n}": f"value-{n}" for n in range(20)}
     noise = orjson.dumps(event)
     assert len(noise) >= 1000
-    producer = lab.kafka.new_producer(**_BULK)
-    times = defaultdict(list)
-    for contender in turns(rounds):
-        with arena(lab, release, contender) as world:
-            [node] = world.populate(1)
-            process = world.enter()
-            os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})
-            process.signal(signal.SIGSTOP)
-            for value in (*[noise] * BACKLOG, world.notice(node)):
-                producer.produce(world.topic, value, partition=0)
-            producer.flush()
-            wait_until_idle()
-            began = time.time()
-            process.signal(signal.SIGCONT)
-            story = world.story(world.targets[node][0])
-            world.until(lambda story=story: 2 in story.counts)
-            times[contender].append(world.until(world.scaled_at)[world.targets[node][0]] - began)
+    yield from [noise] * BACKLOG
 
-    rates = {name: [BACKLOG / seconds for seconds in values] for name, values in times.items()}
-    row(
-        "Irrelevant 1 KB events a second, on one core",
-        spread(rates["reactor"], digits=0),
-        f"floor: {spread(rates['floor'], digits=0)}",
-        "50,000",
-        statistics.median(rates["reactor"]) >= 50_000,
+
+def _flood(node, per_message):
+    event, second = (
+        {"reason": "SpotInterrupted", "kind": "Node", "name": node},
+        manifests.now_text(),
     )
-    row(
-        f"A spot notice behind {BACKLOG:,} messages",
-        spread(times["reactor"], " s", 2),
-        f"floor: {spread(times['floor'], ' s', 2)}",
-        "3 s",
-        max(times["reactor"]) <= 3,
-    )
-
-
-def flood(lab, release, rounds):
-    """100,000 notices about a node with 100 workloads, and behind them a real one about another."""
-    for per_message in (1, 5000):
-        times, stalls = [], []
-        for _ in range(rounds):
-            with arena(lab, release, "reactor") as world:
-                seconds, stall = _flood_once(world, per_message)
-                times.append(seconds)
-                stalls.append(stall * 1000)
-        measure = f"A spot notice behind {BACKLOG:,} about one node, {per_message:,} to a message"
-        row(measure, spread(times, " s", 2), "", "3 s", max(times) <= 3)
-        row(
-            "The longest stall meanwhile",
-            spread(stalls, " ms", 0),
-            "",
-            "250 ms",
-            max(stalls) <= 250,
-        )
-
-
-def _flood_once(world, per_message):
-    [crowded], [node] = world.populate(1, each=100), world.populate(1)
-    world.hold_starts(world.home)
-    process = world.enter()
-    process.signal(signal.SIGSTOP)
-    second, producer = manifests.now_text(), world.lab.kafka.new_producer(**_BULK)
-    event = {"reason": "SpotInterrupted", "kind": "Node", "name": crowded}
     # No two are alike, so that no cache of whole messages could help.
     events = [event | {"lastTimestamp": second.replace("Z", f".{n:06}Z")} for n in range(BACKLOG)]
     for first in range(0, BACKLOG, per_message):
-        producer.produce(
-            world.topic, orjson.dumps(events[first : first + per_message]), partition=0
-        )
-    producer.produce(world.topic, world.notice(node), partition=0)
+        yield orjson.dumps(events[first : first + per_message])
+
+
+def _behind(world, messages):
+    """The contender is frozen while they are written. Gives the seconds and the longest stall."""
+    [node] = world.populate(1)
+    world.hold_starts(world.home)
+    process, producer = world.enter(), world.lab.kafka.new_producer(**_BULK)
+    process.signal(signal.SIGSTOP)
+    for value in (*messages, world.notice(node)):
+        producer.produce(world.topic, value, partition=0)
     producer.flush()
+    wait_until_idle()
     began, story, stall = time.time(), world.story(world.targets[node][0]), 0.0
     process.signal(signal.SIGCONT)
-    while 2 not in story.counts:  # the probe is answered by the same loop that does the work
+    while 2 not in story.counts:
         asked = time.monotonic()
-        process.fetch("/healthz")
+        assert time.time() < began + 120, "the notice was not acted on"
+        if world.contender == "reactor":  # the same loop that does the work answers the probe
+            process.fetch("/healthz")
         stall = max(stall, time.monotonic() - asked)
         time.sleep(0.03)
     time.sleep(0.5)

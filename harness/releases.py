@@ -6,6 +6,8 @@ import tarfile
 
 from harness.chart import ROOT
 
+COMMITS = {"0.1.0": "b2cdfe6", "0.2.0": "802fd8c"}
+
 
 def unpack(commit, folder):
     # Beside real nodes, the tests may run as another user than the clone's owner.

@@ -9,6 +9,7 @@ from prometheus_client import REGISTRY
 
 import reactor.telemetry.metrics  # noqa: F401  (registers them)
 from harness.chart import ROOT
+from harness.releases import COMMITS
 from reactor.cli import reactor as command_line
 from reactor.model.policy import LABELS
 from reactor.model.reasons import Reason
@@ -59,6 +60,5 @@ def chart_values():
 
 SURFACE = {part.__name__: part for part in (flags, labels, reasons, metrics, chart_values)}
 HERE = Path(__file__).parent
-COMMITS = {"0.1.0": "b2cdfe6", "0.2.0": "802fd8c"}
 # What each release had. A later one may add to it, and never takes anything away.
 RELEASED = {version: json.loads((HERE / version / "names.json").read_text()) for version in COMMITS}

@@ -4,14 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.nodes import checked, inside, marks, rehearse_evictions, replica_nodes
-from harness.releases import unpack
+from harness.releases import COMMITS, unpack
 from reactor.lab import manifests
 from reactor.lab.kubelets import is_ready
 from reactor.lab.nodes.cluster import RELEASE
 from reactor.lab.nodes.shop import PORT, Server
 from reactor.lab.nodes.traffic import traffic
 from reactor.lab.processes import wait_for
-from tests.compatibility.surface import COMMITS
 from tests.nodes.conftest import PATIENT
 
 pytestmark = pytest.mark.nodes

@@ -4,8 +4,7 @@ from harness.balancer import Balancer
 from harness.collector import Collector
 from harness.faults import RotatingToken
 from harness.proxy import Proxy
-from harness.releases import unpack
-from tests.compatibility.surface import COMMITS
+from harness.releases import COMMITS, unpack
 
 LAST_RELEASE = COMMITS["0.2.0"]
 ITS_DEFAULTS = {

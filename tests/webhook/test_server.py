@@ -7,9 +7,10 @@ import pytest
 import urllib3
 
 from harness.chart import CHART, UNSCHEDULED, Release, succeeded
+from harness.releases import COMMITS
 from reactor.lab.processes import LOOPBACK
 from reactor.server.evictions import MOST_BYTES
-from tests.compatibility.surface import COMMITS, HERE
+from tests.compatibility.surface import HERE
 from tests.packaging.test_chart import rendered
 
 
