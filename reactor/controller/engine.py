@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from reactor.controller.queue import FIRST, LAST, NO_DEADLINE
+from reactor.controller.queue import FIRST, LAST, NO_DEADLINE, RUNNING
 from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
 from reactor.fleet.marks import decide_marks, fence_change_in
@@ -45,14 +45,12 @@ from reactor.model.facts import (
 )
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
-from reactor.model.reasons import OUTCOMES, Note, Reason
-from reactor.model.records import MethodName
+from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.store import ROOM, Entry, Store, Term, home_of
-from reactor.model.transitions import Phase
 from reactor.model.view import View
 from reactor.model.writes import intent_of
-from reactor.move.early import ONE_IN
+from reactor.move import lessons
 from reactor.move.phases import decide
 
 Wake = Callable[[Key, float, float], None]  # step, priority, delay
@@ -180,16 +178,7 @@ class Engine:
                     self._publish(FenceChange, step, fence_change_in(decision))
                 case _:
                     decision = decide(view, step)
-                    self._publish(Request, step, decision.request)
-                    self._publish(PendingBackoff, step, decision.pending_backoff)
-                    self._remember(step, decision.memory)
-                    self._publish(StartUp, step, decision.start_up)
-                    self._remember_reverts(step, decision)
-                    residents = Residents(key=step, pods=decision.residents)
-                    self._publish(Residents, step, residents if decision.residents else None)
-                    self._remember_early_move(step, decision)
-                    for reused in decision.reused_names:
-                        self._publish(ReusedName, reused.key, reused)
+                    self._keep(view, step, decision)
         finally:
             self._author = None
         if decision and decision.ends_a_move and decision.write is None:
@@ -236,31 +225,21 @@ class Engine:
     def _remember(self, step: Key, memory: Memory | None) -> None:
         is_blank = memory is None or not (memory.running or memory.attempts)
         self._publish(Memory, step, None if is_blank else memory)
-        record = memory.running if memory else None
-        if record and record.method is MethodName.DETACH and (record.let_go or record.dark_since):
-            self._publish(Outliving, step, Outliving(key=step, record=record))
-        else:
-            self.store.remove(step, Outliving)
+        self._publish(Outliving, step, lessons.outliving_in(step, memory))
 
-    def _remember_reverts(self, step: Key, decision: Decision) -> None:
-        """Until the workload goes, or a move by `scale` shows that it has been put right."""
-        record, workload = decision.record, self.store.get(step)
-        outcome = next((note for note in decision.news if note.reason in OUTCOMES), None)
-        known = self.store.table(Revert).get(step)
-        if known and (workload is None or workload.uid != known.workload_uid):
-            self.store.remove(step, Revert)
-        if workload and outcome and record and record.method is MethodName.SCALE:
-            if outcome.reason is Reason.REVERTED:
-                self._publish(
-                    Revert, step, Revert(key=step, workload_uid=workload.uid, by=outcome.message)
-                )
-            elif outcome.reason is Reason.MOVED:
-                self.store.remove(step, Revert)
-
-    def _remember_early_move(self, step: Key, decision: Decision) -> None:
-        record = decision.record
-        if record and record.early and decision.phase is not Phase.QUEUED:
-            self._publish(EarlyMove, step, EarlyMove(key=step, expires=record.started + ONE_IN))
+    def _keep(self, view: View, step: Key, decision: Decision) -> None:
+        """Store what a workload's step has worked out."""
+        self._publish(Request, step, decision.request)
+        self._publish(PendingBackoff, step, decision.pending_backoff)
+        self._remember(step, decision.memory)
+        self._publish(StartUp, step, decision.start_up)
+        self._publish(Revert, step, lessons.revert_after(view.aside(), step, decision))
+        residents = Residents(key=step, pods=decision.residents) if decision.residents else None
+        self._publish(Residents, step, residents)
+        if early_move := lessons.early_move_in(step, decision):
+            self._publish(EarlyMove, step, early_move)
+        for reused in decision.reused_names:
+            self._publish(ReusedName, reused.key, reused)
 
     def _forget_reused_names(self, node: str) -> None:
         departure = self.store.table(Departure).get(node_key(node))
@@ -316,7 +295,10 @@ class Engine:
     def priority_of(self, step: Key, cause: Entry | None = None) -> float:
         request = self.store.table(Request).get(step)
         if request:
-            return (request.deadline if request.asking_since else None) or NO_DEADLINE
+            workload = self.store.get(step)
+            is_running = isinstance(workload, Workload) and self.view(0.0).is_moving(workload)
+            urgency = (request.deadline if request.asking_since else None) or NO_DEADLINE
+            return urgency + RUNNING * is_running
         if isinstance(cause, Departure):
             return earliest(*(signal.deadline for signal in cause.due)) or NO_DEADLINE
         return LAST

@@ -9,6 +9,7 @@ from reactor.model.objects import Key
 
 FIRST, LAST = 0.0, math.inf
 NO_DEADLINE = 1e12  # after every deadline, before everything that is not a leaving node
+RUNNING = NO_DEADLINE / 2  # added for a move that has begun, so that others begin first
 
 
 class KeyQueue:

@@ -16,7 +16,7 @@ from tenacity import (
 )
 
 from reactor.controller.engine import DERIVING, PLAN, Engine
-from reactor.controller.queue import NO_DEADLINE, KeyQueue
+from reactor.controller.queue import NO_DEADLINE, RUNNING, KeyQueue
 from reactor.controller.report import Reporter
 from reactor.controller.writer import Writer, has_landed
 from reactor.kube.caches import Caches
@@ -150,7 +150,7 @@ class Reconciler:
         finally:
             work.cancel()
             self.working -= 1
-        self._deciding.add(step, min(self.engine.priority_of(step), NO_DEADLINE))
+        self._deciding.add(step, min(self.engine.priority_of(step), NO_DEADLINE + RUNNING))
         self._deciding.done(step, pause)
 
     async def _carry_out(self, step: Key, first: Decision) -> None:

@@ -126,21 +126,24 @@ def _at_rest(snapshot: Snapshot) -> Decision:
         return _record_was_wiped(snapshot, record)
     if bounds := candidates.raised_bounds(snapshot):
         return _adopt(snapshot, bounds)
-    findings = findings_of(snapshot)
     per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
-    has_surplus = any(count > snapshot.workload.replicas for count in per_owner)
-    if has_surplus and (snapshot.policy.enabled or any(leftover_marks(snapshot, findings))):
-        # Until the pod has gone, its deletion cost must stay and its node is no reason to move.
-        return Decision(status=Note(Reason.SETTLING, "A pod is being removed"), findings=findings)
+    if any(count > snapshot.workload.replicas for count in per_owner):
+        findings = findings_of(snapshot)
+        if snapshot.policy.enabled or any(leftover_marks(snapshot, findings)):
+            # Until it has gone, its deletion cost must stay and its node is no reason to move.
+            status = Note(Reason.SETTLING, "A pod is being removed")
+            return Decision(status=status, findings=findings)
 
     candidate = candidates.most_urgent(snapshot)
     decision = _queued(snapshot, candidate) if isinstance(candidate, Candidate) else candidate
     if decision.status.reason is Reason.ROLLOUT_IN_PROGRESS:
         decision = mid_rollout.steer(snapshot, decision)
-    findings += decision.findings
     is_imminent = decision.write is not None or requests.is_brief(decision.status)
     is_pressing = decision.signal is not None and not decision.signal.cause.paced
     is_hurried = is_imminent and (is_pressing or any(pod.own_hints for pod in snapshot.pods))
+    if is_hurried and not snapshot.settings.only_looking:
+        return decision  # findings are a third of its cost, and every start would wait for them
+    findings = findings_of(snapshot) + decision.findings
     chore = None if is_imminent else without_bounds(snapshot.autoscalers)
     chore = chore or (None if is_hurried else upkeep(snapshot, findings))
     if chore and (chore.write or decision.signal is None):
@@ -276,7 +279,7 @@ def _is_stalled(move: Move, phase: Phase, step: Step, decision: Decision) -> boo
 
 def _why_called_off(move: Move) -> Note | None:
     if move.view.settings.releasing:
-        return Note(Reason.RELEASED, "The surge was ended by reactor release")
+        return Note(Reason.RELEASED, "The move was ended by reactor release")
     if not move.policy.enabled:
         return Note(Reason.CALLED_OFF, "The workload opted out")
     if move.pods.old and move.pods.may_stay:
@@ -365,7 +368,7 @@ def _record_of(snapshot: Snapshot) -> MoveRecord | Damaged | None:
 
 
 def _damaged(snapshot: Snapshot, damaged: Damaged) -> Decision:
-    note = Note(Reason.RECORD_DAMAGED, f"Its surge record cannot be used: {damaged.why}")
+    note = Note(Reason.RECORD_DAMAGED, f"The record of its move cannot be used: {damaged.why}")
     decision = Decision(status=note, phase=Phase.STUCK, findings=(note,))
     if snapshot.settings.releasing:
         ending = Decision(status=note, write=EndMove(snapshot.workload), news=(note,))

@@ -71,3 +71,18 @@ def test_a_fence_that_is_going_up_counts_towards_the_cap_after_it_has_lost_its_p
     assert node_key("d") not in simulation.cache.table(Fence)
     simulation.settle()
     assert simulation.born[keys["d"]] == 1
+
+
+def test_a_move_that_has_yet_to_start_goes_ahead_of_one_that_runs():
+    simulation, running = at_rest()
+    simulation.notify("a", Cause.INTERRUPTION)
+    simulation.settle()
+    simulation.add_node("late")
+    waiting = simulation.add_workload("waiting", on="late")
+    simulation.now += 30
+    simulation.sync()
+
+    hear(simulation, "late", Cause.INTERRUPTION, waiting)
+
+    assert simulation.workload(running).replicas == 2
+    assert simulation.engine.priority_of(waiting) < simulation.engine.priority_of(running)
