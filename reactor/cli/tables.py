@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from reactor.cli import spreadsheets
+from reactor.model.reasons import Reason
 from reactor.model.text import printable
 
 Result = dict[str, Any]
 
 _MOST_WRAPPED = 200  # rows; wrapping costs a millisecond each
+_ONLY_FENCED = "nothing yet; a spare is being kept off it"
 
 
 def show(result: Result, output: str, form: str) -> None:
@@ -118,7 +120,8 @@ def _check(result: Result) -> None:
     rows = []
     for workload in result["workloads"]:
         notes = [(n["reason"], _advice(n)) for n in workload["findings"]]
-        for position, note in enumerate(notes or [(workload["reason"], "")]):
+        meaning = "" if workload["protected"] else Reason(workload["reason"]).meaning
+        for position, note in enumerate(notes or [(workload["reason"], meaning)]):
             lead = ("", "") if position else (_name(workload), _yes(workload["protected"]))
             rows.append((*lead, *note))
     _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
@@ -133,7 +136,7 @@ def _check(result: Result) -> None:
     )
     _table("On a spot notice:", "WORKLOAD,START-UP,LAUNCH,MARGIN,GAP", margins)
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
-    _table("Not protected, for want of a label:", "WORKLOAD,DETAIL", blockers)
+    _table("Not protected until they have a label:", "WORKLOAD,DETAIL", blockers)
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
 
 
@@ -143,11 +146,18 @@ def _status(result: Result) -> None:
         surge = item["surge"] or {}
         facts = (surge.get(field) or "-" for field in ("node", "cause", "started"))
         rows.append((_name(item), *facts, item["reason"], _advice(item)))
-    _table("", "SURGE,FROM,CAUSE,STARTED,REASON,DETAIL", rows, "No surge is under way.")
-    nodes = ((n["name"], _yes(n["fenced"]), _signals(n["signals"])) for n in result["nodes"])
+    _table("", "WORKLOAD,FROM,CAUSE,STARTED,REASON,DETAIL", rows, "No move is under way.")
+    nodes = (
+        (
+            node["name"],
+            _yes(node["fenced"]),
+            _signals(node["signals"]) if node["signals"] else _ONLY_FENCED,
+        )
+        for node in result["nodes"]
+    )
     _table("", "NODE,FENCED,LEAVING FOR", nodes, "No node is leaving.")
     residents = (workload for node in result["nodes"] for workload in node["workloads"])
-    _workloads("On those nodes and not surging:", [w for w in residents if not w["surge"]])
+    _workloads("On those nodes and not moving:", [w for w in residents if not w["surge"]])
 
 
 def _node(result: Result) -> None:
@@ -187,7 +197,7 @@ def _workload(result: Result) -> None:
         "spot margin": _seconds(result["marginSeconds"]),
         **result["policy"],
         "method": f"{result['method']}, since {result['methodReason']}",
-        **{f"surge {name}": value for name, value in (result["surge"] or {}).items()},
+        **{f"move {name}": value for name, value in (result["surge"] or {}).items()},
     }
 
     def plain(value: Any) -> str:

@@ -129,7 +129,7 @@ def _answer(
     refusal = None
     if own_is_open or missing[id(others)]:
         which = f"node {request.node}" if own_is_open else "other leaving nodes"
-        refusal = Note(Reason.FENCING, f"Fencing {which}")
+        refusal = Note(Reason.FENCING, f"Tainting {which}, so that the spare lands elsewhere")
     is_short = request.stranded_on and not layout.capped.isdisjoint((request.node, *others))
     if is_short and surroundings.all_are_leaving:
         refusal = _too_many(layout)  # another pod would fare no better
@@ -144,5 +144,5 @@ def _answer(
 
 
 def _too_many(layout: Layout) -> Note:
-    message = f"No more than {layout.cap} nodes may be fenced on notices alone"
+    message = f"No more than {layout.cap} nodes may be tainted on the word of notices alone"
     return Note(Reason.TOO_MANY_NOTICES, message)

@@ -33,7 +33,7 @@ class Reason(StrEnum):
     NODE_MARKED = "NodeMarked", "A notice or a back-off was stored on the node."
     FENCED = "Fenced", "The node has reactor's taint, so that no spare lands on it."
     SHUNNED = "Shunned", "The node is likely to go next, so a spare prefers others to it."
-    FENCING = "Fencing", "The surge starts as soon as its fences stand."
+    FENCING = "Fencing", "The move starts as soon as the leaving nodes are tainted."
     WAITING_FOR_HPA = (
         "WaitingForHpa",
         "The count changes as soon as KEDA has passed the ScaledObject's bounds on to its HPA.",
@@ -57,7 +57,7 @@ class Reason(StrEnum):
         "OfferWithdrawn",
         "A spare fitted on no node, so the offer would have added one.",
     )
-    RELEASED = "Released", "reactor release ended the surge."
+    RELEASED = "Released", "reactor release ended the move."
     OVERRIDDEN = "Overridden", "A person or an autoscaler changed the count, and that stands."
     REVERTED = (
         "Reverted",
@@ -93,8 +93,8 @@ class Reason(StrEnum):
         "Mend what the Event of that move names; reactor move then tries again at once.",
     )
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
-    BACKING_OFF = "BackingOff", "An earlier surge off this node failed; the next try waits."
-    PACED = "Paced", "It waits for the cap on paced surges, or for its NodePool's budget."
+    BACKING_OFF = "BackingOff", "An earlier move off this node failed; the next try waits."
+    PACED = "Paced", "It waits for the cap on paced moves, or for its NodePool's budget."
     NO_OTHER_MARKET = "NoOtherMarket", "An early move has no node outside its market to go to."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
     OFFER_POINTLESS = (
@@ -258,12 +258,12 @@ class Reason(StrEnum):
     )
     DOWNTIME = (
         "Downtime",
-        "The workload had no ready pod during a surge.",
+        "The workload had no ready pod during a move.",
         "reactor explain shows the gap to expect, and what would close it.",
     )
     STUCK = (
         "Stuck",
-        "The surge is past its timeout, but scaling back would remove a pod that must stay.",
+        "The move is past its timeout, but scaling back would remove a pod that must stay.",
         "Find out why the other pod is not ready.",
     )
     RECORD_DAMAGED = (

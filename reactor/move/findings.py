@@ -90,7 +90,8 @@ def _doubts_about_scaling(snapshot: Snapshot) -> Iterator[Note]:
         )
     for autoscaler in snapshot.autoscalers:
         if autoscaler.remembers_peaks and (autoscaler.maximum or 0) > workload.replicas:
-            yield Note(Reason.HPA_REMEMBERS, f"{autoscaler.key} has no spec.behavior")
+            message = f"{autoscaler.key} has no spec.behavior, so it may scale up after a move"
+            yield Note(Reason.HPA_REMEMBERS, message)
 
 
 def _doubts_about_readiness(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:

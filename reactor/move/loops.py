@@ -63,9 +63,8 @@ def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal, urgency: Urgency
 
 def looping(until: float) -> Note:
     pods = delays.NEW_POD.free + 1
-    return Note(
-        Reason.LOOPING, f"{pods} new pods have settled nothing; no more until {timestamp(until)}"
-    )
+    message = f"{pods} new pods in a row have not got it to a node that stays"
+    return Note(Reason.LOOPING, f"{message}, so none is started until {timestamp(until)}")
 
 
 def _wait_ends(snapshot: Snapshot, attempts: tuple[Attempt, ...]) -> float:

@@ -15,7 +15,7 @@ from reactor.move.snapshot import Snapshot
 PATIENCE_FOR_OWN_FENCE = 3.0
 PATIENCE_FOR_OTHER_FENCES = 1.0
 
-_UNANSWERED = Note(Reason.FENCING, "Waiting for its fences")
+_UNANSWERED = Note(Reason.FENCING, "Waiting until the leaving nodes are tainted")
 
 
 def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> Request:

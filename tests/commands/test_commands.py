@@ -42,7 +42,7 @@ def test_check_names_missing_rights_a_mistyped_topic_and_an_unscalable_owner(wor
 def test_status_and_explain_show_a_surge_and_what_it_waits_for(world):
     a = world.node("a")
     story = world.deploy(on=a)
-    assert "No surge is under way" in world.cli("status").stdout
+    assert "No move is under way" in world.cli("status").stdout
     world.start()
     world.interrupt(a)
     world.until(
