@@ -35,8 +35,8 @@ class Cloud:
         if self.service:
             self.service.kill()
 
-    def stage(self, **options):
-        return Stage(self.lab, self.karpenter, f"p{secrets.token_hex(3)}", **options)
+    def stage(self, name="", **options):
+        return Stage(self.lab, self.karpenter, name or f"p{secrets.token_hex(3)}", **options)
 
     def interrupt(self, node):
         """As Karpenter on AWS passes a spot notice on."""

@@ -1,12 +1,18 @@
-"""A slow starter on a spot node, whose spare has to wait for a launch unless room is kept."""
+"""A slow starter on a spot node, whose spare has to wait for a launch unless room is kept.
 
+It also runs the commands of docs/slow-starters.md, and compares what they print.
+"""
+
+import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from harness.chart import UNSCHEDULED, Release
 from harness.karpenter import HOLDS
+from harness.manual import not_printed, steps
 from reactor.lab.kubelets import is_ready
 from reactor.lab.stage import BIG
 
@@ -16,15 +22,32 @@ LAUNCH, START_UP, NOTICE = 60, 80, 120
 PLACEHOLDERS = "reserve"
 
 
-def slow_starter(cloud):
-    stage = cloud.stage(capacity_type="spot")
+def slow_starter(cloud, name, hold):
+    stage = cloud.stage(name, capacity_type="spot")
     cloud.karpenter.slow_down(stage.name, LAUNCH)  # the first launch is the one to learn from
-    stage.deploy(1, BIG, startup=START_UP, **HOLDS["webhook"])
+    stage.deploy(1, BIG, startup=START_UP, **HOLDS[hold])
     return stage
 
 
 def survey(cloud, stage):
     return cloud.world.cli_json("survey", "-n", stage.name)
+
+
+def follow(cloud, page, count):
+    """Run the page's next commands. Returns the lines that it shows and they did not print."""
+    wrong = []
+    for _ in range(count):
+        command, shown = next(page)
+        program, *arguments = shlex.split(command)
+        run = (
+            cloud.world.cli
+            if program == "reactor"
+            else partial(cloud.lab.control_plane.run, program)
+        )
+        output = run(*arguments).stdout
+        print(f"$ {command}\n{output}")
+        wrong += not_printed(shown, output)
+    return wrong
 
 
 def placeholders(cloud):
@@ -49,11 +72,16 @@ def interrupt(cloud, stage):
 def test_the_reserve_closes_the_gap_that_survey_foretold_and_is_whole_again_afterwards(cloud):
     cloud.start()
     with ThreadPoolExecutor() as threads:
-        stages = bare, covered = list(threads.map(slow_starter, [cloud, cloud]))
+        stages = bare, covered = list(
+            threads.map(slow_starter, [cloud, cloud], ["bare", "models"], ["webhook", "none"])
+        )
+        page = steps("slow-starters.md")
+        wrong = follow(cloud, page, 3)
         reserve = survey(cloud, covered)["reserve"]["values"]
         values = UNSCHEDULED | {"reserve": reserve, "webhook": {"enabled": False}}
         Release(cloud.lab, PLACEHOLDERS, values)
         [first] = cloud.world.until(lambda: placeholders(cloud), "the reserve's node", 2 * LAUNCH)
+        wrong += follow(cloud, page, 1)
         foretold = [survey(cloud, stage)["workloads"][0] for stage in stages]
         for stage in stages:
             stage.begin(launch=LAUNCH)
@@ -77,3 +105,5 @@ def test_the_reserve_closes_the_gap_that_survey_foretold_and_is_whole_again_afte
     assert [len(stage.nodes()) for stage in stages] == [1, 2]
     assert placeholders(cloud) == [refilled]
     assert not cloud.marks(bare) + cloud.marks(covered)
+    assert wrong + follow(cloud, page, 1) == []
+    assert next(page, None) is None

@@ -28,12 +28,20 @@ def test_the_reference_tables_equal_the_code(name):
 def test_every_label_and_every_signal_is_documented():
     labels = page("labels.md")
     documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
+    documented.update(re.findall(r"`reactor/(pdb)=", page("budgets.md")))
     assert documented | {
         f"on-{cause}" for cause in (*NODE_CAUSES, Cause.WAVE, Cause.EVICTION)
     } == set(LABELS)
-    assert [
-        name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in page("causes.md")
-    ] == []
+    causes = page("causes.md") + page("budgets.md")
+    assert [name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in causes] == []
+
+
+@pytest.mark.parametrize(
+    "name", ["walkthrough.md", "install.md", "labels.md", "causes.md", "slow-starters.md"]
+)
+def test_the_main_path_needs_no_word_of_budgets_offers_or_restart(name):
+    prose = re.sub(r"\]\(.*?\)", "", page(name))
+    assert re.findall(r"(?i)budget|\boffers\b|\ban offer\b|method=restart|`restart`", prose) == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -10,6 +10,7 @@ import pytest
 
 from harness.chart import ROOT, Installation, succeeded
 from harness.forked import run_cli
+from harness.manual import not_printed, steps
 from harness.world import marks_of
 from reactor.lab import manifests
 from reactor.lab.lab import open_lab
@@ -17,26 +18,7 @@ from reactor.lab.processes import wait_for
 from reactor.lab.programs import LabError
 from reactor.lab.webhook import Registration
 
-# What differs from run to run: ids, pods' suffixes, dates and figures.
-VARYING = r"\b[0-9a-f]{32}\b|-[0-9a-z]{8,10}-[0-9a-z]{5}\b|LAST DEPLOYED.*|\d+(\.\d+)?"
 ONLY_READS = re.compile(r" (survey|check|events|history|--dry-run)\b")
-
-
-def steps():
-    """Each command, with the lines that the page shows under it."""
-    page = (ROOT / "docs" / "walkthrough.md").read_text().replace("\\\n", "")
-    for block in re.findall(r"```console\n(.*?)```", page, re.DOTALL):
-        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            command, *shown = step.splitlines()
-            yield command, [line for line in shown if line.strip() not in ("", "...")]
-
-
-def not_printed(shown, output):
-    def steady(line):
-        return re.sub(VARYING, "#", line).split()
-
-    printed = map(steady, output.splitlines())
-    return [line for line in shown if steady(line) not in printed]  # which also checks the order
 
 
 def set_up_the_shop(lab):
@@ -44,14 +26,12 @@ def set_up_the_shop(lab):
     lab.api.create({"kind": "Namespace", "metadata": {"name": "shop"}})
     for node in ("node-a", "node-b"):
         lab.api.create(manifests.node(node, {"karpenter.sh/capacity-type": "on-demand"}))
-    for name, node in (("ranker", "node-a"), ("search", "node-b")):
-        template = manifests.pod_template(name, node, startup=3)
-        template["spec"]["containers"][0]["resources"]["requests"] = {"cpu": "4", "memory": "16Gi"}
-        lab.api.create(manifests.workload("Deployment", "shop", name, template, {}))
-    lab.api.create(manifests.budget("shop", "search"))
-    stories = [lab.history.of("shop", name) for name in ("ranker", "search")]
-    wait_for(lambda: all(story.serving() for story in stories), "the shop to open")
-    return stories[0]
+    template = manifests.pod_template("ranker", "node-a", startup=3)
+    template["spec"]["containers"][0]["resources"]["requests"] = {"cpu": "4", "memory": "16Gi"}
+    lab.api.create(manifests.workload("Deployment", "shop", "ranker", template, {}))
+    story = lab.history.of("shop", "ranker")
+    wait_for(story.serving, "the shop to open")
+    return story
 
 
 def run_the_charts_pod(lab, installation):
@@ -96,7 +76,7 @@ def test_the_walk_through_works_and_prints_what_it_shows(monkeypatch):
     with open_lab() as lab, ThreadPoolExecutor(1) as kubelet:
         ranker, installation, traces = set_up_the_shop(lab), Installation(lab, "reactor"), []
 
-        for command, shown in steps():
+        for command, shown in steps("walkthrough.md"):
             if command.startswith("helm uninstall"):
                 kubelet.submit(installation.run_hook)
             output = run_as_a_reader(lab, command, shown)

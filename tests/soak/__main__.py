@@ -1,4 +1,8 @@
-"""Many moves under random faults: make soak ARGS="--moves 2000 --seed 1"."""
+"""Many moves under random faults: make soak ARGS="--moves 2000 --seed 1".
+
+The leader is killed, stopped and frozen only in the first half. After that one process leads, so
+that its memory can be followed.
+"""
 
 import argparse
 import json
