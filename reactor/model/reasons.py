@@ -369,4 +369,5 @@ class Note:
         return self.reason in UNPROTECTED and not self.is_advice
 
     def __str__(self) -> str:
-        return f"{self.message}. {self.reason.fix}".rstrip()
+        # A message can end in a quotation, such as the scheduler's, that has its own full stop.
+        return f"{self.message.removesuffix('.')}. {self.reason.fix}".rstrip()

@@ -180,7 +180,9 @@ def test_a_spare_that_never_schedules_is_given_up_once_in_the_schedulers_words(w
 
     world.time_out()
 
-    assert "untolerated taint" in world.event("TimedOut")["message"]
+    message = world.event("TimedOut")["message"]
+    assert "untolerated taint" in message
+    assert "for scheduling. " in message  # where the scheduler's own sentence ends
     world.expect_stayed(story)
     world.restart(service)
     service.wait_for_kafka()
