@@ -9,7 +9,6 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from harness.chart import succeeded
 from harness.neighbours.folder import FLUX
 from reactor.lab.api import path_of
 from reactor.lab.kubelets import now_text
@@ -122,8 +121,7 @@ class Flux:
             self._lab.api.create(
                 {"kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec}
             )
-        plane = self._lab.control_plane
-        succeeded(plane.run("kubectl", "wait", "--for=condition=Established", "crd", "--all"))
+        self._lab.control_plane.wait_for_crds()
 
 
 def _path(world):

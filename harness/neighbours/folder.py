@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.chart import succeeded
-
 
 @dataclass(frozen=True)
 class Neighbour:
@@ -32,11 +30,6 @@ class Neighbour:
         if not os.access(self.program, os.X_OK):
             return f"{self.program} is not executable"
         return ""
-
-    def install_crds(self, lab):
-        plane = lab.control_plane
-        succeeded(plane.run("kubectl", "apply", "--server-side", "-f", str(self.folder / "crds")))
-        succeeded(plane.run("kubectl", "wait", "--for=condition=Established", "crd", "--all"))
 
 
 CLUSTER_AUTOSCALER = Neighbour("Cluster Autoscaler", "cluster-autoscaler", "cluster-autoscaler", ())

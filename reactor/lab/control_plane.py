@@ -8,8 +8,15 @@ from pathlib import Path
 
 from reactor.lab.api import Api, Json
 from reactor.lab.certificates import Authority
-from reactor.lab.processes import LOOPBACK, Process, clean_environment, free_port, is_listening
-from reactor.lab.programs import program
+from reactor.lab.processes import (
+    LOOPBACK,
+    Process,
+    clean_environment,
+    free_port,
+    is_listening,
+    wait_for,
+)
+from reactor.lab.programs import LabError, program
 
 # No node-lifecycle controller and no TaintNodesByCondition, so nodes need no heartbeats.
 _CONTROLLERS = (
@@ -96,6 +103,19 @@ class ControlPlane:
             check=False,
         )
 
+    def install_crds(self, folder: Path) -> None:
+        result = self.run("kubectl", "apply", "--server-side", "-f", str(folder))
+        if result.returncode:
+            raise LabError(f"cannot install the CRDs in {folder}: {result.stderr[-300:]}")
+        self.wait_for_crds()
+
+    def wait_for_crds(self) -> None:
+        """Not by `kubectl wait`, which fails on a CRD that has no conditions yet."""
+        wait_for(
+            lambda: all(map(_is_established, self.api.list("CustomResourceDefinition"))),
+            "the CRDs to be established",
+        )
+
     def _api_server_flags(self) -> list[str]:
         return [
             "--endpoint-reconciler-type=none",
@@ -152,3 +172,8 @@ class ControlPlane:
             f"--audit-log-path={self.audit_log}",
             "--audit-log-maxsize=10000",
         )
+
+
+def _is_established(definition: Json) -> bool:
+    conditions = definition["status"].get("conditions") or ()
+    return any(one["type"] == "Established" and one["status"] == "True" for one in conditions)

@@ -22,12 +22,7 @@ class Karpenter:
             raise LabError("Karpenter listens on every interface; use make test-karpenter")
         self._lab, folder, plane = lab, karpenter_folder(), lab.control_plane
         self.launched: Counter[str] = Counter()  # NodeClaims, by pool
-        for arguments in (
-            ("apply", "--server-side", "-f", str(folder / "crds")),
-            ("wait", "--for=condition=Established", "crd", "--all"),
-        ):
-            if (result := plane.run("kubectl", *arguments)).returncode:
-                raise LabError(f"cannot install Karpenter's CRDs: {result.stderr[-300:]}")
+        plane.install_crds(folder / "crds")
         lab.feed("Node").subscribers.append(self._see_node)
         lab.feed("NodeClaim").subscribers.append(self._see_claim)
         health = free_port()

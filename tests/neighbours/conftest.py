@@ -34,7 +34,7 @@ def release(lab):
     """In a cluster without Karpenter, and with the real CRDs of each program that was found."""
     for neighbour in (KEDA, FLUX, ARGO_CD, ARGO_ROLLOUTS):
         if not neighbour.lack():
-            neighbour.install_crds(lab)
+            lab.control_plane.install_crds(neighbour.folder / "crds")
     for kind, neighbour in (("ScaledObject", KEDA), ("Rollout", ARGO_ROLLOUTS)):
         if neighbour.lack():
             crds.install(lab, kind)
