@@ -28,8 +28,13 @@ def slim_namespace(raw: Json) -> Namespace:
 def slim_replica_set(raw: Json) -> ReplicaSet:
     owner, owner_uid = controller_of(raw)
     record = records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD))
+    revision = annotations_of(raw).get("deployment.kubernetes.io/revision", "")
     return ReplicaSet(
-        **identity("ReplicaSet", raw), owner=owner, owner_uid=owner_uid, record=record
+        **identity("ReplicaSet", raw),
+        owner=owner,
+        owner_uid=owner_uid,
+        revision=int(revision) if revision.isdecimal() else 0,
+        record=record,
     )
 
 

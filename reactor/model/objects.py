@@ -203,6 +203,7 @@ class FinishedPod(Pod):
 class ReplicaSet(Object):
     owner: Key | None = None
     owner_uid: str = ""
+    revision: int = 0  # its Deployment rolls towards the highest
     record: MoveRecord | Damaged | None = None  # the Deployment controller copies annotations here
 
 

@@ -20,7 +20,8 @@ def steer(snapshot: Snapshot, waiting: Decision) -> Decision:
     pods = [pod for pod in snapshot.pods if not pod.ready]
     old = next((pod for pod in snapshot.pods if pod.ready and _is_due(snapshot, pod.node)), None)
     doomed = next((pod for pod in pods if _is_due(snapshot, pod.node)), None)
-    if old is None or not (doomed or any(not pod.node for pod in pods)):
+    is_unmade = snapshot.revisions != {pod.owner_uid for pod in snapshot.pods}
+    if old is None or not (doomed or is_unmade or any(not pod.node for pod in pods)):
         return waiting
     verdict = verdict_on(snapshot, old, snapshot.signals_for(old))
     if {note.reason for note in verdict.obstacles} != {Reason.ROLLOUT_IN_PROGRESS}:

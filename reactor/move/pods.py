@@ -32,7 +32,8 @@ class Pods:
         can_lapse = (shown and record.cause is Cause.DRAIN) or record.source in WITHDRAWABLE
         self.rests_on_notice = record.from_notice and not can_lapse
         same_revision = [pod for pod in snapshot.pods if pod.owner_uid == record.revision]
-        judged_alone = bool(same_revision) and record.method is MethodName.SCALE
+        is_scaled = bool(same_revision) and record.method is MethodName.SCALE
+        judged_alone = is_scaled and not self._is_overtaken()
         self.counted = same_revision if judged_alone else list(snapshot.pods)
         self.keep = (
             record.keep if judged_alone else min(record.baseline, snapshot.workload.replicas)
@@ -116,6 +117,21 @@ class Pods:
             return f"pod {self.stranded[0].name} is on the leaving node {self.stranded[0].node}"
         waiting = next((pod for pod in self.counted if not self.can_take_over(pod)), None)
         return f"pod {waiting.name} is not available" if waiting else "no new pod has been made"
+
+    def _is_overtaken(self) -> bool:
+        """Whether a deploy's pods are ready before any spare, which may then never get room."""
+        snapshot, record = self._snapshot, self._record
+        made = (pod for pod in snapshot.pods if pod.uid not in record.bystanders)
+        usable = [
+            pod
+            for pod in made
+            if self.can_take_over(pod) and pod not in self.olds and pod.node != record.node
+        ]
+        return (
+            not snapshot.workload.scales_mid_rollout
+            and len(usable) >= record.baseline
+            and all(pod.owner_uid != record.revision for pod in usable)
+        )
 
     def _has_lost_its_node(self, pod: Pod) -> bool:
         return self.node is None and pod.node == self._record.node and pod in self.olds

@@ -42,8 +42,8 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
         yield Note(Reason.DO_NOT_DISRUPT, protection)
     if pod.failing:
         yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.trouble}")
-    if not workload.scales_mid_rollout and len({one.owner_uid for one in snapshot.pods}) > 1:
-        yield Note(Reason.ROLLOUT_IN_PROGRESS, "Pods of more than one revision are running")
+    if not workload.scales_mid_rollout and len(snapshot.revisions) > 1:
+        yield Note(Reason.ROLLOUT_IN_PROGRESS, "A rollout is replacing its pods")
     for quota in view.quotas_in(pod.key.namespace):
         short = [name for name, room in quota.room.items() if pod.resources.get(name, 0) > room]
         if short:

@@ -112,6 +112,13 @@ class Snapshot:
         active = self.workload.active_revision
         return [pod for pod in self.pods if active in ("", pod.labels.get(ROLLOUT_HASH_LABEL))]
 
+    @property
+    def revisions(self) -> set[str]:
+        """The owners of its pods, and the newest ReplicaSet, whose pod may be yet to come."""
+        numbered = (one for one in self.replica_sets if one.revision)
+        newest = max(numbered, key=lambda one: one.revision, default=None)
+        return {pod.owner_uid for pod in self.pods} | ({newest.uid} if newest else set())
+
     def budgets_of(self, pod: Pod) -> list[Budget]:
         return [one for one in self.budgets if one.selector and one.selector.matches(pod.labels)]
 

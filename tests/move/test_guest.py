@@ -181,7 +181,6 @@ def test_a_rollout_in_progress_is_left_to_move_the_pod(world, has_deadline):
 
     world.event("RolloutInProgress")
     if has_deadline:
-        # A move may begin in the moment before the ReplicaSet has made that pod again.
         assert "which was starting on the leaving node" in world.event("PodEvicted")["message"]
     else:
         assert story.counts == [1]
@@ -189,6 +188,7 @@ def test_a_rollout_in_progress_is_left_to_move_the_pod(world, has_deadline):
         world.until(lambda: story.counts == [1, 2, 1])
     world.expect_arrived(story, [b])
     settled(world, story, "app:2")
+    assert story.counts == ([1] if has_deadline else [1, 2, 1])
     assert not story.had_gap
 
 

@@ -105,8 +105,9 @@ class Cluster:
         """A rolling update, which stops an old pod only once a new one is ready."""
         workload = self.workload(key)
         self._retiring[self.truth.replica_sets_of(workload)[-1].uid] = workload.replicas
-        name = f"{key.name}-r{next(self._numbers)}"
-        self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, name), owner=key, owner_uid=workload.uid)
+        number = next(self._numbers)
+        owned = {"owner": key, "owner_uid": workload.uid, "revision": number}
+        self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, f"{key.name}-r{number}"), **owned)
         self.run_controllers()
 
     def add_budget(self, name, labels, **amount):

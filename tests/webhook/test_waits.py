@@ -1,5 +1,6 @@
 """What only delays a move, and what has happened before, never opens the hold."""
 
+import signal
 import time
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from harness.chart import succeeded
 from harness.faults import forbid, until_denied
 from reactor.lab.api import path_of
+from reactor.lab.kubelets import is_ready
 from tests.webhook.test_one_label import labelled
 
 
@@ -31,6 +33,47 @@ def test_a_drain_waits_for_the_new_pod_of_a_deploy(world):
     world.ready_on(b, story)
     assert drain.wait(60) == 0
     world.expect_moved(story, to=b, counts=[1])
+
+
+@pytest.mark.parametrize("has_deadline", [False, True])
+def test_a_deploy_whose_new_pod_has_to_be_made_again_is_still_a_deploy(world, has_deadline):
+    a, b, story = labelled(world)
+    [old] = story.serving()
+    world.hold_starts(a)
+    succeeded(world.kubectl("set", "image", "deployment/api", "app=app:2"))
+    world.until(lambda: len(world.pods_on(a, story)) == 2)
+    [new] = (pod for pod in world.pods_on(a, story) if not is_ready(pod))
+    world.start_with_webhook()
+    controllers = world.lab.control_plane.controller_manager
+    controllers.signal(signal.SIGSTOP)
+    try:
+        assert world.evict(new)[0] == 201
+        world.until(lambda: len(story.pods) == 1)
+
+        world.interrupt(a) if has_deadline else world.cordon(a)
+
+        world.event("RolloutInProgress")
+        assert "RolloutInProgress" in refusal(world, old)
+        world.until(lambda: not has_deadline or world.fenced(), "the fence")
+    finally:
+        controllers.signal(signal.SIGCONT)
+    world.expect_moved(story, to=b, counts=[1], new_pods=2)
+
+
+def test_a_deploy_that_takes_the_only_room_from_a_spare_finishes_the_move(world):
+    a = world.node("a")
+    story = world.deploy(budget=False)
+    world.start_with_webhook()
+    drain = world.drain(a)
+    world.until(lambda: len(story.pods) == 2, "a spare with no node")
+    b = world.node("b", cpu="50m")
+
+    succeeded(world.kubectl("set", "resources", "deployment/api", "--requests=cpu=40m"))
+
+    assert drain.wait(60) == 0
+    world.expect_arrived(story, [b])
+    assert f"to {b}" in world.event("Moved")["message"]
+    world.expect_clean()
 
 
 def test_an_hpa_that_follows_before_the_record_has_landed_opens_nothing(world, proxy):
