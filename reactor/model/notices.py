@@ -120,7 +120,8 @@ class Signal:
 
     def merged(self, other: "Signal") -> "Signal":
         """Two notices of one event as one. Their order changes none of the facts."""
-        newer, older = (other, self) if other.time > self.time else (self, other)
+        # Times have whole seconds. Of two that tie, the earlier start is the safer to believe.
+        newer, older = sorted((self, other), key=lambda one: (-one.time, one.starts or 0.0))
         return replace(
             newer,
             deadline=earliest(self.deadline, other.deadline),

@@ -156,6 +156,9 @@ def test_aws_health_can_postpone_and_cancel_one_maintenance_and_leave_another():
     postponed = update("a", LATER) | {"time": "2026-03-14T09:26:54Z"}
     later = [("maintenance", None, LATER_AT)]
     assert signals(messages=[update("a", SOON), postponed]) == later
+    for starts in ((LATER, SOON), (SOON, LATER)):  # in one second, so neither is the newer
+        tied = [update("a", start) for start in starts]
+        assert signals(messages=tied) == [("maintenance", None, SOON_AT)]
     both = [update("a", SOON), update("b", LATER)]
     assert signals(messages=[*both, update("a", SOON, "closed")]) == later
     together = [update("a", LATER), update("b", LATER)]  # in one message, and with one start
