@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import structlog
@@ -22,12 +22,13 @@ from reactor.controller.writer import Writer, has_landed
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, DeniedError, UnavailableError, or_as_asked
-from reactor.model.decision import Decision
-from reactor.model.facts import Fence
+from reactor.model.decision import Decision, Loss
+from reactor.model.facts import Fence, Residents
 from reactor.model.objects import Key, Pod, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.writes import intent_of
+from reactor.move.losses import untold_losses
 from reactor.telemetry import metrics
 
 log = structlog.get_logger()
@@ -72,6 +73,8 @@ class Reconciler:
                     await asyncio.sleep(_RESYNC)
                     self.engine.resync(time.time())
         finally:
+            for known in self._caches.store.table(Residents).values():
+                self._tell_of(known.key, untold_losses(known, time.time()))
             self.engine.resign()
             self._reporter.clear()
 
@@ -91,11 +94,14 @@ class Reconciler:
             log.exception("cannot reconcile", object=str(step))
             decision, wake_at = None, time.time() + _PAUSE_AFTER_A_BUG
         self._wake_at(step, wake_at)
-        for loss in decision.losses if decision and not self._dry_run else ():
-            self._reporter.let_go(step, self._caches.store.get(step), loss, time.time())
+        self._tell_of(step, decision.losses if decision else ())
         if decision and self.decisions is not None:
             self.decisions[step] = decision
         return decision
+
+    def _tell_of(self, key: Key, losses: Iterable[Loss]) -> None:
+        for loss in () if self._dry_run else losses:
+            self._reporter.let_go(key, self._caches.store.get(key), loss, time.time())
 
     async def _derive(self) -> None:
         time_slice = _TimeSlice()

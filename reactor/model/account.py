@@ -67,8 +67,7 @@ def account_of(key: Key, note: Note, decision: Decision, now: float) -> Account 
     record = decision.record
     if record is None or note.reason not in OUTCOMES:
         return None
-    is_still_down = record.dark_since is not None and note.reason is not Reason.OVERRIDDEN
-    down = record.down + (now - (record.dark_since or now) if is_still_down else 0.0)
+    down = record.down + (now - (record.dark_since or now))
     margin = record.deadline - record.ready_at if record.deadline and record.ready_at else None
     is_moved, arrival, message = note.reason is Reason.MOVED, decision.arrival, note.message
     if is_moved and round(down, 1) > 0:

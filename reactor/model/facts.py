@@ -215,13 +215,15 @@ class Resident(NamedTuple):
     pod: Pod
     capacity_type: str
     status: Note  # of its workload, which says why no move was made
+    is_moving: bool = False  # a move runs, whose own account has the time down
     stopped_at: float | None = None
+    gone_at: float | None = None
     cause: str = ""  # empty while nothing shows that it was disrupted
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Residents(Fact):
-    """`move`: the pods of a workload at rest, so that none can go untold."""
+    """`move`: the pods of a workload, so that none can go untold."""
 
     pods: tuple[Resident, ...]
 

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from reactor.model.decision import Arrival, Decision, Loss
 from reactor.model.facts import Disruption, Resident, Residents
-from reactor.model.objects import Pod
+from reactor.model.objects import Key, Pod
+from reactor.model.view import View
 from reactor.move.snapshot import Snapshot
 
 NODE_LOST = "node-lost"
 _CAUSES = {"EvictionByEvictionAPI": "eviction", "PreemptionByScheduler": "preemption"}
+_CACHE_LAG = 2.0  # by which the news of a node may follow that of its pod
 
 
 def arrival_of(snapshot: Snapshot, successors: Sequence[Pod]) -> Arrival:
@@ -26,28 +28,59 @@ def with_losses(snapshot: Snapshot, decision: Decision, is_moving: bool) -> Deci
     if not snapshot.policy.enabled:
         return decision
     view, serving = snapshot.view, list(filter(snapshot.serves, snapshot.active_pods))
-    known, present = view.fact(Residents, snapshot.workload.key), {pod.uid for pod in snapshot.pods}
+    is_protected = snapshot.workload.replicas <= snapshot.policy.up_to_replicas
     residents = [
-        Resident(pod, snapshot.nodes[pod.node].capacity_type, decision.status)
+        Resident(pod, snapshot.nodes[pod.node].capacity_type, decision.status, is_moving)
         for pod in serving
-        if not is_moving  # a move has an account of its own
+        if is_protected or is_moving
     ]
-    losses = []
+    losses, is_over = [], bool(serving) or not snapshot.workload.replicas
+    known = view.fact(Residents, snapshot.workload.key)
     for earlier in known.pods if known else ():
-        uid = earlier.pod.uid
-        if any(pod.uid == uid for pod in serving) or (is_moving and uid in present):
+        if any(pod.uid == earlier.pod.uid for pod in serving):
             continue
-        since = earlier.stopped_at or view.now
-        resident = earlier._replace(
-            stopped_at=since, cause=earlier.cause or _cause(snapshot, earlier)
-        )
-        is_over = serving or is_moving or not snapshot.workload.replicas
-        is_overdue = bool(resident.cause) and view.passed(since + snapshot.policy.timeout)
-        if not (is_over or is_overdue):
-            residents.append(resident)
-        elif resident.cause:
-            losses.append(Loss(resident, view.now - since, arrival_of(snapshot, serving)))
+        resident = _since_it_stopped(snapshot, earlier)
+        if is_moving:
+            is_told = not earlier.is_moving and bool(earlier.stopped_at or resident.gone_at)
+        else:
+            is_told = is_over or (bool(resident.cause) and _is_overdue(snapshot, resident))
+        if is_told and resident.cause:
+            losses.append(_loss(resident, view.now, arrival_of(snapshot, serving)))
+        if is_moving and not is_over:  # the move may end before the gap does
+            residents.append(
+                resident._replace(status=decision.status, is_moving=True, stopped_at=view.now)
+            )
+        elif not (is_over or is_told):
+            residents.append(resident._replace(is_moving=False))
     return replace(decision, residents=tuple(residents), losses=tuple(losses))
+
+
+def is_awaiting_a_pod(view: View, key: Key) -> bool:
+    known = view.fact(Residents, key)
+    return known is not None and any(one.stopped_at for one in known.pods)
+
+
+def untold_losses(known: Residents, now: float) -> list[Loss]:
+    """For a leader that resigns, since the next one will know nothing of these pods."""
+    return [_loss(one, now, Arrival()) for one in known.pods if one.cause and not one.is_moving]
+
+
+def _loss(resident: Resident, now: float, arrival: Arrival) -> Loss:
+    return Loss(resident, now - (resident.stopped_at or now), arrival)
+
+
+def _is_overdue(snapshot: Snapshot, resident: Resident) -> bool:
+    return snapshot.view.passed((resident.stopped_at or 0.0) + snapshot.policy.timeout)
+
+
+def _since_it_stopped(snapshot: Snapshot, resident: Resident) -> Resident:
+    now = snapshot.view.now
+    is_present = any(pod.uid == resident.pod.uid for pod in snapshot.pods)
+    gone_at = None if is_present else resident.gone_at or now
+    # What becomes of its node after it has gone is not why it went.
+    is_settled = resident.cause or now - (gone_at or now) > _CACHE_LAG
+    cause = resident.cause if is_settled else _cause(snapshot, resident)
+    return resident._replace(stopped_at=resident.stopped_at or now, gone_at=gone_at, cause=cause)
 
 
 def _cause(snapshot: Snapshot, resident: Resident) -> str:

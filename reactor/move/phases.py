@@ -34,7 +34,7 @@ from reactor.move import (
 from reactor.move.candidates import Candidate
 from reactor.move.findings import findings_of
 from reactor.move.holds import hints
-from reactor.move.losses import with_losses
+from reactor.move.losses import is_awaiting_a_pod, with_losses
 from reactor.move.methods import choose, method_for
 from reactor.move.methods.detach import put_back
 from reactor.move.methods.method import Method, Step, evict, handing_over, may_evict, stop
@@ -59,7 +59,7 @@ def decide(view: View, key: Key) -> Decision:
     decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
     pending = decision.pending_backoff or backoff.unstored(snapshot)
     return replace(
-        with_losses(snapshot, decision, is_moving=record is not None),
+        with_losses(snapshot, decision, is_moving=bool(record or snapshot.memory.running)),
         pending_backoff=pending,
         memory=decision.memory or loops.recall(snapshot),
         start_up=snapshot.last_start,
@@ -81,6 +81,8 @@ def _unconcerned(view: View, workload: Workload) -> Decision | None:
     if workload.moving or workload.record or workload.owned or view.marks_under(workload):
         return None
     if view.fact(Memory, key) or any(one.record or one.owned for one in view.autoscalers_of(key)):
+        return None
+    if is_awaiting_a_pod(view, key):
         return None
     status = Note(Reason.NOT_OPTED_IN, "It has not opted in")
     if policy.enabled:

@@ -128,6 +128,7 @@ def _ending(move: Move, decision: Decision) -> Decision:
     after = loops.after_move(move.snapshot, record, outcome.reason)
     return replace(
         decision,
+        record=record,
         arrival=arrival_of(move.snapshot, move.pods.new),
         request=decision.request if decision.write else None,
         phase=decision.phase if decision.write else Phase.RESTING,

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 
 import orjson
 import pytest
@@ -54,6 +55,105 @@ def test_an_eviction_that_passes_and_a_dead_node_are_told_but_a_delete_and_a_dep
     assert (found["totals"]["moves"], found["totals"]["outcomes"]) == (0, {"LetGo": 2})
     down = service.metric("reactor_let_go_down_seconds_total")
     assert down == pytest.approx(found["totals"]["downSeconds"])
+
+
+def test_a_node_that_goes_after_a_person_has_deleted_its_pod_is_no_loss(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a, budget=False)
+    service = world.start()
+    world.taint(a, {"key": "full", "effect": "NoSchedule"})
+    world.hold_starts(b)
+    world.api.delete("Pod", world.namespace, story.serving()[0]["metadata"]["name"])
+    world.pods_on(b, story)
+    time.sleep(4)  # longer than one cache is taken to lag behind another
+
+    world.lab.kubelets.kill_node(a)
+    world.expect_quiet()
+    world.ready_on(b, story)
+
+    world.expect_quiet()
+    service.stop()
+    assert accounts(world)["moves"] == []
+
+
+def expect_all_downtime_told(world, story, outcomes):
+    world.until(story.serving)
+    world.until(lambda: len(accounts(world)["moves"]) >= len(outcomes), "the accounts")
+    found = accounts(world)
+    assert sorted(one["outcome"] for one in found["moves"]) == sorted(outcomes)
+    assert found["totals"]["downSeconds"] == pytest.approx(story.downtime(), abs=2)
+    return {one["outcome"]: one["downSeconds"] for one in found["moves"]}
+
+
+def test_the_gap_before_a_dead_node_is_cordoned_is_told(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a, budget=False)
+    world.start()
+    world.expect_quiet()
+    world.set_condition(a, "Ready", status="Unknown")
+    world.lab.kubelets.set_ready(*story.serving(), False)
+    time.sleep(4)
+
+    world.cordon(a)
+
+    assert expect_all_downtime_told(world, story, ["LetGo", "Moved"])["LetGo"] > 2
+    assert story.nodes()[-1] == b
+
+
+@pytest.mark.parametrize("outcome", ["Overridden", "TimedOut"])
+def test_a_move_that_ends_in_a_gap_leaves_none_of_it_untold(world, outcome):
+    a, b = world.nodes()
+    story = world.deploy(on=a, budget=False)
+    world.hold_starts(b)
+    world.start()
+    world.interrupt(a)
+    world.pods_on(b, story)
+    world.lab.kubelets.kill_node(a)
+    time.sleep(4)
+
+    if outcome == "TimedOut":
+        world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/timeout": "10s"}}})
+    else:
+        world.kubectl("scale", "deployment/api", "--replicas=3")
+    world.event(outcome)
+    time.sleep(3)
+    world.ready_on(b, story)
+
+    assert min(expect_all_downtime_told(world, story, [outcome, "LetGo"]).values()) > 2
+
+
+@pytest.mark.parametrize("meanwhile", ["it is scaled up", "the leader stops"])
+def test_a_pod_whose_successor_is_slow_is_told_whatever_happens_meanwhile(world, meanwhile):
+    a = world.node("a")
+    story = world.deploy(budget=False, spec=CANNOT_MOVE)
+    service = world.start()
+    world.event("OverlapNotAllowed")
+    world.hold_starts(a)
+    assert world.evict(*story.serving())[0] == 201
+    world.expect_quiet()
+
+    if meanwhile == "the leader stops":
+        service.stop()
+    else:
+        world.kubectl("scale", "deployment/api", "--replicas=3")
+        world.until(lambda: len(story.pods) == 3)
+        world.ready_on(a, story)
+
+    assert "was evicted" in world.event("LetGo")["message"]
+
+
+def test_a_pod_of_a_workload_that_is_too_large_to_move_is_not_told(world):
+    a = world.node("a")
+    story = world.deploy(budget=False, labels={"pdb": "true"}, spec={"replicas": 3})
+    service = world.start()
+    world.until(lambda: len(world.pods_on(a, story)) == 3)
+    world.expect_quiet()
+
+    assert world.evict(story.serving()[0])[0] == 201
+
+    world.until(lambda: len(story.ready_at) == 4)
+    service.stop()
+    assert accounts(world)["moves"] == []
 
 
 def test_a_move_with_a_gap_says_so_and_one_to_an_on_demand_node_is_named(world):
