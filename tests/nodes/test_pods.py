@@ -20,7 +20,13 @@ def follow(cluster, threads, shop):
     """The times that the present pod prints from its SIGTERM until it is killed."""
     [pod] = shop.story.serving()
     command = ("logs", "--follow", "-n", shop.namespace, pod["metadata"]["name"])
-    return threads.submit(lambda: [float(line) for line in cluster.kubectl(*command).split()])
+
+    def read():
+        # The kubelet ends the stream with an error if the container is removed as it reads.
+        printed, _, _ = cluster.kubectl(*command).partition("rpc error")
+        return [float(line) for line in printed.split()]
+
+    return threads.submit(read)
 
 
 def run_in(cluster, shop, *command):
