@@ -116,7 +116,13 @@ class Pods:
         if self.stranded:
             return f"pod {self.stranded[0].name} is on the leaving node {self.stranded[0].node}"
         waiting = next((pod for pod in self.counted if not self.can_take_over(pod)), None)
-        return f"pod {waiting.name} is not available" if waiting else "no new pod has been made"
+        if waiting is None:
+            return "no new pod has been made"
+        node = self._snapshot.nodes.get(waiting.node)
+        if waiting.node and not (node and node.ready):
+            state = "is not ready" if node else "has gone"
+            return f"pod {waiting.name} is on node {waiting.node}, which {state}"
+        return f"pod {waiting.name} is not available"
 
     def _is_overtaken(self) -> bool:
         """Whether a deploy's pods are ready before any spare, which may then never get room."""

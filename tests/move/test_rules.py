@@ -86,6 +86,26 @@ def test_a_timer_is_honoured_to_the_end_even_if_the_old_pod_is_evicted():
     assert (sim.workload(key).replicas, len(sim.serving(key))) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("lose", "words"),
+    [
+        (Simulation.delete, "is on node b, which has gone"),
+        (lambda sim, node: sim.put(node, ready=False), "is on node b, which is not ready"),
+    ],
+)
+def test_a_spare_whose_node_is_lost_says_so_and_does_not_take_over(lose, words):
+    sim, key = at_rest()
+    sim.notify("a", Cause.DRAIN)
+    sim.settle()
+
+    lose(sim, sim.truth.node("b"))
+    sim.start_pods()
+    sim.settle()
+
+    assert words in sim.status(key).message
+    assert sorted(pod.node for pod in sim.pods(key)) == ["a", "b"]
+
+
 def test_a_spare_on_a_cordoned_node_is_waited_for_when_the_old_node_has_a_deadline():
     sim, key = at_rest("abc")
     sim.notify("a", Cause.INTERRUPTION)
