@@ -19,6 +19,7 @@ from harness.faults import (
 )
 from harness.world import World
 from reactor.lab import manifests
+from reactor.lab.api import path_of
 from reactor.lab.lab import open_lab
 
 
@@ -324,6 +325,33 @@ def test_a_node_that_dies_before_the_spare_is_ready_is_a_miss_with_its_seconds(w
     assert story.had_gap
     assert 1.5 <= service.metric("reactor_downtime_seconds_total") <= story.downtime() + 1.5
     assert service.metric("reactor_missed_deadlines_total") == 1
+
+
+def test_a_spare_bound_to_a_node_that_has_gone_is_not_trusted_and_its_successor_is(world):
+    """A scheduler does that while its watch is down, as after a restart of the API server."""
+    a, b = world.nodes()
+    world.api.create(world.manifest(pod={"schedulerName": "by-hand"}, labels={"method": "detach"}))
+    story = world.story()
+
+    def bind_next_to(node, seconds=60):
+        def pending():
+            return [pod for pod in list(story.pods.values()) if "nodeName" not in pod["spec"]]
+
+        [pod] = world.until(pending, f"a pod for {node}", seconds)
+        name = pod["metadata"]["name"]
+        binding = {"metadata": {"name": name}, "target": {"name": node}}
+        world.api.call("POST", f"{path_of('Pod', world.namespace, name)}/binding", binding)
+        world.pods_on(node, story)
+
+    bind_next_to(a)
+    [old] = world.until(story.serving)
+    world.start()
+    world.cordon(a)
+    bind_next_to("gone")
+    bind_next_to(b, seconds=100)  # Kubernetes collects such a pod within a minute
+
+    assert old["metadata"]["uid"] in [pod["metadata"]["uid"] for pod in story.serving()]
+    world.expect_moved(story, to=b, counts=(1,), new_pods=2)
 
 
 def test_events_are_not_spaced_out_while_a_write_is_in_flight(world, proxy):

@@ -121,6 +121,9 @@ def main():
         world = World(lab, install_with_kafka(lab))
         try:
             return 0 if soak(world, random.Random(options.seed), options.moves) else 1
+        except LabError:
+            print(world.kubectl("get", "pods,nodes", "-o", "wide"), file=sys.stderr)
+            raise
         finally:
             if options.logs:
                 options.logs.write_text("".join(service.output() for service in world.services))
