@@ -161,8 +161,15 @@ class World:
 
     @cached_property
     def webhook(self):
+        return self._register(self.namespace)
+
+    @cached_property
+    def second_webhook(self):
+        return self._register(f"{self.namespace}-1")
+
+    def _register(self, name):
         """The chart's own rules, at a loopback address."""
-        registration = Registration(self.lab, self.namespace)
+        registration = Registration(self.lab, name)
         registration.register(self.release.hook())
         self.cleanups.append(registration.remove)
         return registration

@@ -123,6 +123,8 @@ class Faults:
         else:
             leader.wait()
             leader.start()
+        # The next signal may hit the other replica, and nothing is held while neither answers.
+        leader.wait_until(leader.is_ready)
         return True
 
     def restart_kafka(self):

@@ -1,6 +1,5 @@
 """reactor's two processes. They begin as the last release, and are upgraded in mid-run."""
 
-from harness.balancer import Balancer
 from harness.collector import Collector
 from harness.faults import RotatingToken
 from harness.proxy import Proxy
@@ -33,12 +32,14 @@ class Replicas:
 
     def upgrade(self):
         """As a rolling update does. Returns how many moves the last old leader left unfinished."""
-        world, balancer = self._world, Balancer(self._world)
-        leader = self.leader()
+        world, leader = self._world, self.leader()
+        entries = (world.webhook, world.second_webhook)  # one for each replica, as in the chart
         old = sorted(self.services, key=lambda service: service is leader)
         self.services = []
-        for service in old:
-            self.services.append(balancer.add(*self._flags, environment=self.collector.environment))
+        for service, entry in zip(old, entries, strict=True):
+            new = world.launch(*self._flags, *entry.flags(), environment=self.collector.environment)
+            new.wait_until(new.is_ready)
+            self.services.append(new)
             if service is leader:
                 world.until(lambda: leader.metric("reactor_active_surges") >= 3, "some moves")
             unfinished = service.metric("reactor_active_surges")
@@ -48,7 +49,7 @@ class Replicas:
 
     def keep_one(self):
         """One process then leads throughout, so that its memory can be followed."""
-        self.services.pop().stop()  # its port refuses, so the balancer skips it
+        self.services.pop().stop()  # its port refuses, so the API server skips its entry
         self.services[0].wait_for_kafka()
 
     def revive(self):

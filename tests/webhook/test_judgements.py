@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.balancer import Balancer
-from reactor.lab.webhook import Registration
 from tests.move.test_protected import apart
 from tests.webhook.test_one_label import labelled
 
@@ -96,9 +95,7 @@ def test_with_an_entry_for_each_replica_a_silent_one_lets_nothing_through(world,
     a, b, story = labelled(world)
     stranger = world.deploy("stranger", on=a, budget=False, labels={"enabled": None})
     [old] = story.serving()
-    second = Registration(world.lab, f"{world.namespace}-1")
-    second.register(world.release.hook())
-    world.cleanups.append(second.remove)
+    second = world.second_webhook
     replicas = {"leader": world.start_with_webhook(), "standby": world.launch(*second.flags())}
     world.until(replicas["standby"].is_ready)
     world.taint(a, {"key": "full", "effect": "NoSchedule"})
