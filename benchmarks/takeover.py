@@ -14,8 +14,8 @@ def takeover(lab, release, rounds):
         for _ in range(rounds):
             with arena(lab, release, "reactor") as world:
                 [node] = world.populate(1)
-                leader, standby = world.enter(), world.launch()
-                standby.wait_until(standby.is_ready)
+                leader = world.enter()
+                world.start_standby()
                 began = time.time()
                 # Not waited for, so the standby cannot tell that it is dead and sits out the Lease.
                 leader.signal(number)

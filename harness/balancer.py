@@ -49,7 +49,6 @@ class Balancer(ThreadingTCPServer):
 
     def add(self, *flags, **options):
         port = free_port()
-        service = self._world.launch(*self._world.webhook.flags(port), *flags, **options)
-        service.wait_until(service.is_ready)
+        service = self._world.start_standby(*self._world.webhook.flags(port), *flags, **options)
         self._replicas.append((port, service))
         return service

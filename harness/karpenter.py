@@ -4,7 +4,8 @@ import secrets
 from contextlib import contextmanager
 
 from harness.chart import install_with_kafka
-from harness.world import World, marks_of
+from harness.observer import marks_of
+from harness.world import World
 from reactor.lab.karpenter import Karpenter
 from reactor.lab.lab import open_lab
 from reactor.lab.manifests import OPT_IN, node_event

@@ -4,7 +4,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.world import marks_of
+from harness.observer import marks_of
 from reactor.lab.api import ApiRefusalError, path_of
 from reactor.lab.kubelets import is_ready
 from reactor.lab.nodes.cluster import RELEASE

@@ -16,8 +16,7 @@ def moment_of(service, event):
 
 def pair(world, **leader_options):
     leader = world.start(**leader_options)
-    standby = world.launch()
-    standby.wait_until(standby.is_ready)
+    standby = world.start_standby()
     assert (leads(leader), leads(standby)) == (True, False)
     return leader, standby
 

@@ -11,7 +11,7 @@ import pytest
 from harness.chart import ROOT, Installation, succeeded
 from harness.forked import run_cli
 from harness.manual import not_printed, steps
-from harness.world import marks_of
+from harness.observer import marks_of
 from reactor.lab import manifests
 from reactor.lab.lab import open_lab
 from reactor.lab.processes import wait_for

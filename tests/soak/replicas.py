@@ -37,9 +37,10 @@ class Replicas:
         old = sorted(self.services, key=lambda service: service is leader)
         self.services = []
         for service, entry in zip(old, entries, strict=True):
-            new = world.launch(*self._flags, *entry.flags(), environment=self.collector.environment)
-            new.wait_until(new.is_ready)
-            self.services.append(new)
+            flags = (*self._flags, *entry.flags())
+            self.services.append(
+                world.start_standby(*flags, environment=self.collector.environment)
+            )
             if service is leader:
                 world.until(lambda: leader.metric("reactor_active_surges") >= 3, "some moves")
             unfinished = service.metric("reactor_active_surges")
