@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
+from harness.chart import SAMPLES
 from harness.forked import run_afresh, run_cli
 from reactor.kafka.connection import MskToken
 from reactor.lab.processes import LOOPBACK, clean_environment, free_port
-from tests.decode.test_decode import SAMPLES, WHEN
+from tests.decode.messages import WHEN
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from reactor.leaving.departures import work_out_departure
 from reactor.model.settings import Settings
 from reactor.model.store import Store
 from reactor.model.view import View
-from tests.decode.test_decode import ENVELOPES, EPOCH, WHEN, decode, event
+from tests.decode.messages import ENVELOPES, EPOCH, WHEN, decode, event
 from tests.fuzz import check_message
 from tests.simulation.simulation import at_rest
 
