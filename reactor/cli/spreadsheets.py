@@ -14,7 +14,7 @@ _SURVEY_COLUMNS = (
     *("namespace", "kind", "name", "replicas", "node", "capacity", "drain", "outageSeconds"),
     *("startUpSeconds", "marginSeconds", "cpu", "memoryGiB", "gpus"),
     *("canProtect", "reason", "labels", "fix"),
-    *("launchSeconds", "launchAssumed", "leadSeconds", "spotGapSeconds", "spotFix"),
+    *("launchSeconds", "launchAssumed", "leadSeconds", "spotGapSeconds", "spotFix", "caution"),
 )
 _ACCOUNT_COLUMNS = [name for name in Account.__annotations__ if name not in ("apiVersion", "type")]
 _TOTALS = ("moves", "letGo", "downSeconds", "estimatedAvoidedSeconds")

@@ -114,6 +114,11 @@ def _workloads(title: str, workloads: list[Result]) -> None:
     _table(title, "WORKLOAD,REASON,DETAIL", rows)
 
 
+def _cautions(workloads: list[Result]) -> None:
+    rows = ((_name(one), one["caution"]) for one in workloads if one["caution"])
+    _table("Before you label these:", "WORKLOAD,CAUTION", rows)
+
+
 def _check(result: Result) -> None:
     setup = ((c["check"], "ok" if c["ok"] else "FAILED", c["detail"]) for c in result["setup"])
     _table("", "CHECK,RESULT,DETAIL", setup)
@@ -137,6 +142,7 @@ def _check(result: Result) -> None:
     _table("On a spot notice:", "WORKLOAD,START-UP,LAUNCH,MARGIN,GAP", margins)
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
     _table("Not protected until they have a label:", "WORKLOAD,DETAIL", blockers)
+    _cautions(result["notOptedIn"])
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
 
 
@@ -279,10 +285,11 @@ def _survey(result: Result) -> None:
     )
     headings = "WORKLOAD,RUNS ON,A DRAIN TODAY,START-UP,LAUNCH,SPOT MARGIN,CAN PROTECT,HOW"
     _table("", headings, rows, "There is no singleton.")
+    _cautions(result["workloads"])
     gaps = (
         (_name(w), _on_a_notice(w))
         for w in result["workloads"]
-        if w["canProtect"] and (w["spotGapSeconds"] != 0 or w["gapAtHandOver"])
+        if w["canProtect"] and w["spotGapSeconds"] != 0
     )
     _table("Even with the label, these have a gap on a spot notice:", "WORKLOAD,GAP", gaps)
     totals = (

@@ -11,7 +11,7 @@ from reactor.kinds.resource import (
     selector_of,
 )
 from reactor.model import names, records
-from reactor.model.objects import Budget, Claim, Namespace, Quota, ReplicaSet, Volume
+from reactor.model.objects import Budget, Namespace, Quota, ReplicaSet
 
 _QUOTA_ALIASES = {
     "cpu": "requests.cpu",
@@ -51,26 +51,6 @@ def slim_budget(raw: Json) -> Budget:
         lets_unhealthy_go=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         managed_for=controller_of(raw)[1] if managed else "",
     )
-
-
-def slim_claim(raw: Json) -> Claim:
-    shared = _is_shared(raw["spec"])
-    volume = raw["spec"].get("volumeName", "") if shared else ""
-    return Claim(**identity("PersistentVolumeClaim", raw), single_node=not shared, volume=volume)
-
-
-def slim_volume(raw: Json) -> Volume | None:
-    """One that only a single node can have rules a move out anyway, and is not kept."""
-    spec = raw["spec"]
-    terms = ((spec.get("nodeAffinity") or {}).get("required") or {}).get("nodeSelectorTerms")
-    if not terms or not _is_shared(spec):
-        return None
-    alternatives = tuple(filter(None, map(selector_of, terms)))
-    return Volume(**identity("PersistentVolume", raw), alternatives=alternatives)
-
-
-def _is_shared(spec: Json) -> bool:
-    return not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(spec.get("accessModes") or ())
 
 
 def slim_quota(raw: Json) -> Quota:

@@ -62,7 +62,8 @@ def slim_pod(raw: Json) -> Pod:
     scheduled = conditions.get("PodScheduled", {})
     scheduled_at = scheduled.get("lastTransitionTime") if spec.get("nodeName") else None
     was_prompt = scheduled_at == raw["metadata"].get("creationTimestamp")
-    volumes = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
+    sources = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
+    claims = list(filter(None, sources))
     template = {name: spec[name] for name in _TEMPLATE if name in spec}
     is_daemon = owner is not None and owner.kind == "DaemonSet"
     return Pod(
@@ -90,7 +91,9 @@ def slim_pod(raw: Json) -> Pod:
         held_since=moment(annotations.get(names.HELD_SINCE)),
         own_hints=own_hints,
         owners_hints=owners_hints,
-        claims=tuple(volume["claimName"] for volume in volumes if volume),
+        labels_added_later=_labels_added_later(raw) if owner else (),
+        claims=tuple(claim["claimName"] for claim in claims),
+        read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
         exclusive=_exclusive(spec),
         record=records.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
@@ -103,6 +106,30 @@ def slim_finished_pod(raw: Json) -> FinishedPod | None:
         return None
     known = {field.name: getattr(pod, field.name) for field in fields(pod)}
     return FinishedPod(**known | identity("FinishedPod", raw))
+
+
+def slim_template(workload: Json) -> Pod | None:
+    """The pod that a workload's template describes, as far as that is known before it exists."""
+    template, meta = (workload.get("spec") or {}).get("template") or {}, workload["metadata"]
+    if not template.get("spec"):
+        return None
+    name = {"namespace": meta.get("namespace", ""), "name": meta["name"]}
+    unborn = (template.get("metadata") or {}) | name | {"uid": "", "resourceVersion": "0"}
+    return slim_pod({"metadata": unborn, "spec": template["spec"]})
+
+
+def _labels_added_later(raw: Json) -> tuple[str, ...]:
+    """The labels that a writer other than the pod's creator has set, such as a leader's role.
+
+    The creator is the writer that owns `generateName`. A label that an admission webhook has
+    injected has no owner, and rightly does not count: the next pod will get it too.
+    """
+    keys: list[str] = []
+    for entry in raw["metadata"].get("managedFields") or ():
+        owned = (entry.get("fieldsV1") or {}).get("f:metadata")
+        if owned and "f:generateName" not in owned and entry.get("manager") != names.FIELD_MANAGER:
+            keys += (sys.intern(key[2:]) for key in owned.get("f:labels") or () if key != ".")
+    return tuple(keys)
 
 
 @lru_cache(maxsize=64)  # a list is in the order of names, so an owner's pods come together

@@ -7,8 +7,13 @@ class _Present(TypedDict):
     """An object of which only the presence matters."""
 
 
+_OwnedMetadata = TypedDict("_OwnedMetadata", {"f:generateName": Any, "f:labels": Any}, total=False)
+_OwnedFields = TypedDict("_OwnedFields", {"f:metadata": _OwnedMetadata}, total=False)
+
+
 class _ManagedFields(TypedDict, total=False):
     manager: Any
+    fieldsV1: _OwnedFields | None
 
 
 class _Metadata(TypedDict, total=False):

@@ -1,6 +1,6 @@
 """The kinds that reactor reads."""
 
-from reactor.kinds import namespaced
+from reactor.kinds import namespaced, storage
 from reactor.kinds.autoscalers import HPA, SCALED_OBJECT
 from reactor.kinds.deployment import DEPLOYMENT
 from reactor.kinds.networking import slim_network_policy, slim_service
@@ -60,12 +60,20 @@ WATCHED = (
     *AUTOSCALERS,
     REPLICA_SET,
     BUDGET,
-    Resource("PersistentVolumeClaim", "", "persistentvolumeclaims", namespaced.slim_claim),
+    Resource("PersistentVolumeClaim", "", "persistentvolumeclaims", storage.slim_claim),
     Resource(
         "PersistentVolume",
         "",
         "persistentvolumes",
-        namespaced.slim_volume,
+        storage.slim_volume,
+        namespaced=False,
+        optional=True,
+    ),
+    Resource(
+        "CSIDriver",
+        "storage.k8s.io",
+        "csidrivers",
+        storage.slim_storage_driver,
         namespaced=False,
         optional=True,
     ),

@@ -8,25 +8,23 @@ from reactor.model.objects import Workload
 
 
 def slim(raw: Json) -> Workload:
-    workload, spec = slim_workload("StatefulSet", raw), raw["spec"]
-    templates = spec.get("volumeClaimTemplates") or ()
+    workload, spec, status = slim_workload("StatefulSet", raw), raw["spec"], raw.get("status") or {}
+    strategy = spec.get("updateStrategy") or {}
+    partition = (strategy.get("rollingUpdate") or {}).get("partition") or 0
+    is_held_back = strategy.get("type") == "OnDelete" or partition > 0
+    is_current = status.get("observedGeneration") == raw["metadata"].get("generation")
+    latest_revision = str(status.get("updateRevision", ""))
     return replace(
         workload,
         first_ordinal=(spec.get("ordinals") or {}).get("start", 0),
-        no_overlap="volume claim templates, so the spare starts with an empty volume"
-        if templates
-        else "",
-        update_revision=_update_revision(raw),
-        own_claims=tuple(f"{t['metadata']['name']}-{workload.name}-" for t in templates),
+        update_revision="" if is_held_back else latest_revision if is_current else "?",
+        current_revision=str(status.get("currentRevision", "")),
+        latest_revision=latest_revision,
+        partition=partition,
+        claim_templates=tuple(
+            template["metadata"]["name"] for template in spec.get("volumeClaimTemplates") or ()
+        ),
     )
-
-
-def _update_revision(raw: Json) -> str:
-    strategy, status = raw["spec"].get("updateStrategy") or {}, raw.get("status") or {}
-    if strategy.get("type") == "OnDelete" or (strategy.get("rollingUpdate") or {}).get("partition"):
-        return ""
-    is_current = status.get("observedGeneration") == raw["metadata"].get("generation")
-    return str(status.get("updateRevision", "")) if is_current else "?"
 
 
 STATEFUL_SET = Resource("StatefulSet", "apps", "statefulsets", slim)

@@ -1,6 +1,7 @@
 """The fields that all workload kinds have in common."""
 
 from reactor.kinds.gitops import declared_by
+from reactor.kinds.pod import slim_template
 from reactor.kinds.resource import (
     Json,
     annotations_of,
@@ -35,6 +36,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
         record=records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD)),
         selector=selector_of(spec.get("selector") or None),
         pod_labels=pod_meta.get("labels") or {},
+        template_pod=None if (raw.get("status") or {}).get("replicas") else slim_template(raw),
         owner=controller_of(raw)[0],
         pinned=bool((template.get("spec") or {}).get("nodeName")),
         no_restart=f"is a {kind}, which a restart stops before it starts a new pod",

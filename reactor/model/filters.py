@@ -6,7 +6,7 @@ scheduler. The pod's rules about its own replicas are the room's, since it place
 
 from collections.abc import Callable, Iterable, Iterator
 
-from reactor.model.objects import Claim, Key, Node, Pod, Volume
+from reactor.model.objects import Node, Pod, Volume
 from reactor.model.placement import HOSTNAME, AffinityTerm
 from reactor.model.view import View
 
@@ -80,6 +80,7 @@ def _volumes(view: View, pod: Pod) -> Iterator[tuple[str, Callable[[Node], bool]
         return lambda node: any(one.matches(node.labels) for one in volume.alternatives)
 
     for name in pod.claims:
-        claim = view.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
-        if volume := claim and view.get(Key("PersistentVolume", "", claim.volume), Volume):
+        claim = view.volume_claim(pod, name)
+        volume = view.volume_of(claim) if claim else None
+        if volume and volume.alternatives:
             yield f"the node affinity of volume {volume.name}", reaches(volume)

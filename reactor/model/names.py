@@ -27,9 +27,10 @@ LEADER_RECORD = "reactor/leader"
 ALLOWED_EVICTIONS = "reactor/allowed-evictions"
 PAUSED = "reactor/paused"
 DRY_RUN = "reactor/dry-run"
+DRY_RUN_SETTINGS = "reactor/dry-run-settings"
 ACCOUNT = "reactor/account"  # on the last Event of a move
 
-# On an Eviction, so that the webhook lets reactor's own pass and answers its probe.
+# On an Eviction. The webhook answers a probe, and lets a move's pass if reactor's account sent it.
 EVICTION_SENDER = "reactor/sender"
 OWN, PROBE = "move", "probe"
 PROBE_ANSWER = "reactor's webhook is reached"
@@ -47,6 +48,8 @@ SCALE_DOWN_TAINT = "ToBeDeletedByClusterAutoscaler"
 HASH_LABEL = "pod-template-hash"
 ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
 SET_REVISION_LABEL = "controller-revision-hash"
+POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
+POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 

@@ -125,6 +125,7 @@ class Pod(Object):
     owner: Key | None = None
     owner_uid: str = ""
     labels: Labels = field(default_factory=dict)
+    labels_added_later: tuple[str, ...] = ()  # keys that somebody set after the pod was created
     scheduled_at: float | None = None  # None too if that was in the second of its creation
     ready_since: float | None = None
     restarted: bool = False
@@ -153,6 +154,7 @@ class Pod(Object):
     host_ports: tuple[HostPort, ...] = ()
     resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
     claims: tuple[str, ...] = ()
+    read_only_claims: tuple[str, ...] = ()
     exclusive: str = ""  # a disk or a device in its spec that only one node can have
     is_probed: bool = True
     is_gated: bool = False
@@ -227,11 +229,15 @@ class Workload(Object):
     restarted_at: str | None = None
     failure: str = ""  # its controller's words on why it cannot make a pod
     first_ordinal: int | None = None  # set where scaling back always removes the highest ordinal
-    own_claims: tuple[str, ...] = ()  # name prefixes of the claims that each pod gets for itself
+    claim_templates: tuple[str, ...] = ()  # their names; each pod gets its own claim from each
+    template_pod: Pod | None = None  # what its template describes, for as long as it has no pod
     scales_mid_rollout: bool = False
     most_spares: int = 1  # at once, by its maxSurge
     template_policy: Pairs = ()
     update_revision: str = ""  # its controller replaces pods of any other; "?" while it cannot tell
+    current_revision: str = ""  # a StatefulSet makes pods below its partition from this one
+    latest_revision: str = ""  # and all others from this one
+    partition: int = 0
     active_revision: str = ""  # if set, only pods of this one get traffic
     no_spare_for: Pairs = ()  # revisions that a higher count adds no pod to, and why
 
@@ -309,15 +315,30 @@ def _on_hash(selector: Selector | None) -> tuple[Selector, ...]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim(Object):
-    single_node: bool = False
-    volume: str = ""
+    """A PersistentVolumeClaim."""
+
+    access_modes: frozenset[str] = frozenset()
+    volume: str = ""  # empty until it is bound
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Volume(Object):
-    """A PersistentVolume that several nodes can share, but not all."""
+    """A PersistentVolume."""
 
-    alternatives: tuple[Selector, ...]  # a node must match one of them
+    access_modes: frozenset[str] = frozenset()
+    alternatives: tuple[Selector, ...] = ()  # a node must match one of them, if there are any
+    driver: str = ""  # its CSI driver
+    is_file_share: bool = False  # a built-in network file system, such as NFS
+    is_block_device: bool = False
+    is_read_only: bool = False
+    is_on_one_node: bool = False  # its data is on a disk of that node
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StorageDriver(Object):
+    """A CSIDriver."""
+
+    attaches: bool = True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

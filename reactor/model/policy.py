@@ -20,6 +20,7 @@ MOST_REPLICAS = 100  # the record lists the pods that are no spares, and must st
 @dataclass(frozen=True, slots=True)
 class Policy:
     enabled: bool = False
+    enabled_on_workload: bool = False  # by its own label or its pod template's, and not inherited
     scale_down_after: float | None = None  # None: it depends on the pod
     timeout: float = 600.0
     causes: frozenset[Cause] = frozenset(Cause) - EARLY_CAUSES
@@ -27,6 +28,7 @@ class Policy:
     paused: bool = False
     pdb: bool = False
     allow_overlap: bool = False
+    disposable_volumes: bool = False
     up_to_replicas: int = 1
     method: MethodName = MethodName.AUTO
     start_up: float | None = None
@@ -95,6 +97,7 @@ LABELS: dict[str, Callable[[str], Any]] = {
     "paused": parse_switch,
     "pdb": parse_switch,
     "allow-overlap": parse_switch,
+    "disposable-volumes": parse_switch,
     "up-to-replicas": _parse_replicas,
     "method": parse_method,
     **dict.fromkeys(_CAUSE_LABELS, parse_switch),
@@ -105,14 +108,14 @@ LABELS: dict[str, Callable[[str], Any]] = {
 def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs = ()) -> Policy:
     """The workload wins, then its pod template, its namespace, and the service's defaults."""
     policy, problems = defaults, []
-    for place, labels in (
-        ("The namespace's ", namespace),
-        ("The pod template's ", template),
-        ("", workload),
+    for place, labels, is_inherited in (
+        ("The namespace's ", namespace, True),
+        ("The pod template's ", template, False),
+        ("", workload, False),
     ):
         for key, text in labels:
             try:
-                policy = _with(policy, key.removeprefix(PREFIX), text)
+                policy = _with(policy, key.removeprefix(PREFIX), text, is_inherited)
             except ValueError as error:
                 problems.append(Note(Reason.BAD_LABEL, f"{place}{printable(key, 80)}: {error}"))
     if policy.early:
@@ -121,12 +124,19 @@ def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs
     return replace(policy, problems=tuple(problems))
 
 
-def _with(policy: Policy, name: str, text: str) -> Policy:
+def _with(policy: Policy, name: str, text: str, is_inherited: bool) -> Policy:
     if name not in LABELS:
         nearest = difflib.get_close_matches(name[:80], LABELS, n=1)
         hint = f"the nearest is {PREFIX}{nearest[0]}" if nearest else "see docs/labels.md"
         raise ValueError(f"there is no such label; {hint}")
     value = LABELS[name](text)
+    if name == "disposable-volumes" and is_inherited and value:
+        raise ValueError(
+            "it counts only on a workload or its pod template, since what is written to the "
+            "volumes during a move is lost"
+        )
+    if name == "enabled":
+        policy = replace(policy, enabled_on_workload=value and not is_inherited)
     if name == "paused":  # a workload cannot take back its namespace's pause
         return replace(policy, paused=policy.paused or value)
     policy = replace(policy, labelled=policy.labelled | {name})

@@ -104,69 +104,79 @@ class Reason(StrEnum):
     TOO_MANY_NOTICES = (
         "TooManyNotices",
         "As many nodes as allowed are fenced on the word of notices alone.",
-        "Check who writes to the topic, or raise --max-fenced-share.",
+        "Check who writes to the topic. Raise --max-fenced-share only if the notices are real.",
     )
 
     # Refusals
     OWNER_NOT_SCALABLE = (
         "OwnerNotScalable",
         "Its count belongs to an owner that reactor cannot scale.",
-        "Make it a workload of its own; a Deployment needs only reactor/method left at auto.",
+        "For a Deployment, leave reactor/method at auto. Other kinds with an owner cannot move.",
     )
     READ_WRITE_ONCE = (
         "ReadWriteOnceVolume",
         "It has a volume or a device that a pod on a second node cannot have.",
-        "Use a ReadWriteMany volume, or opt the workload out.",
+        "If a volume is only a cache, as for a model, make it an ephemeral volume, which starts "
+        "empty in every pod. If it holds data, leave it as it is and opt the workload out.",
     )
     OVERLAP_NOT_ALLOWED = (
         "OverlapNotAllowed",
-        "Its spec suggests that two copies must not run at once.",
-        "If two copies may run at once, set reactor/allow-overlap=true.",
+        "Kubernetes never runs two copies of it at once, and its owner has not allowed that.",
+        "Set reactor/allow-overlap=true only if two copies can run at once without harm. A "
+        "scheduler or a controller with no leader election would do its work twice.",
+    )
+    SPARE_WOULD_DIFFER = (
+        "SpareWouldDiffer",
+        "A spare would run another revision than its pod, or other Services would select it.",
+        "Opt the workload out if that is meant to stay so.",
     )
     PINNED_TO_NODE = (
         "PinnedToNode",
         "Its pod can run on one node only.",
-        "Remove the nodeName, the hostname constraint or its affinity to its own pods.",
+        "If it needs no data or device of that node, remove the nodeName, the hostname constraint "
+        "or its affinity to its own pods.",
     )
     TOLERATES_FENCE = (
         "ToleratesFence",
         "Its pod tolerates reactor's taint, so the spare could land on the leaving node.",
-        "Give each toleration a key.",
+        "Replace its toleration of all taints with one for each taint that it has to tolerate.",
     )
     CANNOT_RESTART = (
         "CannotRestart",
         "reactor/method=restart would not move it without a gap.",
-        "Use an unpaused RollingUpdate Deployment with maxUnavailable 0, or reactor/method=scale.",
+        "Set reactor/method=auto.",
     )
     CANNOT_DETACH = (
         "CannotDetach",
         "reactor/method=detach needs a Deployment whose pod nothing selects by pod-template-hash.",
-        "Select on other labels, or set reactor/method=scale.",
+        "Set reactor/method=auto, which then scales the workload.",
     )
     CANNOT_HAND_OVER = (
         "CannotHandOver",
         "reactor/ready=started needs the old pod to be evicted while its spare is not ready.",
-        "Use a Deployment or a Rollout with no budget, and not the method restart.",
+        "Remove that label. It works only for a Deployment or a Rollout that has no budget, and "
+        "not with the method restart.",
     )
     NO_SPARE_FROM_ARGO = (
         "NoSpareFromArgo",
         "Argo Rollouts would make no further pod of the revision that has to move.",
-        "Resume, promote or abort the rollout.",
+        "Put off drains until the owner of the rollout has finished or aborted it.",
     )
     NO_ROOM = (
         "NoRoom",
         "The spare fits on no other node, and nothing is known to add nodes.",
-        "Add a node that it fits on, or relax the rule that is named.",
+        "Add a node that meets the rules that are named.",
     )
     DO_NOT_DISRUPT = (
         "DoNotDisrupt",
         "Its pod asks not to be disrupted, so it gets a spare only for a deadline or an eviction.",
-        "Use the webhook, remove the annotation, or use a budget of minAvailable: 1.",
+        "Use the webhook. Remove the annotation or relax the budget only if the pod may be "
+        "replaced in the middle of its work.",
     )
     AUTOSCALER_PAUSED = (
         "AutoscalerPaused",
         "Its ScaledObject is paused.",
-        "Remove the pause annotation.",
+        "Put off drains until whoever paused it has resumed it.",
     )
     NO_QUOTA = "NoQuota", "A ResourceQuota has no room for the spare.", "Raise it by one pod."
     CRASH_LOOPING = (
@@ -177,7 +187,7 @@ class Reason(StrEnum):
     ROLLOUT_IN_PROGRESS = (
         "RolloutInProgress",
         "Pods of two revisions run, so an extra replica might not be a copy of the old pod.",
-        "Finish or undo the rollout.",
+        "Put off drains until the owner of the rollout has finished or undone it.",
     )
 
     # Warnings
@@ -199,12 +209,12 @@ class Reason(StrEnum):
     BUDGET_HOLDS_NOTHING = (
         "BudgetHoldsNothing",
         "Its budget lets the last pod be evicted, perhaps because it counts other pods too.",
-        "Use the webhook, or a budget of minAvailable: 1 that selects this workload alone.",
+        "Use the webhook, or change that budget to minAvailable: 1 for this workload alone.",
     )
     TWO_BUDGETS = (
         "TwoBudgets",
         "Several budgets select its pod, and the API server refuses to evict such a pod.",
-        "Keep one.",
+        "Narrow their selectors until each pod has one budget.",
     )
     SLOW_START = (
         "SlowStart",
@@ -224,7 +234,8 @@ class Reason(StrEnum):
     COUNT_IN_GIT = (
         "CountInGit",
         "It has to be scaled, and a tool such as Argo CD or Flux would put its count back.",
-        "Leave the count out of Git, or have the tool ignore it and set reactor/method=scale.",
+        "First have the tool ignore the count, as docs/gitops.md shows. Then set "
+        "reactor/method=scale.",
     )
     HPA_REMEMBERS = (
         "HpaRemembers",
@@ -269,8 +280,8 @@ class Reason(StrEnum):
     RECORD_DAMAGED = (
         "RecordDamaged",
         "A record of reactor's cannot be read, so reactor leaves the count alone.",
-        "Set the count that you want, then remove the label reactor/surging or run "
-        "reactor release.",
+        "Wait until all its pods are ready, set the count that you want, and remove the label "
+        "reactor/surging.",
     )
     WRITE_DENIED = (
         "WriteDenied",
@@ -314,6 +325,7 @@ LASTING_REFUSALS = (
     Reason.OWNER_NOT_SCALABLE,
     Reason.READ_WRITE_ONCE,
     Reason.OVERLAP_NOT_ALLOWED,
+    Reason.SPARE_WOULD_DIFFER,
     Reason.PINNED_TO_NODE,
     Reason.TOLERATES_FENCE,
     Reason.CANNOT_RESTART,
@@ -339,11 +351,11 @@ UNPROTECTED = (
     Reason.CANNOT_WATCH,
     Reason.NOT_SERVED,
     Reason.PAUSED,
+    Reason.GAP_AT_HAND_OVER,
 )
 # Worth knowing, but the workload may well be safe, so `reactor check` does not fail on them.
 ADVICE = (
     Reason.SLOW_START,
-    Reason.GAP_AT_HAND_OVER,
     Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
@@ -359,6 +371,11 @@ class Note:
     seconds: float = 0.0
     passes: bool = False  # by itself, although refusals with this reason usually last
     may_be_cured: bool = False  # in a way that reactor cannot see, so it is only advice
+    own_fix: str = ""  # where the usual fix for the reason would not help, or would do harm
+
+    @property
+    def fix(self) -> str:
+        return self.own_fix or self.reason.fix
 
     @property
     def is_advice(self) -> bool:
@@ -370,4 +387,4 @@ class Note:
 
     def __str__(self) -> str:
         # A message can end in a quotation, such as the scheduler's, that has its own full stop.
-        return f"{self.message.removesuffix('.')}. {self.reason.fix}".rstrip()
+        return f"{self.message.removesuffix('.')}. {self.fix}".rstrip()

@@ -89,18 +89,21 @@ class Room:
         return None
 
     def copies_that_fit(
-        self, pod: Pod, replicas: Sequence[Pod], most: int, among: NodeFilter = _any_node
+        self, copies: Sequence[Pod], replicas: Sequence[Pod], among: NodeFilter = _any_node
     ) -> int:
-        """The first runs beside the pod, and any other once that has gone."""
-        taken = self._reserved(pod.preempts)
+        """How many of these copies of one pod find another node, in their order.
+
+        The first runs beside the old pod, and any other once that has gone.
+        """
+        taken = self._reserved(copies[0].preempts)
         beside = [replica.node for replica in replicas]
-        for copies in range(most):
-            if (node := self._place(pod, beside, taken, among)) is None:
-                return copies
+        for placed, copy in enumerate(copies):
+            if (node := self._place(copy, beside, taken, among)) is None:
+                return placed
             beside.append(node.name)
-            if copies == 0:
-                beside.remove(pod.node)
-        return most
+            if placed == 0 and copy.node in beside:
+                beside.remove(copy.node)
+        return len(copies)
 
     def places_for(self, pod: Pod) -> Iterator[Node]:
         """The other nodes on which a copy fits, the emptiest first."""

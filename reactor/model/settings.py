@@ -27,6 +27,7 @@ class Settings:
     webhook_excludes: frozenset[str] = frozenset()
     has_webhook: bool = False
     only_looking: bool = False  # set by the commands, whose decisions nobody carries out
+    dry_run: bool = False  # the service writes nothing, and the verdicts are those if it did
     releasing: bool = False  # set by `reactor release`: nothing counts as opted in
 
     def serves(self, namespace: str) -> bool:

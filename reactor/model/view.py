@@ -12,6 +12,7 @@ from reactor.model.facts import Fact
 from reactor.model.objects import (
     Autoscaler,
     Budget,
+    Claim,
     Key,
     Namespace,
     NetworkPolicy,
@@ -23,6 +24,7 @@ from reactor.model.objects import (
     Quota,
     ReplicaSet,
     Service,
+    Volume,
     Workload,
     namespace_key,
     node_key,
@@ -227,6 +229,12 @@ class View:
         candidates: list[Budget] = [budget for term in terms for budget in self._find(term)]
         matching = (one for one in candidates if one.selector and one.selector.matches(labels))
         return sorted(matching, key=lambda budget: budget.name)
+
+    def volume_claim(self, pod: Pod, name: str) -> Claim | None:
+        return self.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
+
+    def volume_of(self, claim: Claim) -> Volume | None:
+        return self.get(Key("PersistentVolume", "", claim.volume), Volume)
 
     def quotas_in(self, namespace: str) -> list[Quota]:
         return self._find(("quotas in", namespace))

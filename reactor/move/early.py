@@ -28,12 +28,13 @@ def why_not(snapshot: Snapshot, pod: Pod) -> Note | None:
 
 def has_room_elsewhere(snapshot: Snapshot, pod: Pod) -> bool:
     view, market = snapshot.view, snapshot.nodes[pod.node].market
-    needed, placed = next_method(snapshot).pods_needed(), [one for one in snapshot.pods if one.node]
+    new_pods = next_method(snapshot).new_pods(snapshot, pod)
+    placed = [one for one in snapshot.pods if one.node]
 
     def is_safer(node: Node) -> bool:
         return node.market != market and not wave_of(view, node)
 
-    return room_in(view).copies_that_fit(pod, placed, needed, is_safer) == needed
+    return room_in(view).copies_that_fit(new_pods, placed, is_safer) == len(new_pods)
 
 
 def market_to_leave(snapshot: Snapshot, record: MoveRecord) -> str:

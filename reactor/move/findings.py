@@ -1,12 +1,13 @@
 """What a drain of each of the workload's pods would meet now: obstacles, and weaknesses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reactor.model.durations import format_duration
 from reactor.model.facts import Revert
-from reactor.model.names import SPOT_NOTICE_LABEL
+from reactor.model.names import HASH_LABEL, SPOT_NOTICE_LABEL
 from reactor.model.notices import Cause, Signal
-from reactor.model.objects import Pod
+from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.text import quoted
@@ -22,8 +23,10 @@ from reactor.move.verdict import verdict_on
 
 def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
     policy, pods = snapshot.policy, snapshot.pods
-    if not (policy.enabled and pods and 0 < snapshot.workload.replicas <= policy.up_to_replicas):
+    if not (policy.enabled and 0 < snapshot.workload.replicas <= policy.up_to_replicas):
         return policy.problems
+    if not pods:
+        return (*_obstacles_in_template(snapshot), *policy.problems)
 
     def has_to_tell(pod: Pod) -> tuple[bool, bool]:
         node = snapshot.nodes.get(pod.node)
@@ -36,6 +39,17 @@ def findings_of(snapshot: Snapshot) -> tuple[Note, ...]:
         one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
     )
     return (*dict.fromkeys(found), *policy.problems)
+
+
+def _obstacles_in_template(snapshot: Snapshot) -> Iterator[Note]:
+    """For a workload that has no pod yet: what its spec already shows."""
+    workload = snapshot.workload
+    pod = (snapshot.view.get(workload.template_from, Workload) or workload).template_pod
+    if pod is None:
+        return
+    if workload.key.kind == "Deployment":
+        pod = replace(pod, labels={**pod.labels, HASH_LABEL: ""})
+    yield from _obstacles(snapshot, pod)
 
 
 def _obstacles(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
@@ -56,12 +70,12 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     if choose(snapshot).name is MethodName.SCALE:
         yield from _doubts_about_scaling(snapshot)
     yield from _doubts_about_time(snapshot, pod)
+    if snapshot.policy.waits_for_a_lock:
+        yield Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
 
 
 def _doubts_about_time(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     node, policy = snapshot.nodes.get(pod.node), snapshot.policy
-    if policy.waits_for_a_lock:
-        yield Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
     if node is None:
         return
     if "timeout" in policy.labelled and (timing := may_need_over(snapshot, pod, policy.timeout)):

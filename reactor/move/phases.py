@@ -267,7 +267,10 @@ def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
         )
         is_running = any(pod.started and not pod.ready for pod in move.pods.new)
         if is_running and not move.policy.waits_for_a_lock:
-            message += ". If it gets ready only once it holds a lock, set reactor/ready=started"
+            message += (
+                ". Only if it waits for a lock that the old pod holds, set reactor/ready=started, "
+                "which stops the old pod before the spare is ready"
+            )
         return _undoing(move, method, Note(Reason.TIMED_OUT, message))
     return decision
 
@@ -284,6 +287,8 @@ def _why_called_off(move: Move) -> Note | None:
         return Note(Reason.RELEASED, "The move was ended by reactor release")
     if not move.policy.enabled:
         return Note(Reason.CALLED_OFF, "The workload opted out")
+    if objection := move.objection:
+        return Note(Reason.CALLED_OFF, objection.message)
     if move.pods.old and move.pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
     if move.pods.node and move.pods.on_offer:

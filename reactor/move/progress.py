@@ -13,6 +13,7 @@ from reactor.model.records import MoveRecord
 from reactor.move import offers
 from reactor.move.holds import last_moment, webhook
 from reactor.move.pods import Pods
+from reactor.move.second_copy import objections_to_a_spare
 from reactor.move.snapshot import Snapshot
 
 _SEEN_LATE = 1.5
@@ -45,6 +46,15 @@ class Move:
         if record.deadline and self.pods.protection_of_old():
             overlap_ends = max(overlap_ends, record.deadline)
         return overlap_ends + timeout
+
+    @property
+    def objection(self) -> Note | None:
+        """Why the spare must not stand in after all, as when the owner's consent has gone.
+
+        Once the old pod has gone there is no way back, and the move is finished.
+        """
+        old, replicas = self.pods.old, self.stored.baseline
+        return next(objections_to_a_spare(self.snapshot, old, replicas), None) if old else None
 
     @property
     def timer_ends(self) -> float | None:

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from reactor.model.filters import needs_a_neighbour, needs_its_own_node
+from reactor.model.names import SET_REVISION_LABEL
 from reactor.model.node_autoscalers import can_add_nodes, fence_for
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
-from reactor.model.objects import Claim, Key, Pod
+from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.room import room_in
 from reactor.move.methods import next_method
 from reactor.move.methods.method import Method
 from reactor.move.methods.scale import Scale
 from reactor.move.protections import protection_of
+from reactor.move.second_copy import objections_to_a_spare
 from reactor.move.snapshot import Snapshot
 
 
@@ -19,14 +21,7 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
     workload, view = snapshot.workload, snapshot.view
     if kind := snapshot.unwatched_kind:
         yield cannot_watch(kind)
-    for name in pod.claims:
-        claim = view.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
-        if claim and claim.single_node and not name.startswith(workload.own_claims):
-            yield Note(Reason.READ_WRITE_ONCE, f"The claim {name} attaches to one node only")
-    if pod.exclusive:
-        yield Note(Reason.READ_WRITE_ONCE, f"{pod.exclusive} attaches to one node only")
-    if workload.no_overlap and not snapshot.policy.allow_overlap:
-        yield Note(Reason.OVERLAP_NOT_ALLOWED, f"It has {workload.no_overlap}")
+    yield from objections_to_a_spare(snapshot, pod, workload.replicas)
     if workload.pinned or pod.pinned:
         yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
     elif needs_its_own_node(view.aside(), pod):
@@ -42,7 +37,7 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
         yield Note(Reason.DO_NOT_DISRUPT, protection)
     if pod.failing:
         yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.trouble}")
-    if not workload.scales_mid_rollout and len(snapshot.revisions) > 1:
+    if _is_mid_rollout(snapshot, pod):
         yield Note(Reason.ROLLOUT_IN_PROGRESS, "A rollout is replacing its pods")
     for quota in view.quotas_in(pod.key.namespace):
         short = [name for name, room in quota.room.items() if pod.resources.get(name, 0) > room]
@@ -50,21 +45,31 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
             message = f"The quota {quota.name} has too little {', '.join(short)} for one more pod"
             yield Note(Reason.NO_QUOTA, message)
     # Once its spare has taken the only place, a StatefulSet can neither go on nor go back.
-    if method.pods_needed() > 1 and (note := shortage(snapshot, pod, method.pods_needed())):
+    if not method.keeps_the_spare() and (note := shortage(snapshot, pod)):
         yield note
 
 
-def shortage(snapshot: Snapshot, pod: Pod, needed: int = 1) -> Note | None:
+def _is_mid_rollout(snapshot: Snapshot, pod: Pod) -> bool:
+    workload = snapshot.workload
+    is_outdated = workload.update_revision not in ("", "?", pod.labels.get(SET_REVISION_LABEL))
+    has_two_revisions = len(snapshot.revisions) > 1 and not workload.scales_mid_rollout
+    return has_two_revisions or (is_outdated and bool(pod.uid))
+
+
+def shortage(snapshot: Snapshot, pod: Pod) -> Note | None:
+    """NoRoom, if the new pods that a move of this one needs would not all find a node."""
     view, node, replicas = snapshot.view, snapshot.nodes.get(pod.node), snapshot.revision_of(pod)
     if node is None or pod.pinned or snapshot.workload.pinned:
         return None
     if can_add_nodes(view, node) and not needs_a_neighbour(view.aside(), pod):
         return None
     room, placed = room_in(view), [one for one in replicas if one.node]
-    fitting = room.copies_that_fit(pod, placed, needed)
-    if fitting == needed:
+    new_pods = next_method(snapshot).new_pods(snapshot, pod)
+    fitting = room.copies_that_fit(new_pods, placed)
+    if fitting == len(new_pods):
         return None
-    rules = pod.constraints if fitting else room.why_no_fit(pod, placed)[:5]
+    broken = room.why_no_fit(new_pods[fitting], placed)
+    rules = list(dict.fromkeys((*broken, *(pod.constraints if fitting else ()))))[:5]
     because = f" ({'; '.join(rules)})" if rules else ""
     if fitting:
         return Note(Reason.NO_ROOM, f"A move needs two new pods, and only one would fit{because}")

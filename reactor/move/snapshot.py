@@ -99,12 +99,7 @@ class Snapshot:
 
     @property
     def pause(self) -> Note | None:
-        if self.policy.paused:
-            return Note(Reason.PAUSED, "It or its namespace has the label reactor/paused=true")
-        pause = self.view.fact(Pause, CLUSTER)
-        if pause is None or self.view.passed(pause.until):
-            return None
-        return Note(Reason.PAUSED, "reactor is paused for the whole cluster; see reactor resume")
+        return pause_for(self.view, self.policy)
 
     @property
     def active_pods(self) -> list[Pod]:
@@ -200,6 +195,15 @@ class Snapshot:
             return pod.started and not pod.deleting and node is not None and node.ready
         at = self.takes_over_at(pod)
         return at is not None and (not self.workload.min_ready or self.view.passed(at))
+
+
+def pause_for(view: View, policy: Policy) -> Note | None:
+    if policy.paused:
+        return Note(Reason.PAUSED, "It or its namespace has the label reactor/paused=true")
+    pause = view.fact(Pause, CLUSTER)
+    if pause is None or view.passed(pause.until):
+        return None
+    return Note(Reason.PAUSED, "reactor is paused for the whole cluster; see reactor resume")
 
 
 def take_snapshot(

@@ -26,6 +26,7 @@ class Advice:
     workload: Workload
     labels: dict[str, str]
     obstacle: Note | None  # what stands in the way even so
+    has_pods: bool  # with none, only its template could be judged
 
     @property
     def command(self) -> str:
@@ -34,9 +35,26 @@ class Advice:
         words = ["kubectl -n", key.namespace, "label", key.kind.lower(), key.name, *pairs]
         return " ".join(words + ["--overwrite"] * overwrite) if self.labels else ""
 
+    @property
+    def caution(self) -> str:
+        """What the owner agrees to by running the command."""
+        if not self.labels or self.workload.first_ordinal is None:
+            return ""
+        return (
+            "A move runs one more pod than this StatefulSet has replicas, which Kubernetes itself "
+            "never does. Label it only if that does no harm."
+        )
+
     def as_json(self) -> Json:
-        fix = f"It cannot be moved. {self.obstacle}" if self.obstacle else self.command
-        return {"canProtect": self.obstacle is None, "labels": self.labels, "fix": fix}
+        """`canProtect` is None where that is not known yet."""
+        can_protect = False if self.obstacle else self.has_pods or None
+        fix = str(self.obstacle) if self.obstacle else self.command
+        return {
+            "canProtect": can_protect,
+            "labels": self.labels,
+            "fix": fix,
+            "caution": self.caution,
+        }
 
 
 def advise(look: Look, workload: Workload) -> Advice:
@@ -55,7 +73,7 @@ def advise(look: Look, workload: Workload) -> Advice:
     obstacle = next((note for note in findings if note.unprotects), None)
     if not look.view.settings.serves(workload.key.namespace):
         obstacle = Note(Reason.NOT_SERVED, f"The service leaves out {workload.key.namespace}")
-    return Advice(workload, labels if obstacle is None else {}, obstacle)
+    return Advice(workload, labels if obstacle is None else {}, obstacle, bool(snapshot.pods))
 
 
 def shared_node(pods: Sequence[Pod]) -> str:

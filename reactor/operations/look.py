@@ -132,7 +132,8 @@ async def _judge(
     if OTHER_NAMESPACES not in unseen and "namespaces" not in unseen:
         _reject_unknown_namespaces(scope, [one.name for one in view.all(Namespace)])
     asked_about = replace(settings, namespaces=frozenset(scope) or settings.namespaces)
-    reach = await _probe(client, namespaces_to_probe(View(store, asked_about, now)))
+    probed = [] if settings.dry_run else namespaces_to_probe(View(store, asked_about, now))
+    reach = await _probe(client, probed)
     settings = replace(settings, has_webhook=settings.has_webhook or any(reach.values()))
     for namespace in (name for name, reached in reach.items() if reached is False):
         store.put(Unreached(key=namespace_key(namespace)))
@@ -167,7 +168,7 @@ def describe_key(key: Key) -> Json:
 
 
 def describe_note(note: Note) -> Json:
-    return {"reason": note.reason.value, "message": note.message, "fix": note.reason.fix}
+    return {"reason": note.reason.value, "message": note.message, "fix": note.fix}
 
 
 def describe_signal(signal: Signal) -> Json:

@@ -24,7 +24,13 @@ from reactor.operations.look import Look, describe_key
 
 _POLL_EVERY = 0.3
 _ANSWER_WITHIN = 40.0  # longer than it takes a standby to become the leader
-_ONLY_WEAKEN = (Reason.NO_BUDGET, Reason.BUDGET_HOLDS_NOTHING, Reason.TWO_BUDGETS, Reason.NO_ROOM)
+_ONLY_WEAKEN = (
+    Reason.NO_BUDGET,
+    Reason.BUDGET_HOLDS_NOTHING,
+    Reason.TWO_BUDGETS,
+    Reason.NO_ROOM,
+    Reason.GAP_AT_HAND_OVER,
+)
 _STOPS = {*UNPROTECTED, Reason.STUCK, Reason.WRITE_DENIED} - set(_ONLY_WEAKEN)
 
 
@@ -54,7 +60,8 @@ def _pods_to_move(look: Look, snapshot: Snapshot) -> list[Pod]:
     workload, service = snapshot.workload, look.preamble["service"]
     key, pods = workload.key, [pod for pod in snapshot.active_pods if pod.node]
     if not snapshot.policy.enabled or workload.replicas > snapshot.policy.up_to_replicas:
-        fix = advise(look, workload).as_json()["fix"]
+        advice = advise(look, workload).as_json()
+        fix = f"{advice['caution']} {advice['fix']}".lstrip()
         raise ReactorError(f"{Reason.NOT_OPTED_IN}: reactor does not look after {key}. {fix}")
     if not pods:
         raise ReactorError(f"{Reason.NO_PODS}: {key} has no pod on a node")

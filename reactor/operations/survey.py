@@ -59,7 +59,7 @@ def _row(look: Look, snapshot: Snapshot) -> Json:
     drain = _what_a_drain_does(look, snapshot, pod)
     reason = advice.obstacle.reason if advice.obstacle else Reason.NOT_OPTED_IN
     if not advice.obstacle and not advice.labels:
-        reason = Reason.PROTECTED
+        reason = Reason.PROTECTED if snapshot.pods else Reason.NO_PODS
     return {
         **describe_key(workload.key),
         "replicas": workload.replicas,
@@ -67,7 +67,7 @@ def _row(look: Look, snapshot: Snapshot) -> Json:
         "capacity": node.capacity_type if node else "unknown",
         "drain": drain,
         "outageSeconds": (timing["leadSeconds"] or timing["startUpSeconds"])
-        if drain == "outage"
+        if drain == "outage" and reason is not Reason.GAP_AT_HAND_OVER
         else None,
         **timing,
         **describe_requests([pod] * workload.replicas if pod else []),

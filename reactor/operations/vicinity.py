@@ -99,10 +99,10 @@ class Vicinity:
     def _own_pods_in_doubt(self, room: Room, workload: Workload) -> Iterator[Pod]:
         """A StatefulSet needs room for two."""
         snapshot = take_snapshot(self._view, workload)
-        needed = next_method(snapshot).pods_needed()
         placed = [pod for pod in snapshot.pods if pod.node]
         for pod in placed:
-            if room.copies_that_fit(pod, placed, needed) < needed and any(self._unread(pod)):
+            new_pods = next_method(snapshot).new_pods(snapshot, pod)
+            if room.copies_that_fit(new_pods, placed) < len(new_pods) and any(self._unread(pod)):
                 yield pod
 
     def _is_read(self, node: Node) -> bool:

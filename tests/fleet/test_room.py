@@ -47,7 +47,7 @@ def change_something(cluster, chance):
 
 def answers(room):
     pods = [pod_on(NAMES[0], cpu, placement=one) for one in PLACEMENTS for cpu in (300.0, 900.0)]
-    return [room.copies_that_fit(pod, [pod], most=40) for pod in pods]
+    return [room.copies_that_fit([pod] * 40, [pod]) for pod in pods]
 
 
 def test_after_any_changes_it_answers_as_a_fresh_one_does():

@@ -24,6 +24,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, resourcequotas, services]
     verbs: [list, watch]
+  - {apiGroups: [storage.k8s.io], resources: [csidrivers], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}

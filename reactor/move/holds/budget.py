@@ -43,7 +43,8 @@ def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
     elif why := _why_not_its_own(snapshot):
         yield Note(Reason.NO_BUDGET, f"reactor/pdb makes no budget, since {why}")
-    elif snapshot.settings.only_looking:  # the service would be making it at this moment
+    elif snapshot.settings.only_looking and not snapshot.settings.dry_run:
+        # The service itself would be making it at this moment.
         yield Note(Reason.NO_BUDGET, "The budget that reactor/pdb asks for does not exist yet")
 
 

@@ -83,9 +83,13 @@ class Method(ABC):
         """Whether it can keep both pods for a timer, an offer, or a pod that asks to stay."""
         return True
 
-    def pods_needed(self) -> int:
-        """How many new pods must find a node, for one old pod."""
-        return 1
+    def new_pods(self, snapshot: Snapshot, pod: Pod) -> list[Pod]:
+        """The pods that must find a node if this one is to move, in the order that they come."""
+        return [pod]
+
+    def why_old_pod_must_stay(self, move: Move) -> str:
+        """Why the old pod must not go although its spare is ready. Empty if it may."""
+        return ""
 
     def keeps_the_spare(self) -> bool:
         """Whether the spare is the old pod's successor, so that the old pod needs no other room."""

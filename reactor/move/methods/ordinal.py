@@ -5,12 +5,15 @@ So the old pod is evicted, and its successor must be available before the count 
 
 from collections.abc import Iterator
 
+from reactor.model.node_autoscalers import can_add_nodes
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
+from reactor.model.room import room_in
 from reactor.move.holds import budget
 from reactor.move.methods.method import Step, evict, handing_over, may_evict, moved
 from reactor.move.methods.scale import Scale
 from reactor.move.progress import Move
+from reactor.move.second_copy import spare_for
 from reactor.move.snapshot import PROXY_SYNC, Snapshot
 
 _DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
@@ -24,8 +27,23 @@ class ScaleByOrdinal(Scale):
             message = f"The budget {shut.name} stays closed even with a spare"
             yield Note(Reason.DO_NOT_DISRUPT, f"{message}, and this kind of pod has to be evicted")
 
-    def pods_needed(self) -> int:
-        return 2
+    def new_pods(self, snapshot: Snapshot, pod: Pod) -> list[Pod]:
+        return [spare_for(snapshot, pod, snapshot.workload.replicas), pod]
+
+    def why_old_pod_must_stay(self, move: Move) -> str:
+        """Its successor needs a node too, or else the spare would be left to serve for good.
+
+        Under a deadline the old pod is lost in any case.
+        """
+        old, node, view = move.pods.old, move.pods.node, move.view
+        if old is None or node is None or not move.pods.node_is_leaving or move.record.deadline:
+            return ""
+        if can_add_nodes(view, node):
+            return ""
+        others = [pod for pod in move.snapshot.pods if pod.node and pod is not old]
+        if room_in(view).first_misfit([old], lambda _: others):
+            return f"no other node has room for the next pod {old.name}"
+        return ""
 
     def keeps_the_spare(self) -> bool:
         return False
@@ -41,6 +59,8 @@ class ScaleByOrdinal(Scale):
             # The update replaces one pod at a time, and needs the other to serve meanwhile.
             return Step(handing_over("An update is replacing its pods"))
         if pods.old:
+            if why := self.why_old_pod_must_stay(move):
+                return Step(handing_over(f"The old pod stays, since {why}"))
             if not pods.can_do_without(pods.old) or not may_evict(move, pods.old):
                 return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
             if _is_left_to_drainer(move, pods.old):
