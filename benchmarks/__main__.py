@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     footprint,
     moves,
+    overload,
     questions,
     shunning,
     speed,
@@ -26,7 +27,7 @@ parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument(
     "parts",
     nargs="*",
-    help="latency burst backlog webhook replicas moves takeover memory largest survey "
+    help="latency burst backlog webhook overload replicas moves takeover memory largest survey "
     "commands karpenter nodes spot shunning",
 )
 parser.add_argument("--rounds", type=int, default=3)
@@ -55,6 +56,7 @@ on_the_lab = {
     "takeover": takeover.takeover,
     "burst": speed.burst,
     "webhook": webhook.evictions,
+    "overload": overload.overload,
     "replicas": speed.replicas,
 }
 alone = {

@@ -130,6 +130,7 @@ def main(nodes):
     from reactor.decode import Decoder
     from reactor.hold.rulings import rule_on
     from reactor.kinds.registry import BY_KIND
+    from reactor.kube.background import BackgroundWork
     from reactor.kube.caches import KindCache
     from reactor.lab import manifests
     from reactor.model.facts import Request
@@ -167,7 +168,7 @@ def main(nodes):
         rule_on(engine.view(time.time()), pod, names_uid=True)
         rulings.append(time.perf_counter() - began)
 
-    intake, costs = Intake(engine, Decoder()), []
+    intake, costs = Intake(engine, Decoder(), BackgroundWork()), []
     for node in range(40):
         event = manifests.node_event(f"node-{node}", "SpotInterrupted")
         began = time.perf_counter()

@@ -11,7 +11,6 @@ import orjson
 
 from benchmarks.arena import percentile, row
 from harness.world import World
-from reactor.lab.processes import LOOPBACK
 
 SAMPLES, BURST, CONNECTIONS = 200, 500, 25
 
@@ -47,7 +46,7 @@ async def _burst(world, pod):
     request = {"uid": "u", "namespace": world.namespace, "name": pod["metadata"]["name"]}
     review = orjson.dumps({"request": request | {"dryRun": True, "object": {"kind": "Eviction"}}})
     trust = ssl.create_default_context(cafile=world.lab.authority.certificate)
-    url, times = f"https://{LOOPBACK}:{world.webhook.port}/evictions", []
+    url, times = world.webhook.url, []
 
     async def send(session, count):
         for _ in range(count):

@@ -40,8 +40,11 @@ class Installation:
         return item["spec"]["template"]["spec"]
 
     def hook(self):
+        return self.hooks()[0]
+
+    def hooks(self):
         path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
-        return self.lab.api.call("GET", f"{path}/{self.name}")["webhooks"][0]
+        return self.lab.api.call("GET", f"{path}/{self.name}")["webhooks"]
 
     def token(self, account, **spec):
         path = f"{path_of('ServiceAccount', self.namespace, account)}/token"

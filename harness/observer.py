@@ -76,7 +76,7 @@ class Observer:
 
     def writes(self):
         """reactor's writes, from the API server's audit log, less its Lease and its Events."""
-        quiet = ("leases", "events", "selfsubjectaccessreviews")
+        quiet = ("leases", "events", "selfsubjectaccessreviews", "selfsubjectreviews")
         return [
             (entry["objectRef"]["resource"], entry["objectRef"].get("name", ""))
             for entry in self.audited()

@@ -32,6 +32,7 @@ class Request(BaseHTTPRequestHandler):
             "leases",
             "events",
             "selfsubjectaccessreviews",
+            "selfsubjectreviews",
         )
 
     def forward(self):

@@ -6,7 +6,7 @@ import tarfile
 
 from harness.chart import ROOT
 
-COMMITS = {"0.1.0": "b2cdfe6", "0.2.0": "802fd8c"}
+COMMITS = {"0.1.0": "b2cdfe6", "0.2.0": "802fd8c", "0.3.0": "74c3240"}
 
 
 def unpack(commit, folder):

@@ -159,10 +159,11 @@ class World(Observer):
         self.webhook.wait(self.namespace)
         return service
 
-    def evict(self, pod, **options):
+    def evict(self, pod, annotations=None, **options):
         """The status of one eviction, and the API server's words."""
         name = pod["metadata"]["name"]
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        metadata = {"name": name, "annotations": annotations or {}}
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
         try:
             path = f"{path_of('Pod', self.namespace, name)}/eviction"
             self.api.call("POST", path, eviction | {"deleteOptions": options})

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 import uvloop
@@ -52,6 +52,7 @@ from reactor.server.evictions import Webhook
 from reactor.server.gate import Gate
 from reactor.server.listener import listening
 from reactor.server.standstill import Standstill
+from reactor.server.token import CallerToken
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
 
@@ -60,6 +61,7 @@ log = structlog.get_logger()
 _LINGER = 5.0  # after SIGTERM, until the API server has stopped sending evictions here
 
 Job = Coroutine[Any, Any, None]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ class Service:
     @property
     def settings(self) -> Settings:
         has_webhook = self.webhook.webhook_address is not None
-        return replace(self.policy.for_the_rules(self.notices), has_webhook=has_webhook)
+        settings = self.policy.for_the_rules(self.notices)
+        return replace(settings, has_webhook=has_webhook, dry_run=self.dry_run)
 
     def run(self) -> None:
         _run_process("reactor", self.process, self.kafka, self._serve)
@@ -137,7 +140,11 @@ class Service:
         standstill = Standstill(client, is_working)
         certificate = Certificate(files.webhook_cert_file, files.webhook_key_file)
         ledger = Ledger(client, lease.path if lease else "", caches.store)
-        app = Webhook(Gate(client, caches, self.settings, ledger, why_idle), is_stopping).app
+        gate = Gate(client, caches, self.settings, ledger, why_idle)
+        if files.webhook_token_file is None:
+            log.warning("whoever can reach the webhook can start a move; set --webhook-token-file")
+        token = CallerToken(files.webhook_token_file)
+        app = Webhook(gate, token, await _patiently(client.username), is_stopping).app
         chores = [
             asyncio.create_task(job) for job in (certificate.keep_current(), standstill.run())
         ]
@@ -197,7 +204,8 @@ class Service:
         reconciler = Reconciler(
             client, caches, settings, reporter, lambda: lease is None or lease.held, self.dry_run
         )
-        intake = Intake(reconciler.engine, Decoder(dict(self.notices.extra_event_reasons)))
+        decoder = Decoder(dict(self.notices.extra_event_reasons))
+        intake = Intake(reconciler.engine, decoder, client.background)
         jobs = [reconciler.run(), recorder.run(lambda: reconciler.working > 0)]
         if settings.has_webhook and lease:
             jobs.append(Prober(client, reconciler.engine, lease.namespace).run())
@@ -282,16 +290,19 @@ async def _outcome_of(task: "asyncio.Task[None]") -> None:
     await asyncio.shield(task)
 
 
-async def _patiently(call: Callable[[], Awaitable[None]]) -> None:
+async def _patiently(call: Callable[[], Awaitable[Result]]) -> Result:
     """Ride out a hiccup at start-up, but let a wrong address show within seconds."""
-    async for attempt in AsyncRetrying(
+
+    async def attempt() -> Result:
+        return await call()
+
+    result: Result = await AsyncRetrying(
         retry=retry_if_exception_type(UnavailableError),
         stop=stop_after_attempt(4),
         wait=wait_exponential(multiplier=0.4),
         reraise=True,
-    ):
-        with attempt:
-            await call()
+    )(attempt)
+    return result
 
 
 @asynccontextmanager

@@ -347,9 +347,14 @@ class WebhookSettings:
     )
     webhook_cert_file: Path | None = _path("The webhook's certificate, read again on a change.")
     webhook_key_file: Path | None = _path("That certificate's key.")
+    webhook_token_file: Path | None = _path(
+        "A token. Only a call to /evictions/TOKEN can then start a move."
+    )
 
-    def __post_init__(self) -> None:
-        if self.webhook_address and not (self.webhook_cert_file and self.webhook_key_file):
+    def require_files(self, dry_run: bool) -> None:
+        """A dry run needs no certificate. It then serves nothing, but judges as if it did."""
+        certificate = (self.webhook_cert_file, self.webhook_key_file)
+        if self.webhook_address and not all(certificate) and (any(certificate) or not dry_run):
             raise SettingError("--webhook-address needs --webhook-cert-file and --webhook-key-file")
 
 

@@ -79,7 +79,7 @@ webhook:
   enabled: true
   port: 10250  # the kubelet's, which managed clusters' firewalls already open to the control plane
   failurePolicy: Ignore  # with Fail, no pod can be evicted while reactor is down
-  timeoutSeconds: 3
+  timeoutSeconds: 3  # reactor refuses an eviction that it has not judged in half this time
   # Evictions there are not held. Neither are those in kube-system, unless `namespaces` names it.
   excludeNamespaces: []
   # Helm issues the certificate and keeps it. `helm template` cannot keep it, so with Argo CD use
@@ -89,6 +89,9 @@ webhook:
     issuerRef: {}  # default: a self-signed Issuer
   existingSecret: ""
   caBundle: ""     # with existingSecret: its CA's certificate, in base64
+  # Only a caller that has this token can start a move. Helm makes one and keeps it. With Argo CD,
+  # set it to the output of `openssl rand -hex 16`, or every sync makes a new one.
+  token: ""
   annotations: {}  # on the webhook's configuration, for a tool that injects the CA
 
 otlp:
@@ -104,9 +107,10 @@ admissionPolicies:
 # Run `reactor release` before an uninstall, so that no workload is left at two replicas.
 releaseOnUninstall: true
 
-# The limit fits Kubernetes' largest supported cluster: see docs/benchmarks.md.
+# With less CPU, the webhook can answer too late on a full node, and evictions then pass.
+# The memory limit fits Kubernetes' largest supported cluster. docs/benchmarks.md has both figures.
 resources:
-  requests: {cpu: 20m, memory: 160Mi}
+  requests: {cpu: 250m, memory: 160Mi}
   limits: {memory: 512Mi}
 
 # For a control plane that cannot reach pod addresses. Choose a webhook.port that the nodes have free.

@@ -100,15 +100,23 @@ class Engine:
         return View(self.store, self.settings, now)
 
     def start(self, now: float) -> None:
+        for step in self.first_steps():
+            self.run(step, now)
+        self.wake_all(now)
+
+    def first_steps(self) -> list[Key]:
         """Moves, begun or about to, claim their fences and turns before any node is looked at."""
-        view = self.view(now)
+        view = self.view(0.0)
         fenced_in = (one for node in view.fenced_nodes() for one in view.workloads_on(node.name))
-        for step in (
+        return [
             *(Key("Departure", "", node.name) for node in view.all(Node)),
             *dict.fromkeys(workload.key for workload in (*view.moving_workloads(), *fenced_in)),
             PLAN,
-        ):
-            self.run(step, now)
+        ]
+
+    def wake_all(self, now: float) -> None:
+        """Wakes every step, those of the workloads on leaving nodes first."""
+        view = self.view(now)
         for departure in view.facts(Departure):
             for workload in view.workloads_on(departure.node.name):
                 self._rouse(workload.key, departure)

@@ -13,6 +13,7 @@ from reactor.decode import Decoded, Decoder, UnreadableError
 from reactor.decode.repeats import Repeats
 from reactor.kafka.consumer import Message
 from reactor.kinds.resource import Json
+from reactor.kube.background import BackgroundWork
 from reactor.leaving.accept import Acceptor, NoticeOutcome
 from reactor.model.facts import Inbox
 from reactor.model.notices import Cause, Notice
@@ -24,15 +25,14 @@ from reactor.telemetry.span_context import trace_id, valid_traceparent
 log = structlog.get_logger()
 
 _HEADERS = frozenset({"traceparent", "ce_type", "ce_time"})
-_TIME_SLICE = 0.02
 _NOTICES_PER_SLICE = 2000
 _REPEATS_WAIT = 0.5  # a repeat wakes every workload on its node, so repeats are stored together
 _LOGGED_PER_MINUTE = 2000
 
 
 class Intake:
-    def __init__(self, engine: Engine, decoder: Decoder) -> None:
-        self._engine, self._decoder = engine, decoder
+    def __init__(self, engine: Engine, decoder: Decoder, background: BackgroundWork) -> None:
+        self._engine, self._decoder, self._background = engine, decoder, background
         self._one_by_one, self._set_ups = Throttle(per_minute=60), Throttle()
         self._notices = Throttle(per_minute=_LOGGED_PER_MINUTE)
         self._inboxes: dict[Key, Inbox] = {}  # not in the store yet
@@ -46,10 +46,10 @@ class Intake:
         return not self._inboxes and not self._unstored
 
     async def take(self, messages: Sequence[Message]) -> None:
-        """It gives way now and then, since the Lease must be renewed whatever the topic holds."""
+        """It gives way now and then, since evictions must be answered whatever the topic holds."""
         kinds: Counter[str] = Counter()
         heard: list[tuple[Notice, float, str]] = []
-        slice_ends, repeats = time.monotonic() + _TIME_SLICE, Repeats()
+        repeats = Repeats()
         for message in messages:
             headers = _headers(message) if message.headers else {}
             decoded = self._decode(message, headers, repeats)
@@ -59,11 +59,10 @@ class Intake:
                 heard += [(notice, message.timestamp / 1000, trace) for notice in decoded.notices]
             else:
                 kinds["irrelevant" if decoded else "unreadable"] += 1
-            while time.monotonic() > slice_ends or len(heard) > _NOTICES_PER_SLICE:
+            while self._background.must_give_way or len(heard) > _NOTICES_PER_SLICE:
                 self._accept(heard[:_NOTICES_PER_SLICE])
                 del heard[:_NOTICES_PER_SLICE]
-                await asyncio.sleep(0)
-                slice_ends = time.monotonic() + _TIME_SLICE
+                await self._background.give_way()
         self._accept(heard)
         for kind, count in kinds.items():
             metrics.MESSAGES.labels(kind).inc(count)

@@ -39,7 +39,7 @@ _TRIES = 6
 _RESYNC = 600.0
 _HOLD_OFF = 0.2
 _PAUSE_AFTER_A_BUG = 30.0
-_TIME_SLICE = 0.002
+_COSTLY_PLAN = 0.001
 _PLAN_REST = 10  # times its own cost, so that a large fleet's changes are planned together
 
 
@@ -54,7 +54,7 @@ class Reconciler:
         dry_run: bool = False,
     ) -> None:
         self._caches, self._reporter, self._writer = caches, reporter, Writer(client, caches)
-        self._may_write, self._dry_run = may_write, dry_run
+        self._may_write, self._dry_run, self._background = may_write, dry_run, client.background
         self._deriving, self._deciding = KeyQueue(), KeyQueue()
         self._slots = asyncio.Semaphore(IN_FLIGHT)
         self._in_doubt: dict[Key, list[Decision]] = {}  # writes whose reply was lost
@@ -65,7 +65,10 @@ class Reconciler:
 
     async def run(self) -> None:
         try:
-            self.engine.start(time.time())
+            for step in self.engine.first_steps():
+                await self._background.give_way()
+                self.engine.run(step, time.time())
+            self.engine.wake_all(time.time())
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._derive())
                 tasks.create_task(self._dispatch(tasks))
@@ -104,22 +107,20 @@ class Reconciler:
             self._reporter.let_go(key, self._caches.store.get(key), loss, time.time())
 
     async def _derive(self) -> None:
-        time_slice = _TimeSlice()
         while True:
-            await time_slice.give_way()
             step, _ = await self._deriving.get()
+            await self._background.give_way()
             began = time.monotonic()
             self._run(step)
             cost = time.monotonic() - began
-            is_costly = step == PLAN and cost > _TIME_SLICE / 2
+            is_costly = step == PLAN and cost > _COSTLY_PLAN
             self._deriving.done(step, min(cost * _PLAN_REST, 0.5) if is_costly else 0.0)
 
     async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
-        time_slice = _TimeSlice()
         while True:
-            await time_slice.give_way()
             await self._slots.acquire()
             step, _ = await self._deciding.get()
+            await self._background.give_way()
             while not self._can_act():
                 await asyncio.sleep(_HOLD_OFF)
             if decision := self._decide(step):
@@ -235,18 +236,6 @@ class Reconciler:
                 open_doubts.append(decision)
         if open_doubts:
             self._in_doubt[step] = open_doubts
-
-
-class _TimeSlice:
-    """Deciding never waits, and the Lease must be renewed meanwhile."""
-
-    def __init__(self) -> None:
-        self._since = time.monotonic()
-
-    async def give_way(self) -> None:
-        if time.monotonic() - self._since > _TIME_SLICE:
-            await asyncio.sleep(0)
-            self._since = time.monotonic()
 
 
 def _intent(decision: Decision) -> tuple[Key, str] | None:

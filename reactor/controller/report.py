@@ -106,6 +106,8 @@ class Reporter:
 
     def would_do(self, key: Key, decision: Decision) -> None:
         status = decision.status
+        if key.kind != "Node":
+            self._count(key, decision)
         if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
             log.info(f"dry run: {status.message}", **_fields(key, status, decision))
 

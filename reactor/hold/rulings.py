@@ -12,13 +12,14 @@ from reactor.model.durations import format_duration
 from reactor.model.facts import ReusedName
 from reactor.model.notices import Cause, Signal, earliest
 from reactor.model.objects import Key, Object, Pod, ReplicaSet, Workload
+from reactor.model.reasons import Reason
 from reactor.model.view import View
 from reactor.move import backoff, candidates
 from reactor.move.holds import last_moment
 from reactor.move.methods import method_for
 from reactor.move.progress import Move
 from reactor.move.refusals import shortage
-from reactor.move.snapshot import Snapshot, take_snapshot
+from reactor.move.snapshot import Snapshot, pause_for, take_snapshot
 from reactor.move.verdict import verdict_on
 
 
@@ -57,16 +58,27 @@ NO_CONCERN = let_go(LetGo.NOT_OPTED_IN)
 _NO_TIME = let_go(LetGo.STOP_TIME, "its stop time has come, and no spare is on course")
 
 
-def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
-    workload = view.workload_of(pod) or _deployment_behind(view, pod)
+def exemption(view: View, pod: Pod) -> Ruling | None:
+    """Lets a pod go that has not opted in, has turned the hold off, or is paused.
+
+    It reads little but labels, so it can still answer where the whole ruling has failed.
+    """
+    workload = _workload_of(view, pod)
     if workload is None or workload.deleting or pod.deleting:
         return NO_CONCERN
     policy = view.policy_of(workload)
     if not policy.enabled or Cause.EVICTION not in policy.causes:
         return NO_CONCERN
+    pause = pause_for(view, policy)
+    return let_go(LetGo.NOT_OPTED_IN, pause.message) if pause else None
+
+
+def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
+    if exempt := exemption(view, pod):
+        return exempt
+    workload = _workload_of(view, pod)
+    assert workload is not None
     snapshot = take_snapshot(view, workload, lambda _, node: work_out_departure(view, node.name))
-    if pause := snapshot.pause:
-        return let_go(LetGo.NOT_OPTED_IN, pause.message)
     record = view.record_of(workload)
     move = Move(snapshot, record) if record else None
     if not names_uid and _is_a_namesake(snapshot, pod, move):
@@ -79,6 +91,10 @@ def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
     if move and not method_for(move.record.method, workload).is_overruled(move):
         return _during(move, pod)
     return _at_rest(snapshot, pod)
+
+
+def _workload_of(view: View, pod: Pod) -> Workload | None:
+    return view.workload_of(pod) or _deployment_behind(view, pod)
 
 
 def _deployment_behind(view: View, pod: Pod) -> Workload | None:
@@ -111,7 +127,13 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
     verdict = verdict_on(snapshot, pod, [*snapshot.signals_for(pod), eviction])
     why_not = f"{verdict.why_not.reason}: {verdict.why_not.message}" if verdict.why_not else ""
     if verdict.cannot:
-        return let_go(LetGo.CANNOT_MOVE, why_not, snapshot.workload)
+        is_pinned = any(note.reason is Reason.PINNED_TO_NODE for note in verdict.obstacles)
+        if snapshot.workload.replicas == 1 or is_pinned:
+            return let_go(LetGo.CANNOT_MOVE, why_not, snapshot.workload)
+        # Replicas that get no spare can still go one after another.
+        for other in snapshot.active_pods:
+            if other is not pod and candidates.stays(snapshot, other):
+                return _stood_in_for(other, "other pods serve")
     if last_moment.has_come(snapshot, pod, None if verdict.moves else ()):
         return _NO_TIME
     # Only a move that has failed in this very hold counts: an older back-off is waited out.
@@ -137,6 +159,8 @@ def _during(move: Move, pod: Pod) -> Ruling:
         progress = "the move needs this pod"
     elif not pods.has_all_spares:
         doomed, is_free, progress = [], False, f"no replacement is ready yet: {pods.why_no_spare()}"
+    elif why := move.objection.message if move.objection else method.why_old_pod_must_stay(move):
+        doomed, is_free, progress = [], False, f"its spare cannot take over: {why}"
     elif not move.view.passed(move.timer_ends or 0.0):
         left = format_duration((move.timer_ends or 0.0) - move.view.now)
         doomed, is_free, progress = (

@@ -85,6 +85,7 @@ class KindCache:
 class Caches:
     def __init__(self, client: Client, resources: Iterable[Resource] = WATCHED) -> None:
         self.store, self._client = Store(), client
+        self.is_filled = False  # every kind has been listed once
         self._kinds = {resource.kind: KindCache(resource, self.store) for resource in resources}
         self.watches = [Watch(client, one, self._kinds[one.kind]) for one in resources]
         # Someone's broken CRD stops only the moves that depend on it, which the rules see to.
@@ -155,6 +156,7 @@ class Caches:
     async def fill(self) -> None:
         for watch in self.watches:
             await watch.start()
+        self.is_filled = True
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -5,6 +5,7 @@ times a plain parse; nor is its Watch, which neither checks the status nor backs
 """
 
 import asyncio
+import base64
 import math
 import ssl
 import time
@@ -23,20 +24,22 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 from reactor import __version__
 from reactor.config import KubeSettings
 from reactor.kinds.resource import Json, Resource
+from reactor.kube.background import BackgroundWork
 from reactor.kube.credentials import Credentials
-from reactor.kube.errors import ApiError, NotFoundError, UnavailableError, error_for
+from reactor.kube.errors import ApiError, DeniedError, NotFoundError, UnavailableError, error_for
 from reactor.model.errors import ReactorError
 from reactor.model.names import FIELD_MANAGER
 from reactor.model.text import printable
 
 TIMEOUT = 10.0
-_LIST_TIMEOUT = 60.0
+_LIST_TIMEOUT = aiohttp.ClientTimeout(total=60.0)
 _PAGE = 250
 _TIME_TO_ASK = 0.001
 _LONGEST_RETRY_AFTER = 60.0
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _MERGE_PATCH, _JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
 _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+_SELF_REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 
 Item = TypeVar("Item")
 
@@ -65,6 +68,7 @@ class Client:
         self.namespace = self.context_namespace or credentials.pod_namespace or "default"
         self._credentials, self._settings = credentials, settings
         self._served: dict[str, str] = {}
+        self.background = BackgroundWork()
         self.answered_at = -math.inf  # when the API server last gave a usable answer
         # aiohttp would otherwise look the proxy up in a thread for every request.
         configuration.trust_env = False
@@ -113,7 +117,8 @@ class Client:
         headers: Mapping[str, str] | None = None,
         seconds: float = TIMEOUT,
     ) -> Json:
-        async with self._open(method, path, body, query, headers, seconds) as response:
+        timeout = aiohttp.ClientTimeout(total=seconds)
+        async with self._open(method, path, body, query, headers, timeout) as response:
             return _parse(await response.read())
 
     async def pages(
@@ -156,19 +161,36 @@ class Client:
             "fieldSelector": resource.field_selector,
         }
         headers = {"Accept": _METADATA.format("")} if resource.metadata_only else {}
-        # The server ends the watch on time, so one that outlasts it has gone silent.
-        path, patience = self.path(resource), seconds + 3
-        async with self._open("GET", path, None, query, headers, patience) as response:
+        # The server ends the watch on time, so a longer silence means that it is broken. A watch
+        # that this process is merely slow to read is not.
+        silence = aiohttp.ClientTimeout(connect=seconds + 3, sock_read=seconds + 3)
+        async with self._open(
+            "GET", self.path(resource), None, query, headers, silence
+        ) as response:
             yield "OPENED", {}
             partial = b""
             async for chunk in response.content.iter_any():
                 *lines, partial = (partial + chunk).split(b"\n")
                 for line in filter(None, lines):
+                    await self.background.give_way()
                     event = _parse(line)
                     item = event["object"]
                     if event["type"] == "ERROR":
                         raise error_for(item.get("code", 500), printable(item.get("message", "")))
                     yield event["type"], item
+
+    async def username(self) -> str:
+        """Who the API server takes this client for."""
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        try:
+            answer = await self.call("POST", _SELF_REVIEWS, review)
+        except NotFoundError:
+            # Kubernetes 1.27 has no such API. A service account's token names the account.
+            return _subject_of(await self._credentials.authorization())
+        except DeniedError as error:
+            # Everyone may ask this, except of an API server that has yet to load its roles.
+            raise UnavailableError(str(error)) from None
+        return str(answer["status"]["userInfo"]["username"])
 
     async def serves(self, resource: Resource) -> bool:
         # Asked first, because without a right to the kind a list gives 403 even if there is no CRD.
@@ -188,7 +210,7 @@ class Client:
         body: Any,
         query: Mapping[str, str] | None,
         extra_headers: Mapping[str, str] | None,
-        seconds: float,
+        timeout: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         headers = {
             "Accept": "application/json",
@@ -207,7 +229,7 @@ class Client:
                     params=query,
                     data=None if body is None else orjson.dumps(body),
                     headers=[*headers.items(), *self._impersonation],
-                    timeout=aiohttp.ClientTimeout(total=seconds),
+                    timeout=timeout,
                     proxy=self._proxy,
                     server_hostname=self._credentials.configuration.tls_server_name,
                     allow_redirects=False,
@@ -233,6 +255,17 @@ def parse_page(data: bytes, resource: Resource) -> Json:
         why = printable(str(error))
         raise UnavailableError(f"the API server's list cannot be read: {why}") from None
     return page
+
+
+def _subject_of(bearer_token: str) -> str:
+    try:
+        claims = base64.urlsafe_b64decode(bearer_token.split(".")[1] + "==")
+        return str(orjson.loads(claims)["sub"])
+    except (IndexError, KeyError, ValueError):
+        raise ReactorError(
+            "the webhook cannot learn reactor's own user name; before Kubernetes 1.28, run it "
+            "with a service account's token"
+        ) from None
 
 
 def _parse(data: bytes) -> Json:

@@ -75,7 +75,7 @@ class Installation:
     namespace: str = ""
     name: str = ""
     pause: Pause | None = None
-    posted: Json | None = None  # the settings of the leader, if one is running
+    posted: Json | None = None  # the settings of the leader, or those of the chart's dry run
     inboxes: tuple[Inbox, ...] = ()
     remembered: tuple[Fact, ...] = ()
 
@@ -325,7 +325,10 @@ def _installation(client: Client, lease: Json) -> Installation:
     )
     is_led = Lease(client, found.namespace, found.name).has_living_holder(spec, 2 * DURATION)
     if not is_led or spec["holderIdentity"].startswith(RELEASE_ROLE):
-        return replace(found, state="dry") if names.DRY_RUN in annotations else found
+        if names.DRY_RUN not in annotations:
+            return found
+        posted = object_in(annotations, names.DRY_RUN_SETTINGS) or None
+        return replace(found, state="dry", posted=posted)
     inboxes = _inboxes(annotations)
     posted = object_in(annotations, names.SERVICE_SETTINGS) or None
     return replace(found, state="paused" if pause else "running", posted=posted, inboxes=inboxes)

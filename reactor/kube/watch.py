@@ -114,6 +114,7 @@ class Watch:
             try:
                 async for page in self._client.pages(self.resource):
                     version = page["metadata"]["resourceVersion"]
+                    await self._client.background.give_way()
                     yield page
             except NotFoundError:
                 if not self.resource.custom:

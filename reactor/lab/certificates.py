@@ -6,11 +6,13 @@ from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from reactor.lab.processes import LOOPBACK
 
 _PEM = serialization.Encoding.PEM
+
+PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 
 class Authority:
@@ -22,9 +24,9 @@ class Authority:
         builder = builder.add_extension(x509.BasicConstraints(True, None), critical=True)
         self.certificate = self._write("ca", builder)
 
-    def issue(self, name: str, *addresses: str) -> tuple[Path, Path]:
+    def issue(self, name: str, *addresses: str, key: PrivateKey | None = None) -> tuple[Path, Path]:
         """A certificate for a client, or a server on loopback or these addresses, and its key."""
-        key = ec.generate_private_key(ec.SECP256R1())
+        key = key or ec.generate_private_key(ec.SECP256R1())
         numeric = (ipaddress.ip_address(address) for address in sorted({LOOPBACK, *addresses}))
         hosts = [*map(x509.IPAddress, numeric), x509.DNSName("localhost")]
         builder = self._builder(name, key).add_extension(x509.SubjectAlternativeName(hosts), False)
@@ -33,7 +35,7 @@ class Authority:
         key_file.write_bytes(key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, plain))
         return self._write(name, builder), key_file
 
-    def _builder(self, name: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+    def _builder(self, name: str, key: PrivateKey) -> x509.CertificateBuilder:
         now = datetime.now(UTC)
         signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         return (

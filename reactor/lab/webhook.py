@@ -1,8 +1,11 @@
 """reactor's webhook on the lab. The API server is given a loopback address, never a Service."""
 
 import base64
+import secrets
 from functools import cached_property
 from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from reactor.lab.api import ApiRefusalError, Json, path_of
 from reactor.lab.lab import Lab
@@ -12,7 +15,6 @@ from reactor.model import names
 _VERSION = "admissionregistration.k8s.io/v1"
 _KIND = "ValidatingWebhookConfiguration"
 _HOOK = {
-    "name": "evictions.reactor.internal",
     "admissionReviewVersions": ["v1"],
     "rules": [
         {
@@ -30,10 +32,16 @@ _HOOK = {
 class Registration:
     def __init__(self, lab: Lab, name: str) -> None:
         self._lab, self._name, self.port = lab, name, free_port()
+        self.entry_name = f"{name}.reactor.internal"  # the API server counts its failures by this
+        self.token_file = lab.folder / f"webhook-{name}.token"
+        self.token_file.write_text(secrets.token_hex(16))
+        self.url = f"https://{LOOPBACK}:{self.port}/evictions/{self.token_file.read_text()}"
 
     @cached_property
     def files(self) -> tuple[Path, Path]:
-        return self._lab.authority.issue(f"webhook-{self._name}")
+        """The key is of the kind that Helm makes, whose handshakes cost the most."""
+        key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+        return self._lab.authority.issue(f"webhook-{self._name}", key=key)
 
     def flags(self, port: int = 0) -> list[str]:
         certificate, key = self.files
@@ -41,13 +49,14 @@ class Registration:
             f"--webhook-address={LOOPBACK}:{port or self.port}",
             f"--webhook-cert-file={certificate}",
             f"--webhook-key-file={key}",
+            f"--webhook-token-file={self.token_file}",
         ]
 
     def register(self, hook: Json | None = None) -> None:
         """With the rules of `hook`, such as the chart's."""
         authority = base64.b64encode(self._lab.authority.certificate.read_bytes()).decode()
-        address = {"url": f"https://{LOOPBACK}:{self.port}/evictions", "caBundle": authority}
-        hooks = [(hook or _HOOK) | {"clientConfig": address}]
+        address = {"url": self.url, "caBundle": authority}
+        hooks = [(hook or _HOOK) | {"name": self.entry_name, "clientConfig": address}]
         metadata = {"name": self._name}
         self._lab.api.create(
             {"apiVersion": _VERSION, "kind": _KIND, "metadata": metadata, "webhooks": hooks}

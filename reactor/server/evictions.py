@@ -1,70 +1,69 @@
-"""POST /evictions: the validating webhook on pods/eviction. If it breaks, it fails open."""
+"""POST /evictions/TOKEN: the validating webhook on pods/eviction.
+
+A caller without the token is answered as for a dry run. That starts nothing and writes nothing, yet
+still holds the pod while the configuration and the token's file disagree, as during an upgrade.
+"""
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
-import orjson
 import structlog
 from aiohttp import web
 
 from reactor.hold.rulings import NO_CONCERN, Answer, Ruling
-from reactor.kinds.resource import Json
 from reactor.model import names
-from reactor.model.objects import Key
-from reactor.model.text import printable
-from reactor.server.gate import Eviction, Gate
+from reactor.model.durations import parse_go_duration
+from reactor.server.gate import Gate
+from reactor.server.reviews import Review, answer_to, parse_review, refusal, uid_in
+from reactor.server.token import CallerToken
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 
 log = structlog.get_logger()
 
 MOST_BYTES = 256 * 1024  # a real review has about 2 KiB, and more only for a user in many groups
-_READ_TIMEOUT = 3.0
-_REFUSALS = {Answer.HOLD: (429, "TooManyRequests"), Answer.GONE: (404, "NotFound")}
-
-
-@dataclass(frozen=True, slots=True)
-class Review:
-    uid: str
-    eviction: Eviction
-    sender: str  # what reactor calls its own evictions and probes; empty for anyone else's
+_READ_TIMEOUT = 10.0
+_USUAL_TIMEOUT, _LONGEST_RULING = 3.0, 5.0
 
 
 class Webhook:
-    def __init__(self, gate: Gate, is_stopping: Callable[[], bool]) -> None:
-        self._gate, self._is_stopping = gate, is_stopping
-        self._throttle = Throttle(per_minute=120)
-        self.app = web.Application(client_max_size=MOST_BYTES)
-        self.app.add_routes([web.post("/evictions", self._handle)])
+    def __init__(
+        self, gate: Gate, token: CallerToken, own_user: str, is_stopping: Callable[[], bool]
+    ) -> None:
+        self._gate, self._token, self._own_user = gate, token, own_user
+        self._is_stopping, self._throttle = is_stopping, Throttle(per_minute=120)
+        self.app = web.Application()
+        self.app.add_routes(
+            web.post(path, self._handle) for path in ("/evictions", "/evictions/{token}")
+        )
 
     async def _handle(self, request: web.Request) -> web.Response:
+        body = await _read(request)
+        if len(body) > MOST_BYTES:
+            return _unreadable(body, 413, f"a review may have {MOST_BYTES >> 10} KiB at most")
         try:
-            if (request.content_length or 0) > MOST_BYTES:
-                raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length or 0)
-            async with asyncio.timeout(_READ_TIMEOUT):
-                review = _parse(await request.read())
-        except web.HTTPRequestEntityTooLarge:
-            return _bad_request(413, f"a review may have {MOST_BYTES >> 10} KiB at most")
-        except (ValueError, KeyError, TypeError, AttributeError, TimeoutError):
-            return _bad_request(400, "send an admission.k8s.io/v1 AdmissionReview of an Eviction")
-        try:
-            ruling = await self._rule_on(review)
-        except Exception:
-            log.exception("cannot judge an eviction", pod=str(review.eviction.pod))
-            ruling = NO_CONCERN
-        response = web.Response(body=_reply(review, ruling), content_type="application/json")
+            review = parse_review(body)
+        except ValueError:
+            return _unreadable(
+                body, 400, "send an admission.k8s.io/v1 AdmissionReview of an Eviction"
+            )
+        is_api_server = self._token.accepts(request.match_info.get("token", ""))
+        ruling = await self._rule_on(review, is_api_server, _time_for_a_ruling(request))
+        response = web.Response(body=answer_to(review, ruling), content_type="application/json")
         if self._is_stopping():
             # The API server would keep using this connection, and fail open at the exit.
             response.force_close()
         return response
 
-    async def _rule_on(self, review: Review) -> Ruling:
-        if review.sender == names.PROBE and review.eviction.is_dry_run:
+    async def _rule_on(self, review: Review, is_api_server: bool, seconds: float) -> Ruling:
+        eviction = review.eviction
+        if review.purpose == names.PROBE and eviction.is_dry_run and is_api_server:
             return Ruling(Answer.HOLD, names.PROBE_ANSWER)
-        ruling = NO_CONCERN if review.sender else await self._gate.rule_on(review.eviction)
-        if not review.eviction.is_dry_run:
+        if not is_api_server:
+            eviction = eviction._replace(is_dry_run=True)
+        is_step_of_a_move = review.purpose == names.OWN and review.user == self._own_user
+        ruling = NO_CONCERN if is_step_of_a_move else await self._gate.rule_on(eviction, seconds)
+        if not eviction.is_dry_run:
             self._report(review, ruling)
         return ruling
 
@@ -78,45 +77,31 @@ class Webhook:
             )
 
 
-def _parse(body: bytes) -> Review:
-    request = orjson.loads(body)["request"]
-    eviction = request["object"]
-    options, metadata = eviction.get("deleteOptions") or {}, eviction.get("metadata") or {}
-    if eviction.get("kind") != "Eviction":
-        raise ValueError
-    return Review(
-        uid=_text(request["uid"]),
-        eviction=Eviction(
-            pod=Key("Pod", _text(request["namespace"]), _text(request["name"])),
-            pod_uid=_text((options.get("preconditions") or {}).get("uid") or ""),
-            # `kubectl drain --dry-run=server` says so only in the second place.
-            is_dry_run=bool(request.get("dryRun") or options.get("dryRun")),
-        ),
-        sender=_text((metadata.get("annotations") or {}).get(names.EVICTION_SENDER, "")),
-    )
+async def _read(request: web.Request) -> bytes:
+    """The body, or as much of it as came in time. Of a long one, little more than the limit."""
+    body = b""
+    try:
+        async with asyncio.timeout(_READ_TIMEOUT):
+            while len(body) <= MOST_BYTES and (chunk := await request.content.readany()):
+                body += chunk
+    except (TimeoutError, ConnectionError):
+        pass
+    return body
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, str) or len(value) > 300:
-        raise ValueError
-    return value
+def _time_for_a_ruling(request: web.Request) -> float:
+    """Half the time that the API server says it will wait. The rest is for queueing and TLS."""
+    timeout = parse_go_duration(request.query.get("timeout", "")[:20]) or _USUAL_TIMEOUT
+    return min(timeout / 2, _LONGEST_RULING)
 
 
-def _reply(review: Review, ruling: Ruling) -> bytes:
-    response: Json = {"uid": review.uid, "allowed": ruling.answer is Answer.ALLOW}
-    if ruling.answer in _REFUSALS:
-        code, reason = _REFUSALS[ruling.answer]
-        response["status"] = {"code": code, "reason": reason, "message": printable(ruling.why, 600)}
-    elif ruling.why:
-        response["warnings"] = [
-            printable(f"reactor does not hold {review.eviction.pod.name}: {ruling.why}")
-        ]
-    envelope = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
-    return orjson.dumps(envelope | {"response": response})
-
-
-def _bad_request(status: int, text: str) -> web.Response:
+def _unreadable(body: bytes, status: int, text: str) -> web.Response:
+    """An HTTP error would let the pod go, and whoever evicts can make a review as long as they
+    like. So one that has a uid is refused in a proper answer."""
     metrics.EVICTIONS.labels("malformed").inc()
+    if uid := uid_in(body):
+        answer = refusal(uid, status, "BadRequest", f"reactor cannot read this eviction: {text}")
+        return web.Response(body=answer, content_type="application/json")
     response = web.Response(status=status, text=f"{text}\n")
     response.force_close()
     return response

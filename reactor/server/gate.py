@@ -1,37 +1,33 @@
-"""From an eviction to its ruling, with the reads and writes that the ruling depends on."""
+"""From an eviction to its ruling, with the reads and writes that the ruling depends on.
+
+The API server lets a pod go if the webhook answers late or not at all. So every path through here
+ends in a ruling within the eviction's time, and whatever goes wrong on the way ends in a refusal,
+unless the pod is known not to have opted in.
+"""
 
 import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
 
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from reactor.hold.rulings import NO_CONCERN, Answer, LetGo, Ruling, let_go, rule_on
-from reactor.kinds.resource import Json
+from reactor.hold.rulings import NO_CONCERN, Answer, LetGo, Ruling, exemption, let_go, rule_on
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
-from reactor.kube.errors import ApiError, ConflictError, DeniedError, UnavailableError
-from reactor.kube.ledger import Ledger
-from reactor.kube.writes import set_trigger
-from reactor.model.facts import RefusedEviction
-from reactor.model.notices import Cause
-from reactor.model.objects import Key, Object, Pod
+from reactor.kube.errors import ApiError
+from reactor.kube.ledger import Ledger, LedgerFullError
+from reactor.model.objects import Key, Pod
 from reactor.model.settings import Settings
 from reactor.model.view import View
+from reactor.server.refusals import RefusalNotes
+from reactor.server.reviews import Eviction
+from reactor.telemetry.logs import Throttle
 
 log = structlog.get_logger()
 
-_PATIENCE = 1.5  # well inside the webhook's timeout, at which the eviction would pass
-_UNCONFIRMED = Ruling(Answer.HOLD, "reactor could not confirm that this pod may go; try again")
-
-
-class Eviction(NamedTuple):
-    pod: Key
-    pod_uid: str  # empty if it goes by name alone
-    is_dry_run: bool
+UNCONFIRMED = Ruling(Answer.HOLD, "reactor could not confirm that this pod may go")
 
 
 class Gate:
@@ -46,96 +42,85 @@ class Gate:
         """`why_idle` says why nobody would move a pod, if that is so."""
         self._client, self._caches, self._store = client, caches, caches.store
         self._settings, self._ledger, self._why_idle = settings, ledger, why_idle
-        self._one_at_a_time = asyncio.Lock()
-        self._noting: dict[str, asyncio.Task[None]] = {}  # by the pod's uid
+        self._refusals, self._errors = RefusalNotes(client, caches), Throttle(per_minute=6)
 
-    async def rule_on(self, eviction: Eviction) -> Ruling:
+    async def rule_on(self, eviction: Eviction, seconds: float) -> Ruling:
+        """Returns within that many seconds, and raises nothing."""
         self._client.answered_at = time.monotonic()  # only a running API server asks
+        try:
+            async with asyncio.timeout(seconds):
+                ruling = await self._rule_on(eviction)
+        except (ApiError, LedgerFullError, TimeoutError):
+            ruling = self._without_confirmation(eviction)
+        except Exception:
+            if self._errors.allows("ruling"):
+                log.exception("cannot judge an eviction", pod=str(eviction.pod))
+            ruling = self._without_confirmation(eviction)
+        if ruling.answer is Answer.HOLD and (why := self._why_idle()):
+            return let_go(LetGo.NO_LEADER, why)
+        return ruling
+
+    async def _rule_on(self, eviction: Eviction) -> Ruling:
+        if not self._settings.serves(eviction.pod.namespace):
+            return NO_CONCERN
         pod = self._cached(eviction)
         if pod is None or not self._caches.usable:
             pod = await self._look_up(eviction)
-        ruling = self._ruling(pod, eviction)
-        if why := self._why_idle():
-            return let_go(LetGo.NO_LEADER, why) if ruling.answer is Answer.HOLD else ruling
         if pod is None:
-            return ruling
-        try:
-            async with asyncio.timeout(_PATIENCE):
-                ruling = await self._confirmed(pod, eviction, ruling)
-        except (ApiError, TimeoutError):
-            return _UNCONFIRMED
+            return NO_CONCERN
+        if pod.owner and not self._caches.is_filled:
+            return UNCONFIRMED  # its workload may have opted in, and not have been listed yet
+        if self._why_idle():
+            return self._ruling(pod, eviction)
+        pod, ruling = await self._confirmed(pod, eviction)
         if ruling.answer is Answer.HOLD and not eviction.is_dry_run:
-            self._note(pod, ruling.is_signal)
+            self._refusals.note(pod, ruling.is_signal)
         return ruling
+
+    def _without_confirmation(self, eviction: Eviction) -> Ruling:
+        with suppress(Exception):
+            if pod := self._cached(eviction):
+                return exemption(self._view(), pod) or UNCONFIRMED
+        return UNCONFIRMED
 
     def _cached(self, eviction: Eviction) -> Pod | None:
         pod = self._store.get(eviction.pod)
         return pod if isinstance(pod, Pod) and eviction.pod_uid in ("", pod.uid) else None
 
     async def _look_up(self, eviction: Eviction) -> Pod | None:
-        with suppress(ApiError, TimeoutError):
-            async with asyncio.timeout(_PATIENCE / 2):
-                if self._settings.serves(eviction.pod.namespace):
-                    pod = await self._caches.look_up_pod(eviction.pod)
-                    return pod if pod and eviction.pod_uid in ("", pod.uid) else None
-        return self._cached(eviction)
+        """Asks the API server. If that fails, what the watch last showed is better than nothing."""
+        try:
+            pod = await self._caches.look_up_pod(eviction.pod)
+        except ApiError:
+            if pod := self._cached(eviction):
+                return pod
+            raise
+        return pod if pod and eviction.pod_uid in ("", pod.uid) else None
 
-    def _ruling(self, pod: Pod | None, eviction: Eviction) -> Ruling:
-        view = View(self._store, self._settings, time.time())
-        return rule_on(view, pod, names_uid=bool(eviction.pod_uid)) if pod else NO_CONCERN
+    def _view(self) -> View:
+        return View(self._store, self._settings, time.time())
 
-    async def _confirmed(self, pod: Pod, eviction: Eviction, ruling: Ruling) -> Ruling:
+    def _ruling(self, pod: Pod, eviction: Eviction) -> Ruling:
+        latest = self._cached(eviction)
+        pod = latest if latest and latest.version >= pod.version else pod
+        return rule_on(self._view(), pod, names_uid=bool(eviction.pod_uid))
+
+    async def _confirmed(self, pod: Pod, eviction: Eviction) -> tuple[Pod, Ruling]:
         """A refusal can be taken back at the next try. An eviction cannot, so it is checked."""
-        if ruling.stand_in is None:
-            pod, ruling = await self._afresh(pod, eviction)
-        while ruling.stand_in:
-            async with self._one_at_a_time:
-                await self._ledger.read()
-                pod, ruling = await self._afresh(pod, eviction)
-                with suppress(ConflictError):
-                    if ruling.stand_in and not eviction.is_dry_run:
-                        await self._ledger.add(pod)
-                    break
-        return ruling
-
-    async def _afresh(self, pod: Pod, eviction: Eviction) -> tuple[Pod, Ruling]:
         read: set[Key] = set()
         while True:
             ruling = self._ruling(pod, eviction)
-            unread = [one for one in ruling.relies_on if one.key not in read]
-            if not unread:
+            if unread := [one for one in ruling.relies_on if one.key not in read]:
+                read.update(one.key for one in unread)
+                await asyncio.gather(*map(self._caches.refresh, unread))
+                pod = self._cached(eviction) or pod
+                continue
+            still_stands = partial(self._has_stand_in, pod, eviction, read)
+            if not ruling.stand_in or await self._ledger.enter(
+                pod, still_stands, eviction.is_dry_run
+            ):
                 return pod, ruling
-            read.update(one.key for one in unread)
-            await asyncio.gather(*map(self._caches.refresh, unread))
-            pod = self._cached(eviction) or pod
 
-    def _note(self, pod: Pod, is_new: bool) -> None:
-        """The leader may be another process, and learns of the refusal from the pod."""
-        if is_new:
-            self._store.put(RefusedEviction(key=pod.key, pod_uid=pod.uid, at=time.time()))
-        unstored = self._store.table(RefusedEviction)
-        for key in [key for key, one in unstored.items() if not _is_pod(self._store.get(key), one)]:
-            self._store.remove(key, RefusedEviction)
-        if pod.key in unstored and pod.uid not in self._noting:
-            self._noting[pod.uid] = asyncio.create_task(self._write(pod, unstored[pod.key].at))
-
-    async def _write(self, pod: Pod, refused_at: float) -> None:
-        """If it fails the pod stays held, and the next refusal tries again."""
-        try:
-            written: Json = await AsyncRetrying(
-                # An API server that is starting denies everything for a moment.
-                retry=retry_if_exception_type((UnavailableError, DeniedError)),
-                wait=wait_exponential(multiplier=0.1),
-                stop=stop_after_attempt(8),
-                reraise=True,
-            )(set_trigger, self._client, pod, Cause.EVICTION, refused_at)
-            self._caches.learn(pod.key, written)
-            self._store.remove(pod.key, RefusedEviction)
-        except ApiError as error:
-            log.warning("cannot note a refused eviction", pod=str(pod.key), error=str(error))
-        finally:
-            del self._noting[pod.uid]
-
-
-def _is_pod(found: Object | None, refusal: RefusedEviction) -> bool:
-    return found is not None and found.uid == refusal.pod_uid
+    def _has_stand_in(self, pod: Pod, eviction: Eviction, read: set[Key]) -> bool:
+        stand_in = self._ruling(pod, eviction).stand_in
+        return stand_in is not None and stand_in.key in read

@@ -8,6 +8,8 @@ from aiohttp import web
 
 from reactor.model.errors import ReactorError
 
+_BACKLOG = 1024  # in a wide drain, the API server opens a connection for each eviction at once
+
 
 @asynccontextmanager
 async def listening(
@@ -17,7 +19,7 @@ async def listening(
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
+            await web.TCPSite(runner, host or None, port, ssl_context=tls, backlog=_BACKLOG).start()
         except OSError as error:
             raise ReactorError(
                 f"cannot listen on {host}:{port} ({error.strerror}); choose another {flag}"

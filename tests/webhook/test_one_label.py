@@ -249,6 +249,6 @@ def test_a_webhook_that_is_not_reached_is_told_of_and_counts_as_no_hold(world):
     world.event("NoBudget")
     metrics = service.metrics()
     assert (metrics["reactor_webhook_expected"], metrics["reactor_webhook_reached"]) == (1, 0)
-    report = world.cli_json("check", "-n", world.namespace, *elsewhere)
+    report = world.cli_json("check", "-n", world.namespace, elsewhere[0])
     assert [one["check"] for one in report["setup"] if not one["ok"]] == ["Webhook"]
     assert [one["reason"] for one in report["workloads"]] == ["NoBudget"]

@@ -7,7 +7,7 @@ import pytest
 import urllib3
 
 from harness.chart import CHART, UNSCHEDULED, Release, succeeded
-from harness.releases import COMMITS
+from harness.releases import COMMITS, unpack
 from reactor.lab.processes import LOOPBACK
 from reactor.server.evictions import MOST_BYTES
 from tests.compatibility.surface import HERE
@@ -48,11 +48,14 @@ def test_helms_certificate_fits_the_service_and_outlives_an_upgrade(world, tmp_p
     values = UNSCHEDULED | {"namespaces": [world.namespace]}
     release = Release(world.lab, f"reactor-{world.namespace}", values)
     secret = world.api.get("Secret", release.namespace, f"{release.name}-webhook")["data"]
+    path = release.hook()["clientConfig"]["service"]["path"]
 
     release.helm("upgrade", values | {"replicas": 3})
 
     assert world.api.get("Secret", release.namespace, f"{release.name}-webhook")["data"] == secret
     hook = release.hook()
+    assert hook["clientConfig"]["service"]["path"] == path
+    assert len(path) > len("/evictions/") + 16
     assert (hook["failurePolicy"], hook["timeoutSeconds"]) == ("Ignore", 3)
     selected = [
         (one["operator"], one["values"]) for one in hook["namespaceSelector"]["matchExpressions"]
@@ -83,7 +86,8 @@ def test_the_certificate_comes_from_one_place_and_the_account_gets_no_right_to_i
 ):
     items = rendered(lab, *values)
 
-    assert {item["kind"] for item in items} & {"Secret", "Issuer", "Certificate"} == kinds
+    certificates = (item for item in items if item["metadata"]["name"] == "reactor-webhook")
+    assert {item["kind"] for item in certificates} & {"Secret", "Issuer", "Certificate"} == kinds
     rules = str([item.get("rules") for item in items])
     assert "secrets" not in rules
     assert "webhookconfigurations" not in rules
@@ -94,3 +98,24 @@ def test_a_releases_values_install_this_chart_with_its_webhook(world, version):
     values = HERE / version / "values.yaml"
     text = succeeded(world.lab.control_plane.run("helm", "template", "r", CHART, "-f", str(values)))
     assert "kind: ValidatingWebhookConfiguration" in text
+
+
+def test_the_path_without_a_token_is_registered_only_while_pods_of_0_3_may_answer(world, tmp_path):
+    values = UNSCHEDULED | {"namespaces": [world.namespace], "webhook": {"failurePolicy": "Fail"}}
+    released = unpack(COMMITS["0.3.0"], tmp_path) / "helm" / "reactor"
+    release = Release(world.lab, f"reactor-{world.namespace}", values, str(released))
+    world.until(lambda: world.api.list("Pod", release.namespace))
+
+    def entries():
+        paths = ((hook, hook["clientConfig"]["service"]["path"]) for hook in release.hooks())
+        return [(path == "/evictions", hook["failurePolicy"]) for hook, path in paths]
+
+    release.helm("upgrade", values)
+    assert entries() == [(False, "Ignore"), (True, "Fail")]
+
+    world.api.delete("ReplicaSet", release.namespace)  # as the rollout would, if its pods could run
+    world.until(
+        lambda: all("TOKEN" in str(pod["spec"]) for pod in world.api.list("Pod", release.namespace))
+    )
+    release.helm("upgrade", values)
+    assert entries() == [(False, "Fail")]

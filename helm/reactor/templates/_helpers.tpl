@@ -50,6 +50,18 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- if and (.Values.webhook).enabled (not .Values.settings.dryRun) }}true{{ end -}}
 {{- end }}
 
+{{/* What the leader would post on its Lease, from which the commands take its settings. */}}
+{{- define "reactor.dryRunSettings" -}}
+{{- $excluded := include "reactor.excludedNamespaces" . | splitList "," | compact }}
+{{- $posted := dict "webhook" ((.Values.webhook).enabled | default false) "kafka" (not (empty .Values.kafka.brokers)) "namespace" .Values.namespaces "webhook_exclude_namespaces" $excluded }}
+{{- range $name, $value := .Values.settings }}
+{{- if toString $value }}
+{{- $_ := set $posted (snakecase $name) (ternary $value (toString $value) (kindIs "slice" $value)) }}
+{{- end }}
+{{- end }}
+{{- toJson $posted }}
+{{- end }}
+
 {{/*
 The API server skips a webhook that does not answer, and goes on calling a silent node's pod for most
 of a minute. So each replica is a webhook of its own, unless a silence refuses the eviction anyway.
@@ -131,7 +143,7 @@ They share the Service and its certificate, and are told apart by the name of th
 {{- include "reactor.variables" $own }}
 {{- end }}
 
-{{/* Takes a dict: root, account, args, env, resources, serves, and the webhook port's name. */}}
+{{/* Takes a dict: root, account, args, env, resources, serves, assumesWebhook, and the webhook port's name. */}}
 {{- define "reactor.pod" -}}
 {{- $values := .root.Values -}}
 {{- $secret := and .serves $values.kafka.brokers $values.kafka.existingSecret -}}
@@ -178,8 +190,11 @@ containers:
       - {name: REACTOR_HTTP_ADDRESS, value: ":{{ $port }}"}
       {{- include "reactor.kafkaEnv" .root | trim | nindent 6 }}
       {{- end }}
-      {{- if .webhook }}
+      {{- if or .webhook .assumesWebhook }}
       - {name: REACTOR_WEBHOOK_ADDRESS, value: ":{{ $values.webhook.port }}"}
+      {{- end }}
+      {{- if .webhook }}
+      - {name: REACTOR_WEBHOOK_TOKEN_FILE, value: /etc/reactor/webhook-token/token}
       - {name: REACTOR_WEBHOOK_CERT_FILE, value: /etc/reactor/webhook/tls.crt}
       - {name: REACTOR_WEBHOOK_KEY_FILE, value: /etc/reactor/webhook/tls.key}
       {{- end }}
@@ -217,6 +232,7 @@ containers:
     {{- if $secret }}{{ $_ := set $secrets "kafka" $secret }}{{ end }}
     {{- if .webhook }}
     {{- $_ := set $secrets "webhook" ($values.webhook.existingSecret | default (printf "%s-webhook" (include "reactor.name" .root))) }}
+    {{- $_ := set $secrets "webhook-token" (printf "%s-webhook-token" (include "reactor.name" .root)) }}
     {{- end }}
     {{- if or $secrets $values.extraVolumes }}
     volumeMounts:

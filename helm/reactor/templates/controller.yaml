@@ -1,7 +1,7 @@
 {{- $selector := include "reactor.selector" (list . "controller") }}
 {{- $env := print (include "reactor.controllerEnv" .) (include "reactor.variables" (dict "kafkaGroup" .Values.kafka.group "kafkaHistoryTopic" (.Values.kafka.historyTopic | default ""))) }}
 {{- $count := include "reactor.webhookCount" . | int }}
-{{- $pod := dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true }}
+{{- $pod := dict "root" . "account" (include "reactor.name" .) "args" (list "run") "env" $env "resources" .Values.resources "serves" true "assumesWebhook" (and .Values.settings.dryRun (.Values.webhook).enabled) }}
 {{- $hasWebhook := include "reactor.hasWebhook" . }}
 {{- /* What pod-template-hash is to one Deployment, this is to all of them. */}}
 {{- $revision := list (include "reactor.pod" (merge (dict "webhook" $hasWebhook) $pod)) .Values.podAnnotations .Values.podLabels | toJson | sha256sum | trunc 10 }}
@@ -68,4 +68,5 @@ metadata: {{- include "reactor.metadata" (list . "") | nindent 2 }}
   {{- if .Values.settings.dryRun }}
   annotations:
     reactor/dry-run: "true"  # a dry run writes nothing, so the commands learn of it from here
+    reactor/dry-run-settings: {{ include "reactor.dryRunSettings" . | quote }}
   {{- end }}

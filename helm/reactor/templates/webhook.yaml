@@ -42,6 +42,33 @@ metadata: {{- include "reactor.metadata" (list . "-webhook") | nindent 2 }}
 type: kubernetes.io/tls
 data: {{ toJson $data }}
 {{- end }}
+{{- /* The API server proves itself by this token, which is the last part of the webhook's path. */}}
+{{- $kept := (lookup "v1" "Secret" .Release.Namespace (print $name "-token")).data }}
+{{- $token := $webhook.token | default (get ($kept | default dict) "token" | b64dec) | default (randAlphaNum 32 | lower) }}
+{{- /*
+Pods from before 0.4.0 serve only the path without the token, so the upgrade that replaces them
+registers both. `helm template` sees no cluster, and so always does.
+*/}}
+{{- $seesCluster := lookup "v1" "Namespace" "" "kube-system" }}
+{{- $earlierPods := not $seesCluster }}
+{{- range (lookup "v1" "Pod" .Release.Namespace "").items }}
+{{- $labels := .metadata.labels | default dict }}
+{{- if and (eq (get $labels "app.kubernetes.io/instance") $.Release.Name) (eq (get $labels "app.kubernetes.io/component") "controller") }}
+{{- $variables := toJson (first .spec.containers).env }}
+{{- if and (contains "REACTOR_WEBHOOK_CERT_FILE" $variables) (not (contains "REACTOR_WEBHOOK_TOKEN_FILE" $variables)) }}
+{{- $earlierPods = true }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $entries := list (dict "name" "evictions" "path" (print "/evictions/" $token) "failurePolicy" (ternary "Ignore" $webhook.failurePolicy $earlierPods)) }}
+{{- if $earlierPods }}
+{{- $entries = append $entries (dict "name" "plain-evictions" "path" "/evictions" "failurePolicy" $webhook.failurePolicy) }}
+{{- end }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "reactor.metadata" (list . "-webhook-token") | nindent 2 }}
+data: {token: {{ b64enc $token | quote }}}
 ---
 apiVersion: v1
 kind: Service
@@ -63,18 +90,19 @@ metadata:
   {{- /* AKS would otherwise edit the namespace selector, and every later upgrade would conflict. */}}
   annotations: {{ merge $injection $webhook.annotations (dict "admissions.enforcer/disabled" "true") | toJson }}
 webhooks:
+  {{- range $entry := $entries }}
   {{- range $number := until $count }}
   {{- with $ }}
-  - name: evictions{{ include "reactor.suffix" $number }}.reactor.internal
+  - name: {{ $entry.name }}{{ include "reactor.suffix" $number }}.reactor.internal
     admissionReviewVersions: [v1]
     clientConfig:
-      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: {{ add 443 $number }}, path: /evictions}
+      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: {{ add 443 $number }}, path: {{ $entry.path | quote }}}
       {{- with $authority }}
       caBundle: {{ . | quote }}
       {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
-    failurePolicy: {{ $webhook.failurePolicy }}
+    failurePolicy: {{ $entry.failurePolicy }}
     timeoutSeconds: {{ $webhook.timeoutSeconds }}
     sideEffects: NoneOnDryRun
     namespaceSelector:
@@ -83,6 +111,7 @@ webhooks:
         {{- with .Values.namespaces }}
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
         {{- end }}
+  {{- end }}
   {{- end }}
   {{- end }}
 {{- end }}
