@@ -6,6 +6,7 @@ import click
 
 from reactor import __version__
 from reactor.cli import acting, cluster, demo, drill, messages, services
+from reactor.cli.options import explain_unknown_flag
 from reactor.config import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.text import printable
@@ -54,7 +55,8 @@ def main() -> None:
         click.echo(error.format_message(), err=True)
         sys.exit(2)
     except click.UsageError as error:
-        _fail(f"{' '.join(error.format_message().split())} See --help.", 2)
+        better = explain_unknown_flag(error) if isinstance(error, click.NoSuchOption) else None
+        _fail(better or f"{' '.join(error.format_message().split())} See --help.", 2)
     except ReactorError as error:
         _fail(str(error), 2 if isinstance(error, SettingError) else 1)
     except click.Abort:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reactor.cli.asking import Asker, Result, asking, parse_target
+from reactor.cli.asking import LEAVING_NODES, Asker, Result, asking, parse_target
 from reactor.cli.options import OwnFlagsFirst, output
 from reactor.config import Parsed, SettingError
 from reactor.model.durations import parse_age, parse_duration
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.argument("target", nargs=-1, required=True, metavar="KIND/NAME")
 @click.option("--no-wait", is_flag=True, help="Ask for the move, and return at once.")
 @output
-@asking()
+@asking(takes=["namespace"])
 def move(asker: Asker, target: tuple[str, ...], no_wait: bool, output: str) -> int:
     """Move one workload to another node now. Exits 1 if it was not moved."""
     kind, name = parse_target(target)
@@ -62,11 +62,6 @@ def _set_pause(asker: Asker, seconds: float | None, output: str) -> int:
     from reactor.kube.noticeboard import find_installation
     from reactor.operations.service import set_pause
 
-    if asker.policy.namespace:
-        raise SettingError(
-            "this is for the whole cluster; for one namespace, use the label reactor/paused=true"
-        )
-
     async def job(client: "Client") -> Result:
         return await set_pause(client, await find_installation(client, asker.lease), seconds)
 
@@ -82,7 +77,7 @@ def _set_pause(asker: Asker, seconds: float | None, output: str) -> int:
     help="Keep a running service standing by for this long afterwards.",
 )
 @output
-@asking()
+@asking(takes=LEAVING_NODES | {"namespace", "watch_timeout"})
 def release(asker: Asker, wait: str, hold: str, output: str) -> int:
     """End every move and remove every mark and managed budget, before an uninstall."""
     try:

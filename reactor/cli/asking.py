@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from reactor.cli.options import Command, with_settings
+from reactor.cli.options import Command, names_in, refuse_flags, with_settings
 from reactor.config import (
     KafkaSettings,
     KubeSettings,
@@ -37,13 +37,29 @@ _KINDS = {
     "StatefulSet": ("statefulset", "statefulsets", "sts"),
     "Rollout": ("rollout", "rollouts", "ro"),
 }
-UNUSED = (
-    "watch_timeout",
-    "kafka_group",
-    "extra_event_reasons",
-    "webhook_cert_file",
-    "webhook_key_file",
+# Which settings affect which command. No command has a flag for any other.
+CONNECTION = names_in(KubeSettings, LeaseSettings, but=["watch_timeout"])
+KAFKA_CONNECTION = names_in(
+    KafkaSettings, but=["kafka_topic", "kafka_history_topic", "kafka_group"]
 )
+LEAVING_NODES = frozenset(
+    {"extra_taints", "extra_conditions", "maintenance_lead", "max_notice_age"}
+)
+VERDICTS = LEAVING_NODES | {
+    "method",
+    "spot_notice",
+    "node_launch",
+    "fence_taint",
+    "webhook_exclude_namespaces",
+}
+NEXT_STEPS = VERDICTS | {
+    "causes",
+    "timeout",
+    "scale_down_after",
+    "offer_hold",
+    "max_paced_surges",
+    "max_fenced_share",
+}
 all_namespaces = click.option(
     "-A", "--all-namespaces", is_flag=True, help="Ignore the namespace that the context sets."
 )
@@ -68,7 +84,7 @@ class Asker:
         )
         settings = policy.for_the_rules(found.settings_for(self.notices, self.from_flags))
         scope = self.policy.namespace or tuple(filter(None, [client.context_namespace]))
-        settings = replace(settings, has_webhook=found.has_webhook)
+        settings = replace(settings, has_webhook=found.has_webhook, dry_run=found.state == "dry")
         return Question(client, settings, found, () if everywhere else scope)
 
     @property
@@ -89,6 +105,8 @@ class Asker:
         return kafka
 
     def key(self, client: "Client", kind: str, name: str) -> Key:
+        if len(self.policy.namespace) > 1:
+            refuse_flags(["namespace"], "a second time, since a workload is in one namespace")
         return Key(kind, next(iter(self.policy.namespace), client.namespace), name)
 
     def show(self, job: Callable[["Client"], Awaitable[Result]], output: str, table: str) -> int:
@@ -128,8 +146,11 @@ def progress_line() -> Iterator[Callable[[str], None]]:
         rewrite("")
 
 
-def asking(*more: type, omit: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """The command gets an `Asker`, and then one instance of each further group of settings."""
+def asking(*more: type, takes: Collection[str] = ()) -> Callable[[Command], Command]:
+    """The command gets an `Asker`, and then one instance of each further group of settings.
+
+    `takes` names the settings that affect it, beside those for reaching the cluster.
+    """
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -140,11 +161,13 @@ def asking(*more: type, omit: tuple[str, ...] = ()) -> Callable[[Command], Comma
                 for name in context.params
                 if context.get_parameter_source(name) is not ParameterSource.DEFAULT
             )
+            if given.get("all_namespaces"):
+                refuse_flags(["namespace"], "with --all-namespaces")
             kube, policy, notices, lease, *further = groups
             return command(Asker(kube, policy, notices, lease, from_flags), *further, **given)
 
         groups = (KubeSettings, PolicySettings, NoticeSettings, LeaseSettings, *more)
-        return with_settings(*groups, omit=(*UNUSED, *omit))(call)
+        return with_settings(*groups, only=CONNECTION.union(takes))(call)
 
     return decorate
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from reactor.cli.asking import (
+    KAFKA_CONNECTION,
+    NEXT_STEPS,
+    VERDICTS,
     Asker,
     Result,
     all_namespaces,
@@ -15,7 +18,13 @@ from reactor.cli.asking import (
     progress_line,
     show,
 )
-from reactor.cli.options import OwnFlagsFirst, output, output_or_csv
+from reactor.cli.options import (
+    OwnFlagsFirst,
+    output,
+    output_or_csv,
+    refuse_flags,
+    refuse_kafka_flags_without_brokers,
+)
 from reactor.config import KafkaSettings, Parsed, WebhookSettings
 from reactor.model.durations import parse_age
 
@@ -26,7 +35,7 @@ if TYPE_CHECKING:
 @click.command(cls=OwnFlagsFirst)
 @all_namespaces
 @output_or_csv
-@asking()
+@asking(takes=VERDICTS | {"namespace"})
 def survey(asker: Asker, all_namespaces: bool, output: str) -> int:
     """Show what a drain does to each singleton, and which labels would protect it.
 
@@ -43,19 +52,39 @@ def survey(asker: Asker, all_namespaces: bool, output: str) -> int:
 
 @click.command(cls=OwnFlagsFirst)
 @all_namespaces
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    envvar="REACTOR_DRY_RUN",
+    help="The service is a dry run: do not test the webhook, and judge as if it were live.",
+)
 @output
-@asking(KafkaSettings, WebhookSettings)
+@asking(
+    KafkaSettings,
+    WebhookSettings,
+    takes={*VERDICTS, *KAFKA_CONNECTION}
+    | {"namespace", "scale_down_after", "timeout", "kafka_topic", "webhook_address"},
+)
 def check(
-    asker: Asker, kafka: KafkaSettings, webhook: WebhookSettings, all_namespaces: bool, output: str
+    asker: Asker,
+    kafka: KafkaSettings,
+    webhook: WebhookSettings,
+    all_namespaces: bool,
+    dry_run: bool,
+    output: str,
 ) -> int:
     """Test the set-up, and say which workloads are not protected. Exits 1 on a problem."""
+    refuse_kafka_flags_without_brokers(kafka)
     from reactor.operations.check import check
 
     async def job(client: "Client") -> Result:
         question = await asker.question(client, all_namespaces)
-        if webhook.webhook_address:
-            question = replace(question, settings=replace(question.settings, has_webhook=True))
-        return await check(question, kafka, asker.lease)
+        settings = replace(
+            question.settings,
+            has_webhook=question.settings.has_webhook or webhook.webhook_address is not None,
+            dry_run=question.settings.dry_run or dry_run,
+        )
+        return await check(replace(question, settings=settings), kafka, asker.lease)
 
     return asker.show(job, output, "check")
 
@@ -63,7 +92,7 @@ def check(
 @click.command(cls=OwnFlagsFirst)
 @all_namespaces
 @output
-@asking()
+@asking(takes=NEXT_STEPS | {"namespace"})
 def status(asker: Asker, all_namespaces: bool, output: str) -> int:
     """Show the moves under way and the nodes that are leaving."""
     from reactor.operations.look import look_at
@@ -78,13 +107,15 @@ def status(asker: Asker, all_namespaces: bool, output: str) -> int:
 @click.command(cls=OwnFlagsFirst)
 @click.argument("target", nargs=-1, required=True, metavar="KIND/NAME")
 @output
-@asking()
+@asking(takes=NEXT_STEPS | {"namespace"})
 def explain(asker: Asker, target: tuple[str, ...], output: str) -> int:
     """Say why a node or a workload is, or is not, moving.
 
     KIND is node, deployment, statefulset or rollout.
     """
     kind, name = parse_target(target, may_be_node=True)
+    if kind == "Node":
+        refuse_flags(["namespace"], "on a node")
     from reactor.operations.explain import explain_node, explain_workload
     from reactor.operations.look import look_at, look_closely
 
@@ -115,7 +146,9 @@ def explain(asker: Asker, target: tuple[str, ...], output: str) -> int:
 )
 @all_namespaces
 @output_or_csv
-@asking(KafkaSettings)
+@asking(
+    KafkaSettings, takes=KAFKA_CONNECTION | {"namespace", "cluster_name", "kafka_history_topic"}
+)
 def history(
     asker: Asker,
     kafka: KafkaSettings,
@@ -131,6 +164,7 @@ def history(
     come from the cluster's Events.
     """
     named = parse_target(target) if target else None
+    refuse_kafka_flags_without_brokers(kafka)
     import asyncio
 
     from reactor.kube.client import connect
@@ -144,6 +178,7 @@ def history(
         if source.kafka_history_topic:
             cluster = asker.notices.cluster_name or ""
             return await history_from_topic(source, cluster, scope, named, earliest)
+        refuse_flags(["cluster_name"], "without a history topic")
         async with connect(asker.kube) as client:
             own = client.namespace if named else client.context_namespace
             namespaces = () if all_namespaces else scope or tuple(filter(None, [own]))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reactor.cli.asking import Asker, Result, asking
-from reactor.cli.options import OwnFlagsFirst
+from reactor.cli.asking import KAFKA_CONNECTION, NEXT_STEPS, Asker, Result, asking
+from reactor.cli.options import OwnFlagsFirst, refuse_flags
 from reactor.config import KafkaSettings, SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.notices import NODE_CAUSES, Cause
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 )
 @click.option("--dry-run", is_flag=True, help="Show who would move, and publish nothing.")
 @click.option("--cancel", is_flag=True, help="Withdraw the drills for this node.")
-@asking(KafkaSettings, omit=("max_notice_age", "impersonate", "kafka_history_topic"))
+@asking(KafkaSettings, takes=NEXT_STEPS | KAFKA_CONNECTION | {"kafka_topic", "cluster_name"})
 def notify(
     asker: Asker, kafka: KafkaSettings, node: str, cause: str, dry_run: bool, cancel: bool
 ) -> int:
@@ -41,6 +41,9 @@ def notify(
         raise SettingError("give either --dry-run or --cancel")
     if dry_run:
         return asker.show(lambda client: _rehearse(asker, client, node, cause), "table", "drill")
+    refuse_flags(NEXT_STEPS, "without --dry-run, since the service goes by its own settings")
+    if cancel:
+        refuse_flags(["cause"], "with --cancel, which withdraws every drill for the node")
     if not kafka.kafka_brokers:
         raise SettingError("notify needs --kafka-brokers; reactor move needs no Kafka")
     import asyncio

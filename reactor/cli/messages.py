@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(allow_dash=True))
 @click.option("--header", "headers", multiple=True, metavar="K=V", help="A Kafka header.")
 @output
-@with_settings(NoticeSettings, omit=["cluster_name", "max_notice_age"])
+@with_settings(NoticeSettings, only=["extra_event_reasons"])
 def decode(
     notices: NoticeSettings, files: tuple[str, ...], headers: tuple[str, ...], output: str
 ) -> int:

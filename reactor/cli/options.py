@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from reactor.config import (
     GROUPS,
@@ -67,11 +68,20 @@ def _section_of(option: click.Option) -> str:
     return _OWN
 
 
-def with_settings(*groups: type, omit: Collection[str] = ()) -> Callable[[Command], Command]:
-    """The command gets one instance of each group as its first arguments."""
+def with_settings(
+    *groups: type, only: Collection[str] | None = None
+) -> Callable[[Command], Command]:
+    """Gives the command a flag and a variable for each setting that affects it.
+
+    The command gets one instance of each group as its first arguments. If `only` names some of the
+    groups' settings, the others keep their defaults, and their variables are not read.
+    """
 
     def decorate(command: Command) -> Command:
-        options = {group: list(options_of(group)) for group in groups}
+        options = {
+            group: [one for one in options_of(group) if only is None or one.name in only]
+            for group in groups
+        }
 
         @functools.wraps(command)
         def call(**given: Any) -> Any:
@@ -82,12 +92,43 @@ def with_settings(*groups: type, omit: Collection[str] = ()) -> Callable[[Comman
             return command(*built, **given)
 
         declared = [option for group in groups for option in options[group]]
-        for option in declared:
-            option.hidden = option.name in omit
         vars(call).setdefault("__click_params__", []).extend(reversed(declared))
         return call
 
     return decorate
+
+
+def names_in(*groups: type, but: Collection[str] = ()) -> frozenset[str]:
+    return frozenset(field.name for group in groups for field in fields(group)) - set(but)
+
+
+def refuse_flags(names: Collection[str], when: str) -> None:
+    """Raises a usage error if one of these was given as a flag. Its variable is just not used."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in names and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise SettingError(f"{parameter.opts[0]} has no effect {when}; leave it out")
+
+
+def refuse_kafka_flags_without_brokers(kafka: KafkaSettings) -> None:
+    if not kafka.kafka_brokers:
+        refuse_flags(names_in(KafkaSettings, but=["kafka_brokers"]), "without --kafka-brokers")
+
+
+def explain_unknown_flag(error: click.NoSuchOption) -> str | None:
+    """The message for a flag of `reactor run` that was given to a command that lacks it."""
+    known = {flag for group in GROUPS for option in options_of(group) for flag in option.opts}
+    if error.option_name not in known or error.ctx is None:
+        return None
+    command = error.ctx.command.name
+    message = f"{command} does not take {error.option_name}, which would not affect it"
+    if command in ("pause", "resume"):
+        return (
+            f"{message}: it is for the whole cluster and every cause. For one namespace or "
+            "workload, use the label reactor/paused=true"
+        )
+    return f"{message}; see reactor {command} --help"
 
 
 def reject_mistyped_variables() -> None:

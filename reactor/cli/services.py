@@ -2,7 +2,13 @@
 
 import click
 
-from reactor.cli.options import reject_mistyped_variables, with_settings
+from reactor.cli.options import (
+    names_in,
+    refuse_flags,
+    refuse_kafka_flags_without_brokers,
+    reject_mistyped_variables,
+    with_settings,
+)
 from reactor.config import (
     GROUPS,
     KafkaSettings,
@@ -14,6 +20,8 @@ from reactor.config import (
     SettingError,
     WebhookSettings,
 )
+
+_BRIDGE = (KubeSettings, NoticeSettings, KafkaSettings, ProcessSettings)
 
 
 @click.command()
@@ -35,13 +43,19 @@ def run(
     standard OTEL_* variables.
     """
     reject_mistyped_variables()
+    refuse_kafka_flags_without_brokers(kafka)
+    webhook.require_files(dry_run)
+    if webhook.webhook_address is None:
+        refuse_flags(
+            names_in(WebhookSettings, but=["webhook_address"]), "without --webhook-address"
+        )
     from reactor.app import Service
 
     Service(kube, policy, notices, kafka, lease, process, webhook, dry_run).run()
 
 
 @click.command()
-@with_settings(KubeSettings, NoticeSettings, KafkaSettings, ProcessSettings, omit=["kafka_group"])
+@with_settings(*_BRIDGE, only=names_in(*_BRIDGE, but=["kafka_group", "kafka_history_topic"]))
 def bridge(
     kube: KubeSettings, notices: NoticeSettings, kafka: KafkaSettings, process: ProcessSettings
 ) -> None:

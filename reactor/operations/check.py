@@ -33,6 +33,7 @@ _OPTED_OUT = ((_OPT_IN, "false"),)
 _LIMITS = (
     "A pod that is deleted or preempted, and not evicted, passes both the webhook and budgets.",
     "A spare that finds no room, or never gets ready, ends in TimedOut.",
+    "A client that dials a StatefulSet's pod by its own DNS name does not reach the spare.",
     "If no spare can be ready by a node's deadline, there is a gap.",
 )
 
@@ -101,6 +102,8 @@ def _check_webhook(look: Look, own_namespace: str | None) -> Json:
         is_unknown = None in look.reach.values()
         detail = "this account may not test it" if is_unknown else "none answers"
         return _result("Webhook", True, f"{detail}, so only budgets count as holds")
+    if look.view.settings.dry_run:
+        return _result("Webhook", True, "a dry run has none; the verdicts are those with it")
     if missed:
         return _result(
             "Webhook",

@@ -19,7 +19,8 @@ from reactor.model.text import timestamp
 _STATES = {
     "running": "reactor is running.",
     "paused": "reactor is running.",
-    "dry": "reactor is installed as a dry run, so it holds and moves nothing.",
+    "dry": "reactor is installed as a dry run, so it holds and moves nothing. "
+    "The verdicts are those of a live run.",
     "stopped": "No reactor service is running, so nothing is moved until one does.",
     "unknown": "This account may not read reactor's Lease, so it cannot tell whether reactor runs.",
 }

@@ -12,6 +12,8 @@ from reactor.kafka.connection import MskToken
 from reactor.lab.processes import LOOPBACK, clean_environment, free_port
 from tests.decode.messages import WHEN
 
+BROKERS = f"--kafka-brokers={LOOPBACK}:1"
+
 
 @pytest.mark.parametrize(
     ("arguments", "variables", "words"),
@@ -24,13 +26,32 @@ from tests.decode.messages import WHEN
         (["run", "--kafka-brokers=kafka://k:9092"], {}, "HOST:PORT"),
         (["run", "--kafka-security-protocol=sasl_ssl"], {}, "--kafka-username"),
         (["run", "--kafka-password-file=/nonexistent"], {}, "cannot read"),
-        (["run", "--kafka-security-protocol=SSL", f"--kafka-ca-file={__file__}"], {}, "PEM"),
+        (
+            ["run", BROKERS, "--kafka-security-protocol=SSL", f"--kafka-ca-file={__file__}"],
+            {},
+            "PEM",
+        ),
         (["run", "--causes=spot"], {}, "one of interruption"),
         (["run", "--kafka-password=x"], {}, "No such option"),
         (["bridge"], {}, "--kafka-brokers"),
         (["notify", "Not/A/Name", f"--kafka-brokers={LOOPBACK}:1"], {}, "not a node's name"),
         (["explain", "pod/x"], {}, "node/NAME"),
         (["decode", "--header=x"], {}, "K=V"),
+        (["pause", "--causes", "cordon"], {}, "pause does not take --causes"),
+        (["pause", "-n", "shop"], {}, "reactor/paused=true"),
+        (["resume", "--timeout=1m"], {}, "resume does not take --timeout"),
+        (["move", "deploy/a", "--method=detach"], {}, "move does not take --method"),
+        (["release", "--causes=cordon"], {}, "release does not take --causes"),
+        (["notify", "a", BROKERS, "-n", "shop"], {}, "notify does not take -n"),
+        (["notify", "a", BROKERS, "--causes=drain"], {}, "no effect without --dry-run"),
+        (["notify", "a", BROKERS, "--cancel", "--cause=drain"], {}, "no effect with --cancel"),
+        (["status", "-A", "-n", "shop"], {}, "no effect with --all-namespaces"),
+        (["explain", "node/a", "-n", "shop"], {}, "no effect on a node"),
+        (["check", "--kafka-topic=t"], {}, "no effect without --kafka-brokers"),
+        (["history", "--cluster-name=prod"], {}, "no effect without a history topic"),
+        (["run", "--kafka-group=g"], {}, "no effect without --kafka-brokers"),
+        (["run", f"--webhook-key-file={__file__}"], {}, "no effect without --webhook-address"),
+        (["run", f"--webhook-address={LOOPBACK}:1"], {}, "needs --webhook-cert-file"),
     ],
 )
 def test_bad_usage_is_one_line_that_names_the_fix(arguments, variables, words):
@@ -137,3 +158,13 @@ def test_an_msk_token_is_signed_locally_for_its_region(monkeypatch):
     assert "kafka-cluster%3AConnect" in signed
     assert "AKIDEXAMPLE%2F" in signed
     assert "eu-west-1" in signed
+
+
+def test_a_variable_that_a_command_does_not_use_is_ignored_whatever_it_holds(world):
+    world.start()
+    variables = {"REACTOR_CAUSES": "?", "REACTOR_NAMESPACE": "shop", "REACTOR_TIMEOUT": "soon"}
+    cluster = f"--kubeconfig={world.lab.service_kubeconfig}"
+
+    results = [run_cli(name, cluster, environment=variables) for name in ("pause", "resume")]
+
+    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 2
