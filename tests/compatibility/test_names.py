@@ -1,9 +1,12 @@
+import re
+
 import pytest
 
+from harness.chart import ROOT
 from harness.forked import run_cli
 from tests.compatibility.surface import RELEASED, SURFACE, defaults
 
-# Changed on purpose. docs/operating.md says how to keep the earlier ones.
+# Changed on purpose. CHANGELOG.md says how to keep the earlier ones.
 NEW_DEFAULTS = {
     "REACTOR_METHOD": "auto",
     "REACTOR_FENCE_TAINT": "auto",
@@ -11,10 +14,27 @@ NEW_DEFAULTS = {
 }
 
 
+def flags_that_the_changelog_removes():
+    rows = re.findall(
+        r"^\| ((?:`\w+`,? )+)\| (`-.*) \|$", (ROOT / "CHANGELOG.md").read_text(), re.M
+    )
+    return {
+        f"{command} {flag}"
+        for commands, flags in rows
+        for command in re.findall(r"\w+", commands)
+        for flag in re.findall(r"`(-[-a-z]+)`", flags)
+    }
+
+
+def test_the_changelog_removes_no_flag_that_is_still_there():
+    assert flags_that_the_changelog_removes() & set(SURFACE["flags"]()) == set()
+
+
 @pytest.mark.parametrize("version", RELEASED)
 @pytest.mark.parametrize("part", SURFACE)
 def test_every_released_name_is_still_there(part, version):
-    assert set(RELEASED[version][part]) - set(SURFACE[part]()) == set()
+    gone = set(RELEASED[version][part]) - set(SURFACE[part]())
+    assert gone - flags_that_the_changelog_removes() == set()
 
 
 @pytest.mark.parametrize("version", RELEASED)

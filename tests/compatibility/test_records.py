@@ -14,6 +14,7 @@ from reactor.model.records import (
     Backoff,
     BoundsRecord,
     Damaged,
+    LeaderRecord,
     MethodName,
     MoveRecord,
     NodeRecord,
@@ -97,6 +98,40 @@ FORMAT_TWO = {
         '"starts":9000.0,"time":100.0}],"sum":"8783f31f","v":2}',
     ),
 }
+RELEASE_THREE = {
+    "move": (
+        MoveRecord,
+        '{"baseline":1,"capacity_type":"spot","cause":"wave","early":true,"heard":true,"keep":1,"'
+        'method":"detach","node":"n1","node_uid":"u","noticed":100.0,"pod":"api-1","pod_hash":"5d'
+        '","pod_uid":"p","replica_set":"api-5d","revision":"r","source":"a wave","started":100.5,'
+        '"sum":"3431e017","v":3,"workload":"api","workload_uid":"w"}',
+    ),
+    "bounds": (
+        BoundsRecord,
+        '{"baseline":1,"maximum":null,"minimum":1,"raised_at":100.5,"sum":"74369c10","v":1,"workl'
+        'oad_uid":"w"}',
+    ),
+    "node": (
+        NodeRecord,
+        '{"backoffs":[{"at":2.0,"cause":"wave","count":1,"evicting":true,"had_deadline":false,"me'
+        'ssage":"No","reason":"WriteDenied","surge_started":1.0,"until":9.0,"workload_uid":"w"}],'
+        '"node_uid":"u","shown":[{"cause":"interruption","deadline":220.0,"source":"taint x","tim'
+        'e":100.0}],"sum":"b2b1702e","v":3}',
+    ),
+    "leader": (
+        LeaderRecord,
+        '{"early_moves":[{"expires":3700.5,"kind":"Deployment","name":"api","namespace":"shop"}],'
+        '"outliving":[{"move":{"baseline":1,"capacity_type":"spot","cause":"wave","early":true,"h'
+        'eard":true,"keep":1,"method":"detach","node":"n1","node_uid":"u","noticed":100.0,"pod":"'
+        'api-1","pod_hash":"5d","pod_uid":"p","replica_set":"api-5d","revision":"r","source":"a w'
+        'ave","started":100.5,"workload":"api","workload_uid":"w"},"namespace":"shop"}],"reused_n'
+        'ames":[{"name":"db-0","namespace":"shop","node":"n1","node_uid":"u","pod_uid":"p"}],"rev'
+        'erts":[{"by":"argocd","kind":"Deployment","name":"api","namespace":"shop","workload_uid"'
+        ':"w"}],"start_ups":[{"kind":"Deployment","name":"api","namespace":"shop","pod_created":5'
+        '0.0,"seconds":30.0,"workload_uid":"w"}],"sum":"3e4e4716","v":3,"watching":false,"waves":'
+        '[{"expires":1290.0,"market":"m5 in z1","node":"n2","since":90.0}]}',
+    ),
+}
 ACCOUNT = (
     '{"apiVersion":"reactor/v1","type":"Move","namespace":"shop","kind":"Deployment","name":"api",'
     '"cause":"interruption","source":"SpotInterrupted","drill":false,"method":"scale",'
@@ -126,6 +161,11 @@ def test_format_one_is_read_whole_however_it_is_spaced(text, record):
 
 @pytest.mark.parametrize(("kind", "text"), FORMAT_TWO.values(), ids=FORMAT_TWO)
 def test_format_two_loses_nothing_between_reading_and_writing(kind, text):
+    assert encode(decode(kind, text)) == text
+
+
+@pytest.mark.parametrize(("kind", "text"), RELEASE_THREE.values(), ids=RELEASE_THREE)
+def test_the_records_of_the_third_release_lose_nothing_between_reading_and_writing(kind, text):
     assert encode(decode(kind, text)) == text
 
 

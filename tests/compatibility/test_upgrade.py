@@ -5,6 +5,11 @@ import time
 import zlib
 from string import Template
 
+import pytest
+
+from harness.releases import COMMITS, unpack
+from harness.volumes import with_claim_template
+from reactor.lab.service import Service
 from tests.compatibility.surface import RELEASED, paths
 
 # As that release wrote them, with the uids and times of the test's own objects filled in.
@@ -73,6 +78,34 @@ def test_surges_that_the_first_release_began_are_finished_in_their_trace(world, 
     world.until(lambda: [span.name for span in collector.spans].count("surge") == 3)
     assert {span.name for span in collector.spans} == {"surge", "wait", "timer", "hand-over"}
     assert {span.trace_id.hex() for span in collector.spans} == {"526004bbfa9c82c088c6af814b8be5a2"}
+
+
+@pytest.mark.parametrize("old_pod_has_gone", [False, True])
+def test_a_databases_move_that_0_3_began_ends_with_its_first_ordinal_serving(
+    world, tmp_path, old_pod_has_gone
+):
+    a, b = world.nodes()
+    labels = {"allow-overlap": "true", "scale-down-after": "0s" if old_pod_has_gone else "1h"}
+    story = world.deploy(on=a, kind="StatefulSet", labels=labels, spec=with_claim_template(world))
+    arguments, environment = world.release.command()
+    environment |= {"PYTHONPATH": str(unpack(COMMITS["0.3.0"], tmp_path))}
+    released = Service([*arguments, f"--kafka-topic={world.topic}"], world.lab.folder, environment)
+    world.services.append(released)
+    released.wait_for_kafka()
+    world.hold_starts(b)
+    world.interrupt(a)
+    world.lab.kubelets.set_ready(world.pods_on(b, story)[0], True)
+    world.until(lambda: len(world.pods_on(b, story)) == 1 + old_pod_has_gone)
+    world.event("SpareReady")
+    released.stop()
+
+    world.start()
+    world.ready_on(b, story) if old_pod_has_gone else world.event("CalledOff")
+
+    world.until(lambda: len(story.pods) == story.counts[-1] == 1)
+    assert [pod["metadata"]["name"] for pod in story.serving()] == ["api-0"]
+    assert (story.nodes(), story.had_gap) == ([b if old_pod_has_gone else a], False)
+    world.expect_clean(nodes=False)
 
 
 def test_the_commands_json_has_every_released_key_with_its_type(world):

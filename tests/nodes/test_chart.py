@@ -61,7 +61,7 @@ def test_an_uninstall_in_mid_move_leaves_one_pod_and_no_mark(cluster, open_shop,
 def test_an_upgrade_from_the_last_release_drops_no_hold_and_no_request(
     cluster, open_shop, reinstalled
 ):
-    released = unpack(COMMITS["0.2.0"], cluster.folder / "released")
+    released = unpack(COMMITS["0.3.0"], cluster.folder / "released")
     cluster.add_image(released, "released")
     cluster.helm("uninstall", RELEASE, "-n", RELEASE, "--wait")
     cluster.install_chart("--set=image.tag=released", source=released)

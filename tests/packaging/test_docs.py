@@ -13,7 +13,7 @@ from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.policy import LABELS
 from tests.reference import TABLES, up_to_date
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def page(name):

@@ -5,12 +5,7 @@ from harness.faults import RotatingToken
 from harness.proxy import Proxy
 from harness.releases import COMMITS, unpack
 
-LAST_RELEASE = COMMITS["0.2.0"]
-ITS_DEFAULTS = {
-    "REACTOR_SCALE_DOWN_AFTER": "0s",
-    "REACTOR_METHOD": "scale",
-    "REACTOR_FENCE_TAINT": "reactor/leaving",
-}
+LAST_RELEASE = COMMITS["0.3.0"]
 FLAGS = ("--watch-timeout=5s", "--backoff=5s")
 
 
@@ -21,10 +16,11 @@ class Replicas:
         self.token = RotatingToken(world, self.proxy.url)
         self._flags = (*FLAGS, f"--kubeconfig={self.token.kubeconfig}")
         source = {"PYTHONPATH": str(unpack(LAST_RELEASE, world.lab.folder / LAST_RELEASE))}
-        environment = self.collector.environment | source | ITS_DEFAULTS
+        environment = self.collector.environment | source
         self.services = [world.launch(*self._flags, environment=environment) for _ in range(2)]
         world.until(lambda: self.leader().metric("reactor_kafka_connected"))
-        assert "reactor_let_go" not in self.leader().metrics(), "this is not the last release"
+        new_series = 'reactor_reports_total{reason="SpareWouldDiffer"}'
+        assert new_series not in self.leader().metrics(), "this is not the last release"
 
     def leader(self):
         leading = (service for service in self.services if service.metric("reactor_leader"))
