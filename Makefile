@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker has a lab of its own, and spends most of its time waiting for it.
 WORKERS ?= 4
 
-.PHONY: demo test lint test-jaeger test-karpenter test-neighbours test-nodes bench soak fuzz lock
+.PHONY: demo test test-quick lint test-jaeger test-karpenter test-neighbours test-nodes bench soak fuzz lock
 
 demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/.dev
 	@# The tests start reactor some 500 times, and Python may be set to keep no bytecode.
 	@$(BIN)/python -m compileall -q reactor
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
+
+test-quick: .venv/.dev
+	$(BIN)/pytest -n 2 --dist worksteal -m "not (lab or otlp_jaeger or karpenter or neighbours or nodes)" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -128,15 +128,15 @@ def main(nodes):
     from reactor.controller.engine import Engine
     from reactor.controller.intake import Intake
     from reactor.decode import Decoder
-    from reactor.hold.rulings import rule_on
+    from reactor.eviction.rulings import rule_on
     from reactor.kinds.registry import BY_KIND
     from reactor.kube.background import BackgroundWork
     from reactor.kube.caches import KindCache
     from reactor.lab import manifests
-    from reactor.model.facts import Request
     from reactor.model.objects import node_key
     from reactor.model.settings import Settings
-    from reactor.model.store import Store
+    from reactor.store.facts import MoveRequest
+    from reactor.store.store import Store
     from reactor.telemetry import logs
 
     logs.configure("error", "json")
@@ -175,7 +175,7 @@ def main(nodes):
         intake.take_event(event)
         run_what_was_woken()
         costs.append(time.perf_counter() - began)
-        assert len(store.table(Request)) == SINGLETONS_PER_NODE
+        assert len(store.table(MoveRequest)) == SINGLETONS_PER_NODE
         store.remove(node_key(f"node-{node}"))  # nothing is written, so its moves would never end
         run_what_was_woken()
     # Not getrusage, whose peak includes that of the process that started this one.

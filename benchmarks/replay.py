@@ -12,7 +12,7 @@ import random
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reactor.leaving import waves
+from reactor.causes import wave
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.objects import Node, Pod
 from reactor.model.settings import Settings
@@ -72,7 +72,7 @@ class Replay(Simulation):
                 self._running.append(self._stock())
             while len(self._running) > count:
                 self._lose(self._running.pop(self._chance.randrange(len(self._running))))
-        self._run_until(self.now + 2 * waves.LENGTH)
+        self._run_until(self.now + 2 * wave.LENGTH)
         self.tally.moves += sum(isinstance(write, StartMove) for write in self.writes)
 
     def _stock(self):
@@ -167,7 +167,7 @@ class Replay(Simulation):
         )
 
     def _restock(self, instance):
-        ends = self._last_loss + waves.LENGTH
+        ends = self._last_loss + wave.LENGTH
         if instance.is_lost:
             return
         if ends > self.now:

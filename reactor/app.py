@@ -28,7 +28,6 @@ from reactor.config import (
 from reactor.controller.intake import Intake
 from reactor.controller.reach import Prober
 from reactor.controller.reconcile import Reconciler
-from reactor.controller.report import Reporter
 from reactor.decode import Decoder
 from reactor.kafka.connection import client_options
 from reactor.kafka.consumer import Consumer
@@ -43,9 +42,9 @@ from reactor.kube.events import Recorder, node_event_watches
 from reactor.kube.lease import Lease
 from reactor.kube.ledger import Ledger
 from reactor.kube.watch import Watch
-from reactor.model.facts import CLUSTER, Pause
 from reactor.model.objects import Key
 from reactor.model.settings import Settings
+from reactor.report.reporter import Reporter
 from reactor.server import probes
 from reactor.server.certificate import Certificate
 from reactor.server.evictions import Webhook
@@ -53,6 +52,7 @@ from reactor.server.gate import Gate
 from reactor.server.listener import listening
 from reactor.server.standstill import Standstill
 from reactor.server.token import CallerToken
+from reactor.store.facts import CLUSTER, Pause
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
 

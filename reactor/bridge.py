@@ -16,7 +16,7 @@ from reactor.kinds.resource import Json
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause, Notice
 from reactor.model.objects import Key, NodeClaim
-from reactor.model.store import Store
+from reactor.store.store import Store
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 from reactor.telemetry.span_context import trace_id

@@ -10,6 +10,14 @@ from reactor.lab.kafka import ApacheKafka
 from reactor.lab.lab import open_lab
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that need the lab, so that `make test-quick` can leave them out."""
+    for item in items:
+        if "lab" in item.fixturenames:
+            item.add_marker(pytest.mark.lab)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def same_examples_in_every_worker():
     """Hypothesis also draws on the literals of whichever modules earlier tests have imported."""

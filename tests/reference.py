@@ -6,8 +6,8 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from harness.chart import ROOT
 from reactor.config import GROUPS, options_of
+from reactor.model.phases import TRANSITIONS
 from reactor.model.reasons import Reason
-from reactor.model.transitions import TRANSITIONS
 from reactor.telemetry import metrics
 
 

@@ -9,76 +9,76 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from reactor.causes import wave
 from reactor.controller.queue import FIRST, LAST, NO_DEADLINE, RUNNING
 from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
-from reactor.fleet.marks import decide_marks, fence_change_in
+from reactor.fleet.node_marks import decide_marks, fence_change_in
 from reactor.fleet.plan import plan
-from reactor.leaving import waves
-from reactor.leaving.departures import work_out_departure
-from reactor.model import failures
-from reactor.model.decision import Decision
-from reactor.model.facts import (
+from reactor.leaving.node_signals import read_node_signals
+from reactor.model.notices import earliest
+from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
+from reactor.model.reasons import Note, Reason
+from reactor.model.settings import Settings
+from reactor.model.writes import intent_of
+from reactor.move import lessons
+from reactor.move.phases import decide
+from reactor.retries import write_failures
+from reactor.store.facts import (
     Assessment,
-    Departure,
     Disruption,
     EarlyMove,
     Fact,
-    Failure,
     Fence,
     FenceChange,
-    Grant,
-    Inbox,
     LastWrite,
-    Losses,
+    MarketInterruptions,
     Memory,
+    MoveRequest,
+    NodeNotices,
+    NodeSignals,
     Outliving,
     PendingBackoff,
-    Request,
+    Permission,
     Residents,
     ReusedName,
     Revert,
     Shun,
     StartUp,
-    Unreached,
     Wave,
+    WebhookUnreachable,
+    WriteFailure,
 )
-from reactor.model.notices import earliest
-from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
-from reactor.model.reasons import Note, Reason
-from reactor.model.settings import Settings
-from reactor.model.store import ROOM, Entry, Store, Term, home_of
-from reactor.model.view import View
-from reactor.model.writes import intent_of
-from reactor.move import lessons
-from reactor.move.phases import decide
+from reactor.store.store import ROOM, Entry, Query, Store, deployment_of_detached
+from reactor.store.view import View
+from reactor.workload.decision import Decision
 
 Wake = Callable[[Key, float, float], None]  # step, priority, delay
 
 PLAN = Key("Plan", "", "")
 # The steps that only work something out, in the order in which they depend on one another.
-DERIVING = {"Departure": 0.0, "Plan": 1.0, "Assessment": 2.0}
+DERIVED_STEPS = {"NodeSignals": 0.0, "Plan": 1.0, "Assessment": 2.0}
 
 _AFTER_MOVES = 2 * NO_DEADLINE  # a move that has run out of patience does not queue behind these
 _MARK_DELAY = 0.05  # storing a notice must not compete with the moves that it starts
 _ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01  # room changes with every pod in the cluster
 _LAST_WRITE_LIFE = 3 * 3600.0
-_WORKED_OUT = (
-    Inbox,
-    Departure,
-    Request,
+_DERIVED_FACTS = (
+    NodeNotices,
+    NodeSignals,
+    MoveRequest,
     Memory,
     PendingBackoff,
     Assessment,
-    Grant,
+    Permission,
     Fence,
     FenceChange,
     Shun,
-    Losses,
+    MarketInterruptions,
     Residents,
     Disruption,
     LastWrite,
-    Failure,
+    WriteFailure,
 )
 
 
@@ -91,9 +91,11 @@ class Engine:
     def __init__(self, store: Store, settings: Settings, wake: Wake = lambda *_: None) -> None:
         self.store, self.settings, self._wake = store, settings, wake
         self._readers = Readers()
-        self._sure_of_room: set[Key] = set()  # its readers that no change has woken since they ran
-        self._author: Key | None = None
-        store.forget(_WORKED_OUT)  # the next term of office starts from the cluster
+        self._up_to_date_room_readers: set[Key] = (
+            set()
+        )  # its readers that no change has woken since they ran
+        self._running_step: Key | None = None
+        store.forget(_DERIVED_FACTS)  # the next term of office starts from the cluster
         store.listener = self._changed
 
     def view(self, now: float) -> View:
@@ -109,7 +111,7 @@ class Engine:
         view = self.view(0.0)
         fenced_in = (one for node in view.fenced_nodes() for one in view.workloads_on(node.name))
         return [
-            *(Key("Departure", "", node.name) for node in view.all(Node)),
+            *(Key("NodeSignals", "", node.name) for node in view.all(Node)),
             *dict.fromkeys(workload.key for workload in (*view.moving_workloads(), *fenced_in)),
             PLAN,
         ]
@@ -117,9 +119,9 @@ class Engine:
     def wake_all(self, now: float) -> None:
         """Wakes every step, those of the workloads on leaving nodes first."""
         view = self.view(now)
-        for departure in view.facts(Departure):
-            for workload in view.workloads_on(departure.node.name):
-                self._rouse(workload.key, departure)
+        for node_signals in view.facts(NodeSignals):
+            for workload in view.workloads_on(node_signals.node.name):
+                self._wake_with_priority(workload.key, node_signals)
         self.resync(now)
 
     def stop(self) -> None:
@@ -128,27 +130,37 @@ class Engine:
     def resign(self) -> None:
         """The webhook goes on reading the store, and must not find an old leader's facts in it."""
         self.stop()
-        self.store.forget((*_WORKED_OUT, Unreached))
+        self.store.forget((*_DERIVED_FACTS, WebhookUnreachable))
 
     def resync(self, now: float) -> None:
         """The backstop: wake every step, and clear away the facts that have perished."""
-        for kind in (Inbox, LastWrite, Failure, Losses, Wave, EarlyMove, Disruption):
+        for kind in (
+            NodeNotices,
+            LastWrite,
+            WriteFailure,
+            MarketInterruptions,
+            Wave,
+            EarlyMove,
+            Disruption,
+        ):
             for fact in list(self.store.table(kind).values()):
                 if fact.expires <= now:
                     self.store.remove(fact.key, kind)
         for step in self.steps():
-            self._wake(step, DERIVING.get(step.kind, LAST), 0.0)
+            self._wake(step, DERIVED_STEPS.get(step.kind, LAST), 0.0)
 
     def steps(self) -> list[Key]:
         view = self.view(0.0)
         nodes = [node.name for node in view.all(Node)]
         remembered = (*self.store.table(Revert), *self.store.table(StartUp))
         drained = {reused.node for reused in view.facts(ReusedName)}
-        asked_about = {request.node for request in view.facts(Request)}
-        marked = (one.target for one in view.all(Autoscaler) if one.record or one.owned)
-        homes = filter(None, map(home_of, view.detached_pods()))
+        asked_about = {request.node for request in view.facts(MoveRequest)}
+        marked = (
+            one.target for one in view.all(Autoscaler) if one.record or one.managed_field_entries
+        )
+        homes = filter(None, map(deployment_of_detached, view.detached_pods()))
         return [
-            *(Key("Departure", "", name) for name in dict.fromkeys((*nodes, *sorted(drained)))),
+            *(Key("NodeSignals", "", name) for name in dict.fromkeys((*nodes, *sorted(drained)))),
             *dict.fromkeys(
                 (
                     *(workload.key for workload in view.all(Workload)),
@@ -164,14 +176,16 @@ class Engine:
 
     def run(self, step: Key, now: float) -> Result:
         """A step is not woken by what it stores itself, so a second run must change nothing."""
-        view, decision, self._author = self.view(now), None, step
-        about = node_key(step.name) if step.kind in DERIVING else step
+        view, decision, self._running_step = self.view(now), None, step
+        about = node_key(step.name) if step.kind in DERIVED_STEPS else step
         try:
             match step.kind:
-                case "Departure":
-                    departure = work_out_departure(view, step.name)
-                    self._publish(Departure, about, departure)
-                    for fact in waves.after_loss(view.aside(), departure) if departure else ():
+                case "NodeSignals":
+                    node_signals = read_node_signals(view, step.name)
+                    self._publish(NodeSignals, about, node_signals)
+                    for fact in (
+                        wave.after_loss(view.untracked(), node_signals) if node_signals else ()
+                    ):
                         self._publish(type(fact), fact.key, fact)
                     self._forget_reused_names(step.name)
                 case "Assessment":
@@ -180,7 +194,7 @@ class Engine:
                     outcome = plan(view)
                     self.store.replace_all(Fence, outcome.fences)
                     self.store.replace_all(Shun, outcome.shuns)
-                    self.store.replace_all(Grant, outcome.grants)
+                    self.store.replace_all(Permission, outcome.grants)
                 case "Node":
                     decision = decide_marks(view, step.name)
                     self._publish(FenceChange, step, fence_change_in(decision))
@@ -188,7 +202,7 @@ class Engine:
                     decision = decide(view, step)
                     self._keep(view, step, decision)
         finally:
-            self._author = None
+            self._running_step = None
         if decision and decision.ends_a_move and decision.write is None:
             self._wake(step, LAST, 0.0)  # no write of its own will bring it back to rest
         is_gone = step != PLAN and self.store.get(about) is None
@@ -197,12 +211,12 @@ class Engine:
             view.reads.discard(about)  # a change to its own subject wakes it anyway
         self._readers.replace(step, () if is_gone or is_idle else view.reads)
         if ROOM in view.reads:
-            self._sure_of_room.add(step)
+            self._up_to_date_room_readers.add(step)
         else:
-            self._sure_of_room.discard(step)
+            self._up_to_date_room_readers.discard(step)
         return Result(decision, view.next_time)
 
-    def wrote(self, step: Key, decision: Decision, now: float) -> Failure | None:
+    def wrote(self, step: Key, decision: Decision, now: float) -> WriteFailure | None:
         """Take note of a write that has landed. Returns a failure if it does not seem to last."""
         write, view = decision.write, self.view(now)
         assert write is not None
@@ -212,20 +226,22 @@ class Engine:
         times = earlier.times + 1 if earlier and earlier.write == write else 1
         last = LastWrite(key=step, write=write, times=times, expires=now + _LAST_WRITE_LIFE)
         self.store.put(last)
-        failure = failures.after_success(view, last)
-        if known := failure or failures.failure_of(view, write.target, intent_of(write)):
-            self._publish(Failure, known.key, failure)
+        failure = write_failures.after_success(view, last)
+        if known := failure or write_failures.write_failure_of(
+            view, write.target, intent_of(write)
+        ):
+            self._publish(WriteFailure, known.key, failure)
         return failure
 
-    def refused(self, decision: Decision, note: Note, now: float) -> Failure:
-        failure = failures.after_refusal(self.view(now), decision, note)
+    def refused(self, decision: Decision, note: Note, now: float) -> WriteFailure:
+        failure = write_failures.after_refusal(self.view(now), decision, note)
         self.store.put(failure)
         return failure
 
     def has_stored_notices(self, node: str, now: float) -> bool:
         """Whether the node carries its notices, or never will because that write is denied."""
         view = self.view(now)
-        if work_out_departure(view, node) != view.fact(Departure, node_key(node)):
+        if read_node_signals(view, node) != view.fact(NodeSignals, node_key(node)):
             return False
         decision = decide_marks(view, node)
         return decision.write is None and decision.status.reason is not Reason.WRITE_FAILED
@@ -237,11 +253,11 @@ class Engine:
 
     def _keep(self, view: View, step: Key, decision: Decision) -> None:
         """Store what a workload's step has worked out."""
-        self._publish(Request, step, decision.request)
+        self._publish(MoveRequest, step, decision.request)
         self._publish(PendingBackoff, step, decision.pending_backoff)
         self._remember(step, decision.memory)
         self._publish(StartUp, step, decision.start_up)
-        self._publish(Revert, step, lessons.revert_after(view.aside(), step, decision))
+        self._publish(Revert, step, lessons.revert_after(view.untracked(), step, decision))
         residents = Residents(key=step, pods=decision.residents) if decision.residents else None
         self._publish(Residents, step, residents)
         if early_move := lessons.early_move_in(step, decision):
@@ -250,8 +266,8 @@ class Engine:
             self._publish(ReusedName, reused.key, reused)
 
     def _forget_reused_names(self, node: str) -> None:
-        departure = self.store.table(Departure).get(node_key(node))
-        if departure is None or not departure.is_leaving:
+        node_signals = self.store.table(NodeSignals).get(node_key(node))
+        if node_signals is None or not node_signals.is_leaving:
             for key in list(self.store.find((ReusedName, "on", node))):
                 self.store.remove(key, ReusedName)
 
@@ -261,7 +277,7 @@ class Engine:
         elif self.store.table(kind).get(key) != fact:
             self.store.put(fact)
 
-    def _changed(self, entry: Entry, terms: Collection[Term]) -> None:
+    def _changed(self, entry: Entry, terms: Collection[Query]) -> None:
         if isinstance(entry, Pod):
             self._note_disruption(entry)
         woken = set(_steps_about(entry))
@@ -271,12 +287,12 @@ class Engine:
                 woken.update(readers)
                 continue
             delay = _ROOM_DELAY + _ROOM_DELAY_PER_READER * len(readers)
-            for step in sorted(self._sure_of_room):
-                self._wake(step, DERIVING.get(step.kind, LAST), delay)
-            self._sure_of_room.clear()
+            for step in sorted(self._up_to_date_room_readers):
+                self._wake(step, DERIVED_STEPS.get(step.kind, LAST), delay)
+            self._up_to_date_room_readers.clear()
         for step in sorted(woken):
-            if step != self._author:
-                self._rouse(step, entry)
+            if step != self._running_step:
+                self._wake_with_priority(step, entry)
 
     def _note_disruption(self, pod: Pod) -> None:
         """The next resync clears it away, long after its workload's step has read it."""
@@ -287,10 +303,10 @@ class Engine:
         elif known and known.pod_uid == pod.uid:
             self.store.remove(pod.key, Disruption)
 
-    def _rouse(self, step: Key, cause: Entry) -> None:
+    def _wake_with_priority(self, step: Key, cause: Entry) -> None:
         """Only the order depends on what woke a step."""
-        if step.kind in DERIVING:
-            self._wake(step, DERIVING[step.kind], 0.0)
+        if step.kind in DERIVED_STEPS:
+            self._wake(step, DERIVED_STEPS[step.kind], 0.0)
         elif step.kind != "Node":
             self._wake(step, self.priority_of(step, cause), 0.0)
         elif isinstance(cause, Fence):
@@ -301,13 +317,13 @@ class Engine:
             self._wake(step, NO_DEADLINE, _MARK_DELAY)
 
     def priority_of(self, step: Key, cause: Entry | None = None) -> float:
-        request = self.store.table(Request).get(step)
+        request = self.store.table(MoveRequest).get(step)
         if request:
             workload = self.store.get(step)
             is_running = isinstance(workload, Workload) and self.view(0.0).is_moving(workload)
-            urgency = (request.deadline if request.asking_since else None) or NO_DEADLINE
+            urgency = (request.deadline if request.waiting_since else None) or NO_DEADLINE
             return urgency + RUNNING * is_running
-        if isinstance(cause, Departure):
+        if isinstance(cause, NodeSignals):
             return earliest(*(signal.deadline for signal in cause.due)) or NO_DEADLINE
         return LAST
 
@@ -316,7 +332,7 @@ def survey(
     store: Store,
     settings: Settings,
     now: float,
-    inboxes: Iterable[Inbox] = (),
+    inboxes: Iterable[NodeNotices] = (),
     with_decisions: bool = True,
 ) -> dict[Key, Decision]:
     """What would be decided about each workload and node now. Nothing is written.
@@ -330,7 +346,7 @@ def survey(
     engine.start(now)
     decisions = {}
     while woken and with_decisions:
-        for step in sorted(woken, key=lambda one: (DERIVING.get(one.kind, math.inf), one)):
+        for step in sorted(woken, key=lambda one: (DERIVED_STEPS.get(one.kind, math.inf), one)):
             woken.discard(step)
             if decision := engine.run(step, now).decision:
                 decisions[step] = decision
@@ -342,12 +358,12 @@ def _steps_about(entry: Entry) -> Iterator[Key]:
     """The steps that may never have run, and so have read nothing yet."""
     match entry:
         case Node():
-            yield from (entry.key, Key("Departure", "", entry.name))
+            yield from (entry.key, Key("NodeSignals", "", entry.name))
         case Workload():
             yield entry.key
-        case Autoscaler(target=target) if entry.record or entry.owned:
+        case Autoscaler(target=target) if entry.record or entry.managed_field_entries:
             yield target
-        case Pod() if entry.record and (home := home_of(entry)):
+        case Pod() if entry.record and (home := deployment_of_detached(entry)):
             yield home
-        case Request():
+        case MoveRequest():
             yield Key("Assessment", "", entry.node)

@@ -15,9 +15,9 @@ from reactor.kafka.consumer import Message
 from reactor.kinds.resource import Json
 from reactor.kube.background import BackgroundWork
 from reactor.leaving.accept import Acceptor, NoticeOutcome
-from reactor.model.facts import Inbox
 from reactor.model.notices import Cause, Notice
 from reactor.model.objects import Key
+from reactor.store.facts import NodeNotices
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 from reactor.telemetry.span_context import trace_id, valid_traceparent
@@ -35,7 +35,7 @@ class Intake:
         self._engine, self._decoder, self._background = engine, decoder, background
         self._one_by_one, self._set_ups = Throttle(per_minute=60), Throttle()
         self._notices = Throttle(per_minute=_LOGGED_PER_MINUTE)
-        self._inboxes: dict[Key, Inbox] = {}  # not in the store yet
+        self._inboxes: dict[Key, NodeNotices] = {}  # not in the store yet
         self._unstored: set[str] = set()  # names of nodes
         self._flushing: asyncio.TimerHandle | None = None
 
@@ -119,7 +119,7 @@ class Intake:
         for labels, count in outcomes.items():
             metrics.NOTICES.labels(*labels).inc(count)
         for inbox in list(self._inboxes.values()):
-            if not _is_repeat(inbox, self._engine.store.table(Inbox).get(inbox.key)):
+            if not _is_repeat(inbox, self._engine.store.table(NodeNotices).get(inbox.key)):
                 self._put(inbox)
         if self._inboxes and self._flushing is None:
             self._flushing = asyncio.get_running_loop().call_later(_REPEATS_WAIT, self._flush)
@@ -129,13 +129,13 @@ class Intake:
         for inbox in list(self._inboxes.values()):
             self._put(inbox)
 
-    def _put(self, inbox: Inbox) -> None:
+    def _put(self, inbox: NodeNotices) -> None:
         del self._inboxes[inbox.key]
         self._unstored.add(inbox.key.name)
         self._engine.store.put(inbox)
 
 
-def _is_repeat(inbox: Inbox, stored: Inbox | None) -> bool:
+def _is_repeat(inbox: NodeNotices, stored: NodeNotices | None) -> bool:
     if stored is None or stored.node_uid != inbox.node_uid or stored.expires <= time.time():
         return False
     return {one.cause for one in inbox.notices} <= {one.cause for one in stored.notices}

@@ -9,9 +9,9 @@ import structlog
 from reactor.controller.engine import Engine
 from reactor.kube.client import Client
 from reactor.kube.probe import reaches_webhook
-from reactor.model.facts import Unreached
 from reactor.model.objects import Namespace, Workload, namespace_key
-from reactor.model.view import View
+from reactor.store.facts import WebhookUnreachable
+from reactor.store.view import View
 from reactor.telemetry import metrics
 
 log = structlog.get_logger()
@@ -50,7 +50,7 @@ class Prober:
     def _list_namespaces(self) -> None:
         names = namespaces_to_probe(self._engine.view(time.time()))
         for gone in self._probed_at.keys() - names:
-            self._engine.store.remove(namespace_key(gone), Unreached)
+            self._engine.store.remove(namespace_key(gone), WebhookUnreachable)
         self._probed_at = {name: self._probed_at.get(name, 0.0) for name in names}
 
     async def _probe_round(self) -> None:
@@ -64,7 +64,7 @@ class Prober:
     async def _probe(self, namespace: str) -> bool:
         """Says whether the answer has changed."""
         store, key = self._engine.store, namespace_key(namespace)
-        was_reached = key not in store.table(Unreached)
+        was_reached = key not in store.table(WebhookUnreachable)
         is_in_doubt = was_reached and not self._unreached()
         for _ in range(_PATIENCE if is_in_doubt else 1):
             if reached := await reaches_webhook(self._client, namespace):
@@ -74,13 +74,15 @@ class Prober:
         if reached is None or reached == was_reached:
             return False
         if reached:
-            store.remove(key, Unreached)
+            store.remove(key, WebhookUnreachable)
             log.info("the API server reaches the webhook", namespace=namespace)
         else:
-            store.put(Unreached(key=key))
+            store.put(WebhookUnreachable(key=key))
             log.warning("the API server does not reach the webhook", namespace=namespace)
         return True
 
     def _unreached(self) -> set[str]:
         """The chart leaves reactor's own namespace out on purpose."""
-        return {key.name for key in self._engine.store.table(Unreached)} - {self._own_namespace}
+        return {key.name for key in self._engine.store.table(WebhookUnreachable)} - {
+            self._own_namespace
+        }

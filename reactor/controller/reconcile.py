@@ -15,21 +15,21 @@ from tenacity import (
     wait_exponential,
 )
 
-from reactor.controller.engine import DERIVING, PLAN, Engine
+from reactor.controller.engine import DERIVED_STEPS, PLAN, Engine
 from reactor.controller.queue import NO_DEADLINE, RUNNING, KeyQueue
-from reactor.controller.report import Reporter
 from reactor.controller.writer import Writer, has_landed
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, DeniedError, UnavailableError, or_as_asked
-from reactor.model.decision import Decision, Loss
-from reactor.model.facts import Fence, Residents
 from reactor.model.objects import Key, Pod, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.writes import intent_of
 from reactor.move.losses import untold_losses
+from reactor.report.reporter import Reporter
+from reactor.store.facts import Fence, Residents
 from reactor.telemetry import metrics
+from reactor.workload.decision import Decision, Loss
 
 log = structlog.get_logger()
 
@@ -82,12 +82,14 @@ class Reconciler:
             self._reporter.clear()
 
     def _wake(self, step: Key, priority: float, delay: float) -> None:
-        (self._deriving if step.kind in DERIVING else self._deciding).add(step, priority, delay)
+        (self._deriving if step.kind in DERIVED_STEPS else self._deciding).add(
+            step, priority, delay
+        )
 
     def _wake_at(self, step: Key, moment: float | None) -> None:
         if moment is not None and moment < math.inf:
             delay = max(moment - time.time(), 0.0) + 0.002
-            self._wake(step, DERIVING.get(step.kind, NO_DEADLINE), delay)
+            self._wake(step, DERIVED_STEPS.get(step.kind, NO_DEADLINE), delay)
 
     def _run(self, step: Key) -> Decision | None:
         try:
@@ -104,7 +106,7 @@ class Reconciler:
 
     def _tell_of(self, key: Key, losses: Iterable[Loss]) -> None:
         for loss in () if self._dry_run else losses:
-            self._reporter.let_go(key, self._caches.store.get(key), loss, time.time())
+            self._reporter.report_lost_pod(key, self._caches.store.get(key), loss, time.time())
 
     async def _derive(self) -> None:
         while True:

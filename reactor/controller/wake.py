@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Collection, Iterable
 
 from reactor.model.objects import Key
-from reactor.model.store import Term
+from reactor.store.store import Query
 
 
 class Readers:
@@ -15,7 +15,7 @@ class Readers:
         # Most terms have one reader, and a set for each would double the memory.
         self._readers: dict[int, Key | set[Key]] = {}
 
-    def replace(self, step: Key, terms: Iterable[Term]) -> None:
+    def replace(self, step: Key, terms: Iterable[Query]) -> None:
         before, after = set(self._reads.pop(step, ())), set(map(hash, terms))
         if after:
             self._reads[step] = array("q", after)
@@ -32,6 +32,6 @@ class Readers:
             elif readers != step:
                 self._readers[term] = {readers, step}
 
-    def of(self, term: Term) -> Collection[Key]:
+    def of(self, term: Query) -> Collection[Key]:
         readers = self._readers.get(hash(term))
         return () if readers is None else readers if isinstance(readers, set) else (readers,)

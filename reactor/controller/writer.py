@@ -9,7 +9,6 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, NotFoundError
 from reactor.kube.writes import send
 from reactor.model.objects import Pod, Workload
-from reactor.model.store import Store
 from reactor.model.writes import (
     AmendMove,
     CreateBudget,
@@ -20,6 +19,7 @@ from reactor.model.writes import (
     StartMove,
     Write,
 )
+from reactor.store.store import Store
 
 _AUTOSCALER_PASS = 0.25  # one that began under the raised floor would undo the lowered count
 
@@ -64,7 +64,7 @@ class Writer:
     def _lowers_under_keda(self, write: Write) -> bool:
         is_lowering = isinstance(write, AmendMove | EndMove) and isinstance(write.change, Replicas)
         autoscalers = self._store.find(("scales", write.target.key)).values()
-        return is_lowering and any(autoscaler.derived for autoscaler in autoscalers)
+        return is_lowering and any(autoscaler.is_owned_by_keda for autoscaler in autoscalers)
 
     async def _await_budget(self, workload: Workload) -> None:
         for _ in range(50):

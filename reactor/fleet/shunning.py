@@ -8,22 +8,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from reactor.leaving.waves import wave_of, waves_in
-from reactor.model.facts import Request
+from reactor.causes.wave import wave_of, waves_in
 from reactor.model.objects import Key, Node, Pod
-from reactor.model.room import room_in
-from reactor.model.view import View
+from reactor.scheduling.room import room_in
+from reactor.store.facts import MoveRequest
+from reactor.store.view import View
 
 # The scheduler prefers the emptiest nodes, and marks on more than these would come too late.
 MOST_COMPARED = 100
 
 
-def shunned_by(view: View, requests: Iterable[Request]) -> dict[Key, frozenset[str]]:
+def shunned_by(view: View, requests: Iterable[MoveRequest]) -> dict[Key, frozenset[str]]:
     """For each request whose next pod has a better place to go now."""
     alike: dict[object, frozenset[str]] = {}
     found = {}
     for request in requests:
-        if request.placing and (pod := request.like):
+        if request.needs_node_for_pod and (pod := request.template_pod):
             needs = pod.node, request.market, pod.placement, tuple(pod.resources.items())
             if needs not in alike:
                 alike[needs] = _to_shun(view, pod, request.market)
@@ -33,7 +33,7 @@ def shunned_by(view: View, requests: Iterable[Request]) -> dict[Key, frozenset[s
 
 def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
     own = view.node(pod.node)
-    if own and view.are_all_like(own) and not (market or waves_in(view)):
+    if own and view.all_nodes_match_generation(own) and not (market or waves_in(view)):
         return frozenset()
     places = list(islice(room_in(view).places_for(pod), MOST_COMPARED))
     staying = [node for node in places if not node.generation.is_retiring]

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from reactor.model.facts import Assessment, Outlook, Request
+from reactor.causes.node_pools import allowed_disruptions
 from reactor.model.notices import FOR_KARPENTER, Cause
 from reactor.model.objects import Key, Node, node_key
-from reactor.model.pools import allowed_disruptions
+from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
-from reactor.model.transitions import Phase
-from reactor.model.view import View
+from reactor.store.facts import Assessment, MoveRequest, NodeVerdict
+from reactor.store.view import View
 
-_UNJUDGED = Outlook(Note(Reason.FENCING, "Judging its node"))
+_UNJUDGED = NodeVerdict(Note(Reason.FENCING, "Judging its node"))
 
 
 class Turns:
     """Counts the turns that running moves hold, and hands out the rest in the order of asking."""
 
-    def __init__(self, view: View, requests: Iterable[Request]) -> None:
+    def __init__(self, view: View, requests: Iterable[MoveRequest]) -> None:
         self._view = view
         self._holders: set[Key] = set()
         self._busy: dict[str, set[str]] = defaultdict(set)  # nodes, by pool
@@ -27,10 +27,10 @@ class Turns:
         for node in view.disrupted_nodes():
             self._busy[node.pool].add(node.name)
         for request in requests:
-            if request.takes_turns and request.phase not in (Phase.QUEUED, Phase.STUCK):
+            if request.is_paced and request.phase not in (Phase.QUEUED, Phase.STUCK):
                 self._give(request, view.node(request.node), ())
 
-    def ask(self, request: Request) -> Note | None:
+    def ask(self, request: MoveRequest) -> Note | None:
         """Give the request a turn, or say what it waits for."""
         node, outlook = self._view.node(request.node), self._outlook(request)
         if outlook.obstacle or request.key in self._holders:
@@ -44,20 +44,20 @@ class Turns:
         self._give(request, node, outlook.together)
         return None
 
-    def _outlook(self, request: Request) -> Outlook:
+    def _outlook(self, request: MoveRequest) -> NodeVerdict:
         if request.cause not in FOR_KARPENTER:
-            return Outlook()
+            return NodeVerdict()
         assessment = self._view.fact(Assessment, node_key(request.node))
-        return assessment.outlooks.get(request.cause, _UNJUDGED) if assessment else _UNJUDGED
+        return assessment.verdicts.get(request.cause, _UNJUDGED) if assessment else _UNJUDGED
 
-    def _give(self, request: Request, node: Node | None, together: tuple[Key, ...]) -> None:
+    def _give(self, request: MoveRequest, node: Node | None, together: tuple[Key, ...]) -> None:
         self._holders.update((request.key, *together))
         if node is None:
             return
         self._busy[node.pool].add(node.name)
         if request.cause.is_offer:
             self._on_offer[node.pool] = node.name
-            if request.placing:
+            if request.needs_node_for_pod:
                 self._placing_offer = node.name
 
     def _why_wait(self, node: Node, cause: Cause) -> str:

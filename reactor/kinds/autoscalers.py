@@ -37,11 +37,11 @@ def _slim(resource: Resource, raw: Json) -> Autoscaler:
 
 def slim_hpa(raw: Json) -> Autoscaler:
     owner, _ = controller_of(raw)
-    hpa = replace(_slim(HPA, raw), remembers_peaks="behavior" not in raw["spec"])
+    hpa = replace(_slim(HPA, raw), has_no_behavior="behavior" not in raw["spec"])
     if owner is None or owner.kind != "ScaledObject":
         return hpa
     # KEDA copies the ScaledObject's annotations, so a record here is not about this HPA.
-    return replace(hpa, derived=True, record=None, owned=())
+    return replace(hpa, is_owned_by_keda=True, record=None, managed_field_entries=())
 
 
 def slim_scaled_object(raw: Json) -> Autoscaler:

@@ -12,24 +12,24 @@ def slim(raw: Json) -> Workload:
     strategy = raw["spec"].get("strategy") or {}
     rolling = strategy.get("rollingUpdate") or {}
     recreate = "the Recreate strategy" if strategy.get("type") == "Recreate" else ""
-    no_overlap = recreate or forbids_surge(rolling)
+    why_no_overlap = recreate or forbids_surge(rolling)
 
     unavailable = rolling.get("maxUnavailable", 0)
     if isinstance(unavailable, str):  # a percentage, which Kubernetes rounds down here
         unavailable = int(unavailable.rstrip("%")) * workload.replicas // 100
-    no_restart = ""
-    if no_overlap:
-        no_restart = f"has {no_overlap}"
+    why_no_restart = ""
+    if why_no_overlap:
+        why_no_restart = f"has {why_no_overlap}"
     elif unavailable >= max(workload.replicas, 1):
-        no_restart = "has a maxUnavailable that lets a restart stop all its pods first"
+        why_no_restart = "has a maxUnavailable that lets a restart stop all its pods first"
     elif raw["spec"].get("paused"):
-        no_restart = "is paused"
-    seen_ready = (raw.get("status") or {}).get("readyReplicas", 0)
+        why_no_restart = "is paused"
+    ready_replicas = (raw.get("status") or {}).get("readyReplicas", 0)
     return replace(
         workload,
-        no_overlap=no_overlap,
-        no_restart=no_restart,
-        seen_ready=seen_ready,
+        why_no_overlap=why_no_overlap,
+        why_no_restart=why_no_restart,
+        ready_replicas=ready_replicas,
         most_spares=most_spares(rolling, workload.replicas),
     )
 

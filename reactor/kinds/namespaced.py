@@ -46,9 +46,9 @@ def slim_budget(raw: Json) -> Budget:
         selector=selector_of(spec.get("selector")),
         min_available=spec.get("minAvailable"),
         max_unavailable=spec.get("maxUnavailable"),
-        allowed=(raw.get("status") or {}).get("disruptionsAllowed", 0),
-        healthy=(raw.get("status") or {}).get("currentHealthy", 0),
-        lets_unhealthy_go=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+        disruptions_allowed=(raw.get("status") or {}).get("disruptionsAllowed", 0),
+        current_healthy=(raw.get("status") or {}).get("currentHealthy", 0),
+        always_allows_unhealthy=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         managed_for=controller_of(raw)[1] if managed else "",
     )
 

@@ -11,11 +11,13 @@ _TARGETS_PODS = ("cloud.google.com/neg", "alb.ingress.kubernetes.io/target-type"
 def slim_service(raw: Json) -> Service:
     spec, annotations = raw.get("spec") or {}, annotations_of(raw)
     labels = spec.get("selector") or {}
-    is_balanced = spec.get("type") == "LoadBalancer" or any(map(annotations.get, _TARGETS_PODS))
+    has_cloud_load_balancer = spec.get("type") == "LoadBalancer" or any(
+        map(annotations.get, _TARGETS_PODS)
+    )
     return Service(
         **identity("Service", raw),
         selector=Selector(tuple(sorted(labels.items()))) if labels else None,
-        is_balanced=is_balanced,
+        has_cloud_load_balancer=has_cloud_load_balancer,
     )
 
 
@@ -32,5 +34,5 @@ def slim_network_policy(raw: Json) -> NetworkPolicy:
     return NetworkPolicy(
         **identity("NetworkPolicy", raw),
         selectors_on_hash=tuple(selector for _, selector in on_hash),
-        reaches_out=any("namespaceSelector" in part for part, _ in on_hash),
+        selects_other_namespaces=any("namespaceSelector" in part for part, _ in on_hash),
     )

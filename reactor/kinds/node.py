@@ -105,7 +105,7 @@ def slim_node_claim(raw: Json) -> NodeClaim:
         instance=_instance(status.get("providerID")),
         initialized_at=moment(conditions.get("Initialized", {}).get("lastTransitionTime")),
         drifted_since=(moment(drift.get("lastTransitionTime")) or 0.0) if drift else None,
-        chosen="DisruptionReason" in conditions,
+        is_being_disrupted="DisruptionReason" in conditions,
         consolidatable="Consolidatable" in conditions,
         has_grace_period=grace is not None,
         deadline=deadline,

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from reactor.kinds.pod_fields import Template
-from reactor.kinds.requests import resources_of
+from reactor.kinds.pod_resources import resources_of
 from reactor.kinds.resource import (
     Json,
     annotations_of,
@@ -55,10 +55,12 @@ def slim_pod(raw: Json) -> Pod:
     is_ready = ready.get("status") == "True"
     trouble, failing = ("", False) if is_ready else _trouble(conditions, containers)
     owner, owner_uid = controller_of(raw)
-    own_hints, owners_hints = _hints(annotations) if annotations else ((), ())
-    if DO_NOT_DISRUPT in annotations and DO_NOT_DISRUPT not in owners_hints:
+    own_autoscaler_hints, foreign_autoscaler_hints = (
+        _hints(annotations) if annotations else ((), ())
+    )
+    if DO_NOT_DISRUPT in annotations and DO_NOT_DISRUPT not in foreign_autoscaler_hints:
         annotations = {key: value for key, value in annotations.items() if key != DO_NOT_DISRUPT}
-    keep_annotation, keep_until = _protection(annotations, status)
+    do_not_disrupt_annotation, do_not_disrupt_until = _protection(annotations, status)
     scheduled = conditions.get("PodScheduled", {})
     scheduled_at = scheduled.get("lastTransitionTime") if spec.get("nodeName") else None
     was_prompt = scheduled_at == raw["metadata"].get("creationTimestamp")
@@ -76,25 +78,25 @@ def slim_pod(raw: Json) -> Pod:
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         started=is_ready or _has_started(spec, status),
-        failing=failing,
+        is_crash_looping=failing,
         unschedulable=scheduled.get("reason") == "Unschedulable",
-        trouble=printable(trouble),
+        why_not_running=printable(trouble),
         nominated_node=status.get("nominatedNodeName", ""),
         disrupted_by=printable(disruption.get("reason", ""))
         if disruption.get("status") == "True"
         else "",
-        cost=annotations.get(names.DELETION_COST),
-        cost_was=annotations.get(names.COST_RECORD),
-        keep_until=keep_until,
-        keep_annotation=keep_annotation,
-        triggers=tuple(_triggers(annotations)) if annotations else (),
+        deletion_cost=annotations.get(names.DELETION_COST),
+        original_deletion_cost=annotations.get(names.COST_RECORD),
+        do_not_disrupt_until=do_not_disrupt_until,
+        do_not_disrupt_annotation=do_not_disrupt_annotation,
+        move_triggers=tuple(_triggers(annotations)) if annotations else (),
         held_since=moment(annotations.get(names.HELD_SINCE)),
-        own_hints=own_hints,
-        owners_hints=owners_hints,
+        own_autoscaler_hints=own_autoscaler_hints,
+        foreign_autoscaler_hints=foreign_autoscaler_hints,
         labels_added_later=_labels_added_later(raw) if owner else (),
         claims=tuple(claim["claimName"] for claim in claims),
         read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
-        exclusive=_exclusive(spec),
+        single_node_device=_exclusive(spec),
         record=records.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
 
@@ -102,7 +104,7 @@ def slim_pod(raw: Json) -> Pod:
 def slim_finished_pod(raw: Json) -> FinishedPod | None:
     """From its metadata alone. Nearly all have no mark, and are not kept."""
     pod = slim_pod(raw | {"spec": {}})
-    if pod.deleting or not pod.marked:
+    if pod.deleting or not pod.has_reactor_marks:
         return None
     known = {field.name: getattr(pod, field.name) for field in fields(pod)}
     return FinishedPod(**known | identity("FinishedPod", raw))
@@ -140,16 +142,16 @@ def _from_template(template: bytes, is_daemon: bool) -> Json:
         "labels": _shared(tuple(labels.items())),
         "preempts": spec.get("preemptionPolicy") != "Never"
         and spec.get("priority", 0) > _RESERVE_PRIORITY,
-        "grace": spec.get("terminationGracePeriodSeconds", 30),
+        "termination_grace": spec.get("terminationGracePeriodSeconds", 30),
         "pinned": is_pinned(spec),
         "constraints": tuple(constraints_of(spec)),
         "placement": placement_of(spec, labels, is_daemon),
         "affinities": affinities_of(spec),
         "host_ports": host_ports_of(spec),
         "resources": _shared(tuple(resources_of(spec).items())),
-        "is_probed": any("readinessProbe" in one for one in containers),
+        "has_readiness_probe": any("readinessProbe" in one for one in containers),
         "has_pre_stop": any("preStop" in one.get("lifecycle", ()) for one in containers),
-        "is_gated": bool(spec.get("readinessGates")),
+        "has_readiness_gate": bool(spec.get("readinessGates")),
     }
 
 

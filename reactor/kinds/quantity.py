@@ -3,7 +3,7 @@
 from decimal import Decimal
 from functools import lru_cache
 
-from reactor.model.requests import THOUSANDTHS
+from reactor.scheduling.resources import THOUSANDTHS
 
 _DECIMAL = {"n": -3, "u": -2, "m": -1, "k": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
 _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}

@@ -64,7 +64,7 @@ def identity(kind: str, raw: Json) -> Json:
         "created": moment(meta.get("creationTimestamp")) or 0.0,
         "deleting": "deletionTimestamp" in meta,
         # The API server ignores a write that would empty the list.
-        "owned": owned if len(owned) < len(entries) else (),
+        "managed_field_entries": owned if len(owned) < len(entries) else (),
     }
 
 

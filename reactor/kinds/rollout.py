@@ -17,7 +17,7 @@ def slim(raw: Json) -> Workload:
     return replace(
         workload,
         template_from=source and Key(kind_in(source), workload.key.namespace, source["name"]),
-        no_overlap=forbids_surge(canary or {}),
+        why_no_overlap=forbids_surge(canary or {}),
         most_spares=most_spares(canary or {}, workload.replicas) if _is_settled(status) else 1,
         # A canary can be paused for days, and scaling grows its stable ReplicaSet meanwhile.
         scales_mid_rollout=True,

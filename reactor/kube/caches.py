@@ -14,9 +14,9 @@ from reactor.kinds.resource import Json, Resource
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, DeniedError, NotFoundError
 from reactor.kube.watch import Watch
-from reactor.model.facts import Unwatched, kind_key
 from reactor.model.objects import Key, Object, Pod
-from reactor.model.store import Store
+from reactor.store.facts import UnwatchedKind, kind_key
+from reactor.store.store import Store
 
 log = structlog.get_logger()
 
@@ -65,9 +65,9 @@ class KindCache:
     def set_current(self, current: bool) -> None:
         key = kind_key(self._resource.kind)
         if current:
-            self._store.remove(key, Unwatched)
+            self._store.remove(key, UnwatchedKind)
         elif self._resource.custom or self._resource.optional:
-            self._store.put(Unwatched(key=key))
+            self._store.put(UnwatchedKind(key=key))
 
     def delete(self, raw: Json) -> None:
         self.forget(self._key(raw), raw["metadata"]["uid"])
@@ -108,7 +108,9 @@ class Caches:
 
     @property
     def unwatched(self) -> list[str]:
-        return sorted(key.name for key in self.store.table(Unwatched) if BY_KIND[key.name].custom)
+        return sorted(
+            key.name for key in self.store.table(UnwatchedKind) if BY_KIND[key.name].custom
+        )
 
     async def fill_as_allowed(self, namespace: str, progress: Callable[[str], None]) -> list[str]:
         """List each kind once: everywhere, or else in the namespace. Returns what was refused."""

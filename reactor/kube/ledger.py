@@ -18,9 +18,9 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ConflictError
 from reactor.kube.noticeboard import object_in
 from reactor.model import names
-from reactor.model.facts import AllowedEviction
 from reactor.model.objects import Key, Pod
-from reactor.model.store import Store
+from reactor.store.facts import AllowedEviction
+from reactor.store.store import Store
 
 _COUNTS_FOR = 15.0  # by then the pod is being deleted, or a budget has refused the eviction
 _CLOCK_SKEW = 5.0

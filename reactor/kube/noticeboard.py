@@ -25,21 +25,6 @@ from reactor.kube.errors import DeniedError, NotFoundError
 from reactor.kube.lease import DURATION, RELEASE_ROLE, Lease
 from reactor.model import names, records
 from reactor.model.errors import ReactorError
-from reactor.model.facts import (
-    CLUSTER,
-    Departure,
-    EarlyMove,
-    Fact,
-    Inbox,
-    Outliving,
-    Pause,
-    PendingBackoff,
-    ReusedName,
-    Revert,
-    StartUp,
-    Wave,
-    market_key,
-)
 from reactor.model.objects import Key, node_key
 from reactor.model.records import (
     EarlyMoveRecord,
@@ -51,8 +36,23 @@ from reactor.model.records import (
     StartUpRecord,
     WaveRecord,
 )
-from reactor.model.store import Store
 from reactor.model.text import printable, timestamp
+from reactor.store.facts import (
+    CLUSTER,
+    EarlyMove,
+    Fact,
+    NodeNotices,
+    NodeSignals,
+    Outliving,
+    Pause,
+    PendingBackoff,
+    ReusedName,
+    Revert,
+    StartUp,
+    Wave,
+    market_key,
+)
+from reactor.store.store import Store
 
 Group = TypeVar("Group", PolicySettings, NoticeSettings, KafkaSettings)
 Expiring = TypeVar("Expiring", Wave, EarlyMove)
@@ -76,7 +76,7 @@ class Installation:
     name: str = ""
     pause: Pause | None = None
     posted: Json | None = None  # the settings of the leader, or those of the chart's dry run
-    inboxes: tuple[Inbox, ...] = ()
+    inboxes: tuple[NodeNotices, ...] = ()
     remembered: tuple[Fact, ...] = ()
 
     @property
@@ -123,7 +123,7 @@ def leaders_facts(store: Store, is_watching: bool) -> dict[str, str]:
         RevertRecord(**one.key._asdict(), workload_uid=one.workload_uid, by=one.by[:100])
         for one in list(store.table(Revert).values())[-_MOST_REVERTS_POSTED:]
     )
-    hidden = [one for one in store.table(StartUp).values() if not one.is_evident]
+    hidden = [one for one in store.table(StartUp).values() if not one.derivable_from_pod]
     start_ups = tuple(
         StartUpRecord(
             **one.key._asdict(),
@@ -169,8 +169,11 @@ def _latest(store: Store, kind: type[Expiring]) -> list[Expiring]:
 
 def _unstored(store: Store) -> Iterator[tuple[str, NodeRecord]]:
     """A node with no pod to move does not carry its notices, and a write to a node can fail."""
-    for departure in store.table(Departure).values():
-        node, signals = departure.node, () if departure.node.marks.notices else departure.signals
+    for node_signals in store.table(NodeSignals).values():
+        node, signals = (
+            node_signals.node,
+            () if node_signals.node.own_record.notices else node_signals.signals,
+        )
         notices = tuple(one for one in signals if one.is_notice and not one.cause.is_offer)
         waits = tuple(one.backoff for one in store.find((PendingBackoff, "on", node.name)).values())
         if notices or waits:
@@ -185,7 +188,7 @@ def leader_on(lease: Json | None) -> LeaderRecord:
 
 def follow(store: Store, lease: Json | None) -> None:
     """Take the leader's facts into a standby's store."""
-    store.replace_all(Inbox, _inboxes(annotations_of(lease)) if lease else ())
+    store.replace_all(NodeNotices, _inboxes(annotations_of(lease)) if lease else ())
     reused = (
         ReusedName(
             key=Key("Pod", one.namespace, one.name),
@@ -226,7 +229,7 @@ def _start_ups(lease: Json | None) -> tuple[StartUp, ...]:
             workload_uid=one.workload_uid,
             pod_created=one.pod_created,
             seconds=one.seconds,
-            is_evident=False,
+            derivable_from_pod=False,
         )
         for one in leader_on(lease).start_ups
     )
@@ -243,9 +246,9 @@ def _reverts(lease: Json | None) -> tuple[Revert, ...]:
     )
 
 
-def _inboxes(annotations: dict[str, str]) -> tuple[Inbox, ...]:
+def _inboxes(annotations: dict[str, str]) -> tuple[NodeNotices, ...]:
     return tuple(
-        Inbox(
+        NodeNotices(
             key=node_key(name),
             node_uid=one.node_uid,
             notices=one.notices,

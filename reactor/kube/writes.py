@@ -53,9 +53,11 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             costs = {names.DELETION_COST: write.cost, names.COST_RECORD: write.was}
             return await client.patch(path, _patch(target, costs))
         case writes.SetHints(target=pod):
-            values: Json = dict(write.values) or dict.fromkeys(pod.own_hints)
+            values: Json = dict(write.values) or dict.fromkeys(pod.own_autoscaler_hints)
             annotations = {names.HINT_RECORDS[name]: value for name, value in values.items()}
-            annotations |= {name: values[name] for name in values.keys() - pod.owners_hints}
+            annotations |= {
+                name: values[name] for name in values.keys() - pod.foreign_autoscaler_hints
+            }
             return await client.patch(path, _patch(target, annotations))
         case writes.DropTrigger():
             since = _exact_time(write.held_since) if write.held_since else None
@@ -121,7 +123,7 @@ async def _disown(client: Client, path: str, target: Object) -> Json:
     guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": str(target.version)}
     removals = (
         {"op": "remove", "path": f"/metadata/managedFields/{position}"}
-        for position in reversed(target.owned)
+        for position in reversed(target.managed_field_entries)
     )
     return await client.patch(path, [guard, *removals])
 

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from enum import StrEnum
 
-from reactor.model.facts import Inbox
 from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
 from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
-from reactor.model.timing import notice_of, set_notice_of
-from reactor.model.view import View
+from reactor.scheduling.timing import notice_of, set_notice_of
+from reactor.store.facts import NodeNotices
+from reactor.store.view import View
 
 _CLOCK_SKEW = 300.0
 _FURTHEST_START = 90 * 24 * 3600.0
@@ -27,7 +27,7 @@ class NoticeOutcome(StrEnum):
 class Acceptor:
     """Judges notices against one view. A notice costs the same however much its node holds."""
 
-    def __init__(self, view: View, inboxes: dict[Key, Inbox]) -> None:
+    def __init__(self, view: View, inboxes: dict[Key, NodeNotices]) -> None:
         """What is accepted goes into `inboxes`, which the caller puts into the store."""
         self._view, self._inboxes = view, inboxes
         self._subjects: dict[Subject, tuple[Object | None, Node | None]] = {}
@@ -91,9 +91,11 @@ class Acceptor:
     def _file(self, node: Node, signal: Signal, withdraws: bool) -> bool:
         """Says whether the notice added anything."""
         now, max_age = self._view.now, self._view.settings.max_notice_age
-        inbox = self._inboxes.get(node.key) or self._view.fact(Inbox, node.key)
+        inbox = self._inboxes.get(node.key) or self._view.fact(NodeNotices, node.key)
         if inbox is None or inbox.node_uid != node.uid:
-            inbox = Inbox(key=node.key, node_uid=node.uid, notices=node.marks.notices, expires=now)
+            inbox = NodeNotices(
+                key=node.key, node_uid=node.uid, notices=node.own_record.notices, expires=now
+            )
         live = [one for one in inbox.notices if now < one.expires(max_age)]
         withdrawals = inbox.withdrawals
         if withdraws:

@@ -10,23 +10,27 @@ class Delay(NamedTuple):
 
     first: float
     longest: float
-    in_backoffs: bool = False  # those two are multiples of --backoff, and not seconds
+    in_units_of_backoff: bool = False  # those two are multiples of --backoff, and not seconds
     free: int = 0  # so many failures may be chance, and get only the pause
     pause: float = 0.0
     tries: int | None = None  # after so many there is no further one
-    hurried: bool = False  # under a deadline it takes a tenth of the time left at most
+    shortened_by_deadline: bool = (
+        False  # under a deadline it takes a tenth of the time left at most
+    )
 
 
-TIMED_OUT = Delay(1, 16, in_backoffs=True)
-NOT_MOVED = Delay(1, 16, in_backoffs=True, free=1, pause=1.0)
-REVERTED = Delay(0.1, 1, in_backoffs=True, tries=3, hurried=True)
+TIMED_OUT = Delay(1, 16, in_units_of_backoff=True)
+NOT_MOVED = Delay(1, 16, in_units_of_backoff=True, free=1, pause=1.0)
+REVERTED = Delay(0.1, 1, in_units_of_backoff=True, tries=3, shortened_by_deadline=True)
 OVERRIDDEN = Delay(0, 0, tries=1)
 CALLED_OFF = Delay(0, 0)
 OFFER = Delay(_HOUR, 24 * _HOUR)
-NEW_POD = Delay(1, 16, in_backoffs=True, free=2)
+NEW_POD = Delay(1, 16, in_units_of_backoff=True, free=2)
 WRITE = Delay(1, 30)
-STARTING_WRITE = Delay(0.1, 16, in_backoffs=True, hurried=True)  # each try also fences nodes
-UNDONE_WRITE = Delay(1, 16, in_backoffs=True, free=2)
+STARTING_WRITE = Delay(
+    0.1, 16, in_units_of_backoff=True, shortened_by_deadline=True
+)  # each try also fences nodes
+UNDONE_WRITE = Delay(1, 16, in_units_of_backoff=True, free=2)
 # Until the Deployment controller has seen a move end, it copies the record to the ReplicaSet again.
 COPIED_RECORD = Delay(1, 16, free=2, tries=8)
 
@@ -40,8 +44,8 @@ def wait(
     if failures <= delay.free:
         return delay.pause
     doubled = delay.first * 2.0 ** min(failures - delay.free - 1, 30)
-    seconds = min(doubled, delay.longest) * (backoff if delay.in_backoffs else 1.0)
-    if delay.hurried and time_left is not None:
+    seconds = min(doubled, delay.longest) * (backoff if delay.in_units_of_backoff else 1.0)
+    if delay.shortened_by_deadline and time_left is not None:
         # Once the deadline has passed, the tries grow rarer again.
         return min(seconds, max(abs(time_left) / 10, 1.0))
     return seconds

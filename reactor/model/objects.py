@@ -47,7 +47,9 @@ class Object:
     version: int = field(default=0, compare=False)
     created: float = 0.0
     deleting: bool = False
-    owned: tuple[int, ...] = ()  # positions of reactor's entries in metadata.managedFields
+    managed_field_entries: tuple[
+        int, ...
+    ] = ()  # positions of reactor's entries in metadata.managedFields
 
     @property
     def name(self) -> str:
@@ -99,7 +101,7 @@ class Node(Object):
         return any(is_own(taint) and taint.effect == SHUNNING for taint in self.taints)
 
     @property
-    def marks(self) -> NodeRecord:
+    def own_record(self) -> NodeRecord:
         """The record, or an empty one if it is unreadable or was copied from another node."""
         if isinstance(self.record, NodeRecord) and self.record.node_uid == self.uid:
             return self.record
@@ -131,22 +133,26 @@ class Pod(Object):
     restarted: bool = False
     started: bool = False  # all its containers run, and have passed their startup probes
     preempts: bool = True  # it would take the place of a reserve's pod
-    failing: bool = False
+    is_crash_looping: bool = False
     unschedulable: bool = False
-    trouble: str = ""  # the scheduler's or the kubelet's words on why it is not running
+    why_not_running: str = ""  # the scheduler's or the kubelet's words on why it is not running
     nominated_node: str = ""
     disrupted_by: str = ""  # the reason of its condition DisruptionTarget
-    cost: str | None = None
-    cost_was: str | None = None  # set while the cost is reactor's; "" if there was none
-    grace: float = 30.0
-    keep_until: float = 0.0  # it asks not to be disrupted until then
-    keep_annotation: str = ""
-    triggers: tuple[
+    deletion_cost: str | None = None
+    original_deletion_cost: str | None = (
+        None  # set while the cost is reactor's; "" if there was none
+    )
+    termination_grace: float = 30.0
+    do_not_disrupt_until: float = 0.0  # it asks not to be disrupted until then
+    do_not_disrupt_annotation: str = ""
+    move_triggers: tuple[
         tuple[Cause, float], ...
     ] = ()  # when an eviction was refused, or a move requested
     held_since: float | None = None  # the first refusal of an earlier drain, while that counts
-    own_hints: tuple[str, ...] = ()  # the annotations for node autoscalers that reactor has set
-    owners_hints: tuple[str, ...] = ()  # those that have a value of somebody else's
+    own_autoscaler_hints: tuple[
+        str, ...
+    ] = ()  # the annotations for node autoscalers that reactor has set
+    foreign_autoscaler_hints: tuple[str, ...] = ()  # those that have a value of somebody else's
     pinned: bool = False
     constraints: tuple[str, ...] = ()
     placement: Placement = Placement()
@@ -155,9 +161,9 @@ class Pod(Object):
     resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
     claims: tuple[str, ...] = ()
     read_only_claims: tuple[str, ...] = ()
-    exclusive: str = ""  # a disk or a device in its spec that only one node can have
-    is_probed: bool = True
-    is_gated: bool = False
+    single_node_device: str = ""  # a disk or a device in its spec that only one node can have
+    has_readiness_probe: bool = True
+    has_readiness_gate: bool = False
     has_pre_stop: bool = False
     record: MoveRecord | Damaged | None = None  # set while it is detached
 
@@ -166,9 +172,15 @@ class Pod(Object):
         return self.ready_since is not None and not self.deleting
 
     @property
-    def marked(self) -> bool:
-        marks = self.own_hints, self.triggers, self.held_since, self.record, self.owned
-        return self.cost_was is not None or any(marks)
+    def has_reactor_marks(self) -> bool:
+        marks = (
+            self.own_autoscaler_hints,
+            self.move_triggers,
+            self.held_since,
+            self.record,
+            self.managed_field_entries,
+        )
+        return self.original_deletion_cost is not None or any(marks)
 
     @property
     def is_reserve(self) -> bool:
@@ -213,21 +225,21 @@ class ReplicaSet(Object):
 class Workload(Object):
     replicas: int = 1
     replica_managers: tuple[str, ...] = ()  # others who own spec.replicas
-    declared_by: str = ""  # the GitOps tool that has its count in Git
-    seen_ready: int | None = None  # ready pods as its controller sees them, where that is known
+    gitops_tool: str = ""  # the GitOps tool that has its count in Git
+    ready_replicas: int | None = None  # ready pods as its controller sees them, where that is known
     min_ready: float = 0.0
     policy_labels: Pairs = ()
-    moving: bool = False
+    has_surging_label: bool = False
     record: MoveRecord | Damaged | None = None
     selector: Selector | None = None
     pod_labels: Labels = field(default_factory=dict)
     template_from: Key | None = None
     owner: Key | None = None
     pinned: bool = False
-    no_overlap: str = ""  # what in the spec suggests that two copies must not run
-    no_restart: str = ""  # why a rolling restart would not move it safely
+    why_no_overlap: str = ""  # what in the spec suggests that two copies must not run
+    why_no_restart: str = ""  # why a rolling restart would not move it safely
     restarted_at: str | None = None
-    failure: str = ""  # its controller's words on why it cannot make a pod
+    replica_failure: str = ""  # its controller's words on why it cannot make a pod
     first_ordinal: int | None = None  # set where scaling back always removes the highest ordinal
     claim_templates: tuple[str, ...] = ()  # their names; each pod gets its own claim from each
     template_pod: Pod | None = None  # what its template describes, for as long as it has no pod
@@ -251,11 +263,11 @@ class Autoscaler(Object):
     bound_managers: tuple[str, ...] = ()
     declared_by: str = ""  # the GitOps tool or the owner that would put its bounds back
     paused: bool = False
-    remembers_peaks: bool = False  # an HPA with no `behavior`, which can scale up to a past peak
-    derived: bool = False  # an HPA that KEDA owns and would rewrite
+    has_no_behavior: bool = False  # an HPA with no `behavior`, which can scale up to a past peak
+    is_owned_by_keda: bool = False  # an HPA that KEDA owns and would rewrite
     record: BoundsRecord | Damaged | None = None
 
-    def insists_on(self, count: int) -> bool:
+    def enforces_at_least(self, count: int) -> bool:
         """Whether its bounds keep the workload at that count or above."""
         ceiling = self.default_maximum if self.maximum is None else self.maximum
         return min(self.minimum or 0, ceiling) >= count
@@ -266,37 +278,37 @@ class Budget(Object):
     selector: Selector | None = None
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
-    allowed: int = 0
-    healthy: int = 0
-    lets_unhealthy_go: bool = False
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    always_allows_unhealthy: bool = False
     managed_for: str = ""  # uid of the workload, if reactor made this budget
 
-    def keeps(self, pods: int) -> int:
+    def desired_healthy(self, pods: int) -> int:
         """How many must stay ready when it counts that many."""
         if self.max_unavailable is not None:
             return max(0, pods - share_of(self.max_unavailable, pods))
         return share_of(self.min_available or 0, pods)
 
-    def opens_at(self, pods: int) -> bool:
+    def allows_eviction_with(self, pods: int) -> bool:
         """Whether one may be evicted when it counts that many and all are ready."""
-        return self.keeps(pods) < pods
+        return self.desired_healthy(pods) < pods
 
     @property
-    def says_never(self) -> bool:
+    def forbids_all_disruption(self) -> bool:
         return self.max_unavailable in (0, "0%") or self.min_available == "100%"
 
     @property
     def selectors_on_hash(self) -> tuple[Selector, ...]:
         return _on_hash(self.selector)
 
-    def holds(self, pod: Pod) -> bool:
-        return self.allowed <= 0 and (pod.ready or not self.lets_unhealthy_go)
+    def blocks_eviction_of(self, pod: Pod) -> bool:
+        return self.disruptions_allowed <= 0 and (pod.ready or not self.always_allows_unhealthy)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Service(Object):
     selector: Selector | None = None
-    is_balanced: bool = False  # a cloud's load balancer sends traffic to its pods
+    has_cloud_load_balancer: bool = False  # a cloud's load balancer sends traffic to its pods
 
     @property
     def selectors_on_hash(self) -> tuple[Selector, ...]:
@@ -306,7 +318,7 @@ class Service(Object):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NetworkPolicy(Object):
     selectors_on_hash: tuple[Selector, ...] = ()
-    reaches_out: bool = False  # one of them is for pods of other namespaces
+    selects_other_namespaces: bool = False  # one of them is for pods of other namespaces
 
 
 def _on_hash(selector: Selector | None) -> tuple[Selector, ...]:
@@ -352,7 +364,7 @@ class NodeClaim(Object):
     instance: str = ""
     initialized_at: float | None = None
     drifted_since: float | None = None
-    chosen: bool = False
+    is_being_disrupted: bool = False
     consolidatable: bool = False
     has_grace_period: bool = False
     deadline: float | None = None

@@ -38,7 +38,7 @@ class Policy:
     problems: tuple[Note, ...] = ()
 
     @property
-    def waits_for_a_lock(self) -> bool:
+    def waits_for_lock(self) -> bool:
         """Whether its spare gets ready only once the old pod has stopped."""
         return self.ready == "started"
 

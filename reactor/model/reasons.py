@@ -369,20 +369,20 @@ class Note:
     reason: Reason
     message: str
     seconds: float = 0.0
-    passes: bool = False  # by itself, although refusals with this reason usually last
-    may_be_cured: bool = False  # in a way that reactor cannot see, so it is only advice
-    own_fix: str = ""  # where the usual fix for the reason would not help, or would do harm
+    is_temporary: bool = False  # by itself, although refusals with this reason usually last
+    may_be_fixed_already: bool = False  # in a way that reactor cannot see, so it is only advice
+    specific_fix: str = ""  # where the usual fix for the reason would not help, or would do harm
 
     @property
     def fix(self) -> str:
-        return self.own_fix or self.reason.fix
+        return self.specific_fix or self.reason.fix
 
     @property
     def is_advice(self) -> bool:
-        return self.may_be_cured or self.reason in ADVICE
+        return self.may_be_fixed_already or self.reason in ADVICE
 
     @property
-    def unprotects(self) -> bool:
+    def removes_protection(self) -> bool:
         return self.reason in UNPROTECTED and not self.is_advice
 
     def __str__(self) -> str:

@@ -24,8 +24,13 @@ _KEYS = {
     "from_notice": "heard",
     "received_at": "heard_at",
     "move_started": "surge_started",
-    "bystanders": "siblings",
-    "moving_along": "fellows",
+    "other_pods": "siblings",
+    "other_old_pods": "fellows",
+    "down_since": "dark_since",
+    "down_seconds": "down",
+    "pods_needed": "keep",
+    "hold_opened": "let_go",
+    "deadline_missed": "missed",
 }
 _FIELDS = {key: name for name, key in _KEYS.items()}
 _LARGEST = 1e11  # whoever may edit a workload can forge its record, and a time must stay printable
@@ -63,10 +68,10 @@ class MoveRecord:
     pod: str
     pod_uid: str
     revision: str  # uid of the pod's direct owner: only a pod of the same one can be its spare
-    keep: int  # how many pods of that revision must be available without the old one
-    bystanders: tuple[str, ...] = ()  # uids of the pods that were there before, and are no spares
+    pods_needed: int  # how many pods of that revision must be available without the old one
+    other_pods: tuple[str, ...] = ()  # uids of the pods that were there before, and are no spares
     also_leaving: tuple[str, ...] = ()  # the first release fenced these; nothing does now
-    moving_along: tuple[str, ...] = ()  # uids of the other old pods, if several move together
+    other_old_pods: tuple[str, ...] = ()  # uids of the other old pods, if several move together
     workload: str = ""  # for a detached pod: where it came from, and the label that it had
     replica_set: str = ""
     pod_hash: str = ""
@@ -83,10 +88,10 @@ class MoveRecord:
     ready_at: float | None = None
     spare_uid: str = ""  # the pod that the timer runs for
     spare_lost_at: float | None = None  # when a spare first failed after being available
-    dark_since: float | None = None
-    down: float = 0.0  # seconds with no ready pod, in the gaps that have ended
-    missed: bool = False
-    let_go: bool = False  # no spare could be in time, so reactor's own holds were opened
+    down_since: float | None = None
+    down_seconds: float = 0.0  # seconds with no ready pod, in the gaps that have ended
+    deadline_missed: bool = False
+    hold_opened: bool = False  # no spare could be in time, so reactor's own holds were opened
     offers_failed: int = 0  # of this workload, before this one
     pool: str = ""  # of a node on offer, and how many nodes that pool had
     pool_size: int = 0
@@ -97,7 +102,7 @@ class MoveRecord:
 
     @property
     def spares(self) -> int:
-        return 1 + len(self.moving_along)
+        return 1 + len(self.other_old_pods)
 
     @property
     def is_drill(self) -> bool:

@@ -26,7 +26,7 @@ class Settings:
     fence: Taint | None = None  # None: it depends on the node
     webhook_excludes: frozenset[str] = frozenset()
     has_webhook: bool = False
-    only_looking: bool = False  # set by the commands, whose decisions nobody carries out
+    is_read_only_command: bool = False  # set by the commands, whose decisions nobody carries out
     dry_run: bool = False  # the service writes nothing, and the verdicts are those if it did
     releasing: bool = False  # set by `reactor release`: nothing counts as opted in
 

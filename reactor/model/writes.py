@@ -141,7 +141,7 @@ Write = (
     | DeleteBudget
 )
 
-FENCING, UNFENCING, STARTING, STEERING = "fence", "lift the fence", "start", "lower the cost"
+FENCING, UNFENCING, STARTING, SETTING_COST = "fence", "lift the fence", "start", "lower the cost"
 MARKING = (FENCING, UNFENCING, MarkNode.__name__)
 
 
@@ -153,7 +153,7 @@ def intent_of(write: Write) -> str:
         case StartMove() | SetBounds(record=BoundsRecord()):
             return STARTING
         case SetCost(was=str()):
-            return STEERING
+            return SETTING_COST
         case SetHints(values=()):
             return "remove the hints"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):

@@ -2,26 +2,28 @@
 
 from dataclasses import dataclass, replace
 
-from reactor.leaving.signals import most_pressing
-from reactor.model.decision import Decision
-from reactor.model.facts import AllowedEviction
+from reactor.causes import offer
+from reactor.leaving.node_state import most_pressing
+from reactor.methods import choose, method_for
 from reactor.model.notices import FOR_KARPENTER, POD_CAUSES, Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
-from reactor.move import backoff, early, loops, offers
-from reactor.move.holds import budget
-from reactor.move.methods import choose, method_for
-from reactor.move.protections import protection_of
-from reactor.move.snapshot import Snapshot
-from reactor.move.verdict import verdict_on
+from reactor.move import early
+from reactor.protection.verdict import judge_move
+from reactor.retries import backoff, loop_guard
+from reactor.store.facts import AllowedEviction
+from reactor.workload import budgets
+from reactor.workload.decision import Decision
+from reactor.workload.do_not_disrupt import why_not_to_disrupt
+from reactor.workload.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
     pod: Pod
     signal: Signal
-    moving_along: tuple[Pod, ...] = ()
+    other_old_pods: tuple[Pod, ...] = ()
 
 
 def most_urgent(snapshot: Snapshot) -> Candidate | Decision:
@@ -46,7 +48,7 @@ def most_urgent(snapshot: Snapshot) -> Candidate | Decision:
 
 def _signals_for(snapshot: Snapshot, pod: Pod) -> list[Signal]:
     signals = snapshot.signals_for(pod)
-    if not signals or budget.holds(snapshot, pod):
+    if not signals or budgets.holds(snapshot, pod):
         return signals
     # Where no budget holds the pod, Karpenter does not need a spare to go ahead.
     return [signal for signal in signals if signal.cause not in FOR_KARPENTER]
@@ -61,29 +63,31 @@ def _consider(snapshot: Snapshot, pod: Pod) -> Candidate | Decision | None:
         signals = [one for one in signals if one not in bets] if no_bet else bets
         if no_bet and not signals:
             return Decision(status=no_bet, signal=bets[0])
-    verdict = verdict_on(snapshot, pod, signals)
+    verdict = judge_move(snapshot, pod, signals)
     signal, why_not, last = verdict.signal, verdict.why_not, verdict.backoff
     if pause := snapshot.pause:
         return Decision(status=pause, signal=None if signal.cause.is_offer else signal)
     if why_not and last and not verdict.obstacles:
         is_loop = last.reason is Reason.LOOPING
         return Decision(
-            status=why_not, findings=(loops.looping(last.until or 0),) if is_loop else ()
+            status=why_not, findings=(loop_guard.looping(last.until or 0),) if is_loop else ()
         )
-    if all(one.cause is not Cause.REQUEST for one in signals) and stand_ins(snapshot, pod):
+    if all(one.cause is not Cause.REQUEST for one in signals) and other_serving_pods(snapshot, pod):
         return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Enough pods stay without this one"))
     if why_not:
         message = f"{headline(pod, signal.cause)} ({signal.cause}). {why_not.message}"
         return Decision(status=replace(why_not, message=message), signal=signal)
-    if until := loops.stopped_until(snapshot, pod, signal, signal.urgency):
+    if until := loop_guard.stopped_until(snapshot, pod, signal, signal.urgency):
         node, at = snapshot.nodes[pod.node], snapshot.memory.attempts[-1].at
         pending = backoff.pending_for(snapshot, node, signal, Reason.LOOPING, at, until)
         status = backoff.describe(pending.backoff, pod.node)
-        return Decision(status=status, findings=(loops.looping(until),), pending_backoff=pending)
-    return Candidate(pod, signal, _moving_along(snapshot, pod, signal))
+        return Decision(
+            status=status, findings=(loop_guard.looping(until),), pending_backoff=pending
+        )
+    return Candidate(pod, signal, _pods_to_move_with(snapshot, pod, signal))
 
 
-def stand_ins(snapshot: Snapshot, pod: Pod) -> list[Pod]:
+def other_serving_pods(snapshot: Snapshot, pod: Pod) -> list[Pod]:
     """The pods that serve and stay if this one goes; none if the workload cannot do without it."""
     workload = snapshot.workload
     others = [one for one in snapshot.active_pods if one is not pod and stays(snapshot, one)]
@@ -97,27 +101,31 @@ def stand_ins(snapshot: Snapshot, pod: Pod) -> list[Pod]:
         ]
     leaving = [pod, *_leaving_with(snapshot, pod)] if others else []
     lost = sum(one.ready for one in leaving)
-    breaks_budget = any(lost > one.allowed for one in snapshot.budgets_of(pod))
+    breaks_budget = any(lost > one.disruptions_allowed for one in snapshot.budgets_of(pod))
     return [] if breaks_budget else [one for one in others if one not in leaving]
 
 
 def stays(snapshot: Snapshot, pod: Pod) -> bool:
     """Whether it serves or waits for the lock, and no process of the webhook has just let it go."""
     allowed = snapshot.view.fact(AllowedEviction, pod.key)
-    is_going = allowed and allowed.pod_uid == pod.uid and not snapshot.view.passed(allowed.until)
-    is_standby = snapshot.policy.waits_for_a_lock and snapshot.can_take_over(pod)
-    return (snapshot.serves(pod) or is_standby) and not is_going
+    is_going = (
+        allowed and allowed.pod_uid == pod.uid and not snapshot.view.has_passed(allowed.until)
+    )
+    is_standby = snapshot.policy.waits_for_lock and snapshot.can_take_over(pod)
+    return (snapshot.is_serving(pod) or is_standby) and not is_going
 
 
 def _leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:
     """The other pods of its revision that have to go as well."""
     others = (one for one in snapshot.revision_of(pod) if one is not pod)
     return [
-        one for one in others if _signals_for(snapshot, one) and not protection_of(snapshot, one)
+        one
+        for one in others
+        if _signals_for(snapshot, one) and not why_not_to_disrupt(snapshot, one)
     ]
 
 
-def _moving_along(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Pod, ...]:
+def _pods_to_move_with(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Pod, ...]:
     if snapshot.workload.replicas == 1:
         return ()
     method = method_for(choose(snapshot, signal, pod).name, snapshot.workload)
@@ -145,7 +153,7 @@ def headline(pod: Pod, cause: Cause) -> str:
 def raised_bounds(snapshot: Snapshot) -> BoundsRecord | None:
     """Those that an autoscaler has followed before the move's record was written."""
     workload = snapshot.workload
-    for bounds in (autoscaler.record for autoscaler in snapshot.scalers):
+    for bounds in (autoscaler.record for autoscaler in snapshot.adjustable_autoscalers):
         if not isinstance(bounds, BoundsRecord) or bounds.workload_uid not in ("", workload.uid):
             continue
         if workload.replicas == bounds.baseline + bounds.spares:
@@ -159,7 +167,7 @@ def to_adopt(snapshot: Snapshot, spares: int) -> Candidate | None:
     ranked = sorted(placed, key=lambda one: (not snapshot.signals_for(one), one.created))
     if len(ranked) < spares:
         return None
-    signal = most_pressing(snapshot.signals_for(ranked[0]), ranked[0].grace)
+    signal = most_pressing(snapshot.signals_for(ranked[0]), ranked[0].termination_grace)
     signal = signal or Signal(Cause.DRAIN, "the autoscaler's floor was raised", snapshot.view.now)
     return Candidate(ranked[0], signal, tuple(ranked[1:spares]))
 
@@ -169,7 +177,7 @@ def record_for(
 ) -> MoveRecord:
     pod, signal, now = candidate.pod, candidate.signal, snapshot.view.now
     node, workload = snapshot.nodes[pod.node], snapshot.workload
-    revision, olds = snapshot.revision_of(pod), (pod, *candidate.moving_along)
+    revision, olds = snapshot.revision_of(pod), (pod, *candidate.other_old_pods)
     is_uniform = len(revision) == len(snapshot.pods)
     before = sorted(snapshot.pods, key=lambda one: (one not in olds, one.created))
     if is_uniform:
@@ -185,9 +193,9 @@ def record_for(
         pod=pod.name,
         pod_uid=pod.uid,
         revision=pod.owner_uid,
-        keep=baseline if is_uniform else len(revision),
-        bystanders=tuple(one.uid for one in before if one not in olds),
-        moving_along=tuple(one.uid for one in candidate.moving_along),
+        pods_needed=baseline if is_uniform else len(revision),
+        other_pods=tuple(one.uid for one in before if one not in olds),
+        other_old_pods=tuple(one.uid for one in candidate.other_old_pods),
         from_notice=signal.is_notice or signal.cause is Cause.WAVE,
         early=snapshot.policy.is_early(signal.cause),
         source=signal.source,
@@ -199,4 +207,4 @@ def record_for(
         deadline=signal.deadline,
         parent_trace=signal.trace,
     )
-    return offers.with_its_pool(snapshot.view, record, node, last)
+    return offer.with_its_pool(snapshot.view, record, node, last)

@@ -1,15 +1,15 @@
 """Moves made before the node's own notice. They are a bet, so they are rare and easily given up."""
 
-from reactor.leaving.waves import wave_of
-from reactor.model.facts import EarlyMove
-from reactor.model.node_autoscalers import can_add_nodes
+from reactor.causes.wave import wave_of
+from reactor.methods import next_method
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.model.room import room_in
 from reactor.model.text import timestamp
-from reactor.move.methods import next_method
-from reactor.move.snapshot import Snapshot
+from reactor.scheduling.node_autoscalers import can_add_nodes
+from reactor.scheduling.room import room_in
+from reactor.store.facts import EarlyMove
+from reactor.workload.snapshot import Snapshot
 
 ONE_IN = 3600.0
 
@@ -17,7 +17,7 @@ ONE_IN = 3600.0
 def why_not(snapshot: Snapshot, pod: Pod) -> Note | None:
     view, node = snapshot.view, snapshot.nodes[pod.node]
     last = view.fact(EarlyMove, snapshot.workload.key)
-    if last and not view.passed(last.expires):
+    if last and not view.has_passed(last.expires):
         message = f"It makes one early move an hour, and so none until {timestamp(last.expires)}"
         return Note(Reason.BACKING_OFF, message)
     if node.market and not can_add_nodes(view, node) and not has_room_elsewhere(snapshot, pod):

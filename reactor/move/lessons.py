@@ -1,13 +1,13 @@
 """What has to be remembered of a move once its record has gone."""
 
-from reactor.model.decision import Decision
-from reactor.model.facts import EarlyMove, Memory, Outliving, Revert
 from reactor.model.objects import Key, Workload
+from reactor.model.phases import Phase
 from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.records import MethodName
-from reactor.model.transitions import Phase
-from reactor.model.view import View
 from reactor.move.early import ONE_IN
+from reactor.store.facts import EarlyMove, Memory, Outliving, Revert
+from reactor.store.view import View
+from reactor.workload.decision import Decision
 
 
 def revert_after(view: View, key: Key, decision: Decision) -> Revert | None:
@@ -16,7 +16,7 @@ def revert_after(view: View, key: Key, decision: Decision) -> Revert | None:
     if workload is None:
         return None
     was_scaled = decision.record is not None and decision.record.method is MethodName.SCALE
-    outcome = next((note for note in decision.news if note.reason in OUTCOMES), None)
+    outcome = next((note for note in decision.events if note.reason in OUTCOMES), None)
     if was_scaled and outcome and outcome.reason is Reason.REVERTED:
         return Revert(key=key, workload_uid=workload.uid, by=outcome.message)
     if was_scaled and outcome and outcome.reason is Reason.MOVED:
@@ -34,6 +34,6 @@ def early_move_in(key: Key, decision: Decision) -> EarlyMove | None:
 def outliving_in(key: Key, memory: Memory | None) -> Outliving | None:
     """A detached pod takes the record with it, although the move may have to go on."""
     record = memory.running if memory else None
-    if record and record.method is MethodName.DETACH and (record.let_go or record.dark_since):
+    if record and record.method is MethodName.DETACH and (record.hold_opened or record.down_since):
         return Outliving(key=key, record=record)
     return None

@@ -1,33 +1,23 @@
 """Pods that go with no move. A deploy, a scale-down and a person's delete are not losses."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from reactor.model.decision import Arrival, Decision, Loss
-from reactor.model.facts import Disruption, Resident, Residents
-from reactor.model.objects import Key, Pod
-from reactor.model.view import View
-from reactor.move.snapshot import Snapshot
+from reactor.model.objects import Key
+from reactor.store.facts import Disruption, Resident, Residents
+from reactor.store.view import View
+from reactor.workload.arrival import Arrival, arrival_of
+from reactor.workload.decision import Decision, Loss
+from reactor.workload.snapshot import Snapshot
 
 NODE_LOST = "node-lost"
 _CAUSES = {"EvictionByEvictionAPI": "eviction", "PreemptionByScheduler": "preemption"}
 _CACHE_LAG = 2.0  # by which the news of a node may follow that of its pod
 
 
-def arrival_of(snapshot: Snapshot, successors: Sequence[Pod]) -> Arrival:
-    """A rollout may have a further pod that will never serve."""
-    arrived = [pod for pod in successors if snapshot.serves(pod)] or successors
-    names = tuple(sorted({pod.node for pod in arrived if pod.node}))
-    types = (snapshot.nodes[name].capacity_type for name in names if name in snapshot.nodes)
-    return Arrival(
-        names, min(types, default="unknown"), next(iter((*arrived, *snapshot.pods)), None)
-    )
-
-
 def with_losses(snapshot: Snapshot, decision: Decision, is_moving: bool) -> Decision:
     if not snapshot.policy.enabled:
         return decision
-    view, serving = snapshot.view, list(filter(snapshot.serves, snapshot.active_pods))
+    view, serving = snapshot.view, list(filter(snapshot.is_serving, snapshot.active_pods))
     is_protected = snapshot.workload.replicas <= snapshot.policy.up_to_replicas
     residents = [
         Resident(pod, snapshot.nodes[pod.node].capacity_type, decision.status, is_moving)
@@ -70,7 +60,7 @@ def _loss(resident: Resident, now: float, arrival: Arrival) -> Loss:
 
 
 def _is_overdue(snapshot: Snapshot, resident: Resident) -> bool:
-    return snapshot.view.passed((resident.stopped_at or 0.0) + snapshot.policy.timeout)
+    return snapshot.view.has_passed((resident.stopped_at or 0.0) + snapshot.policy.timeout)
 
 
 def _since_it_stopped(snapshot: Snapshot, resident: Resident) -> Resident:

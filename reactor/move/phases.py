@@ -9,39 +9,43 @@ What a phase writes is up to the method, and whether a pod may be made now is up
 from collections import Counter
 from dataclasses import replace
 
-from reactor.model.decision import Decision
+from reactor.causes import offer
+from reactor.methods import choose, method_for
+from reactor.methods.detach import reattach
+from reactor.methods.method import Method, Step, evict, handing_over, may_evict, stop
 from reactor.model.durations import format_duration
-from reactor.model.facts import Memory
-from reactor.model.failures import failure_of, is_failing, pausing, unless_pausing
 from reactor.model.objects import Key, Pod, Workload
+from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
-from reactor.model.transitions import Phase
-from reactor.model.view import View
 from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
 from reactor.move import (
-    backoff,
+    autoscaler_hints,
     candidates,
     early,
-    loops,
     mid_rollout,
-    offers,
-    requests,
+    permission,
     steps,
     stranded,
 )
 from reactor.move.candidates import Candidate
-from reactor.move.findings import findings_of
-from reactor.move.holds import hints
 from reactor.move.losses import is_awaiting_a_pod, with_losses
-from reactor.move.methods import choose, method_for
-from reactor.move.methods.detach import put_back
-from reactor.move.methods.method import Method, Step, evict, handing_over, may_evict, stop
-from reactor.move.progress import Move
-from reactor.move.refusals import cannot_watch
-from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.move.upkeep import leftover_marks, upkeep, without_bounds, without_ownership
+from reactor.protection.findings import check_protection
+from reactor.protection.obstacles import cannot_watch
+from reactor.retries import backoff, loop_guard
+from reactor.retries.write_failures import (
+    is_write_failing,
+    skip_if_write_backing_off,
+    write_backing_off,
+    write_failure_of,
+)
+from reactor.store.facts import Memory
+from reactor.store.view import View
+from reactor.workload.decision import Decision
+from reactor.workload.running_move import RunningMove
+from reactor.workload.snapshot import Snapshot, take_snapshot
 
 
 def decide(view: View, key: Key) -> Decision:
@@ -49,25 +53,27 @@ def decide(view: View, key: Key) -> Decision:
     if not view.settings.serves(key.namespace):
         return _not_served(view, workload)
     if stray := _stray_pod(view, key, workload):
-        return unless_pausing(view, stray)
+        return skip_if_write_backing_off(view, stray)
     if workload is None or workload.deleting:
-        return unless_pausing(view, _gone(view, key))
+        return skip_if_write_backing_off(view, _gone(view, key))
     if unconcerned := _unconcerned(view, workload):
         return unconcerned
     snapshot = take_snapshot(view, workload)
     record = _record_of(snapshot)
-    decision = _moving(snapshot, record) if record else unless_pausing(view, _at_rest(snapshot))
+    decision = (
+        _moving(snapshot, record) if record else skip_if_write_backing_off(view, _at_rest(snapshot))
+    )
     pending = decision.pending_backoff or backoff.unstored(snapshot)
     return replace(
         with_losses(snapshot, decision, is_moving=bool(record or snapshot.memory.running)),
         pending_backoff=pending,
-        memory=decision.memory or loops.recall(snapshot),
+        memory=decision.memory or loop_guard.recall(snapshot),
         start_up=snapshot.last_start,
     )
 
 
 def _not_served(view: View, workload: Workload | None) -> Decision:
-    if workload is None or view.settings.releasing or not view.policy_asked_by(workload).enabled:
+    if workload is None or view.settings.releasing or not view.labelled_policy_of(workload).enabled:
         return Decision(status=Note(Reason.NOT_OPTED_IN, "Its namespace is not served"))
     note = Note(Reason.NOT_SERVED, f"This reactor leaves out {workload.key.namespace}")
     return Decision(status=note, findings=(note,))
@@ -78,9 +84,16 @@ def _unconcerned(view: View, workload: Workload) -> Decision | None:
     policy, key = view.policy_of(workload), workload.key
     if policy.enabled and (policy.pdb or workload.replicas <= policy.up_to_replicas):
         return None
-    if workload.moving or workload.record or workload.owned or view.marks_under(workload):
+    if (
+        workload.has_surging_label
+        or workload.record
+        or workload.managed_field_entries
+        or view.marked_objects_of(workload)
+    ):
         return None
-    if view.fact(Memory, key) or any(one.record or one.owned for one in view.autoscalers_of(key)):
+    if view.fact(Memory, key) or any(
+        one.record or one.managed_field_entries for one in view.autoscalers_of(key)
+    ):
         return None
     if is_awaiting_a_pod(view, key):
         return None
@@ -95,16 +108,16 @@ def _stray_pod(view: View, key: Key, workload: Workload | None) -> Decision | No
     for pod in view.detached_from(key):
         is_at_home = workload is not None and pod.owner_uid == workload.uid
         if isinstance(pod.record, MoveRecord) and (
-            not is_at_home or (workload and workload.moving)
+            not is_at_home or (workload and workload.has_surging_label)
         ):
             note = Note(Reason.CLEANED_UP, f"Put pod {pod.name} back into its ReplicaSet")
-            return Decision(status=note, write=put_back(view, pod), news=(note,))
+            return Decision(status=note, write=reattach(view, pod), events=(note,))
         if isinstance(pod.record, Damaged):
             message = f"The record on pod {pod.name} cannot be used: {pod.record.why}"
-            note, write = Note(Reason.RECORD_DAMAGED, message), put_back(view, pod)
+            note, write = Note(Reason.RECORD_DAMAGED, message), reattach(view, pod)
             if write is None:
                 return Decision(status=note, findings=(note,))
-            return Decision(status=note, write=write, news=(note,))
+            return Decision(status=note, write=write, events=(note,))
     return None
 
 
@@ -116,7 +129,7 @@ def _gone(view: View, key: Key) -> Decision:
         return replace(decision, memory=memory)
     if memory and (record := memory.running):
         note = Note(Reason.CALLED_OFF, "The workload was deleted", view.now - record.started)
-        return Decision(status=status, news=(note,), record=record)
+        return Decision(status=status, events=(note,), record=record)
     return Decision(status=status)
 
 
@@ -130,7 +143,7 @@ def _at_rest(snapshot: Snapshot) -> Decision:
         return _adopt(snapshot, bounds)
     per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
     if any(count > snapshot.workload.replicas for count in per_owner):
-        findings = findings_of(snapshot)
+        findings = check_protection(snapshot)
         if snapshot.policy.enabled or any(leftover_marks(snapshot, findings)):
             # Until it has gone, its deletion cost must stay and its node is no reason to move.
             status = Note(Reason.SETTLING, "A pod is being removed")
@@ -140,12 +153,14 @@ def _at_rest(snapshot: Snapshot) -> Decision:
     decision = _queued(snapshot, candidate) if isinstance(candidate, Candidate) else candidate
     if decision.status.reason is Reason.ROLLOUT_IN_PROGRESS:
         decision = mid_rollout.steer(snapshot, decision)
-    is_imminent = decision.write is not None or requests.is_brief(decision.status)
+    is_imminent = decision.write is not None or permission.passes_shortly(decision.status)
     is_pressing = decision.signal is not None and not decision.signal.cause.paced
-    is_hurried = is_imminent and (is_pressing or any(pod.own_hints for pod in snapshot.pods))
-    if is_hurried and not snapshot.settings.only_looking:
+    is_hurried = is_imminent and (
+        is_pressing or any(pod.own_autoscaler_hints for pod in snapshot.pods)
+    )
+    if is_hurried and not snapshot.settings.is_read_only_command:
         return decision  # findings are a third of its cost, and every start would wait for them
-    findings = findings_of(snapshot) + decision.findings
+    findings = check_protection(snapshot) + decision.findings
     chore = None if is_imminent else without_bounds(snapshot.autoscalers)
     chore = chore or (None if is_hurried else upkeep(snapshot, findings))
     if chore and (chore.write or decision.signal is None):
@@ -156,14 +171,14 @@ def _at_rest(snapshot: Snapshot) -> Decision:
             pending_backoff=decision.pending_backoff,
         )
     if decision.status.reason is Reason.PROTECTED:
-        weakness = next((note for note in findings if note.unprotects), None)
+        weakness = next((note for note in findings if note.removes_protection), None)
         decision = replace(decision, status=weakness or decision.status)
     return replace(decision, findings=findings)
 
 
 def _queued(snapshot: Snapshot, candidate: Candidate) -> Decision:
-    for target in (snapshot.workload, *snapshot.scalers, candidate.pod):
-        if failure := pausing(snapshot.view, target, STARTING):
+    for target in (snapshot.workload, *snapshot.adjustable_autoscalers, candidate.pod):
+        if failure := write_backing_off(snapshot.view, target, STARTING):
             node, signal = snapshot.nodes[candidate.pod.node], candidate.signal
             pending = backoff.after_failed_write(snapshot, node, signal, failure)
             return Decision(status=failure.note, pending_backoff=pending)
@@ -174,17 +189,17 @@ def _queued(snapshot: Snapshot, candidate: Candidate) -> Decision:
         snapshot.workload.replicas,
     )
     assert starting.record is not None
-    request = requests.asking(
-        snapshot, requests.request_for(snapshot, starting.record, Phase.QUEUED)
+    request = permission.asking(
+        snapshot, permission.request_for(snapshot, starting.record, Phase.QUEUED)
     )
-    grant = requests.grant_for(snapshot, request)
+    grant = permission.permission_for(snapshot, request)
     if grant.refusal is None:
-        warnings = (grant.warning,) if grant.warning and starting.news else ()
-        return replace(starting, request=request, news=starting.news + warnings)
+        warnings = (grant.warning,) if grant.warning and starting.events else ()
+        return replace(starting, request=request, events=starting.events + warnings)
     waiting = Decision(
         status=grant.refusal, phase=Phase.QUEUED, signal=candidate.signal, request=request
     )
-    if requests.is_brief(grant.refusal):
+    if permission.passes_shortly(grant.refusal):
         message = f"{grant.refusal.message}. Then: {starting.status.message}"
         return replace(waiting, status=Note(Reason.FENCING, message), record=starting.record)
     return waiting
@@ -201,14 +216,17 @@ def _start(snapshot: Snapshot, candidate: Candidate, name: MethodName, baseline:
     write = method.start(snapshot, record)
     if signal.deadline is None and baseline == snapshot.workload.replicas:
         # Before a node autoscaler can see the spare.
-        write = hints.add(snapshot, candidate.pod, record, method.keeps_the_spare()) or write
+        write = (
+            autoscaler_hints.add(snapshot, candidate.pod, record, method.spare_replaces_old_pod())
+            or write
+        )
     if isinstance(write, Note):
         return Decision(status=write, phase=Phase.QUEUED, record=record, signal=signal)
     decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)
     if not isinstance(write, StartMove):
         return decision
-    memory = loops.with_attempt(snapshot, candidate.pod, signal.urgency)
-    return replace(decision, record=write.record, news=(note,), memory_after_write=memory)
+    memory = loop_guard.with_attempt(snapshot, candidate.pod, signal.urgency)
+    return replace(decision, record=write.record, events=(note,), memory_after_write=memory)
 
 
 def _adopt(snapshot: Snapshot, bounds: BoundsRecord) -> Decision:
@@ -217,9 +235,9 @@ def _adopt(snapshot: Snapshot, bounds: BoundsRecord) -> Decision:
         return Decision(status=Note(Reason.SETTLING, "Its pods have no node yet"))
     decision = _start(snapshot, candidate, MethodName.SCALE, bounds.baseline)
     assert decision.record is not None
-    request = requests.request_for(snapshot, decision.record, Phase.STARTING)
+    request = permission.request_for(snapshot, decision.record, Phase.STARTING)
     is_leaving = bool(snapshot.signals_on(candidate.pod.node))
-    if failure := pausing(snapshot.view, snapshot.workload, STARTING):
+    if failure := write_backing_off(snapshot.view, snapshot.workload, STARTING):
         finding = Note(Reason.LAST_MOVE_FAILED, failure.note.message)
         decision = replace(decision, findings=(finding,))
     return replace(decision, request=replace(request, node_is_leaving=is_leaving))
@@ -227,13 +245,13 @@ def _adopt(snapshot: Snapshot, bounds: BoundsRecord) -> Decision:
 
 def _record_was_wiped(snapshot: Snapshot, record: MoveRecord) -> Decision:
     """A replace took the record with it. Without a back-off, that would be an endless fight."""
-    note = method_for(record.method, snapshot.workload).who_overruled(snapshot, record)
+    note = method_for(record.method, snapshot.workload).outcome_of_others_change(snapshot, record)
     return Decision(
         status=note,
-        news=(replace(note, seconds=snapshot.view.now - record.started),),
+        events=(replace(note, seconds=snapshot.view.now - record.started),),
         record=record,
-        pending_backoff=steps.backoff_after(Move(snapshot, record), note),
-        memory=loops.after_move(snapshot, record, note.reason),
+        pending_backoff=steps.backoff_after(RunningMove(snapshot, record), note),
+        memory=loop_guard.after_move(snapshot, record, note.reason),
     )
 
 
@@ -242,13 +260,13 @@ def _record_was_wiped(snapshot: Snapshot, record: MoveRecord) -> Decision:
 
 def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
     if isinstance(record, Damaged):
-        return unless_pausing(snapshot.view, _damaged(snapshot, record))
-    move, method = Move(snapshot, record), method_for(record.method, snapshot.workload)
+        return skip_if_write_backing_off(snapshot.view, _damaged(snapshot, record))
+    move, method = RunningMove(snapshot, record), method_for(record.method, snapshot.workload)
     if kind := snapshot.unwatched_kind:
         waiting = steps.decision_for(move, method, Phase.STUCK, Step(cannot_watch(kind)))
-        return replace(waiting, write=None, news=(), findings=(waiting.status,))
-    if method.is_overruled(move):
-        outcome = method.who_overruled(snapshot, record)
+        return replace(waiting, write=None, events=(), findings=(waiting.status,))
+    if method.was_changed_by_others(move):
+        outcome = method.outcome_of_others_change(snapshot, record)
         return _ending(move, method, Phase.UNDOING, method.give_way(move, outcome), outcome)
     if method.has_finished(move):
         return _verifying(move, method)
@@ -259,14 +277,16 @@ def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
     decision = steps.decision_for(move, method, phase, step)
     if step.is_last:
         return _ending(move, method, phase, step, step.status)
-    if _is_stalled(move, phase, step, decision) and move.view.passed(move.give_up_at):
+    if _is_stalled(move, phase, step, decision) and move.view.has_passed(move.give_up_at):
         waited = format_duration(move.view.now - record.started)
-        failure = step.write and failure_of(move.view, step.write.target, intent_of(step.write))
+        failure = step.write and write_failure_of(
+            move.view, step.write.target, intent_of(step.write)
+        )
         message = (
             f"Gave up after {waited}. {(failure.note if failure else decision.status).message}"
         )
-        is_running = any(pod.started and not pod.ready for pod in move.pods.new)
-        if is_running and not move.policy.waits_for_a_lock:
+        is_running = any(pod.started and not pod.ready for pod in move.pods.new_pods)
+        if is_running and not move.policy.waits_for_lock:
             message += (
                 ". Only if it waits for a lock that the old pod holds, set reactor/ready=started, "
                 "which stops the old pod before the spare is ready"
@@ -275,14 +295,16 @@ def _moving(snapshot: Snapshot, record: MoveRecord | Damaged) -> Decision:
     return decision
 
 
-def _is_stalled(move: Move, phase: Phase, step: Step, decision: Decision) -> bool:
+def _is_stalled(move: RunningMove, phase: Phase, step: Step, decision: Decision) -> bool:
     """A hand-over that can go on is finished, however late it is."""
     if phase is not Phase.HANDING_OVER or step.write is None:
         return True
-    return is_failing(move.view, step.write) or decision.status.reason is Reason.TOO_MANY_NOTICES
+    return (
+        is_write_failing(move.view, step.write) or decision.status.reason is Reason.TOO_MANY_NOTICES
+    )
 
 
-def _why_called_off(move: Move) -> Note | None:
+def _why_called_off(move: RunningMove) -> Note | None:
     if move.view.settings.releasing:
         return Note(Reason.RELEASED, "The move was ended by reactor release")
     if not move.policy.enabled:
@@ -292,16 +314,18 @@ def _why_called_off(move: Move) -> Note | None:
     if move.pods.old and move.pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
     if move.pods.node and move.pods.on_offer:
-        return offers.why_it_ends(move.view, move.record, move.pods.node, move.pods.new)
-    return early.why_it_ends(move.snapshot, move.record, move.pods.new) if move.pods.old else None
+        return offer.why_it_ends(move.view, move.record, move.pods.node, move.pods.new_pods)
+    return (
+        early.why_it_ends(move.snapshot, move.record, move.pods.new_pods) if move.pods.old else None
+    )
 
 
-def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
+def _onward(move: RunningMove, method: Method) -> tuple[Phase, Step]:
     pods, timer_ends = move.pods, move.timer_ends
     if method.can_overlap() and (leaver := stranded.pod_to_replace(move)):
         signal, urgency = stranded.signal_behind(move, leaver), stranded.urgency_of(move, leaver)
-        until = loops.stopped_until(move.snapshot, leaver, signal, urgency)
-        return Phase.STARTING, Step(loops.looping(until)) if until else evict(move, leaver)
+        until = loop_guard.stopped_until(move.snapshot, leaver, signal, urgency)
+        return Phase.STARTING, Step(loop_guard.looping(until)) if until else evict(move, leaver)
     if not method.has_spare(move):
         if pods.old and _is_due_to_stop(move, pods.old):
             return Phase.STARTING, stop(move, pods.old, "since its stop time has come")
@@ -313,45 +337,47 @@ def _onward(move: Move, method: Method) -> tuple[Phase, Step]:
             return Phase.OVERLAPPING, Step(
                 Note(Reason.OFFER_OPEN, f"Node {move.record.node} is on offer")
             )
-        if not move.view.passed(timer_ends):
+        if not move.view.has_passed(timer_ends):
             message = f"Both pods run until {timestamp(timer_ends)}"
             return Phase.OVERLAPPING, Step(Note(Reason.TIMER_RUNNING, message))
-        if protection := pods.protection_of_old():
+        if protection := pods.why_not_to_disrupt_old():
             return Phase.OVERLAPPING, Step(
                 handing_over(f"{protection}, so it stays until its node goes")
             )
-    if move.policy.waits_for_a_lock and not any(map(pods.serves, pods.survivors(*pods.olds))):
+    if move.policy.waits_for_lock and not any(
+        map(pods.is_serving, pods.available_without(*pods.old_pods))
+    ):
         if pods.old and may_evict(move, pods.old):
             return Phase.HANDING_OVER, stop(move, pods.old, "so that its spare can take the lock")
         return Phase.HANDING_OVER, Step(handing_over("Waiting for the spare to take the lock"))
     return Phase.HANDING_OVER, method.hand_over(move)
 
 
-def _is_due_to_stop(move: Move, old: Pod) -> bool:
+def _is_due_to_stop(move: RunningMove, old: Pod) -> bool:
     """The drainer that was refused may not try again for ten seconds."""
-    is_awaited = move.stored.let_go and move.snapshot.refused_at(old) is not None
-    return is_awaited and not move.pods.protection_of_old() and may_evict(move, old)
+    is_awaited = move.stored.hold_opened and move.snapshot.eviction_refused_at(old) is not None
+    return is_awaited and not move.pods.why_not_to_disrupt_old() and may_evict(move, old)
 
 
-def _verifying(move: Move, method: Method) -> Decision:
+def _verifying(move: RunningMove, method: Method) -> Decision:
     pods, record = move.pods, move.stored
     outcome = Note(record.outcome or Reason.MOVED, record.outcome_message)
     if outcome.reason is Reason.MOVED and pods.old:
-        if len(pods.counted) > pods.keep and not move.view.passed(move.give_up_at):
+        if len(pods.counted_pods) > pods.pods_needed and not move.view.has_passed(move.give_up_at):
             step = Step(handing_over(f"Waiting for pod {pods.old.name} to go"))
             return steps.decision_for(move, method, Phase.VERIFYING, step)
         outcome = Note(Reason.NOT_MOVED, f"Pod {pods.old.name} is still on node {record.node}")
     return _ending(move, method, Phase.VERIFYING, Step(outcome, EndMove(move.workload)), outcome)
 
 
-def _undoing(move: Move, method: Method, outcome: Note) -> Decision:
+def _undoing(move: RunningMove, method: Method, outcome: Note) -> Decision:
     step = method.undo(move, outcome)
     if step.status.reason is Reason.STUCK:
         return steps.decision_for(move, method, Phase.STUCK, step)
     return _ending(move, method, Phase.UNDOING, step, outcome)
 
 
-def _ending(move: Move, method: Method, phase: Phase, step: Step, outcome: Note) -> Decision:
+def _ending(move: RunningMove, method: Method, phase: Phase, step: Step, outcome: Note) -> Decision:
     pending = steps.backoff_after(move, outcome) or backoff.unstored(move.snapshot)
     if steps.awaits_its_node(move, pending):
         step = Step(outcome)
@@ -359,7 +385,7 @@ def _ending(move: Move, method: Method, phase: Phase, step: Step, outcome: Note)
 
 
 def _record_of(snapshot: Snapshot) -> MoveRecord | Damaged | None:
-    if not snapshot.workload.moving:
+    if not snapshot.workload.has_surging_label:
         remembered = snapshot.memory.running
         if remembered and remembered.method is not MethodName.DETACH:
             remembered = None
@@ -378,6 +404,6 @@ def _damaged(snapshot: Snapshot, damaged: Damaged) -> Decision:
     note = Note(Reason.RECORD_DAMAGED, f"The record of its move cannot be used: {damaged.why}")
     decision = Decision(status=note, phase=Phase.STUCK, findings=(note,))
     if snapshot.settings.releasing:
-        ending = Decision(status=note, write=EndMove(snapshot.workload), news=(note,))
+        ending = Decision(status=note, write=EndMove(snapshot.workload), events=(note,))
         decision = without_bounds(snapshot.autoscalers) or ending
-    return replace(decision, memory=replace(loops.recall(snapshot), running=None))
+    return replace(decision, memory=replace(loop_guard.recall(snapshot), running=None))

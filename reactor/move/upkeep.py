@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 
-from reactor.model.decision import Decision
-from reactor.model.failures import unless_pausing
+from reactor.methods.bounds import restore_next
+from reactor.methods.costs import restore_cost
+from reactor.methods.detach import reattach
 from reactor.model.notices import Cause, earliest
 from reactor.model.objects import Autoscaler, FinishedPod, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Damaged
 from reactor.model.writes import Disown, DropRecord, DropTrigger, Write
-from reactor.move import backoff
-from reactor.move.holds import hints
-from reactor.move.holds.budget import keep_managed_budget
-from reactor.move.methods.bounds import restore_next
-from reactor.move.methods.costs import restore_cost
-from reactor.move.methods.detach import put_back
-from reactor.move.snapshot import Snapshot
+from reactor.move import autoscaler_hints
+from reactor.retries import backoff
+from reactor.retries.write_failures import skip_if_write_backing_off
+from reactor.workload.budgets import keep_managed_budget
+from reactor.workload.decision import Decision
+from reactor.workload.snapshot import Snapshot
 
 
 def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
@@ -24,24 +24,28 @@ def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
         *map(_cleaning, leftover_marks(snapshot, findings)),
         keep_managed_budget(snapshot, findings),
     )
-    ready = (unless_pausing(snapshot.view, chore) for chore in chores if chore)
+    ready = (skip_if_write_backing_off(snapshot.view, chore) for chore in chores if chore)
     return min(ready, key=lambda chore: chore.write is None, default=None)
 
 
 def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[Write]:
-    marked = snapshot.view.marks_under(snapshot.workload)
+    marked = snapshot.view.marked_objects_of(snapshot.workload)
     finished = [one for one in marked if isinstance(one, FinishedPod)]
     pods = (*snapshot.pods, *finished)
     # `kubectl rollout undo` would copy a ReplicaSet's record back to its Deployment.
     yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
-    yield from filter(None, (put_back(snapshot.view, pod) for pod in finished if pod.record))
-    yield from (restore_cost(pod) for pod in pods if pod.cost_was is not None)
-    yield from filter(None, map(hints.remove, pods))
+    yield from filter(None, (reattach(snapshot.view, pod) for pod in finished if pod.record))
+    yield from (restore_cost(pod) for pod in pods if pod.original_deletion_cost is not None)
+    yield from filter(None, map(autoscaler_hints.remove, pods))
     for pod in pods:
-        yield from _spent_triggers(snapshot, pod, findings) if pod.marked else ()
+        yield from _spent_triggers(snapshot, pod, findings) if pod.has_reactor_marks else ()
     restored = (autoscaler for autoscaler in snapshot.autoscalers if autoscaler.record is None)
-    unmarked = (pod for pod in pods if not pod.triggers and not pod.held_since)
-    yield from (Disown(item) for item in (snapshot.workload, *restored, *unmarked) if item.owned)
+    unmarked = (pod for pod in pods if not pod.move_triggers and not pod.held_since)
+    yield from (
+        Disown(item)
+        for item in (snapshot.workload, *restored, *unmarked)
+        if item.managed_field_entries
+    )
 
 
 def _spent_triggers(
@@ -52,8 +56,8 @@ def _spent_triggers(
     live = {one.cause for one in snapshot.signals_for(pod)} if node else set()
     last = backoff.backoff_on(snapshot, node) if node else None
     has_failed = last and last.evicting and last.reason is not Reason.LOOPING
-    is_blocked = node and (has_failed or any(note.unprotects for note in findings))
-    for cause, time in pod.triggers:
+    is_blocked = node and (has_failed or any(note.removes_protection for note in findings))
+    for cause, time in pod.move_triggers:
         is_answered = cause is Cause.REQUEST and last is not None and last.at >= time
         if cause not in live or is_answered:
             since = earliest(pod.held_since, time) if cause is Cause.EVICTION else pod.held_since
@@ -69,13 +73,13 @@ def without_bounds(autoscalers: Iterable[Autoscaler]) -> Decision | None:
     if isinstance(write.target.record, Damaged):
         message = f"The record on {write.target.key} cannot be used; check its bounds"
         note = Note(Reason.RECORD_DAMAGED, message)
-        return Decision(status=note, write=write, news=(note,))
+        return Decision(status=note, write=write, events=(note,))
     note = Note(Reason.CLEANED_UP, f"Restored the bounds of {write.target.key}")
     return Decision(status=note, write=write)
 
 
 def without_ownership(autoscalers: Iterable[Autoscaler]) -> Decision | None:
-    return next((_cleaning(Disown(one)) for one in autoscalers if one.owned), None)
+    return next((_cleaning(Disown(one)) for one in autoscalers if one.managed_field_entries), None)
 
 
 def _cleaning(write: Write) -> Decision:

@@ -8,10 +8,10 @@ from reactor.model.names import PREFIX
 from reactor.model.objects import Pod, Workload
 from reactor.model.policy import MOST_REPLICAS, resolve
 from reactor.model.reasons import Note, Reason
-from reactor.model.view import View
-from reactor.move.findings import findings_of
-from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.operations.look import Look
+from reactor.protection.findings import check_protection
+from reactor.store.view import View
+from reactor.workload.snapshot import Snapshot, take_snapshot
 
 # What a label cures without asking anything of the workload's owner.
 _CURES = {
@@ -59,7 +59,7 @@ class Advice:
 
 def advise(look: Look, workload: Workload) -> Advice:
     # The service is to act on the labels, so what it would make does not have to exist yet.
-    settings = replace(look.view.settings, only_looking=False)
+    settings = replace(look.view.settings, is_read_only_command=False)
     snapshot = take_snapshot(View(look.caches.store, settings, look.view.now), workload)
     labels = {} if snapshot.policy.enabled else {f"{PREFIX}enabled": "true"}
     if workload.replicas > snapshot.policy.up_to_replicas:
@@ -70,7 +70,7 @@ def advise(look: Look, workload: Workload) -> Advice:
             cured = _findings_with(snapshot, labels | {PREFIX + name: value})
             if _reasons(cured) < _reasons(findings):
                 labels, findings = labels | {PREFIX + name: value}, cured
-    obstacle = next((note for note in findings if note.unprotects), None)
+    obstacle = next((note for note in findings if note.removes_protection), None)
     if not look.view.settings.serves(workload.key.namespace):
         obstacle = Note(Reason.NOT_SERVED, f"The service leaves out {workload.key.namespace}")
     return Advice(workload, labels if obstacle is None else {}, obstacle, bool(snapshot.pods))
@@ -84,7 +84,7 @@ def shared_node(pods: Sequence[Pod]) -> str:
 
 def _findings_with(snapshot: Snapshot, labels: dict[str, str]) -> tuple[Note, ...]:
     policy = resolve(snapshot.policy, (), tuple(labels.items()))
-    return findings_of(replace(snapshot, policy=policy))
+    return check_protection(replace(snapshot, policy=policy))
 
 
 def _reasons(findings: tuple[Note, ...]) -> set[Reason]:

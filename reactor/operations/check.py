@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from reactor.config import KafkaSettings, LeaseSettings
-from reactor.controller.report import standing_of
 from reactor.kafka.connection import find_partitions
 from reactor.kinds.registry import BY_KIND, EVENT, WATCHED
 from reactor.kinds.resource import Json
@@ -11,10 +10,8 @@ from reactor.kube import access
 from reactor.kube.errors import DeniedError
 from reactor.model.errors import ReactorError
 from reactor.model.names import STATUS_TAINT_PREFIX
-from reactor.model.node_autoscalers import fence_for, may_have_cluster_autoscaler
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
-from reactor.move.snapshot import take_snapshot
 from reactor.operations.advice import advise, shared_node
 from reactor.operations.look import (
     Look,
@@ -26,6 +23,9 @@ from reactor.operations.look import (
     look_closely,
 )
 from reactor.operations.service import describe_service
+from reactor.report.reporter import protection_status
+from reactor.scheduling.node_autoscalers import fence_for, may_have_cluster_autoscaler
+from reactor.workload.snapshot import take_snapshot
 
 _OPT_IN = "reactor/enabled"
 _OPTED_OUT = ((_OPT_IN, "false"),)
@@ -149,11 +149,11 @@ async def _check_kafka(settings: KafkaSettings, is_read: bool) -> list[Json]:
 
 def _opted_in(look: Look) -> Iterator[Json]:
     for workload in look.workloads():
-        decision, policy = look.decisions[workload.key], look.view.policy_asked_by(workload)
+        decision, policy = look.decisions[workload.key], look.view.labelled_policy_of(workload)
         notes = tuple(dict.fromkeys((*decision.findings, *policy.problems)))
         if not policy.enabled and not notes:
             continue
-        standing = standing_of(decision) if policy.enabled else Reason.NOT_OPTED_IN
+        standing = protection_status(decision) if policy.enabled else Reason.NOT_OPTED_IN
         snapshot = take_snapshot(look.view, workload)
         protected = standing is Reason.PROTECTED
         problems = [note for note in notes if not note.is_advice]
@@ -189,11 +189,11 @@ def _unscalable(look: Look) -> Iterator[Json]:
 def _blockers(look: Look) -> Iterator[Json]:
     """Workloads that a drain hangs on or takes down, and that a label would protect."""
     for workload in look.workloads():
-        policy, replicas = look.view.policy_asked_by(workload), workload.replicas
+        policy, replicas = look.view.labelled_policy_of(workload), workload.replicas
         if not replicas or (policy.enabled and replicas <= policy.up_to_replicas):
             continue
         snapshot = take_snapshot(look.view, workload)
-        closed = [budget.name for budget in snapshot.budgets if not budget.opens_at(1)]
+        closed = [budget.name for budget in snapshot.budgets if not budget.allows_eviction_with(1)]
         if replicas == 1 and closed:
             why = f"the budget {closed[0]} blocks drains"
         elif replicas == 1 and snapshot.pods and workload.policy_labels != _OPTED_OUT:

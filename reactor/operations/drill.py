@@ -2,15 +2,15 @@
 
 from reactor.kinds.resource import Json
 from reactor.leaving.accept import Acceptor
-from reactor.model.facts import Inbox
 from reactor.model.notices import DRILL, Cause, Notice, Subject
 from reactor.model.objects import Key
 from reactor.operations.look import Look
 from reactor.operations.status import describe_workload
+from reactor.store.facts import NodeNotices
 
 
 def rehearse(look: Look, name: str, cause: Cause) -> Json:
-    view, node, inboxes = look.view, look.node(name), dict[Key, Inbox]()
+    view, node, inboxes = look.view, look.node(name), dict[Key, NodeNotices]()
     notice = Notice(cause, Subject("Node", node.name), DRILL, view.now)
     Acceptor(view, inboxes).accept(notice, view.now, "")
     look = look.with_notices(inboxes.values())

@@ -4,23 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from reactor.causes.wave import wave_of
 from reactor.decode import Decoder, UnreadableError
 from reactor.decode.times import first_time
 from reactor.fleet.assessments import judge
-from reactor.fleet.obstacles import Obstacle, obstacles_on, pool_obstacles
+from reactor.fleet.blockers import Obstacle, obstacles_on, pool_obstacles
 from reactor.kinds.registry import EVENT
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
-from reactor.leaving.waves import wave_of
 from reactor.model.durations import format_duration
-from reactor.model.facts import Inbox
 from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.objects import Key, Node, Pod
 from reactor.model.text import timestamp
-from reactor.model.view import View
-from reactor.move.snapshot import take_snapshot
 from reactor.operations.history import last_move
 from reactor.operations.look import (
     Look,
@@ -31,13 +28,16 @@ from reactor.operations.look import (
     describe_timing,
 )
 from reactor.operations.status import describe_workload
+from reactor.store.facts import NodeNotices
+from reactor.store.view import View
+from reactor.workload.snapshot import take_snapshot
 
 _NOMINATION_SHOWS_FOR = 150.0  # Karpenter repeats the Event every two minutes while it holds
 
 
 async def explain_node(client: Client, look: Look, name: str) -> Json:
     view, node = look.view, look.node(name)
-    events, inboxes = await _events_about(client, node), dict[Key, Inbox]()
+    events, inboxes = await _events_about(client, node), dict[Key, NodeNotices]()
     acceptor = Acceptor(view, inboxes)
     for event in events:  # `blocked` is never stored, so it is read where it comes from
         with suppress(UnreadableError):
@@ -82,7 +82,7 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
         "policy": {
             "enabled": policy.enabled,
             "paused": snapshot.pause is not None,
-            "scale-down-after": format_duration(snapshot.overlap),
+            "scale-down-after": format_duration(snapshot.overlap_seconds),
             "timeout": format_duration(policy.timeout),
             "stop-time": next(
                 (format_duration(snapshot.stop_time(pod)) for pod in snapshot.pods), None
@@ -97,7 +97,9 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
             "up-to-replicas": policy.up_to_replicas,
         },
         "budgets": [budget.name for budget in snapshot.budgets],
-        "autoscaler": describe_key(snapshot.scalers[-1].key) if snapshot.scalers else None,
+        "autoscaler": describe_key(snapshot.adjustable_autoscalers[-1].key)
+        if snapshot.adjustable_autoscalers
+        else None,
         "pods": [
             {
                 "name": pod.name,

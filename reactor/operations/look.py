@@ -16,22 +16,22 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.noticeboard import Installation
 from reactor.kube.probe import reaches_webhook
-from reactor.leaving.departures import departure_of
-from reactor.model.decision import Decision
+from reactor.leaving.node_signals import cached_signals_of
+from reactor.methods import choose
 from reactor.model.errors import ReactorError
-from reactor.model.facts import Inbox, Unreached
 from reactor.model.notices import Signal
 from reactor.model.objects import Key, Namespace, Node, Workload, namespace_key
 from reactor.model.reasons import Note
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.text import printable, timestamp
-from reactor.model.view import View
-from reactor.move.margin import Timing, timing_of
-from reactor.move.methods import choose
-from reactor.move.snapshot import Snapshot
 from reactor.operations.service import describe_service
 from reactor.operations.vicinity import Vicinity
+from reactor.store.facts import NodeNotices, WebhookUnreachable
+from reactor.store.view import View
+from reactor.workload.decision import Decision
+from reactor.workload.margin import Timing, timing_of
+from reactor.workload.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,10 @@ class Look:
         return node
 
     def signals_of(self, node: Node) -> tuple[Signal, ...]:
-        departure = departure_of(self.view, node)
-        return departure.signals if departure else ()
+        node_signals = cached_signals_of(self.view, node)
+        return node_signals.signals if node_signals else ()
 
-    def with_notices(self, inboxes: Iterable[Inbox]) -> "Look":
+    def with_notices(self, inboxes: Iterable[NodeNotices]) -> "Look":
         store, view = self.caches.store, self.view
         return replace(
             self,
@@ -127,7 +127,7 @@ async def _judge(
 ) -> Look:
     client, scope = question.client, question.scope
     store, now = caches.store, time.time()
-    settings = replace(question.settings, only_looking=True)
+    settings = replace(question.settings, is_read_only_command=True)
     view = View(store, settings, now)
     if OTHER_NAMESPACES not in unseen and "namespaces" not in unseen:
         _reject_unknown_namespaces(scope, [one.name for one in view.all(Namespace)])
@@ -136,7 +136,7 @@ async def _judge(
     reach = await _probe(client, probed)
     settings = replace(settings, has_webhook=settings.has_webhook or any(reach.values()))
     for namespace in (name for name, reached in reach.items() if reached is False):
-        store.put(Unreached(key=namespace_key(namespace)))
+        store.put(WebhookUnreachable(key=namespace_key(namespace)))
     if question.installation.pause:
         store.put(question.installation.pause)
     for fact in question.installation.remembered:
@@ -186,7 +186,7 @@ def describe_timing(snapshot: Snapshot) -> Json:
         "leadSeconds": timing and timing.lead,
         "marginSeconds": timing and timing.margin,
         "spotGapSeconds": timing and timing.gap,
-        "gapAtHandOver": snapshot.policy.waits_for_a_lock,
+        "gapAtHandOver": snapshot.policy.waits_for_lock,
         "spotFix": timing.cure if timing else "reactor/start-up would declare what is not known",
     }
 

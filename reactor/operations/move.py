@@ -16,11 +16,11 @@ from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Pod
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
-from reactor.move.snapshot import Snapshot, take_snapshot
-from reactor.move.verdict import verdict_on
 from reactor.operations.advice import advise
 from reactor.operations.history import account_in
 from reactor.operations.look import Look, describe_key
+from reactor.protection.verdict import judge_move
+from reactor.workload.snapshot import Snapshot, take_snapshot
 
 _POLL_EVERY = 0.3
 _ANSWER_WITHIN = 40.0  # longer than it takes a standby to become the leader
@@ -44,7 +44,7 @@ async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -
     result = {**describe_key(key), "cluster": client.host}
     if not waits:
         return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
-    patience = 2 * snapshot.policy.timeout + snapshot.overlap + _ANSWER_WITHIN
+    patience = 2 * snapshot.policy.timeout + snapshot.overlap_seconds + _ANSWER_WITHIN
     try:
         last = await _follow(client, key, pods, seen, patience, show)
     except ReactorError:
@@ -68,7 +68,7 @@ def _pods_to_move(look: Look, snapshot: Snapshot) -> list[Pod]:
     if look.view.is_moving(workload):
         raise ReactorError(f"{key} is being moved already; reactor explain shows how far that is")
     request = [Signal(Cause.REQUEST, "", look.view.now)]
-    obstacles = (note for pod in pods for note in verdict_on(snapshot, pod, request).obstacles)
+    obstacles = (note for pod in pods for note in judge_move(snapshot, pod, request).obstacles)
     if obstacle := next(obstacles, None):
         raise ReactorError(f"{obstacle.reason}: {obstacle}")
     if service["state"] in ("stopped", "dry"):

@@ -8,7 +8,6 @@ from dataclasses import replace
 from reactor.config import LeaseSettings
 from reactor.controller.engine import survey
 from reactor.controller.reconcile import Reconciler
-from reactor.controller.report import Reporter
 from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json
 from reactor.kube.caches import Caches
@@ -16,14 +15,15 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.lease import DURATION, NOTICED_WITHIN, RELEASE_ROLE, Lease
 from reactor.model.account import Account
-from reactor.model.decision import Decision
-from reactor.model.facts import kind_key
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.move.refusals import cannot_watch
 from reactor.operations.look import describe_key, describe_note
+from reactor.protection.obstacles import cannot_watch
+from reactor.report.reporter import Reporter
+from reactor.store.facts import kind_key
 from reactor.telemetry.traces import Tracer
+from reactor.workload.decision import Decision
 
 _QUIET_FOR = 1.0  # the Deployment controller may yet copy an annotation that it saw earlier
 _UNFINISHED = (Reason.SETTLING, Reason.WRITE_DENIED, Reason.WRITE_FAILED, Reason.WRITE_UNDONE)

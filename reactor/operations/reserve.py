@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from reactor.kinds.resource import Json
 from reactor.model.objects import Pod
 from reactor.model.placement import NODE_NAME, Placement, Selector
-from reactor.model.requests import THOUSANDTHS, in_units, requests_of
-from reactor.move.snapshot import Snapshot
+from reactor.scheduling.resources import THOUSANDTHS, in_units, requests_of
+from reactor.workload.snapshot import Snapshot
 
 _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 _USUAL_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")

@@ -13,8 +13,8 @@ from reactor.kube.errors import ConflictError
 from reactor.kube.lease import NOTICED_WITHIN
 from reactor.kube.noticeboard import Installation, post_pause
 from reactor.model.errors import ReactorError
-from reactor.model.facts import CLUSTER, Pause
 from reactor.model.text import timestamp
+from reactor.store.facts import CLUSTER, Pause
 
 _STATES = {
     "running": "reactor is running.",

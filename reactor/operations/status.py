@@ -1,7 +1,6 @@
 """Moves and leaving nodes, now."""
 
 from reactor.kinds.resource import Json
-from reactor.model.facts import Departure, Outliving
 from reactor.model.objects import Workload
 from reactor.model.reasons import Note, Reason
 from reactor.operations.look import (
@@ -11,6 +10,7 @@ from reactor.operations.look import (
     describe_note,
     describe_signal,
 )
+from reactor.store.facts import NodeSignals, Outliving
 
 # The service words a step as done, since it tells of it afterwards.
 _NOT_YET = {
@@ -33,7 +33,9 @@ def status(look: Look) -> Json:
     by_key = {one.key: one for one in (*view.moving_workloads(), *filter(None, outliving))}
     moving = [by_key[key] for key in sorted(by_key)]
     served = [workload for workload in moving if look.covers(workload.key.namespace)]
-    names = {departure.node.name for departure in view.facts(Departure) if departure.signals}
+    names = {
+        node_signals.node.name for node_signals in view.facts(NodeSignals) if node_signals.signals
+    }
     names.update(node.name for node in view.fenced_nodes())
     for node in filter(None, map(view.node, sorted(names))):
         opted_in = (one for one, _ in view.opted_in_on(node.name))

@@ -4,18 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from reactor.controller.report import standing_of
 from reactor.kinds.resource import Json
-from reactor.model.facts import Unreached
 from reactor.model.names import RESERVE_LABEL
 from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import Reason
-from reactor.model.view import View
-from reactor.move.holds import budget
-from reactor.move.snapshot import Snapshot, take_snapshot
 from reactor.operations.advice import advise, shared_node
 from reactor.operations.look import Look, Question, describe_key, describe_timing, look_at
 from reactor.operations.reserve import describe_requests, smallest_reserve
+from reactor.report.reporter import protection_status
+from reactor.store.facts import WebhookUnreachable
+from reactor.store.view import View
+from reactor.workload import budgets
+from reactor.workload.snapshot import Snapshot, take_snapshot
 
 
 async def survey(question: Question, progress: Callable[[str], None]) -> Json:
@@ -24,7 +24,7 @@ async def survey(question: Question, progress: Callable[[str], None]) -> Json:
     view = look.view
     if look.question.installation.posted is None:  # judge it as the chart would install it
         view = View(look.caches.store, replace(view.settings, has_webhook=True), view.now)
-        look.caches.store.forget([Unreached])
+        look.caches.store.forget([WebhookUnreachable])
     afterwards = replace(look, view=view)
     rows, lacking_room = [], []
     for workload in look.workloads():
@@ -81,11 +81,13 @@ def _what_a_drain_does(look: Look, snapshot: Snapshot, pod: Pod | None) -> str:
         return "nothing"
     is_covered = snapshot.workload.replicas <= snapshot.policy.up_to_replicas
     decision = look.decisions.get(snapshot.workload.key)
-    if decision and is_covered and standing_of(decision) is Reason.PROTECTED:
+    if decision and is_covered and protection_status(decision) is Reason.PROTECTED:
         return "move"
-    if len(snapshot.budgets_of(pod)) > 1 or budget.stays_closed(snapshot, pod, spares=0):
+    if len(snapshot.budgets_of(pod)) > 1 or budgets.blocking_despite_spares(
+        snapshot, pod, spares=0
+    ):
         return "hang"
-    is_spaced = any(one.keeps(len(snapshot.pods)) for one in snapshot.budgets_of(pod))
+    is_spaced = any(one.desired_healthy(len(snapshot.pods)) for one in snapshot.budgets_of(pod))
     return "roll" if len(snapshot.pods) > 1 and is_spaced else "outage"
 
 

@@ -15,15 +15,15 @@ from reactor.kinds.registry import FINISHED_POD, NETWORK_POLICY, POD, WATCHED
 from reactor.kinds.resource import Named
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
-from reactor.leaving.departures import work_out_departure
+from reactor.leaving.node_signals import read_node_signals
+from reactor.methods import next_method
 from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.objects import Key, Node, Pod, Workload
-from reactor.model.room import Room, has_space
 from reactor.model.settings import Settings
-from reactor.model.timing import nodes_that_time_a_launch
-from reactor.model.view import View
-from reactor.move.methods import next_method
-from reactor.move.snapshot import take_snapshot
+from reactor.scheduling.room import Room, has_space
+from reactor.scheduling.timing import nodes_that_time_a_launch
+from reactor.store.view import View
+from reactor.workload.snapshot import take_snapshot
 
 _IN_FLIGHT = 8
 _NODES_PER_ROUND = (4, 8, 16, 32)  # after these, one list of all pods is cheaper
@@ -53,8 +53,8 @@ class Vicinity:
         await self._read_namespaces(scope)
         view = self._view
         for node in view.all(Node):
-            if departure := work_out_departure(view, node.name):
-                self._caches.store.put(departure)  # a node that is leaving offers no room
+            if node_signals := read_node_signals(view, node.name):
+                self._caches.store.put(node_signals)  # a node that is leaving offers no room
         asked = [one for one in view.all(Workload) if one.key.namespace in scope]
         asked = [one for one in asked if one.key == only or (not only and self._may_move(one))]
         pods = [pod for workload in asked for pod in view.pods_of(workload) if pod.node]
@@ -81,7 +81,7 @@ class Vicinity:
     def _may_move(self, workload: Workload) -> bool:
         """As it is, or with the labels that `check` would advise."""
         nodes = {pod.node for pod in self._view.pods_of(workload)}
-        return len(nodes) == 1 or self._view.policy_asked_by(workload).enabled
+        return len(nodes) == 1 or self._view.labelled_policy_of(workload).enabled
 
     def _rivals_in_doubt(self, room: Room, home: Node, asked: list[Pod]) -> list[Pod]:
         """A notice moves all that have opted in, and an unread namespace's pods may have."""
@@ -90,10 +90,10 @@ class Vicinity:
         here = [pod for pod in view.pods_on(home.name) if not pod.belongs_to_node]
         strangers = [pod for pod in here if pod.key.namespace not in self._namespaces]
         known = [pod for pod in here if pod.key in opted_in or pod in asked]
-        misfit = room.first_misfit([*known, *strangers], view.pods_beside)
-        if misfit is None or misfit in strangers or any(self._unread(misfit)):
-            return [misfit] if misfit else []
-        fits_alone = room.first_misfit([misfit], view.pods_beside) is None
+        without_room = room.first_without_room([*known, *strangers], view.pods_of_same_owner)
+        if without_room is None or without_room in strangers or any(self._unread(without_room)):
+            return [without_room] if without_room else []
+        fits_alone = room.first_without_room([without_room], view.pods_of_same_owner) is None
         return strangers if fits_alone else []
 
     def _own_pods_in_doubt(self, room: Room, workload: Workload) -> Iterator[Pod]:

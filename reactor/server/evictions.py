@@ -10,7 +10,7 @@ from collections.abc import Callable
 import structlog
 from aiohttp import web
 
-from reactor.hold.rulings import NO_CONCERN, Answer, Ruling
+from reactor.eviction.rulings import NO_CONCERN, Answer, Ruling
 from reactor.model import names
 from reactor.model.durations import parse_go_duration
 from reactor.server.gate import Gate
@@ -70,8 +70,8 @@ class Webhook:
     def _report(self, review: Review, ruling: Ruling) -> None:
         answer = "held" if ruling.answer is Answer.HOLD else "let_go" if ruling.why else "ignored"
         metrics.EVICTIONS.labels(answer).inc()
-        if (ruling.is_signal or answer == "let_go") and self._throttle.allows(answer):
-            reason = {"rule": ruling.let_go.name.lower()} if ruling.let_go else {}
+        if (ruling.starts_move or answer == "let_go") and self._throttle.allows(answer):
+            reason = {"rule": ruling.allow_reason.name.lower()} if ruling.allow_reason else {}
             log.info(
                 "eviction", answer=answer, pod=str(review.eviction.pod), why=ruling.why, **reason
             )

@@ -13,16 +13,24 @@ from functools import partial
 
 import structlog
 
-from reactor.hold.rulings import NO_CONCERN, Answer, LetGo, Ruling, exemption, let_go, rule_on
+from reactor.eviction.rulings import (
+    NO_CONCERN,
+    AllowReason,
+    Answer,
+    Ruling,
+    allow,
+    exemption,
+    rule_on,
+)
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.ledger import Ledger, LedgerFullError
 from reactor.model.objects import Key, Pod
 from reactor.model.settings import Settings
-from reactor.model.view import View
 from reactor.server.refusals import RefusalNotes
 from reactor.server.reviews import Eviction
+from reactor.store.view import View
 from reactor.telemetry.logs import Throttle
 
 log = structlog.get_logger()
@@ -57,7 +65,7 @@ class Gate:
                 log.exception("cannot judge an eviction", pod=str(eviction.pod))
             ruling = self._without_confirmation(eviction)
         if ruling.answer is Answer.HOLD and (why := self._why_idle()):
-            return let_go(LetGo.NO_LEADER, why)
+            return allow(AllowReason.NO_LEADER, why)
         return ruling
 
     async def _rule_on(self, eviction: Eviction) -> Ruling:
@@ -74,7 +82,7 @@ class Gate:
             return self._ruling(pod, eviction)
         pod, ruling = await self._confirmed(pod, eviction)
         if ruling.answer is Answer.HOLD and not eviction.is_dry_run:
-            self._refusals.note(pod, ruling.is_signal)
+            self._refusals.note(pod, ruling.starts_move)
         return ruling
 
     def _without_confirmation(self, eviction: Eviction) -> Ruling:
@@ -116,11 +124,11 @@ class Gate:
                 pod = self._cached(eviction) or pod
                 continue
             still_stands = partial(self._has_stand_in, pod, eviction, read)
-            if not ruling.stand_in or await self._ledger.enter(
+            if not ruling.relies_on_pod or await self._ledger.enter(
                 pod, still_stands, eviction.is_dry_run
             ):
                 return pod, ruling
 
     def _has_stand_in(self, pod: Pod, eviction: Eviction, read: set[Key]) -> bool:
-        stand_in = self._ruling(pod, eviction).stand_in
-        return stand_in is not None and stand_in.key in read
+        relies_on_pod = self._ruling(pod, eviction).relies_on_pod
+        return relies_on_pod is not None and relies_on_pod.key in read

@@ -11,9 +11,9 @@ from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, DeniedError, UnavailableError
 from reactor.kube.writes import set_trigger
-from reactor.model.facts import RefusedEviction
 from reactor.model.notices import Cause
 from reactor.model.objects import Pod
+from reactor.store.facts import RefusedEviction
 
 log = structlog.get_logger()
 

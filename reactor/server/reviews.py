@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from reactor.hold.rulings import Answer, Ruling
+from reactor.eviction.rulings import Answer, Ruling
 from reactor.kinds.resource import Json
 from reactor.model import names
 from reactor.model.objects import Key

@@ -10,6 +10,8 @@ from harness.forked import run_cli
 from reactor.lab.processes import wait_for
 from reactor.lab.service import COMMAND
 
+pytestmark = pytest.mark.lab
+
 
 def processes_in(folder):
     found = []

@@ -177,6 +177,7 @@ def test_a_broken_watch_is_replaced_and_what_it_missed_is_seen(world, proxy, fau
     assert lists.count("nodes") == (2 if fault == "410" else 1)
 
 
+@pytest.mark.lab
 def test_an_api_server_restart_during_a_surge_is_ridden_out():
     with open_lab() as lab:
         world = World(lab, install_with_kafka(lab))

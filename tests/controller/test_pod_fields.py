@@ -6,7 +6,7 @@ from typing import get_args, get_type_hints, is_typeddict
 
 import orjson
 
-from reactor.kinds import pod, requests, scheduling
+from reactor.kinds import pod, pod_resources, scheduling
 from reactor.kinds.pod_fields import PodFields, Template
 from reactor.kinds.registry import POD
 from reactor.kube.client import parse_page
@@ -92,11 +92,13 @@ def test_both_give_the_same_pod():
 def test_every_field_that_is_read_is_parsed():
     for variable in ("spec", "status", "container"):
         read = {
-            key for code in (pod, requests, scheduling) for key in keys_read_from(variable, code)
+            key
+            for code in (pod, pod_resources, scheduling)
+            for key in keys_read_from(variable, code)
         }
         assert read
         assert read <= fields_of(PodFields)
-    shared = (requests, scheduling, pod._from_template)
+    shared = (pod_resources, scheduling, pod._from_template)
     assert {key for code in shared for key in keys_read_from("spec", code)} <= fields_of(Template)
 
 
@@ -105,4 +107,4 @@ def test_a_pod_that_differs_from_its_owners_others_is_read_as_it_is():
 
     usual, larger = (pod.slim_pod(listed(one)).resources for one in (full_pod(), resized))
 
-    assert larger["requests.cpu"] == 8 * usual["requests.cpu"]
+    assert larger["pod_resources.cpu"] == 8 * usual["pod_resources.cpu"]

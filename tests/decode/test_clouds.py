@@ -11,10 +11,10 @@ from reactor.decode import UnreadableError
 from reactor.kinds.node import slim_node
 from reactor.lab import manifests
 from reactor.leaving.accept import Acceptor
-from reactor.leaving.departures import work_out_departure
+from reactor.leaving.node_signals import read_node_signals
 from reactor.model.settings import Settings
-from reactor.model.store import Store
-from reactor.model.view import View
+from reactor.store.store import Store
+from reactor.store.view import View
 from tests.decode.messages import ENVELOPES, EPOCH, WHEN, decode, event
 from tests.fuzz import check_message
 from tests.simulation.simulation import at_rest
@@ -91,9 +91,9 @@ def signals(provider="aws:///a/i-1", condition=None, messages=()):
             acceptor.accept(notice, EPOCH, "")
         for inbox in inboxes.values():
             store.put(inbox)
-        if departure := work_out_departure(View(store, Settings(), EPOCH + later), "n1"):
+        if departure := read_node_signals(View(store, Settings(), EPOCH + later), "n1"):
             store.put(departure)
-    departure = work_out_departure(View(store, Settings(), EPOCH), "n1")
+    departure = read_node_signals(View(store, Settings(), EPOCH), "n1")
     return facts(departure.signals if departure else ())
 
 
@@ -172,7 +172,7 @@ def test_a_condition_that_turns_into_a_preemption_dates_from_then():
         sim.put(sim.truth.node("b"), conditions=(("VMEventScheduled", f"{kind} Started."),))
         sim.settle()
 
-    [signal] = work_out_departure(sim.engine.view(sim.now), "b").signals
+    [signal] = read_node_signals(sim.engine.view(sim.now), "b").signals
     assert (signal.time, signal.deadline) == (sim.now, sim.now + 120)
 
 

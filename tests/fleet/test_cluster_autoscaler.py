@@ -5,7 +5,7 @@ import pytest
 from harness.imitations import SCALE_DOWN_TAINT, stops_a_scale_down
 from reactor.kinds.node import slim_node
 from reactor.lab import manifests
-from reactor.model.node_autoscalers import fence_for
+from reactor.scheduling.node_autoscalers import fence_for
 from tests.simulation.cluster import Cluster
 
 STATUS_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/reactor"

@@ -5,7 +5,8 @@ import pytest
 from harness.world import BLOCKED, KARPENTER_TAINT
 from reactor.lab import manifests
 from reactor.model.notices import Cause
-from reactor.model.objects import Key, NodePool, Taint
+from reactor.model.objects import Key, NodePool
+from reactor.model.placement import Taint
 from reactor.model.reasons import Reason
 from tests.move.test_protected import apart
 from tests.simulation.simulation import Simulation

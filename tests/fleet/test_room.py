@@ -3,11 +3,11 @@
 import random
 
 from reactor.controller.engine import Engine
-from reactor.model.facts import Departure
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Pod
 from reactor.model.placement import FENCE, Placement, Selector, Spread
-from reactor.model.room import Room, room_in
+from reactor.scheduling.room import Room, room_in
+from reactor.store.facts import NodeSignals
 from tests.simulation.cluster import POOL, Cluster
 from tests.simulation.simulation import at_rest
 
@@ -38,7 +38,7 @@ def change_something(cluster, chance):
         case "depart":
             due = chance.choice(((), (Signal(Cause.CORDON, "", 0.0),)))
             facts = {"signals": due, "due": due, "draining": False, "reopened_at": None}
-            cluster.store.put(Departure(key=node.key, node=node, **facts))
+            cluster.store.put(NodeSignals(key=node.key, node=node, **facts))
         case "bind":
             cluster.put(pod_on(name, chance.choice((200.0, 500.0)), f"pod-{chance.randrange(20)}"))
         case "unbind" if pods:

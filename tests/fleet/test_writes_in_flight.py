@@ -1,10 +1,10 @@
 """A node's write takes time, and the plan may be made again before it has landed."""
 
 from reactor.controller.engine import PLAN
-from reactor.model.facts import Fence, Grant
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, node_key
 from reactor.model.writes import MarkNode
+from reactor.store.facts import Fence, Permission
 from tests.simulation.simulation import Simulation, at_rest, fenced
 
 
@@ -16,7 +16,7 @@ def decide(simulation, step):
 
 def hear(simulation, node, cause, workload):
     simulation.notify(node, cause)
-    for step in (Key("Departure", "", node), workload, PLAN):
+    for step in (Key("NodeSignals", "", node), workload, PLAN):
         decide(simulation, step)
 
 
@@ -40,7 +40,7 @@ def test_a_new_leader_keeps_the_fence_of_a_move_that_was_about_to_start():
 def test_no_move_starts_behind_a_fence_that_is_being_lifted():
     simulation, key = fenced_but_not_started()
     simulation.sync()
-    decide(simulation, Key("Departure", "", "a"))
+    decide(simulation, Key("NodeSignals", "", "a"))
     simulation.cache.remove(node_key("a"), Fence)
     lifting = decide(simulation, node_key("a"))
     assert isinstance(lifting, MarkNode)
@@ -48,7 +48,7 @@ def test_no_move_starts_behind_a_fence_that_is_being_lifted():
 
     decide(simulation, PLAN)
 
-    assert simulation.cache.table(Grant)[key].refusal is not None
+    assert simulation.cache.table(Permission)[key].refusal is not None
     simulation._apply(lifting, strip=False)
     simulation.preferred = {"a"}
     simulation.run_for(20, every=4, each_time=simulation.start_pods)

@@ -1,6 +1,7 @@
 import time
 
 import orjson
+import pytest
 
 from harness import crds
 from harness.chart import install_with_kafka
@@ -208,6 +209,7 @@ def test_with_no_brokers_it_watches_events_itself_repeats_included(world, releas
     world.expect_moved(story, to=b)
 
 
+@pytest.mark.lab
 def test_it_works_without_any_crd_and_picks_up_an_old_karpenter_installed_later():
     with open_lab() as lab:
         world = World(lab, install_with_kafka(lab, kinds=()))

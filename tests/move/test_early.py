@@ -2,8 +2,8 @@
 
 import pytest
 
+from reactor.causes.wave import LENGTH, wave_of
 from reactor.kinds.node import slim_node
-from reactor.leaving.waves import LENGTH, wave_of
 from reactor.model import records
 from reactor.model.notices import DRILL, Cause
 from reactor.model.objects import Generation

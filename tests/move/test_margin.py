@@ -9,8 +9,8 @@ import yaml
 from harness.chart import UNSCHEDULED, Release, succeeded
 from reactor.model.objects import Key, NodeClaim
 from reactor.model.text import timestamp
-from reactor.model.timing import learned_launch
-from reactor.move.snapshot import take_snapshot
+from reactor.scheduling.timing import learned_launch
+from reactor.workload.snapshot import take_snapshot
 from tests.simulation.simulation import at_rest
 
 ONE_CPU = {

@@ -3,7 +3,7 @@
 import pytest
 
 from reactor.kinds import rollout
-from reactor.kinds.requests import resources_of
+from reactor.kinds.pod_resources import resources_of
 from reactor.lab import manifests
 from reactor.model.policy import Policy, resolve
 from tests.move.test_kinds import Rollout

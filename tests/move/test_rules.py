@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from reactor.causes.node_pools import is_active
+from reactor.methods.bounds import raise_bounds, restore_bounds
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Key, NodeClaim, Pod, PoolBudget, ReplicaSet
 from reactor.model.placement import Selector
-from reactor.model.pools import is_active
 from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.settings import Settings
-from reactor.model.store import Store
-from reactor.model.view import View
 from reactor.model.writes import AmendMove, DropRecord, EndMove, Evict, StartMove
-from reactor.move.methods.bounds import raise_bounds, restore_bounds
+from reactor.store.store import Store
+from reactor.store.view import View
 from tests.simulation.simulation import DENIES, Simulation, at_rest, fenced
 
 
@@ -144,7 +144,11 @@ def test_a_namesake_of_the_old_node_that_leaves_too_is_fenced_before_a_pod_is_ev
 def test_a_pod_that_asks_to_stay_outlives_a_false_alarm_and_its_spare_goes():
     sim, key = at_rest()
     [pod] = sim.pods(key)
-    sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt")
+    sim.put(
+        pod,
+        do_not_disrupt_until=float("inf"),
+        do_not_disrupt_annotation="karpenter.sh/do-not-disrupt",
+    )
     sim.sync()
     sim.notify("a", Cause.INTERRUPTION)
 
@@ -157,7 +161,12 @@ def test_a_pod_that_asks_to_stay_outlives_a_false_alarm_and_its_spare_goes():
 def test_a_pod_that_asks_to_stay_has_its_spare_when_a_far_deadline_comes_and_not_before():
     sim, key = at_rest()
     [pod] = sim.pods(key)
-    sim.put(pod, keep_until=float("inf"), keep_annotation="karpenter.sh/do-not-disrupt", grace=0)
+    sim.put(
+        pod,
+        do_not_disrupt_until=float("inf"),
+        do_not_disrupt_annotation="karpenter.sh/do-not-disrupt",
+        termination_grace=0,
+    )
     deadline = sim.now + 4 * 3600
     sim.new(NodeClaim, Key("NodeClaim", "", "claim"), node="a", deadline=deadline)
     sim.sync(["NodeClaim"])
@@ -229,7 +238,14 @@ def test_an_autoscaler_that_is_replaced_during_a_surge_is_not_fought():
 
     def replace_the_autoscaler():
         [scaler] = sim.truth.all(Autoscaler)
-        sim.put(scaler, minimum=1, maximum=1, record=None, owned=(), bound_managers=("argocd",))
+        sim.put(
+            scaler,
+            minimum=1,
+            maximum=1,
+            record=None,
+            managed_field_entries=(),
+            bound_managers=("argocd",),
+        )
 
     sim.run_for(3600, every=10, each_time=replace_the_autoscaler)
 
@@ -266,7 +282,7 @@ def test_notices_lead_to_the_same_record_in_any_order():
         for age in ages:
             sim.notify("a", Cause.INTERRUPTION, age)
         sim.settle()
-        records.append(sim.truth.node("a").marks.notices)
+        records.append(sim.truth.node("a").own_record.notices)
 
     assert records[0] == records[1] == records[2]
     assert (records[0][0].time, records[0][0].deadline) == (sim.now, sim.now - 50 + 120)

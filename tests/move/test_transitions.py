@@ -86,7 +86,7 @@ def test_a_wish_to_stay_that_cannot_be_read_lasts_for_ever(text, seconds):
     metadata["annotations"] = {"karpenter.sh/do-not-disrupt": text}
     status = {"startTime": "1970-01-01T00:00:00Z"}
     pod = slim_pod({"metadata": metadata, "spec": {}, "status": status})
-    assert pod.keep_until == (float("inf") if seconds is None else seconds)
+    assert pod.do_not_disrupt_until == (float("inf") if seconds is None else seconds)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from reactor.model.objects import Key, Pod
 from reactor.model.policy import Policy, resolve
 from reactor.model.reasons import Reason
 from reactor.model.settings import Settings
-from reactor.model.store import Store
-from reactor.model.view import View
-from reactor.move.volumes import Sharing, sharing_of
+from reactor.store.store import Store
+from reactor.store.view import View
+from reactor.workload.volumes import Sharing, sharing_of
 from tests.move.test_protected import findings
 
 RWO, ROX, RWX = "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"

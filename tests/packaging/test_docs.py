@@ -8,7 +8,7 @@ from reactor import __version__
 from reactor.cli import reactor
 from reactor.config import GROUPS, options_of
 from reactor.decode.events import REASONS
-from reactor.leaving.signals import CONDITIONS, TAINTS
+from reactor.leaving.node_state import CONDITIONS, TAINTS
 from reactor.model.notices import NODE_CAUSES, Cause
 from reactor.model.policy import LABELS
 from tests.reference import TABLES, up_to_date

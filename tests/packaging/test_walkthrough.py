@@ -71,6 +71,7 @@ def run_as_a_reader(lab, command, shown):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.lab
 def test_the_walk_through_works_and_prints_what_it_shows(monkeypatch):
     monkeypatch.chdir(ROOT)
     with open_lab() as lab, ThreadPoolExecutor(1) as kubelet:

@@ -20,8 +20,8 @@ from reactor.model.objects import (
 )
 from reactor.model.placement import Placement, Selector, Spread
 from reactor.model.settings import Settings
-from reactor.model.store import Store
-from reactor.model.view import View
+from reactor.store.store import Store
+from reactor.store.view import View
 
 NAMESPACE = "shop"
 POOL = "karpenter.sh/nodepool"
@@ -139,7 +139,7 @@ class Cluster:
     def start_pods(self):
         for pod in self.truth.all(Pod):
             if pod.node and not pod.ready:
-                self.put(pod, ready_since=float(int(self.now)), failing=False)
+                self.put(pod, ready_since=float(int(self.now)), is_crash_looping=False)
         self.run_controllers()
 
     def evict(self, pod):
@@ -160,7 +160,9 @@ class Cluster:
             count = min(max(workload.replicas, autoscaler.minimum), autoscaler.maximum)
             if count != workload.replicas:
                 managers = ("kube-controller-manager",)
-                self.put(workload, replicas=count, replica_managers=managers, owned=())
+                self.put(
+                    workload, replicas=count, replica_managers=managers, managed_field_entries=()
+                )
 
     def run_controllers(self):
         for workload in self.truth.all(Workload):
@@ -170,8 +172,8 @@ class Cluster:
                 self._schedule(pod)
         for budget in self.truth.all(Budget):
             allowed, healthy = self._count(budget)
-            if (allowed, healthy) != (budget.allowed, budget.healthy):
-                self.put(budget, allowed=allowed, healthy=healthy)
+            if (allowed, healthy) != (budget.disruptions_allowed, budget.current_healthy):
+                self.put(budget, disruptions_allowed=allowed, current_healthy=healthy)
 
     def _count(self, budget):
         """How many pods it lets go, and how many are ready. A share is of the workloads' counts."""
@@ -246,5 +248,5 @@ class Cluster:
             )
 
     def _worth(self, pod):
-        cost = int(pod.cost or 0) * self.heeds_costs
+        cost = int(pod.deletion_cost or 0) * self.heeds_costs
         return bool(pod.node), pod.ready, cost, -pod.created, -int(pod.uid[4:])

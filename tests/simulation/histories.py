@@ -121,7 +121,10 @@ class Play:
         sim, declared = self.sim, self.sim.declared[self.key]
         if sim.workload(self.key).replicas != declared and not sim.truth.autoscalers_of(self.key):
             sim.put(
-                sim.workload(self.key), replicas=declared, replica_managers=("argocd",), owned=()
+                sim.workload(self.key),
+                replicas=declared,
+                replica_managers=("argocd",),
+                managed_field_entries=(),
             )
             sim.run_controllers()
 
@@ -141,7 +144,9 @@ class Play:
                 self._first_refused.setdefault(pod.uid, sim.now)
             elif pod.ready and not sim.serving(self.key):
                 is_timed_out = sim.now >= self._first_refused.get(pod.uid, sim.now) + TIMEOUT
-                is_out_of_time = sim.now >= self._noticed.get(pod.node, sim.now) + 120 - pod.grace
+                is_out_of_time = (
+                    sim.now >= self._noticed.get(pod.node, sim.now) + 120 - pod.termination_grace
+                )
                 self.gaps[self.event] = self.gaps.get(self.event, True) and (
                     is_timed_out or is_out_of_time
                 )

@@ -7,29 +7,29 @@ pass must change nothing, and every fence must have a reason.
 import math
 from collections import defaultdict
 
-from reactor.controller.engine import DERIVING, Engine
-from reactor.hold.rulings import Answer
+from reactor.controller.engine import DERIVED_STEPS, Engine
+from reactor.eviction.rulings import Answer
 from reactor.kube.noticeboard import follow, leaders_facts
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
-from reactor.model.facts import (
-    Assessment,
-    Departure,
-    Fence,
-    Grant,
-    Memory,
-    PendingBackoff,
-    Request,
-    Shun,
-)
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
+from reactor.model.phases import TRANSITIONS, Phase
 from reactor.model.placement import FENCE, is_own
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.store import Store
-from reactor.model.transitions import TRANSITIONS, Phase
+from reactor.store.facts import (
+    Assessment,
+    Fence,
+    Memory,
+    MoveRequest,
+    NodeSignals,
+    PendingBackoff,
+    Permission,
+    Shun,
+)
+from reactor.store.store import Store
 from tests.simulation.cluster import Cluster
 from tests.simulation.webhook import ask_the_webhook
 
@@ -45,7 +45,16 @@ KINDS = (
     "HorizontalPodAutoscaler",
 )
 FAILS, DENIES, STRIPS = "fails", "denies", "strips"
-_WORKED_OUT = (Departure, Request, Memory, PendingBackoff, Assessment, Grant, Fence, Shun)
+_WORKED_OUT = (
+    NodeSignals,
+    MoveRequest,
+    Memory,
+    PendingBackoff,
+    Assessment,
+    Permission,
+    Fence,
+    Shun,
+)
 
 
 class Simulation(Cluster):
@@ -96,10 +105,12 @@ class Simulation(Cluster):
     def step(self, choice=0):
         """Run one woken step, on a view that may be stale. Says whether there was one."""
         for step in [step for step, at in self.timers.items() if at <= self.now]:
-            self._wake(step, DERIVING.get(step.kind, math.inf), 0.0)
+            self._wake(step, DERIVED_STEPS.get(step.kind, math.inf), 0.0)
         if not self.woken:
             return False
-        order = sorted(self.woken, key=lambda step: (step.kind not in DERIVING, self.woken[step]))
+        order = sorted(
+            self.woken, key=lambda step: (step.kind not in DERIVED_STEPS, self.woken[step])
+        )
         step = order[choice % len(order)]
         del self.woken[step]
         decision, self.timers[step] = self.engine.run(step, self.now)
@@ -133,14 +144,14 @@ class Simulation(Cluster):
 
     def marks(self):
         fields = (
-            "owned",
+            "managed_field_entries",
             "record",
-            "moving",
+            "has_surging_label",
             "fenced",
             "shunned",
-            "cost",
-            "own_hints",
-            "triggers",
+            "deletion_cost",
+            "own_autoscaler_hints",
+            "move_triggers",
             "held_since",
         )
         items = self.truth.all(Object)
@@ -192,7 +203,7 @@ class Simulation(Cluster):
         assert decision.phase in (before, *TRANSITIONS[before]), f"{before} to {decision.phase}"
         self.decisions[step], write = decision, decision.write
         if write is None:
-            self.news += decision.news
+            self.news += decision.events
             self.findings.update(note.reason for note in decision.findings)
             return
         self._wake(step, math.inf, 0.0)
@@ -205,7 +216,7 @@ class Simulation(Cluster):
             failure = self.engine.refused(decision, Note(reason, fault), self.now)
         else:
             self._apply(write, strip=fault == STRIPS)
-            self.news += decision.news
+            self.news += decision.events
             self.refresh(write.target)
             failure = self.engine.wrote(step, decision, self.now)
         if failure:
@@ -232,7 +243,7 @@ class Simulation(Cluster):
             assert ("reactor/enabled", "true") in workload.policy_labels, "it did not opt in"
             self.run_controllers()
             record = self.truth.record_of(workload)
-            is_stopped = isinstance(write, writes.Evict) and record and record.let_go
+            is_stopped = isinstance(write, writes.Evict) and record and record.hold_opened
             served = bool(self.serving(workload.key)) and not is_stopped
         self._write(write, target, strip)
         if workload:
@@ -247,19 +258,23 @@ class Simulation(Cluster):
             case writes.EndMove(target=Pod()):
                 self.put(target, record=None, **self._owner(write))
             case writes.DropTrigger():
-                kept = tuple(one for one in target.triggers if one[0] is not write.cause)
-                self.put(target, triggers=kept, held_since=write.held_since)
+                kept = tuple(one for one in target.move_triggers if one[0] is not write.cause)
+                self.put(target, move_triggers=kept, held_since=write.held_since)
             case writes.StartMove(record=record) | writes.AmendMove(record=record):
                 if isinstance(write, writes.StartMove):
                     assert record.baseline == self.declared[target.key], "a wrong baseline"
-                self.put(target, moving=True, record=record, **self._spec(write))
+                self.put(target, has_surging_label=True, record=record, **self._spec(write))
             case writes.EndMove():
-                self.put(target, moving=False, record=None, **self._spec(write))
+                self.put(target, has_surging_label=False, record=None, **self._spec(write))
             case writes.SetBounds():
                 bounds = {"minimum": write.minimum, "maximum": write.maximum}
-                self.put(target, record=write.record, owned=(0,), **bounds)
+                self.put(target, record=write.record, managed_field_entries=(0,), **bounds)
             case writes.SetCost():
-                self.put(target, cost=None if strip else write.cost, cost_was=write.was)
+                self.put(
+                    target,
+                    deletion_cost=None if strip else write.cost,
+                    original_deletion_cost=write.was,
+                )
             case writes.Evict():
                 self.evict(target)
             case writes.MarkNode():
@@ -267,13 +282,13 @@ class Simulation(Cluster):
                 taints = others if strip else others + write.taints
                 self.put(target, record=write.record, taints=tuple(taints))
             case writes.SetHints():
-                self.put(target, own_hints=tuple(name for name, _ in write.values))
+                self.put(target, own_autoscaler_hints=tuple(name for name, _ in write.values))
             case writes.DeleteBudget():
                 self.delete(target)
             case writes.DropRecord():
                 self.put(target, record=None)
             case writes.Disown():
-                self.put(target, owned=())
+                self.put(target, managed_field_entries=())
             case _:
                 raise AssertionError(f"unexpected: {write}")
 
@@ -291,7 +306,11 @@ class Simulation(Cluster):
         if not isinstance(write, writes.StartMove):
             declared = self.declared[write.target.key]
             assert write.change.count == declared, "overwrote somebody's count"
-        return {"replicas": write.change.count, "replica_managers": (), "owned": (0,)}
+        return {
+            "replicas": write.change.count,
+            "replica_managers": (),
+            "managed_field_entries": (0,),
+        }
 
 
 def at_rest(nodes="ab", settings=None, **options):

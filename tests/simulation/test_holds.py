@@ -3,9 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reactor.controller.report import standing_of
 from reactor.model.objects import Node
 from reactor.model.reasons import Reason
+from reactor.report.reporter import protection_status
 from tests.simulation.histories import HISTORIES, SHAPES, Play
 from tests.simulation.test_fleets import generated
 
@@ -30,7 +30,7 @@ def test_after_any_history_protected_means_that_a_drain_ends_with_no_gap(shape, 
     sim, key = play.sim, play.key
     sim.faults = {}
     play.wait(1)
-    if standing_of(sim.decisions[key]) is not Reason.PROTECTED or not sim.serving(key):
+    if protection_status(sim.decisions[key]) is not Reason.PROTECTED or not sim.serving(key):
         return
 
     play.gaps, node = {}, play.home()

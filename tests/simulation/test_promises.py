@@ -87,7 +87,7 @@ class Promises(RuleBasedStateMachine):
         is_edit = count not in (workload.replicas, workload.record and workload.record.replicas)
         if is_edit and not sim.truth.autoscalers_of(workload.key):
             sim.declared[workload.key] = count
-            sim.put(workload, replicas=count, replica_managers=(manager,), owned=())
+            sim.put(workload, replicas=count, replica_managers=(manager,), managed_field_entries=())
             sim.run_controllers()
 
     @rule(seconds=st.sampled_from([1, 15, 60, 130, 700]))

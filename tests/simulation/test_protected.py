@@ -3,9 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reactor.controller.report import standing_of
 from reactor.model.reasons import Reason
 from reactor.model.settings import Settings
+from reactor.report.reporter import protection_status
 from tests.simulation.simulation import Simulation
 from tests.simulation.test_fleets import generated
 
@@ -52,7 +52,9 @@ def test_a_drain_takes_a_protected_workload_off_its_node_with_no_gap(
         simulation.add_budget("shared", {"team": "shop"}, **shared)
     simulation.start_pods()
     simulation.settle()
-    protected = [key for key in keys if standing_of(simulation.decisions[key]) is Reason.PROTECTED]
+    protected = [
+        key for key in keys if protection_status(simulation.decisions[key]) is Reason.PROTECTED
+    ]
 
     simulation.cordon("a")
     for second in range(0, 240, 3):

@@ -1,11 +1,11 @@
 """The webhook on the modelled cluster: the rules, with the reads and writes that the gate makes."""
 
-from reactor.hold.rulings import Answer, rule_on
-from reactor.model.facts import AllowedEviction, Inbox, RefusedEviction, ReusedName
+from reactor.eviction.rulings import Answer, rule_on
 from reactor.model.notices import Cause
 from reactor.model.objects import Object
-from reactor.model.store import Store
-from reactor.model.view import View
+from reactor.store.facts import AllowedEviction, NodeNotices, RefusedEviction, ReusedName
+from reactor.store.store import Store
+from reactor.store.view import View
 
 
 class Standby:
@@ -23,7 +23,7 @@ class Standby:
         for item in truth:
             if item.key.kind not in late:
                 self.cache.put(item)
-        for kind in (Inbox, ReusedName):  # from the Lease
+        for kind in (NodeNotices, ReusedName):  # from the Lease
             self.cache.replace_all(kind, self._simulation.cache.table(kind).values())
 
     def refresh(self, item):
@@ -46,17 +46,17 @@ def ask_the_webhook(simulation, process, pod):
         for item in unread:
             read.add(item.key)
             process.refresh(item)
-    if ruling.stand_in:
+    if ruling.relies_on_pod:
         simulation.ledger.append(
             AllowedEviction(key=pod.key, pod_uid=pod.uid, until=simulation.now + 15)
         )
-    if ruling.answer is Answer.HOLD and ruling.is_signal:
+    if ruling.answer is Answer.HOLD and ruling.starts_move:
         if simulation.faults.get(pod.key):
             cache.put(RefusedEviction(key=pod.key, pod_uid=pod.uid, at=simulation.now))
         else:
             cache.remove(pod.key, RefusedEviction)
             current = simulation.store.get(pod.key)
-            triggers = dict(current.triggers) | {Cause.EVICTION: simulation.now}
-            simulation.put(current, triggers=tuple(triggers.items()))
+            triggers = dict(current.move_triggers) | {Cause.EVICTION: simulation.now}
+            simulation.put(current, move_triggers=tuple(triggers.items()))
             process.refresh(current)
     return ruling

@@ -90,6 +90,7 @@ def promtool():
     return installed("promtool", unpack_from_debian) / "usr" / "bin" / "promtool"
 
 
+@pytest.mark.lab  # it installs promtool
 def test_every_alert_fires_when_it_should_and_only_then(promtool, tmp_path):
     def case(alert, series, fires):
         expression = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}})'
@@ -131,6 +132,7 @@ def dashboard_queries():
     ]
 
 
+@pytest.mark.lab  # it installs promtool
 def test_the_dashboards_queries_parse(promtool, tmp_path: Path):
     rules = [{"record": f"q{n}", "expr": query} for n, query in enumerate(dashboard_queries())]
     file = tmp_path / "rules.yaml"

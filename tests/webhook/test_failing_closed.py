@@ -44,7 +44,7 @@ def test_reactors_own_eviction_passes_on_a_cluster_that_cannot_say_who_a_client_
 def test_after_a_bug_in_the_rules_only_a_pod_that_has_not_opted_in_passes(world, tmp_path):
     *_, story = labelled(world)
     stranger = world.deploy("stranger", budget=False, labels={"enabled": None})
-    bug = "import reactor.hold.rulings as rulings\nrulings.rule_on = lambda *_, **__: 1 / 0\n"
+    bug = "import reactor.eviction.rulings as rulings\nrulings.rule_on = lambda *_, **__: 1 / 0\n"
     (tmp_path / "sitecustomize.py").write_text(bug)
     arguments, environment = world.release.command()
     command = [sys.executable, "-m", "reactor", *arguments, *world.webhook.flags()]

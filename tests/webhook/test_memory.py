@@ -1,10 +1,10 @@
 """What the hold remembers of earlier drains, and what each process knows, on virtual time."""
 
-from reactor.controller.report import standing_of
-from reactor.hold.rulings import LetGo
+from reactor.eviction.rulings import AllowReason
 from reactor.model.placement import Taint
 from reactor.model.reasons import Reason
 from reactor.model.settings import Settings
+from reactor.report.reporter import protection_status
 from tests.simulation.simulation import at_rest
 from tests.simulation.webhook import Standby
 
@@ -28,7 +28,7 @@ def test_on_the_only_node_the_second_try_passes():
     [pod] = sim.pods(key)
 
     assert [try_to_drain(sim, pod, patience=120) for _ in range(2)] == [False, True]
-    assert sim.ruling.let_go is LetGo.TIMED_OUT
+    assert sim.ruling.allow_reason is AllowReason.TIMED_OUT
 
 
 def test_a_spare_that_never_starts_is_tried_for_two_drains_and_check_says_when_the_next_passes():
@@ -36,9 +36,9 @@ def test_a_spare_that_never_starts_is_tried_for_two_drains_and_check_says_when_t
     [pod] = sim.pods(key)
 
     assert not try_to_drain(sim, pod, patience=120)
-    assert standing_of(sim.decisions[key]) is Reason.PROTECTED
+    assert protection_status(sim.decisions[key]) is Reason.PROTECTED
     assert not try_to_drain(sim, pod, patience=120)
-    assert standing_of(sim.decisions[key]) is Reason.LAST_MOVE_FAILED
+    assert protection_status(sim.decisions[key]) is Reason.LAST_MOVE_FAILED
     assert try_to_drain(sim, pod, patience=5)
 
 
@@ -62,4 +62,4 @@ def test_a_standby_counts_a_taints_deadline_from_when_the_leader_first_saw_it():
     sim.run_for(60, every=60)
 
     assert sim.evict_by_name(sim.store.get(pod.key), Standby(sim))
-    assert sim.ruling.let_go is LetGo.STOP_TIME
+    assert sim.ruling.allow_reason is AllowReason.STOP_TIME

@@ -11,7 +11,7 @@ from reactor.lab import manifests
 from reactor.lab.api import Json
 from reactor.lab.nodes.cluster import Cluster
 from reactor.lab.nodes.images import PYTHON_IMAGE
-from reactor.lab.nodes.traffic import Tally, failure_of, traffic
+from reactor.lab.nodes.traffic import Tally, traffic, write_failure_of
 from reactor.lab.processes import wait_for
 
 STARTUP = 3.0
@@ -120,4 +120,4 @@ class Shop:
 
     def _answers(self) -> bool:
         with urllib3.HTTPConnectionPool(self.address, PORT) as connections:
-            return not failure_of(connections)
+            return not write_failure_of(connections)

@@ -30,10 +30,10 @@ def traffic(address: str, port: int) -> Iterator[Tally]:
 
     def ask(number: int) -> None:
         if number % 2:
-            failure = failure_of(kept)
+            failure = write_failure_of(kept)
         else:
             with urllib3.HTTPConnectionPool(address, port) as new:
-                failure = failure_of(new)
+                failure = write_failure_of(new)
         if failure:
             tally.failures.append(f"at {number / RATE:.2f} s: {failure}")
 
@@ -56,7 +56,7 @@ def traffic(address: str, port: int) -> Iterator[Tally]:
         kept.close()
 
 
-def failure_of(connections: urllib3.HTTPConnectionPool) -> str:
+def write_failure_of(connections: urllib3.HTTPConnectionPool) -> str:
     """Why one request failed, or nothing if it did not."""
     try:
         status = connections.request("GET", "/", timeout=_TIMEOUT, retries=False).status

@@ -1,0 +1,224 @@
+"""Whether the webhook refuses an eviction.
+
+It holds the last pod that serves, whether or not that can be moved just now, unless one of the
+reasons in `LetGo` applies. Every replica of reactor answers, from what all of them can see.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from reactor.leaving.node_signals import read_node_signals
+from reactor.methods import method_for
+from reactor.model.durations import format_duration
+from reactor.model.notices import Cause, Signal, earliest
+from reactor.model.objects import Key, Object, Pod, ReplicaSet, Workload
+from reactor.model.reasons import Reason
+from reactor.move import candidates
+from reactor.protection.obstacles import no_room_for_move
+from reactor.protection.verdict import judge_move
+from reactor.retries import backoff
+from reactor.store.facts import ReusedName
+from reactor.store.view import View
+from reactor.workload import stop_time
+from reactor.workload.running_move import RunningMove
+from reactor.workload.snapshot import Snapshot, pause_for, take_snapshot
+
+
+class Answer(Enum):
+    ALLOW = auto()
+    HOLD = auto()
+    GONE = auto()  # the pod that the caller means has gone, and this one only has its name
+
+
+class AllowReason(Enum):
+    """The list is closed: a new reason here is a new way to be weaker than a budget."""
+
+    NOT_OPTED_IN = auto()
+    NOT_NEEDED = auto()
+    CANNOT_MOVE = auto()
+    TIMED_OUT = auto()
+    STOP_TIME = auto()
+    NO_LEADER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    answer: Answer
+    why: str = ""  # empty where the pod is none of reactor's concern
+    allow_reason: AllowReason | None = None
+    starts_move: bool = False  # the refusal has to be noted on the pod, for the leader to act on
+    relies_on: tuple[Object, ...] = ()  # to be read afresh, since a cache may be late
+    relies_on_pod: Pod | None = None  # it serves instead, so its own eviction must not pass as well
+
+
+def allow(reason: AllowReason, why: str = "", *relies_on: Object) -> Ruling:
+    return Ruling(Answer.ALLOW, why, reason, relies_on=relies_on)
+
+
+NO_CONCERN = allow(AllowReason.NOT_OPTED_IN)
+_NO_TIME = allow(AllowReason.STOP_TIME, "its stop time has come, and no spare is on course")
+
+
+def exemption(view: View, pod: Pod) -> Ruling | None:
+    """Lets a pod go that has not opted in, has turned the hold off, or is paused.
+
+    It reads little but labels, so it can still answer where the whole ruling has failed.
+    """
+    workload = _workload_of(view, pod)
+    if workload is None or workload.deleting or pod.deleting:
+        return NO_CONCERN
+    policy = view.policy_of(workload)
+    if not policy.enabled or Cause.EVICTION not in policy.causes:
+        return NO_CONCERN
+    pause = pause_for(view, policy)
+    return allow(AllowReason.NOT_OPTED_IN, pause.message) if pause else None
+
+
+def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
+    if exempt := exemption(view, pod):
+        return exempt
+    workload = _workload_of(view, pod)
+    assert workload is not None
+    snapshot = take_snapshot(view, workload, lambda _, node: read_node_signals(view, node.name))
+    record = view.record_of(workload)
+    move = RunningMove(snapshot, record) if record else None
+    if not names_uid and _is_recreated_under_same_name(snapshot, pod, move):
+        return Ruling(Answer.GONE, f"pod {pod.name} has moved to node {pod.node or '(none yet)'}")
+    if pod.ready and (pod not in snapshot.pods or pod.node not in snapshot.nodes):
+        return Ruling(Answer.HOLD, f"reactor's view of {workload.key} is behind; try again")
+    if not snapshot.is_serving(pod) or pod not in snapshot.active_pods or not workload.replicas:
+        node = [snapshot.nodes[pod.node]] if pod.ready else []
+        return allow(AllowReason.NOT_NEEDED, "it gets no traffic", pod, workload, *node)
+    if move and not method_for(move.record.method, workload).was_changed_by_others(move):
+        return _during(move, pod)
+    return _at_rest(snapshot, pod)
+
+
+def _workload_of(view: View, pod: Pod) -> Workload | None:
+    return view.workload_of(pod) or _deployment_behind(view, pod)
+
+
+def _deployment_behind(view: View, pod: Pod) -> Workload | None:
+    """By name, for a pod whose ReplicaSet the watch has yet to show."""
+    if pod.owner is None or pod.owner.kind != "ReplicaSet" or view.get(pod.owner, ReplicaSet):
+        return None
+    return view.get(
+        Key("Deployment", pod.key.namespace, pod.owner.name.rpartition("-")[0]), Workload
+    )
+
+
+def _is_recreated_under_same_name(snapshot: Snapshot, pod: Pod, move: RunningMove | None) -> bool:
+    """kubectl retries by name, perhaps long after a StatefulSet's pod has been made anew."""
+    if move and pod.name == move.record.pod and pod.uid != move.record.pod_uid:
+        return pod not in move.pods.on_leaving_nodes
+    reused = snapshot.view.fact(ReusedName, pod.key)
+    is_drained_itself = any(not one.cause.paced for one in snapshot.signals.get(pod.node, ()))
+    if reused is None or reused.pod_uid == pod.uid or is_drained_itself:
+        return False
+    node_signals = read_node_signals(snapshot.view, reused.node)
+    return (
+        node_signals is not None
+        and node_signals.is_leaving
+        and node_signals.node.uid == reused.node_uid
+    )
+
+
+def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
+    if others := candidates.other_serving_pods(snapshot, pod):
+        is_too_large = snapshot.workload.replicas > snapshot.policy.up_to_replicas
+        return _allow_relying_on(others[0], "" if is_too_large else "other pods serve")
+    is_drain = any(not one.cause.paced for one in snapshot.signals.get(pod.node, ()))
+    eviction = Signal(Cause.EVICTION, "", snapshot.view.now, evicting=is_drain)
+    verdict = judge_move(snapshot, pod, [*snapshot.signals_for(pod), eviction])
+    why_not = f"{verdict.why_not.reason}: {verdict.why_not.message}" if verdict.why_not else ""
+    if verdict.cannot_move:
+        is_pinned = any(note.reason is Reason.PINNED_TO_NODE for note in verdict.obstacles)
+        if snapshot.workload.replicas == 1 or is_pinned:
+            return allow(AllowReason.CANNOT_MOVE, why_not, snapshot.workload)
+        # Replicas that get no spare can still go one after another.
+        for other in snapshot.active_pods:
+            if other is not pod and candidates.stays(snapshot, other):
+                return _allow_relying_on(other, "other pods serve")
+    if stop_time.must_stop_now(snapshot, pod, None if verdict.would_move else ()):
+        return _NO_TIME
+    # Only a move that has failed in this very hold counts: an older back-off is waited out.
+    was_tried = (
+        verdict.backoff.at >= _held_since(snapshot, pod) if verdict.backoff else bool(why_not)
+    )
+    if timed_out := _timed_out(snapshot, pod, was_tried):
+        return timed_out
+    if why_not:
+        return _hold(
+            snapshot, pod, why_not, "holds the last ready pod of {}, and has yet to move it"
+        )
+    return _hold(snapshot, pod, "it is about to start a replacement")
+
+
+def _during(move: RunningMove, pod: Pod) -> Ruling:
+    snapshot, pods, record = move.snapshot, move.pods, move.record
+    method = method_for(record.method, move.workload)
+    if pod not in pods.old_pods:
+        # An old pod still serves for a moment after the count is lowered, but cannot be counted on.
+        doomed = pods.old_pods if pod in pods.new_pods or method.has_finished(move) else []
+        is_free = pod in pods.counted_pods and not (pod in pods.spares and pods.old is not None)
+        progress = "the move needs this pod"
+    elif not pods.has_all_spares:
+        doomed, is_free, progress = [], False, f"no replacement is ready yet: {pods.why_no_spare()}"
+    elif why := move.objection.message if move.objection else method.why_old_pod_must_stay(move):
+        doomed, is_free, progress = [], False, f"its spare cannot take over: {why}"
+    elif not move.view.has_passed(move.timer_ends or 0.0):
+        left = format_duration((move.timer_ends or 0.0) - move.view.now)
+        doomed, is_free, progress = (
+            [],
+            False,
+            f"its replacement is ready, and both run for {left} more",
+        )
+    else:
+        # Where the spare is kept, an eviction now would have the ReplicaSet start a third pod.
+        doomed, is_free = (
+            pods.old_pods,
+            not method.spare_replaces_old_pod() or bool(pods.why_not_to_disrupt_old()),
+        )
+        progress = "its replacement is ready, and reactor is letting the pod go"
+    others = [
+        one for one in pods.available_without(pod, *doomed) if candidates.stays(snapshot, one)
+    ]
+    if is_free and len(others) >= max(pods.pods_needed, 1):
+        return _allow_relying_on(others[0], "other pods serve")
+    if record.hold_opened if pod in pods.old_pods else stop_time.must_stop_now(snapshot, pod):
+        return _NO_TIME
+    timed_out = _timed_out(snapshot, pod, was_tried=move.view.has_passed(move.give_up_at))
+    return timed_out or _hold(snapshot, pod, progress)
+
+
+def _held_since(snapshot: Snapshot, pod: Pod) -> float:
+    return earliest(pod.held_since, snapshot.eviction_refused_at(pod)) or snapshot.view.now
+
+
+def _timed_out(snapshot: Snapshot, pod: Pod, was_tried: bool) -> Ruling | None:
+    timeout = snapshot.policy.timeout
+    if not snapshot.view.has_passed(_held_since(snapshot, pod) + timeout):
+        return None
+    has_no_spare = all(not one.node for one in snapshot.pods if one is not pod)
+    is_hopeless = pod.held_since is not None and has_no_spare and no_room_for_move(snapshot, pod)
+    if was_tried or is_hopeless or backoff.keeps_failing(snapshot, pod):
+        why = f"it has not moved within reactor/timeout ({format_duration(timeout)})"
+        return allow(AllowReason.TIMED_OUT, why)
+    return None
+
+
+def _allow_relying_on(other: Pod, why: str) -> Ruling:
+    return Ruling(
+        Answer.ALLOW, why, AllowReason.NOT_NEEDED, relies_on=(other,), relies_on_pod=other
+    )
+
+
+def _hold(
+    snapshot: Snapshot, pod: Pod, why: str, state: str = "is moving {} without downtime"
+) -> Ruling:
+    # A trigger that has lapsed is set anew only where it has a move to start.
+    is_moving = snapshot.view.is_moving(snapshot.workload)
+    noted = snapshot.triggers_of(pod) if is_moving else snapshot.signals_for(pod)
+    is_noted = any(signal.cause is Cause.EVICTION for signal in noted)
+    message = f"reactor {state.format(snapshot.workload.key)}: {why}"
+    return Ruling(Answer.HOLD, message, starts_move=not is_noted)

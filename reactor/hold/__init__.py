@@ -1,1 +1,0 @@
-"""Pure: whether an eviction has to wait, which is another question than whether a pod moves."""

@@ -1,0 +1,140 @@
+"""The method `detach`: take the old pod out of its ReplicaSet, which then makes the spare.
+
+One patch removes the pod's hash label, makes the Deployment its owner, and stores the record on the
+pod. The Deployment is never written to, and whatever happens the pod says where it belongs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reactor.methods.costs import next_deletion_cost
+from reactor.methods.method import (
+    Method,
+    Step,
+    handing_over,
+    may_evict,
+    moved,
+    overridden_count,
+)
+from reactor.model.names import HASH_LABEL
+from reactor.model.objects import Key, Pod
+from reactor.model.placement import Selector
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.writes import AmendMove, Attach, Detach, EndMove, Evict, StartMove, Write
+from reactor.retries.write_failures import is_write_failing
+from reactor.store.facts import UnwatchedKind, kind_key
+from reactor.store.view import View
+from reactor.workload import budgets
+from reactor.workload.running_move import RunningMove
+from reactor.workload.snapshot import Snapshot
+
+
+class DetachPod(Method):
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+        workload, view = snapshot.workload, snapshot.view
+        if workload.key.kind != "Deployment" or HASH_LABEL not in pod.labels:
+            yield Note(Reason.CANNOT_DETACH, f"It is a {workload.key.kind}, not a Deployment")
+            return
+        for kind in ("Service", "NetworkPolicy"):
+            if view.fact(UnwatchedKind, kind_key(kind)):
+                yield Note(
+                    Reason.CANNOT_DETACH, f"reactor cannot list the kind {kind}", is_temporary=True
+                )
+        # A share is one of the Deployment's count, which stays; a number may be out of reach.
+        closed = budgets.blocking_despite_spares(snapshot, pod, spares=1)
+        if closed and isinstance(closed.min_available, int):
+            message = f"The budget {closed.name} would keep the pod even beside a spare"
+            yield Note(Reason.CANNOT_DETACH, message)
+        detached = {key: value for key, value in pod.labels.items() if key != HASH_LABEL}
+        for key, selector in _selectors_on_hash(view, pod.key.namespace):
+            if selector.matches(pod.labels) != selector.matches(detached):
+                yield Note(Reason.CANNOT_DETACH, f"{key} selects on the label {HASH_LABEL}")
+
+    def describe(self, record: MoveRecord) -> str:
+        return f"detaching pod {record.pod}"
+
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+        pod = next(pod for pod in snapshot.pods if pod.uid == record.pod_uid)
+        record = replace(
+            record,
+            workload=snapshot.workload.name,
+            replica_set=pod.owner.name if pod.owner else "",
+            pod_hash=pod.labels[HASH_LABEL],
+        )
+        return StartMove(pod, record, Detach(snapshot.workload.key, snapshot.workload.uid))
+
+    def amend(self, move: RunningMove) -> Write | None:
+        return AmendMove(move.pods.old, move.record) if move.pods.old else None
+
+    def eviction_creates_pod(self, move: RunningMove, pod: Pod) -> bool:
+        return pod is not move.pods.old
+
+    def has_spare(self, move: RunningMove) -> bool:
+        pods = move.pods
+        return bool(pods.spares) or (
+            pods.old is None and any(map(pods.can_take_over, pods.new_pods))
+        )
+
+    def pods_expected(self, move: RunningMove) -> int:
+        return move.workload.replicas + (move.pods.old is not None)
+
+    def was_changed_by_others(self, move: RunningMove) -> bool:
+        return move.workload.replicas != move.record.baseline
+
+    def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
+        if snapshot.workload.replicas == record.baseline:
+            return Note(Reason.REVERTED, f"Another writer put pod {record.pod} back")
+        return overridden_count(snapshot, snapshot.workload.replica_managers)
+
+    def give_way(self, move: RunningMove, outcome: Note) -> Step:
+        return self.undo(move, outcome)
+
+    def hand_over(self, move: RunningMove) -> Step:
+        pods = move.pods
+        if pods.old is None:
+            return Step(moved(move, pods.new_pods), ends=True)
+        if not pods.enough_pods_without(pods.old):
+            return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
+        if not may_evict(move, pods.old):
+            return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
+        status = handing_over(f"Evicting pod {pods.old.name}")
+        return Step(status, Evict(pods.old), pods.available_without(pods.old))
+
+    def undo(self, move: RunningMove, outcome: Note) -> Step:
+        pods, old = move.pods, move.pods.old
+        if old is None:
+            return Step(outcome, ends=True)
+        own_revision = [pod for pod in pods.counted_pods if pod.owner_uid == move.record.revision]
+        is_superseded = not own_revision and len(pods.counted_pods) > 1
+        if is_superseded and pods.is_serving(old) and not pods.enough_pods_without(old):
+            message = f"A rollout has emptied the ReplicaSet of pod {old.name}, which alone serves"
+            return Step(Note(Reason.STUCK, message))
+        leavers = pods.pods_to_remove(keep_old=True, among=[old, *own_revision])
+        setting_cost = next_deletion_cost(leavers, [old, *own_revision])
+        if (
+            setting_cost
+            and move.workload.replicas
+            and not is_write_failing(move.view, setting_cost)
+        ):
+            return Step(handing_over("Choosing the pod to remove"), setting_cost)
+        return Step(outcome, reattach(move.view, old))
+
+
+def reattach(view: View, pod: Pod) -> EndMove | None:
+    """If its ReplicaSet has gone, the garbage collector then removes it, as it would have done."""
+    if isinstance(record := pod.record, MoveRecord):
+        owner = Key("ReplicaSet", pod.key.namespace, record.replica_set)
+        return EndMove(pod, Attach(owner, record.revision, record.pod_hash))
+    # With its record damaged, the pod's name still begins with that of its ReplicaSet.
+    workload = view.workload_of(pod)
+    for replica_set in view.replica_sets_of(workload) if workload else ():
+        if pod.name[:-5] == f"{replica_set.name}-"[: len(pod.name) - 5]:
+            pod_hash = replica_set.name.rpartition("-")[2]
+            return EndMove(pod, Attach(replica_set.key, replica_set.uid, pod_hash))
+    return None
+
+
+def _selectors_on_hash(view: View, namespace: str) -> Iterator[tuple[Key, Selector]]:
+    for item in view.selecting_on_template_hash(namespace):
+        yield from ((item.key, selector) for selector in item.selectors_on_hash)

@@ -1,0 +1,102 @@
+"""`scale` for a StatefulSet, which always removes its highest ordinal, and that is the spare.
+
+So the old pod is evicted, and its successor must be available before the count is lowered.
+"""
+
+from collections.abc import Iterator
+
+from reactor.methods.method import Step, evict, handing_over, may_evict, moved
+from reactor.methods.scale import Scale
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.scheduling.node_autoscalers import can_add_nodes
+from reactor.scheduling.room import room_in
+from reactor.workload import budgets
+from reactor.workload.running_move import RunningMove
+from reactor.workload.second_copy import spare_for
+from reactor.workload.snapshot import PROXY_SYNC, Snapshot
+
+_DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
+
+
+class ScaleByOrdinal(Scale):
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+        yield from super().refusals(snapshot, pod)
+        shut = budgets.blocking_despite_spares(snapshot, pod, spares=1)
+        if shut and not shut.forbids_all_disruption:
+            message = f"The budget {shut.name} stays closed even with a spare"
+            yield Note(Reason.DO_NOT_DISRUPT, f"{message}, and this kind of pod has to be evicted")
+
+    def new_pods(self, snapshot: Snapshot, pod: Pod) -> list[Pod]:
+        return [spare_for(snapshot, pod, snapshot.workload.replicas), pod]
+
+    def why_old_pod_must_stay(self, move: RunningMove) -> str:
+        """Its successor needs a node too, or else the spare would be left to serve for good.
+
+        Under a deadline the old pod is lost in any case.
+        """
+        old, node, view = move.pods.old, move.pods.node, move.view
+        if old is None or node is None or not move.pods.node_is_leaving or move.record.deadline:
+            return ""
+        if can_add_nodes(view, node):
+            return ""
+        others = [pod for pod in move.snapshot.pods if pod.node and pod is not old]
+        if room_in(view).first_without_room([old], lambda _: others):
+            return f"no other node has room for the next pod {old.name}"
+        return ""
+
+    def spare_replaces_old_pod(self) -> bool:
+        return False
+
+    def has_spare(self, move: RunningMove) -> bool:
+        return move.record.ready_at is not None
+
+    def hand_over(self, move: RunningMove) -> Step:
+        pods, highest = move.pods, _highest_ordinals(move)
+        leavers = pods.old_pods or highest
+        is_updating = any(map(pods.is_outdated, (*highest, *pods.available_without(*leavers))))
+        if move.workload.update_revision == "?" or (is_updating and move.record.baseline == 1):
+            # The update replaces one pod at a time, and needs the other to serve meanwhile.
+            return Step(handing_over("An update is replacing its pods"))
+        if pods.old:
+            if why := self.why_old_pod_must_stay(move):
+                return Step(handing_over(f"The old pod stays, since {why}"))
+            if not pods.enough_pods_without(pods.old) or not may_evict(move, pods.old):
+                return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
+            if _is_left_to_drainer(move, pods.old):
+                return Step(handing_over(f"The drain may evict pod {pods.old.name} now"))
+            return evict(move, pods.old)
+        if not pods.enough_pods_without(*highest):
+            return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
+        successors = [pod for pod in pods.new_pods if pod not in highest]
+        arrived = max((move.snapshot.available_at(pod) or 0.0 for pod in successors), default=0.0)
+        overlap = min(move.snapshot.overlap_seconds, PROXY_SYNC)
+        if overlap and not move.view.has_passed(arrived + overlap):
+            return Step(handing_over("The spare runs until the new pod gets its traffic"))
+        return self._lower(move, moved(move, successors), highest)
+
+    def undo(self, move: RunningMove, outcome: Note) -> Step:
+        highest = _highest_ordinals(move)
+        serving = [pod for pod in highest if move.pods.is_serving(pod)]
+        if serving and not move.pods.enough_pods_without(*highest):
+            message = f"Scaling back would remove pod {serving[0].name}, which is needed"
+            return Step(Note(Reason.STUCK, message))
+        return self._lower(move, outcome, highest)
+
+
+def _is_left_to_drainer(move: RunningMove, old: Pod) -> bool:
+    """kubectl retries an eviction by name, and would go on against the pod's successor."""
+    is_refused = move.snapshot.eviction_refused_at(old) is not None
+    if not is_refused and not (move.pods.node and move.pods.node.unschedulable):
+        return False
+    until = (move.timer_ends or 0.0) + min(_DRAINERS_RETRY, move.policy.timeout / 2)
+    deadline = move.record.deadline
+    return not move.view.has_passed(
+        until if deadline is None else min(until, deadline - move.snapshot.stop_time(old))
+    )
+
+
+def _highest_ordinals(move: RunningMove) -> list[Pod]:
+    first = (move.workload.first_ordinal or 0) + move.record.baseline
+    names = {f"{move.workload.name}-{first + number}" for number in range(move.record.spares)}
+    return [pod for pod in move.pods.counted_pods if pod.name in names]

@@ -1,0 +1,58 @@
+"""The method `restart`: annotate the pod template, and let the rolling update do the rest."""
+
+from collections.abc import Iterator
+
+from reactor.methods.method import Method, Step, handing_over, moved, overridden_count
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.text import timestamp
+from reactor.model.writes import EndMove, RestartedAt, StartMove, Write
+from reactor.workload.running_move import RunningMove
+from reactor.workload.snapshot import Snapshot
+
+
+class Restart(Method):
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+        if snapshot.workload.why_no_restart:
+            yield Note(Reason.CANNOT_RESTART, f"It {snapshot.workload.why_no_restart}")
+
+    def describe(self, record: MoveRecord) -> str:
+        return "restarting"
+
+    def can_overlap(self) -> bool:
+        return False
+
+    def has_spare(self, move: RunningMove) -> bool:
+        # The rolling update takes any available pod for one, wherever it runs.
+        return any(map(move.pods.can_take_over, move.pods.new_pods))
+
+    def pods_expected(self, move: RunningMove) -> int:
+        return move.workload.replicas + (move.pods.old is not None)
+
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+        return StartMove(snapshot.workload, record, RestartedAt(timestamp(record.started)))
+
+    def was_changed_by_others(self, move: RunningMove) -> bool:
+        as_set = move.record.baseline, timestamp(move.record.started)
+        return (move.workload.replicas, move.workload.restarted_at) != as_set
+
+    def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
+        workload = snapshot.workload
+        if workload.replicas != record.baseline:
+            return overridden_count(snapshot, workload.replica_managers)
+        if workload.restarted_at == record.restarted_before:
+            return Note(Reason.REVERTED, "Another writer took the restart back")
+        return Note(Reason.OVERRIDDEN, "Another writer changed the restart, which stands")
+
+    def hand_over(self, move: RunningMove) -> Step:
+        pods = move.pods
+        if pods.old is None and pods.enough_pods_without():
+            return Step(moved(move, pods.new_pods), EndMove(move.workload))
+        return Step(handing_over("The restart is under way"))
+
+    def undo(self, move: RunningMove, outcome: Note) -> Step:
+        # Taking it back later would restart the pod once more.
+        in_time = move.pods.old is not None and not self.has_spare(move)
+        change = RestartedAt(move.record.restarted_before) if in_time else None
+        return Step(outcome, EndMove(move.workload, change))

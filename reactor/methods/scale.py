@@ -1,0 +1,181 @@
+"""The method `scale`: raise the count, and lower it so that the old pod is the one to go."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reactor.methods import bounds
+from reactor.methods.costs import next_deletion_cost
+from reactor.methods.method import (
+    Method,
+    Step,
+    evict,
+    handing_over,
+    is_by_hand,
+    may_evict,
+    moved,
+    overridden_count,
+)
+from reactor.model.names import ROLLOUT_HASH_LABEL
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import BoundsRecord, MoveRecord
+from reactor.model.writes import AmendMove, EndMove, Evict, Replicas, StartMove, Write
+from reactor.retries.write_failures import is_write_failing
+from reactor.workload.running_move import RunningMove
+from reactor.workload.snapshot import Snapshot
+
+_HPA_MANAGER = "kube-controller-manager"
+_PATIENCE_FOR_KEDA = 10.0  # after that, a spare that its HPA may remove is better than none
+
+
+class Scale(Method):
+    """What does not depend on how the controller chooses the pod to remove."""
+
+    def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+        for revision, why in snapshot.workload.no_spare_for:
+            if revision in ("", pod.labels.get(ROLLOUT_HASH_LABEL)):
+                yield Note(Reason.NO_SPARE_FROM_ARGO, f"It {why}", is_temporary=bool(revision))
+        if owner := snapshot.workload.owner:
+            yield Note(Reason.OWNER_NOT_SCALABLE, f"{owner} owns it and sets its count")
+        for autoscaler in snapshot.adjustable_autoscalers:
+            if autoscaler.paused:
+                yield Note(Reason.AUTOSCALER_PAUSED, f"{autoscaler.key} is paused")
+
+    def describe(self, record: MoveRecord) -> str:
+        return f"scaling from {record.baseline} to {record.replicas}"
+
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
+        record = replace(record, autoscaled=bool(snapshot.adjustable_autoscalers))
+        if raising := bounds.raise_next(snapshot.adjustable_autoscalers, record):
+            return raising
+        raised = [
+            one.record
+            for one in snapshot.adjustable_autoscalers
+            if isinstance(one.record, BoundsRecord)
+        ]
+        behind = [
+            one
+            for one in snapshot.autoscalers
+            if one.is_owned_by_keda and not one.enforces_at_least(record.replicas)
+        ]
+        is_awaited = behind and raised and snapshot.workload.replicas == record.baseline
+        if is_awaited and not snapshot.view.has_passed(raised[0].raised_at + _PATIENCE_FOR_KEDA):
+            return Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to raise {behind[0].key}")
+        return StartMove(snapshot.workload, record, Replicas(record.replicas))
+
+    def maintain(self, move: RunningMove) -> Write | None:
+        scalers = move.snapshot.adjustable_autoscalers if move.record.autoscaled else ()
+        return bounds.raise_next(scalers, move.record)
+
+    def most_spares(self, snapshot: Snapshot, has_deadline: bool) -> int:
+        workload = snapshot.workload
+        is_uniform = len({pod.owner_uid for pod in snapshot.pods}) == 1
+        return workload.replicas if has_deadline and is_uniform else workload.most_spares
+
+    def pods_expected(self, move: RunningMove) -> int:
+        return move.record.replicas
+
+    def has_finished(self, move: RunningMove) -> bool:
+        return move.stored.outcome is not None and move.workload.replicas == move.stored.baseline
+
+    def was_changed_by_others(self, move: RunningMove) -> bool:
+        workload, wanted = move.workload, move.record.replicas
+        # An HPA's pass that began before its bounds were raised is put right by its next.
+        by_hpa = workload.replica_managers == (_HPA_MANAGER,)
+        autoscalers = move.snapshot.autoscalers
+        is_raised = autoscalers and all(one.enforces_at_least(wanted) for one in autoscalers)
+        lagging = by_hpa and is_raised and workload.replicas < wanted
+        return not (workload.replicas == wanted or lagging or self.has_finished(move))
+
+    def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
+        workload, managers = snapshot.workload, snapshot.workload.replica_managers
+        if workload.replicas != record.baseline:
+            return overridden_count(snapshot, managers)
+        if any(
+            not one.enforces_at_least(record.replicas) for one in snapshot.adjustable_autoscalers
+        ):
+            managers = _bound_managers(snapshot)
+        if is_by_hand(managers):
+            return overridden_count(snapshot, managers)
+        who = " and ".join(managers) or "Another writer"
+        return Note(Reason.REVERTED, f"{who} put the count back to {record.baseline}")
+
+    def _lower(self, move: RunningMove, outcome: Note, leavers: list[Pod]) -> Step:
+        workload, record, snapshot = move.workload, move.record, move.snapshot
+        concluded = replace(record, outcome=outcome.reason, outcome_message=outcome.message)
+        survivors = move.pods.available_without(*leavers)
+        if restoring := bounds.restore_next(snapshot.autoscalers):
+            if record.outcome is not outcome.reason:
+                return Step(outcome, AmendMove(workload, concluded))
+            return Step(outcome, restoring, survivors)
+        if bounds.floor_of(snapshot.adjustable_autoscalers) >= record.replicas:
+            return Step(overridden_count(snapshot, _bound_managers(snapshot)), EndMove(workload))
+        if behind := next(
+            (one for one in snapshot.autoscalers if one.enforces_at_least(record.replicas)), None
+        ):
+            return Step(Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to lower {behind.key}"))
+        lowered = Replicas(record.baseline)
+        if outcome.reason is Reason.MOVED and move.pods.old:
+            status = handing_over("Lowering the count")
+            return Step(status, AmendMove(workload, concluded, lowered), survivors)
+        return Step(outcome, EndMove(workload, lowered), survivors)
+
+
+class ScaleByCost(Scale):
+    """Deployments and Rollouts, whose ReplicaSets are steered by deletion cost."""
+
+    def hand_over(self, move: RunningMove) -> Step:
+        pods, leavers = move.pods, move.pods.pods_to_remove(keep_old=False)
+        if not pods.enough_pods_without(*pods.old_pods, *leavers):
+            return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
+        setting_cost = next_deletion_cost(leavers, pods.counted_pods)
+        if (
+            setting_cost
+            and is_write_failing(move.view, setting_cost)
+            and not (pods.old_pods or pods.on_leaving_nodes)
+        ):
+            setting_cost = None  # every pod is on a node that stays, so any of them may go
+        # An eviction costs a third pod, so it is the last resort.
+        cannot_wait = (
+            setting_cost and is_write_failing(move.view, setting_cost) and move.record.deadline
+        )
+        is_due = (
+            pods.old
+            and move.record.by_eviction
+            and not is_write_failing(move.view, Evict(pods.old))
+        )
+        if pods.old and (is_due or cannot_wait) and may_evict(move, pods.old):
+            return evict(move, pods.old)
+        if setting_cost:
+            return Step(handing_over("Choosing the pod to remove"), setting_cost)
+        if _controller_lags(move):
+            status = handing_over("Its status does not show the spare ready yet")
+            return Step(status, momentary=True)
+        successors = [pod for pod in pods.spares if pod not in leavers]
+        return self._lower(move, moved(move, successors), leavers)
+
+    def undo(self, move: RunningMove, outcome: Note) -> Step:
+        pods, protection = move.pods, move.pods.why_not_to_disrupt_old()
+        # A node that is really going is still worth leaving, if the spare has come this far.
+        opted_out = not move.policy.enabled and not move.view.settings.releasing
+        leavers = pods.pods_to_remove(
+            bool(protection) or pods.on_offer or pods.may_stay or opted_out
+        )
+        if protection and any(pod in leavers for pod in pods.old_pods):
+            return Step(Note(Reason.STUCK, f"{protection}, and scaling back would remove it"))
+        setting_cost = next_deletion_cost(leavers, pods.counted_pods)
+        if setting_cost and not is_write_failing(move.view, setting_cost):
+            return Step(handing_over("Choosing the pod to remove"), setting_cost)
+        return self._lower(move, outcome, leavers)
+
+
+def _bound_managers(snapshot: Snapshot) -> tuple[str, ...]:
+    return tuple(
+        name for autoscaler in snapshot.adjustable_autoscalers for name in autoscaler.bound_managers
+    )
+
+
+def _controller_lags(move: RunningMove) -> bool:
+    """Its cache is behind, as after an API server's restart, and it would remove the spare."""
+    seen = move.workload.ready_replicas
+    return seen is not None and seen < sum(pod.ready for pod in move.pods.counted_pods)

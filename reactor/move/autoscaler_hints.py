@@ -1,0 +1,52 @@
+"""Annotations on the old pod that tell a node autoscaler how to take it during a move.
+
+An autoscaler that is removing a node makes room for every pod there as well as for the spare,
+which can take a further node. Karpenter leaves out a pod with `do-not-disrupt`, whose value is a
+duration, so that it lapses even if reactor is down. Cluster Autoscaler leaves out a pod that is
+younger than its `pod-scale-up-delay`. It also gives up a scale-down for a pod that is detached, or
+whose budget the spare has closed, unless that has `safe-to-evict`. The eviction is still held.
+"""
+
+import math
+
+from reactor.model import names
+from reactor.model.notices import Cause
+from reactor.model.objects import Node, Pod
+from reactor.model.records import MoveRecord
+from reactor.model.writes import SetHints
+from reactor.retries.write_failures import is_write_failing
+from reactor.workload.snapshot import Snapshot
+
+_A_CENTURY = "876000h"
+
+
+def add(
+    snapshot: Snapshot, pod: Pod, record: MoveRecord, spare_replaces_old_pod: bool
+) -> SetHints | None:
+    node, wanted = snapshot.nodes.get(pod.node), {}
+    if node is None or record.hold_opened:
+        return None
+    if any(taint.key == names.SCALE_DOWN_TAINT for taint in node.taints):
+        wanted = {names.SAFE_TO_EVICT: "true"} | (
+            {names.SCALE_UP_DELAY: _A_CENTURY} if spare_replaces_old_pod else {}
+        )
+    if spare_replaces_old_pod and _karpenter_takes(snapshot, node, record):
+        ends = record.started + snapshot.policy.timeout + snapshot.overlap_seconds
+        # Karpenter counts from the pod's start. Whole tens keep the value the same from try to try.
+        seconds = 10 * math.ceil((ends - (pod.scheduled_at or pod.created)) / 10)
+        wanted[names.DO_NOT_DISRUPT] = f"{max(seconds, 10)}s"
+    present = (*pod.own_autoscaler_hints, *pod.foreign_autoscaler_hints)
+    write = SetHints(pod, tuple(pair for pair in wanted.items() if pair[0] not in present))
+    return write if write.values and not is_write_failing(snapshot.view, write) else None
+
+
+def remove(pod: Pod) -> SetHints | None:
+    return SetHints(pod, ()) if pod.own_autoscaler_hints else None
+
+
+def _karpenter_takes(snapshot: Snapshot, node: Node, record: MoveRecord) -> bool:
+    claim = snapshot.view.claim_of(node)
+    is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
+    # It takes a drifted node once the budget opens, or sooner if the pool has a grace period.
+    is_due = is_tainted or node.deleting or record.cause is Cause.DRIFT
+    return claim is not None and (claim.deleting or claim.is_being_disrupted or is_due)

@@ -1,1 +1,0 @@
-"""What makes an eviction wait. A hold is judged as the API server would judge it."""

@@ -1,0 +1,122 @@
+"""What a drain of each of the workload's pods would meet now: obstacles, and weaknesses."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reactor.methods import can_detach, choose, reverter_of
+from reactor.model.durations import format_duration
+from reactor.model.names import HASH_LABEL, SPOT_NOTICE_LABEL
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Pod, Workload
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MethodName
+from reactor.model.text import quoted
+from reactor.protection.obstacles import no_room_for_move
+from reactor.protection.verdict import judge_move
+from reactor.retries import backoff
+from reactor.scheduling.timing import notice_of
+from reactor.store.facts import Revert
+from reactor.workload import budgets, webhook_hold
+from reactor.workload.margin import may_need_over
+from reactor.workload.snapshot import Snapshot
+
+
+def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
+    policy, pods = snapshot.policy, snapshot.pods
+    if not (policy.enabled and 0 < snapshot.workload.replicas <= policy.up_to_replicas):
+        return policy.problems
+    if not pods:
+        return (*_obstacles_in_template(snapshot), *policy.problems)
+
+    def has_to_tell(pod: Pod) -> tuple[bool, bool]:
+        node = snapshot.nodes.get(pod.node)
+        return bool(pod.node), bool(node and backoff.backoff_on(snapshot, node))
+
+    # One pod stands for each revision that serves.
+    ranked = sorted(snapshot.active_pods or pods, key=has_to_tell)
+    judged = {pod.owner_uid: pod for pod in ranked}.values()
+    found = (
+        one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
+    )
+    return (*dict.fromkeys(found), *policy.problems)
+
+
+def _obstacles_in_template(snapshot: Snapshot) -> Iterator[Note]:
+    """For a workload that has no pod yet: what its spec already shows."""
+    workload = snapshot.workload
+    pod = (snapshot.view.get(workload.template_from, Workload) or workload).template_pod
+    if pod is None:
+        return
+    if workload.key.kind == "Deployment":
+        pod = replace(pod, labels={**pod.labels, HASH_LABEL: ""})
+    yield from _obstacles(snapshot, pod)
+
+
+def _obstacles(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    drain = Signal(Cause.CORDON, "", snapshot.view.now, evicting=webhook_hold.is_in_force(snapshot))
+    verdict = judge_move(snapshot, pod, [drain])
+    yield from verdict.obstacles
+    last = backoff.keeps_failing(snapshot, pod) or verdict.backoff
+    if last and (last.reason is not Reason.LOOPING or last.evicting):
+        message = f"Its last try to leave node {pod.node} ended in {last.reason}"
+        yield Note(Reason.LAST_MOVE_FAILED, message)
+
+
+def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    if note := no_room_for_move(snapshot, pod):
+        yield note
+    yield from budgets.weaknesses(snapshot, pod)
+    yield from _readiness_findings(snapshot, pod)
+    if choose(snapshot).name is MethodName.SCALE:
+        yield from _scaling_findings(snapshot)
+    yield from _timing_findings(snapshot, pod)
+    if snapshot.policy.waits_for_lock:
+        yield Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
+
+
+def _timing_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    node, policy = snapshot.nodes.get(pod.node), snapshot.policy
+    if node is None:
+        return
+    if "timeout" in policy.labelled and (timing := may_need_over(snapshot, pod, policy.timeout)):
+        message = f"{timing}, and reactor/timeout is {format_duration(policy.timeout)}"
+        yield Note(Reason.TIMEOUT_TOO_SHORT, message)
+    is_at_risk = node.capacity_type != "on-demand"
+    if is_at_risk and (timing := may_need_over(snapshot, pod, notice_of(snapshot.settings, node))):
+        gap = f"a spot notice would cause a gap of about {format_duration(timing.gap)}"
+        yield Note(Reason.SLOW_START, f"{timing}, so {gap}; {timing.cure}")
+    if node.labelled_notice is None and (text := node.labels.get(SPOT_NOTICE_LABEL)) is not None:
+        message = (
+            f"{SPOT_NOTICE_LABEL} on node {node.name}: {quoted(text)} is not a duration like 120s"
+        )
+        yield Note(Reason.BAD_LABEL, message)
+
+
+def _scaling_findings(snapshot: Snapshot) -> Iterator[Note]:
+    workload, policy = snapshot.workload, snapshot.policy
+    if reverter := reverter_of(snapshot):
+        # With the label, its owner says that the tool ignores the count, until a revert shows else.
+        is_trusted = "method" in policy.labelled and policy.method is MethodName.SCALE
+        is_trusted = is_trusted and not snapshot.view.fact(Revert, workload.key)
+        hint = "; reactor/method=auto would detach it" if can_detach(snapshot) else ""
+        yield Note(
+            Reason.COUNT_IN_GIT,
+            f"It is scaled, and {reverter}{hint}",
+            may_be_fixed_already=is_trusted,
+        )
+    for autoscaler in snapshot.autoscalers:
+        if autoscaler.has_no_behavior and (autoscaler.maximum or 0) > workload.replicas:
+            message = f"{autoscaler.key} has no spec.behavior, so it may scale up after a move"
+            yield Note(Reason.HPA_REMEMBERS, message)
+
+
+def _readiness_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """A timer gives the spare time of its own, whatever Ready is worth."""
+    if snapshot.policy.scale_down_after or snapshot.workload.min_ready or pod.has_readiness_gate:
+        return
+    if not pod.has_readiness_probe:
+        yield Note(Reason.NO_READINESS_PROBE, "None of its containers has a readiness probe")
+    for service in snapshot.view.services_for(pod):
+        if service.has_cloud_load_balancer:
+            message = f"The load balancer of {service.key} targets it, with no readiness gate"
+            yield Note(Reason.NO_READINESS_GATE, message)

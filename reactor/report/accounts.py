@@ -1,0 +1,110 @@
+"""Writes the account of a move that has ended, or of a pod that went with no move."""
+
+from reactor.model.account import ACCOUNT_TYPE, API_VERSION, Account
+from reactor.model.durations import format_duration
+from reactor.model.notices import Cause
+from reactor.model.objects import Key, Pod
+from reactor.model.reasons import OUTCOMES, Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.text import timestamp
+from reactor.scheduling.resources import Footprint, in_units, requests_of
+from reactor.workload.decision import Decision, Loss
+
+_WENT = {
+    "eviction": "was evicted from node",
+    "preemption": "was preempted on node",
+    "kubelet": "was stopped by the kubelet of node",
+}
+
+
+def account_of(key: Key, note: Note, decision: Decision, now: float) -> Account | None:
+    """None unless the note is the outcome of a move."""
+    record = decision.record
+    if record is None or note.reason not in OUTCOMES:
+        return None
+    down = record.down_seconds + (now - (record.down_since or now))
+    margin = record.deadline - record.ready_at if record.deadline and record.ready_at else None
+    is_moved, arrival, message = note.reason is Reason.MOVED, decision.arrival, note.message
+    if is_moved and round(down, 1) > 0:
+        message += f", but with a gap of {format_duration(down)}"
+    return Account(
+        **_footprint(arrival.pod),
+        fromCapacity=record.capacity_type,
+        toCapacity=arrival.capacity_type if is_moved else "unknown",
+        estimatedAvoidedSeconds=_avoided(record, down) if is_moved else 0.0,
+        apiVersion=API_VERSION,
+        type=ACCOUNT_TYPE,
+        namespace=key.namespace,
+        kind=key.kind,
+        name=key.name,
+        cause=record.cause.value,
+        source=record.source,
+        drill=record.is_drill,
+        method=record.method.value,
+        pod=record.pod,
+        fromNode=record.node,
+        toNodes=list(arrival.nodes) if is_moved else [],
+        noticed=timestamp(record.noticed),
+        started=timestamp(record.started),
+        spareReady=timestamp(record.ready_at) if record.ready_at else None,
+        ended=timestamp(now),
+        deadline=timestamp(record.deadline) if record.deadline else None,
+        overlapSeconds=round(max(0.0, now - record.started - down), 1),
+        downSeconds=round(max(0.0, down), 1),
+        marginSeconds=None if margin is None else round(margin, 1),
+        outcome=note.reason.value,
+        message=message,
+        traceId=record.trace[3:35],
+    )
+
+
+def _avoided(record: MoveRecord, down: float) -> float:
+    """Without the move, the pod would have gone at once and its successor been as slow."""
+    is_bet = record.early and record.deadline is None
+    if record.is_drill or record.cause is Cause.REQUEST or is_bet or record.ready_at is None:
+        return 0.0  # nothing shows that the pod would have gone
+    return round(max(0.0, record.ready_at - record.started - down), 1)
+
+
+def _footprint(pod: Pod | None) -> Footprint:
+    found = in_units(requests_of(filter(None, [pod])))
+    return Footprint(cpu=found["cpu"], memoryGiB=found["memoryGiB"], gpus=float(found["gpus"]))
+
+
+def account_of_loss(key: Key, loss: Loss, now: float) -> Account:
+    resident, arrival = loss.resident, loss.arrival
+    pod, status, went = resident.pod, resident.status, timestamp(resident.stopped_at or now)
+    message = f"Pod {pod.name} {_WENT.get(resident.cause, 'was lost with node')} {pod.node}"
+    if status.reason is not Reason.PROTECTED:
+        message += f", and had not been moved ({status.reason}: {status.message})"
+    if not arrival.nodes:
+        message += ". No other pod is ready yet"
+    return Account(
+        **_footprint(pod),
+        fromCapacity=resident.capacity_type,
+        toCapacity=arrival.capacity_type,
+        estimatedAvoidedSeconds=0.0,
+        apiVersion=API_VERSION,
+        type=ACCOUNT_TYPE,
+        namespace=key.namespace,
+        kind=key.kind,
+        name=key.name,
+        cause=resident.cause,
+        source=status.reason.value,
+        drill=False,
+        method="none",
+        pod=pod.name,
+        fromNode=pod.node,
+        toNodes=list(arrival.nodes),
+        noticed=went,
+        started=went,
+        spareReady=None,
+        ended=timestamp(now),
+        deadline=None,
+        overlapSeconds=0.0,
+        downSeconds=round(loss.down, 1),
+        marginSeconds=None,
+        outcome=Reason.LET_GO.value,
+        message=message,
+        traceId="",
+    )

@@ -1,0 +1,222 @@
+"""The one place where a decision becomes logs, Events, metrics and spans."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import structlog
+
+from reactor.model.account import Account
+from reactor.model.objects import Key, Object
+from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.writes import MarkNode, StartMove
+from reactor.move.permission import passes_shortly
+from reactor.report.accounts import account_of, account_of_loss
+from reactor.report.spans import MoveSpans
+from reactor.store.facts import WriteFailure
+from reactor.telemetry import metrics
+from reactor.telemetry.span_context import trace_id
+from reactor.telemetry.traces import Tracer
+from reactor.workload.decision import Decision, Loss
+
+log = structlog.get_logger()
+
+RecordEvent = Callable[[Object, Note, Account | None], None]
+
+# True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
+_UNSAID = (
+    Reason.ROLLOUT_IN_PROGRESS,
+    Reason.CRASH_LOOPING,
+    Reason.NO_QUOTA,
+    Reason.NO_ROOM,
+    Reason.PAUSED,
+    Reason.LAST_MOVE_FAILED,
+    Reason.COUNT_IN_GIT,
+    Reason.HPA_REMEMBERS,
+    Reason.GAP_AT_HAND_OVER,
+    Reason.NO_READINESS_PROBE,
+    Reason.NO_READINESS_GATE,
+)
+_UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
+_BUDGET_FOLLOWS = 10.0  # a budget is often applied just after its workload, and lags after a move
+
+
+class Reporter:
+    def __init__(
+        self, record_event: RecordEvent, tracer: Tracer, publish: Callable[[Account], None]
+    ) -> None:
+        self._record_event, self._publish, self.spans = record_event, publish, MoveSpans(tracer)
+        self._said: dict[Key, set[tuple[Reason, str]]] = {}
+        self._status: dict[Key, Reason] = {}
+        self._standing: dict[Key, Reason] = {}
+        self._ended: dict[Key, float] = {}
+        self._tally: Counter[Reason] = Counter()
+
+    def waiting(
+        self, key: Key, about: Object | None, decision: Decision, now: float
+    ) -> float | None:
+        """Report a decision with nothing to write. Returns when to come back, if that is needed."""
+        status, signal = decision.status, decision.signal
+        self._tell_all(key, about, decision, now)
+        if about is None or status.reason is Reason.NOT_OPTED_IN:
+            self._status.pop(key, None)
+        elif key.kind != "Node" and self._status.get(key) is not status.reason:
+            self._status[key] = status.reason
+            notable = decision.record or status.reason is Reason.BACKING_OFF
+            (log.info if notable else log.debug)(status.message, **_fields(key, status, decision))
+        if key.kind != "Node":
+            self._count(key, decision)
+
+        notes = [note for note in decision.findings if note.reason not in _UNSAID]
+        says_at = max(about.created if about else 0.0, self._ended.get(key, 0.0)) + _BUDGET_FOLLOWS
+        if now >= says_at:
+            self._ended.pop(key, None)
+        doubtful = (Reason.NO_BUDGET, *[Reason.BUDGET_HOLDS_NOTHING] * (key in self._ended))
+        early = [one for one in notes if now < says_at and not signal and one.reason in doubtful]
+        notes = [note for note in notes if note not in early]
+        if signal and not passes_shortly(status):
+            notes.append(status)
+        for note in notes:
+            if self._is_new(key, note):
+                self._tell(key, about, note, decision)
+        if decision.record is None and status.reason not in (Reason.SETTLING, Reason.BACKING_OFF):
+            self._said.pop(key, None)
+            if notes:
+                self._said[key] = {(note.reason, note.message) for note in notes}
+        return says_at if early else None
+
+    def carried_out(
+        self, key: Key, about: Object | None, decision: Decision, fenced: bool, now: float
+    ) -> None:
+        if isinstance(decision.write, StartMove):
+            self.spans.started(key, decision, fenced, now)
+        if isinstance(decision.write, MarkNode):
+            log.info(decision.status.message, **_fields(key, decision.status, decision))
+            metrics.REPORTS.labels(decision.status.reason).inc()
+        elif not decision.events:
+            log.debug(decision.status.message, **_fields(key, decision.status, decision))
+        self._tell_all(key, about, decision, now)
+
+    def report_lost_pod(self, key: Key, about: Object | None, loss: Loss, now: float) -> None:
+        account = account_of_loss(key, loss, now)
+        note = Note(Reason.LET_GO, account["message"])
+        self._tell(key, about, note, Decision(status=note), account)
+        metrics.LET_GO_DOWNTIME.inc(account["downSeconds"])
+        self._settle(account)
+
+    def would_do(self, key: Key, decision: Decision) -> None:
+        status = decision.status
+        if key.kind != "Node":
+            self._count(key, decision)
+        if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
+            log.info(f"dry run: {status.message}", **_fields(key, status, decision))
+
+    def failed(
+        self, key: Key, about: Object | None, failure: WriteFailure, decision: Decision
+    ) -> None:
+        """A write that goes on failing is told of once."""
+        if failure.count == 1:
+            self._tell(key, about, failure.note, decision)
+
+    def clear(self) -> None:
+        """A process that no longer leads must not go on exporting a leader's gauges."""
+        self._tally.clear()
+        self._export()
+
+    def _is_new(self, key: Key, note: Note) -> bool:
+        said = self._said.setdefault(key, set())
+        is_new = (note.reason, note.message) not in said
+        said.add((note.reason, note.message))
+        return is_new
+
+    def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
+        for note in decision.events:
+            account = account_of(key, note, decision, now)
+            told = replace(note, message=account["message"]) if account else note
+            self._tell(key, about, told, decision, account)
+            if note.reason in OUTCOMES and about is not None:
+                self._ended[key] = now
+            if account:
+                self._settle(account)
+            if decision.record:
+                self._measure(note, decision.record)
+                self.spans.noted(key, note, decision, now, account)
+
+    def _tell(
+        self,
+        key: Key,
+        about: Object | None,
+        note: Note,
+        decision: Decision,
+        account: Account | None = None,
+    ) -> None:
+        write = log.warning if note.reason.is_warning else log.info
+        write(
+            str(note), **_fields(key, note, decision), **({"account": account} if account else {})
+        )
+        if not (decision.record and _is_false_alarm(note, decision.record)):
+            metrics.REPORTS.labels(note.reason).inc()
+        if about is not None:
+            self._record_event(about, note, account)
+
+    def _settle(self, account: Account) -> None:
+        cause = "drill" if account["drill"] else account["cause"]
+        labels = account["namespace"], cause, account["outcome"]
+        metrics.MOVES.labels(*labels).inc()
+        metrics.MOVE_DOWNTIME.labels(*labels).inc(account["downSeconds"])
+        self._publish(account)
+
+    def _measure(self, note: Note, record: MoveRecord) -> None:
+        if _is_false_alarm(note, record):
+            return
+        if note.reason in OUTCOMES:
+            metrics.SURGES.labels(note.reason).inc()
+            metrics.EXTRA_REPLICA.inc(max(0.0, note.seconds))
+        elif note.reason is Reason.SURGE_STARTED:
+            metrics.NOTICE_TO_SCALE.observe(note.seconds)
+        elif note.reason is Reason.SPARE_READY and record.spare_lost_at is None:
+            metrics.NOTICE_TO_READY.observe(note.seconds)
+        elif note.reason is Reason.DOWNTIME:
+            metrics.DOWNTIME.inc(note.seconds)
+        elif note.reason is Reason.DEADLINE_MISSED:
+            metrics.MISSED_DEADLINES.inc()
+
+    def _count(self, key: Key, decision: Decision) -> None:
+        standing, before = protection_status(decision), self._standing.get(key)
+        if standing is before or decision.status.reason is Reason.SETTLING:
+            return
+        if before:
+            self._tally[self._standing.pop(key)] -= 1
+        if standing:
+            self._standing[key] = standing
+            self._tally[standing] += 1
+        self._export()
+
+    def _export(self) -> None:
+        metrics.PROTECTED.set(self._tally[Reason.PROTECTED])
+        metrics.STUCK_SURGES.set(self._tally[Reason.STUCK])
+        for reason in UNPROTECTED:
+            metrics.UNPROTECTED_WORKLOADS.labels(reason).set(self._tally[reason])
+
+
+def protection_status(decision: Decision) -> Reason | None:
+    """Protected, or the first reason why not. None for a workload that is not reactor's concern."""
+    for note in decision.findings:
+        if note.removes_protection or note.reason is Reason.STUCK:
+            return note.reason
+    return None if decision.status.reason in _UNCOUNTED else Reason.PROTECTED
+
+
+def _is_false_alarm(note: Note, record: MoveRecord) -> bool:
+    """A drill's Warnings stay out of the counters on which alerts fire."""
+    return record.is_drill and note.reason.is_warning and note.reason is not Reason.DOWNTIME
+
+
+def _fields(key: Key, note: Note, decision: Decision) -> dict[str, str]:
+    fields = {"reason": note.reason.value, "kind": key.kind, "name": key.name}
+    if key.namespace:
+        fields["namespace"] = key.namespace
+    if decision.record and decision.record.trace:
+        fields["trace_id"] = trace_id(decision.record.trace)
+    return fields

@@ -1,0 +1,76 @@
+"""How long a pod takes to start and a node to launch, and how long a cloud warns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from statistics import median_high
+
+from reactor.model.objects import Node, Pod, Workload
+from reactor.model.settings import Settings
+from reactor.store.facts import StartUp
+from reactor.store.view import View
+
+# A Ready time later than this after the beginning is a probe that failed once, and no start.
+_LONGEST_START = 3600.0
+_LONGEST_LAUNCH = 900.0
+_LAUNCHES_HEEDED = 5  # the newest
+
+
+def set_notice_of(settings: Settings, node: Node) -> float | None:
+    """The length of its notice, if somebody has said that it is not the cloud's usual one."""
+    return node.labelled_notice or settings.spot_notice
+
+
+def notice_of(settings: Settings, node: Node) -> float:
+    return set_notice_of(settings, node) or node.spot_notice
+
+
+def last_start(view: View, workload: Workload, pods: Sequence[Pod]) -> StartUp | None:
+    """What was first seen of a pod stands, since a restart or a flap later overwrites its times."""
+    known = view.fact(StartUp, workload.key)
+    known = known if known and known.workload_uid == workload.uid else None
+    clean = [pod for pod in pods if _seconds_to_ready(pod) is not None]
+    newest = max(clean, key=lambda pod: pod.created, default=None)
+    seconds = _seconds_to_ready(newest) if newest else None
+    if newest and seconds is not None and (known is None or newest.created > known.pod_created):
+        return StartUp(
+            key=workload.key, workload_uid=workload.uid, pod_created=newest.created, seconds=seconds
+        )
+    return replace(known, derivable_from_pod=seconds == known.seconds) if known else None
+
+
+def _seconds_to_ready(pod: Pod) -> float | None:
+    if pod.ready_since is None or pod.restarted:
+        return None
+    seconds = max(0.0, pod.ready_since - (pod.scheduled_at or pod.created))
+    return seconds if seconds < _LONGEST_START else None
+
+
+def learned_launch(view: View, node: Node) -> float | None:
+    """From asking for a node like this one to its being ready. It wakes nobody when it changes."""
+    return view.untracked().cached(("group", node.group), partial(_usual_launch, node.group))
+
+
+def nodes_that_time_a_launch(view: View, group: str) -> list[Node]:
+    newest = sorted(view.nodes_of_group(group), key=lambda node: -node.created)
+    return newest[: 4 * _LAUNCHES_HEEDED]
+
+
+def _usual_launch(group: str, view: View) -> float | None:
+    launches = (_launch_of(view, node) for node in nodes_that_time_a_launch(view, group))
+    known = [one for one in launches if one and 0 < one < _LONGEST_LAUNCH][:_LAUNCHES_HEEDED]
+    return median_high(known) if known else None
+
+
+def _launch_of(view: View, node: Node) -> float | None:
+    if claim := view.claim_of(node):
+        ready_at = claim.initialized_at or node.ready_since
+        return ready_at - claim.created if ready_at else None
+    # A Node object is made only once its machine is up, so a pod that waited for it knows better.
+    waits = [
+        pod.scheduled_at - pod.created
+        for pod in view.pods_on(node.name)
+        if pod.scheduled_at and pod.created < node.created and not pod.belongs_to_node
+    ]
+    own = node.ready_since - node.created if node.ready_since else None
+    return max((one for one in (*waits, own) if one and one < _LONGEST_LAUNCH), default=None)

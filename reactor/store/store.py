@@ -1,0 +1,230 @@
+"""Everything that reactor knows, indexed so that no question costs more in a larger cluster.
+
+An index term names a question, such as "the pods on this node". A change is announced as the terms
+whose answers it may have altered, and that is all that wake-ups are derived from.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from reactor.model.names import CLUSTER_AUTOSCALER
+from reactor.model.objects import (
+    Autoscaler,
+    Budget,
+    FinishedPod,
+    Key,
+    NetworkPolicy,
+    Node,
+    NodeClaim,
+    Object,
+    Pod,
+    Quota,
+    ReplicaSet,
+    Service,
+    Workload,
+)
+from reactor.model.placement import Selector
+from reactor.model.records import MoveRecord
+from reactor.store.facts import Fact, MoveRequest, NodeSignals, PendingBackoff, ReusedName
+
+Entry = Object | Fact
+Query = object  # anything hashable
+Listener = Callable[[Entry, Collection[Query]], None]
+
+ROOM = "room"  # the free room on the nodes that stay
+
+_NOTHING: dict[Key, Any] = {}
+
+
+class Store:
+    def __init__(self) -> None:
+        self.listener: Listener | None = None
+        self.summaries: dict[
+            Query, Any
+        ] = {}  # each but the room's is dropped when its term changes
+        self.room_changes: list[str] = []  # the nodes that the room's summary has to catch up with
+        self._tables: dict[str | type[Fact], dict[Key, Any]] = defaultdict(dict)
+        # Most terms have one entry, and a dict for each would cost a twentieth of all memory.
+        self._index: dict[Query, Entry | dict[Key, Any]] = {}
+
+    def table(self, kind: str | type[Fact]) -> Mapping[Key, Any]:
+        return self._tables[kind]
+
+    def kinds(self) -> list[str]:
+        return [kind for kind in self._tables if isinstance(kind, str)]
+
+    def find(self, term: Query) -> Mapping[Key, Any]:
+        found = self._index.get(term, _NOTHING)
+        return found if isinstance(found, dict) else {found.key: found}
+
+    def get(self, key: Key) -> Object | None:
+        return self._tables[key.kind].get(key)
+
+    def put(self, new: Entry) -> None:
+        table = self._tables[_kind_of(new)]
+        old, terms = table.get(new.key), list(_terms(new))
+        same = old == new
+        outdated = [] if same or old is None else [t for t in _terms(old) if t not in terms]
+        table[new.key] = new
+        self._unindex(new.key, outdated)
+        for term in terms:
+            found = self._index.get(term, new)
+            if isinstance(found, dict):
+                found[new.key] = new
+            else:
+                self._index[term] = (
+                    new if found.key == new.key else {found.key: found, new.key: new}
+                )
+        if not same:
+            self._announce(new, terms + outdated, _room_changes_on(old, new))
+
+    def remove(self, key: Key, fact: type[Fact] | None = None) -> None:
+        """Remove an object or, if a kind of fact is named, that fact about it."""
+        old = self._tables[fact or key.kind].pop(key, None)
+        if old is not None:
+            terms = list(_terms(old))
+            self._unindex(key, terms)
+            self._announce(old, terms, _room_changes_on(None, old))
+
+    def replace_all(self, kind: type[Fact], facts: Iterable[Fact]) -> None:
+        """Make these the only facts of their kind."""
+        fresh = {fact.key: fact for fact in facts}
+        for fact in fresh.values():
+            if self._tables[kind].get(fact.key) != fact:
+                self.put(fact)
+        for key in self._tables[kind].keys() - fresh.keys():
+            self.remove(key, kind)
+
+    def forget(self, facts: Iterable[type[Fact]]) -> None:
+        for kind in facts:
+            for key in list(self._tables[kind]):
+                self.remove(key, kind)
+
+    def _unindex(self, key: Key, terms: list[Query]) -> None:
+        for term in terms:
+            found = self._index[term]
+            if isinstance(found, dict) and len(found) > 1:
+                del found[key]
+            else:
+                del self._index[term]
+
+    def _announce(self, entry: Entry, terms: list[Query], room_changes: set[str]) -> None:
+        kind = _kind_of(entry)
+        terms += [kind, entry.key if isinstance(entry, Object) else (kind, entry.key)]
+        if self.summaries:
+            for term in terms:
+                self.summaries.pop(term, None)
+        if room_changes:
+            terms.append(ROOM)
+            self._note_room_changes(room_changes)
+        if self.listener:
+            self.listener(entry, terms)
+
+    def _note_room_changes(self, nodes: set[str]) -> None:
+        """Once there are more changes than nodes, starting afresh is cheap and frees memory."""
+        if ROOM in self.summaries:
+            self.room_changes += nodes
+        if len(self.room_changes) > len(self._tables["Node"]):
+            del self.summaries[ROOM]
+            self.room_changes.clear()
+
+
+def _kind_of(entry: Entry) -> str | type[Fact]:
+    return entry.key.kind if isinstance(entry, Object) else type(entry)
+
+
+def _room_changes_on(old: Entry | None, new: Entry) -> set[str]:
+    match old, new:
+        case Pod(), Pod():
+            before, after = ((pod.node, pod.deleting, pod.resources) for pod in (old, new))
+            return set() if before == after else {old.node, new.node} - {""}
+        case _, Pod():
+            return {new.node} - {""}
+        case (_, Node()) | (_, NodeSignals(is_leaving=True)) | (NodeSignals(is_leaving=True), _):
+            return {new.key.name}
+    return set()
+
+
+def _terms(entry: Entry) -> Iterator[Query]:
+    namespace = entry.key.namespace
+    match entry:
+        case FinishedPod():
+            yield "marks under", entry.owner_uid
+        case Pod():
+            yield "pods in", namespace
+            if entry.is_reserve:
+                yield "reserve"
+            if entry.affinities:
+                repelled = (
+                    one.namespaces or (namespace,) for one in entry.affinities if one.repels
+                )
+                yield from {("repel in", name) for names in repelled for name in names}
+            if entry.owner_uid:
+                yield "pods of", entry.owner_uid
+            if entry.node:
+                yield "pods on", entry.node
+            elif entry.unschedulable:
+                yield "unschedulable"
+            if entry.has_reactor_marks:
+                yield "marks under", entry.owner_uid
+            if entry.record and not entry.deleting:
+                yield "detached"
+                yield "detached from", deployment_of_detached(entry)
+        case ReplicaSet():
+            yield "replica sets of", entry.owner_uid
+            if entry.record:
+                yield "marks under", entry.owner_uid
+        case Workload():
+            yield "workloads in", namespace
+            yield from (("labelled", namespace, pair) for pair in entry.pod_labels.items())
+            if not entry.pod_labels:
+                yield "templateless", namespace
+            if entry.has_surging_label:
+                yield "moving"
+            if CLUSTER_AUTOSCALER in entry.name and entry.replicas:
+                yield "node autoscalers"
+        case Node():
+            yield "pool", entry.pool
+            yield "group", entry.group
+            yield "generation", entry.generation
+            if entry.market:
+                yield "market", entry.market
+            if entry.instance:
+                yield "node of", entry.instance
+            if entry.fenced:
+                yield "fenced"
+            if entry.deleting or not entry.ready:
+                yield "disrupted nodes"
+        case NodeClaim():
+            yield "claim of", entry.node
+            if entry.instance:
+                yield "claim of instance", entry.instance
+            if entry.deleting or entry.is_being_disrupted:
+                yield "disrupted claims"
+        case Autoscaler():
+            yield "scales", entry.target
+        case Budget(selector=Selector(labels=labels)):
+            yield "selects", namespace, labels[0] if labels else None
+            if entry.managed_for:
+                yield "marks under", entry.managed_for
+        case Service(selector=Selector(labels=labels)):
+            yield "sends to", namespace, labels[0]
+        case Quota():
+            yield "quotas in", namespace
+        case MoveRequest() | PendingBackoff() | ReusedName():
+            yield type(entry), "on", entry.node
+    if isinstance(entry, Budget | Service | NetworkPolicy) and entry.selectors_on_hash:
+        yield (
+            "on hash in",
+            ""
+            if isinstance(entry, NetworkPolicy) and entry.selects_other_namespaces
+            else namespace,
+        )
+
+
+def deployment_of_detached(pod: Pod) -> Key | None:
+    """The Deployment that a pod was detached from, which may no longer exist."""
+    if isinstance(pod.record, MoveRecord):
+        return Key("Deployment", pod.key.namespace, pod.record.workload)
+    return pod.owner

@@ -1,0 +1,268 @@
+"""The rules' only window on the world. It notes what they read and which times they asked about.
+
+A step is run again when, and only when, one of those things changes. So a rule never compares
+`now` with anything itself: it asks `passed`, and uses `now` only to stamp what it writes.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from reactor.model.objects import (
+    Autoscaler,
+    Budget,
+    Claim,
+    Key,
+    Namespace,
+    NetworkPolicy,
+    Node,
+    NodeClaim,
+    NodePool,
+    Object,
+    Pod,
+    Quota,
+    ReplicaSet,
+    Service,
+    Volume,
+    Workload,
+    namespace_key,
+    node_key,
+)
+from reactor.model.placement import Labels, Selector
+from reactor.model.policy import Policy, resolve
+from reactor.model.records import MoveRecord
+from reactor.model.settings import Settings
+from reactor.store.facts import Fact
+from reactor.store.store import Query, Store
+
+SomeObject = TypeVar("SomeObject", bound=Object)
+SomeFact = TypeVar("SomeFact", bound=Fact)
+Summary = TypeVar("Summary")
+
+
+class View:
+    def __init__(self, store: Store, settings: Settings, now: float) -> None:
+        self._store, self.settings, self.now = store, settings, now
+        self.reads: set[Query] = set()
+        self.next_time = math.inf
+        self.scratch: dict[
+            Query, Any
+        ] = {}  # for what several workloads would work out alike just now
+
+    def has_passed(self, time: float) -> bool:
+        if self.now < time:
+            self.next_time = min(self.next_time, time)
+        return self.now >= time
+
+    def cached(self, term: Query, work_out: Callable[["View"], Summary]) -> Summary:
+        """Something costly that depends on this term alone, worked out once for all readers."""
+        self.reads.add(term)
+        if term not in self._store.summaries:
+            self._store.summaries[term] = work_out(self.untracked())
+        found: Summary = self._store.summaries[term]
+        return found
+
+    def untracked(self) -> "View":
+        """A view whose reads wake nobody, for a summary that one term already stands for."""
+        return View(self._store, self.settings, self.now)
+
+    def room_changes(self) -> Sequence[str]:
+        """The nodes whose room has changed since the room's summary was made, in order."""
+        return self._store.room_changes
+
+    # Facts
+
+    def fact(self, kind: type[SomeFact], key: Key) -> SomeFact | None:
+        self.reads.add((kind, key))
+        return self._store.table(kind).get(key)
+
+    def facts(self, kind: type[SomeFact]) -> list[SomeFact]:
+        self.reads.add(kind)
+        return list(self._store.table(kind).values())
+
+    def facts_on(self, kind: type[SomeFact], node: str) -> list[SomeFact]:
+        return self._find((kind, "on", node))
+
+    # Objects
+
+    def get(self, key: Key | None, kind: type[SomeObject]) -> SomeObject | None:
+        if key is None:
+            return None
+        self.reads.add(key)
+        found = self._store.get(key)
+        return found if isinstance(found, kind) else None
+
+    def all(self, kind: type[SomeObject]) -> list[SomeObject]:
+        found: list[SomeObject] = []
+        for name in self._store.kinds():
+            table = self._store.table(name)
+            if isinstance(next(iter(table.values()), None), kind):
+                self.reads.add(name)
+                found += table.values()
+        return found
+
+    def count(self, kind: str) -> int:
+        self.reads.add(kind)
+        return len(self._store.table(kind))
+
+    def node(self, name: str) -> Node | None:
+        return self.get(node_key(name), Node)
+
+    def node_of_instance(self, instance: str) -> Node | None:
+        return next(iter(self._find(("node of", instance))), None)
+
+    def node_of_claim(self, claim: NodeClaim) -> Node | None:
+        return self.node(claim.node) or self.node_of_instance(claim.instance)
+
+    def claim_of(self, node: Node) -> NodeClaim | None:
+        claims = self._find(("claim of instance", node.instance))
+        return next(iter(claims or self._find(("claim of", node.name))), None)
+
+    def pool_of(self, node: Node) -> NodePool | None:
+        return self.get(Key("NodePool", "", node.pool), NodePool)
+
+    def pool_size(self, pool: str) -> int:
+        self.reads.add(("pool", pool))
+        return len(self._store.find(("pool", pool)))
+
+    def nodes_of_group(self, group: str) -> list[Node]:
+        return self._find(("group", group))
+
+    def nodes_of_market(self, market: str) -> list[Node]:
+        return self._find(("market", market))
+
+    def all_nodes_match_generation(self, node: Node) -> bool:
+        """Whether every node is of its generation."""
+        return len(self._store.find(("generation", node.generation))) == self.count("Node")
+
+    def unschedulable_pods(self) -> list[Pod]:
+        """Less the reserve's, which can wait."""
+        return [pod for pod in self._find("unschedulable") if not (pod.deleting or pod.is_reserve)]
+
+    def reserve_pods(self) -> list[Pod]:
+        return [pod for pod in self._find("reserve") if not pod.deleting]
+
+    def fenced_nodes(self) -> list[Node]:
+        return self._find("fenced")
+
+    def disrupted_nodes(self) -> list[Node]:
+        chosen = map(self.node_of_claim, self._find("disrupted claims"))
+        return [*self._find("disrupted nodes"), *filter(None, chosen)]
+
+    def pods_on(self, node: str) -> list[Pod]:
+        """Without those that are terminating."""
+        return [pod for pod in self._find(("pods on", node)) if not pod.deleting]
+
+    def pods_in(self, namespace: str) -> list[Pod]:
+        return [pod for pod in self._find(("pods in", namespace)) if not pod.deleting]
+
+    def pods_with_anti_affinity_to(self, namespace: str) -> list[Pod]:
+        """Those with a required anti-affinity to pods of that namespace, less the reserve's."""
+        found: list[Pod] = self._find(("repel in", namespace))
+        return [pod for pod in found if not pod.deleting and not pod.is_reserve]
+
+    def replica_sets_of(self, workload: Workload) -> list[ReplicaSet]:
+        return self._find(("replica sets of", workload.uid))
+
+    def pods_of(self, workload: Workload) -> list[Pod]:
+        """Without those that are terminating."""
+        pods = (pod for uid in self._owners(workload) for pod in self._find(("pods of", uid)))
+        return sorted((pod for pod in pods if not pod.deleting), key=lambda pod: pod.name)
+
+    def marked_objects_of(self, workload: Workload) -> list[Object]:
+        """Its pods and ReplicaSets that carry a mark of reactor's, and its managed budget."""
+        return [item for uid in self._owners(workload) for item in self._find(("marks under", uid))]
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        child = self.get(pod.owner, ReplicaSet) or pod
+        workload = self.get(child.owner, Workload)
+        return workload if workload and workload.uid == child.owner_uid else None
+
+    def workloads_on(self, node: str) -> list[Workload]:
+        found = filter(None, map(self.workload_of, self.pods_on(node)))
+        return list({workload.key: workload for workload in found}.values())
+
+    def workloads_selected(self, namespace: str, selector: Selector) -> list[Workload]:
+        if not selector.labels:
+            return self._find(("workloads in", namespace))
+        labelled = self._find(("labelled", namespace, selector.labels[0]))
+        return labelled + self._find(("templateless", namespace))
+
+    def moving_workloads(self) -> list[Workload]:
+        detached = filter(None, map(self.workload_of, self._find("detached")))
+        return [*self._find("moving"), *(one for one in detached if not one.has_surging_label)]
+
+    def detached_pods(self) -> list[Pod]:
+        return self._find("detached")
+
+    def detached_from(self, workload: Key) -> list[Pod]:
+        return self._find(("detached from", workload))
+
+    def record_of(self, workload: Workload) -> MoveRecord | None:
+        """That of its running move, wherever the method keeps it."""
+        detached = (pod.record for pod in self.detached_from(workload.key))
+        records = (workload.record if workload.has_surging_label else None, *detached)
+        return next((one for one in records if isinstance(one, MoveRecord)), None)
+
+    def is_moving(self, workload: Workload) -> bool:
+        return workload.has_surging_label or bool(self.detached_from(workload.key))
+
+    def pods_of_same_owner(self, pod: Pod) -> list[Pod]:
+        """The pods of its owner, itself included."""
+        return [one for one in self._find(("pods of", pod.owner_uid)) if not one.deleting] or [pod]
+
+    def node_autoscalers(self) -> list[Workload]:
+        """Cluster Autoscaler, known by its name."""
+        return self._find("node autoscalers")
+
+    def selecting_on_template_hash(self, namespace: str) -> list[Budget | Service | NetworkPolicy]:
+        return self._find(("on hash in", namespace)) + self._find(("on hash in", ""))
+
+    def services_for(self, pod: Pod) -> list[Service]:
+        terms = (("sends to", pod.key.namespace, pair) for pair in pod.labels.items())
+        candidates: list[Service] = [service for term in terms for service in self._find(term)]
+        return [one for one in candidates if one.selector and one.selector.matches(pod.labels)]
+
+    def autoscalers_of(self, workload: Key) -> list[Autoscaler]:
+        return sorted(self._find(("scales", workload)), key=lambda autoscaler: autoscaler.key)
+
+    def budgets_for(self, namespace: str, labels: Labels) -> list[Budget]:
+        terms = (("selects", namespace, pair) for pair in (None, *labels.items()))
+        candidates: list[Budget] = [budget for term in terms for budget in self._find(term)]
+        matching = (one for one in candidates if one.selector and one.selector.matches(labels))
+        return sorted(matching, key=lambda budget: budget.name)
+
+    def volume_claim(self, pod: Pod, name: str) -> Claim | None:
+        return self.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
+
+    def volume_of(self, claim: Claim) -> Volume | None:
+        return self.get(Key("PersistentVolume", "", claim.volume), Volume)
+
+    def quotas_in(self, namespace: str) -> list[Quota]:
+        return self._find(("quotas in", namespace))
+
+    def policy_of(self, workload: Workload) -> Policy:
+        settings, name = self.settings, workload.key.namespace
+        is_left_out = settings.releasing or not settings.serves(name)
+        return settings.defaults if is_left_out else self.labelled_policy_of(workload)
+
+    def labelled_policy_of(self, workload: Workload) -> Policy:
+        """What its labels ask for, whether or not this service heeds them."""
+        settings, name = self.settings, workload.key.namespace
+        namespace = self.get(namespace_key(name), Namespace)
+        inherited = namespace.policy_labels if namespace else ()
+        template = self.get(workload.template_from, Workload) or workload
+        return resolve(
+            settings.defaults, inherited, workload.policy_labels, template.template_policy
+        )
+
+    def opted_in_on(self, node: str) -> list[tuple[Workload, Policy]]:
+        pairs = ((workload, self.policy_of(workload)) for workload in self.workloads_on(node))
+        return [(workload, policy) for workload, policy in pairs if policy.enabled]
+
+    def _owners(self, workload: Workload) -> list[str]:
+        return [workload.uid, *(replica_set.uid for replica_set in self.replica_sets_of(workload))]
+
+    def _find(self, term: Query) -> list[Any]:
+        self.reads.add(term)
+        return list(self._store.find(term).values())

@@ -1,0 +1,123 @@
+"""PodDisruptionBudgets: whether one holds a pod, where one is weak, and reactor's own."""
+
+from collections.abc import Iterator
+
+from reactor.model.objects import Budget, Pod, Workload
+from reactor.model.placement import Selector
+from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
+from reactor.model.writes import CreateBudget, DeleteBudget
+from reactor.workload import stop_time, webhook_hold
+from reactor.workload.decision import Decision
+from reactor.workload.snapshot import Snapshot
+
+
+def holds(snapshot: Snapshot, pod: Pod) -> bool:
+    return any(budget.blocks_eviction_of(pod) for budget in snapshot.budgets_of(pod))
+
+
+def allow_eviction_of(snapshot: Snapshot, pod: Pod) -> bool:
+    """The API server evicts no pod that two budgets select."""
+    return len(snapshot.budgets_of(pod)) < 2 and not (pod.ready and holds(snapshot, pod))
+
+
+def blocking_despite_spares(snapshot: Snapshot, pod: Pod, spares: int) -> Budget | None:
+    """A budget that would refuse the pod's eviction even beside that many spares."""
+    for budget in snapshot.budgets_of(pod):
+        others = sum(one.replicas for one in _other_workloads(snapshot, budget.selector))
+        if not budget.allows_eviction_with(snapshot.workload.replicas + others + spares):
+            return budget
+    return None
+
+
+def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    budgets = snapshot.budgets_of(pod)
+    if len(budgets) > 1:
+        names = " and ".join(budget.name for budget in budgets)
+        yield Note(Reason.TWO_BUDGETS, f"The budgets {names} select its pod")
+    elif webhook_hold.is_in_force(snapshot):
+        return
+    elif budgets:
+        if hole := _hole_in(snapshot, budgets[0], pod):
+            yield Note(Reason.BUDGET_HOLDS_NOTHING, f"The budget {budgets[0].name} {hole}")
+    elif not snapshot.policy.pdb or snapshot.policy.waits_for_lock:
+        yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
+    elif why := _why_not_its_own(snapshot):
+        yield Note(Reason.NO_BUDGET, f"reactor/pdb makes no budget, since {why}")
+    elif snapshot.settings.is_read_only_command and not snapshot.settings.dry_run:
+        # The service itself would be making it at this moment.
+        yield Note(Reason.NO_BUDGET, "The budget that reactor/pdb asks for does not exist yet")
+
+
+def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
+    """How the last pod of the revision could be evicted, judged by all that the budget counts."""
+    own, workloads = snapshot.revision_of(pod), _other_workloads(snapshot, budget.selector)
+    counted = sum(budget in snapshot.budgets_of(one) for one in snapshot.pods)
+    known = counted - len(own) + sum(one.replicas for one in workloads)
+    others = max(
+        known, budget.current_healthy - len(own)
+    )  # a Job's pods, say, show only in its status
+    # Another workload's spare would open the budget for this pod too.
+    movable = [one for one in workloads if snapshot.view.policy_of(one).enabled]
+    spares = sum(one.replicas for one in movable)
+    totals = (others, others + spares)
+    if budget.forbids_all_disruption or all(
+        budget.desired_healthy(len(own) + total) > total for total in totals
+    ):
+        return ""
+    if workloads:
+        return f"also counts the pods of {workloads[0].key}, and so lets its last pod be evicted"
+    if others:
+        return "also counts other pods, and so lets its last pod be evicted"
+    return f"lets its {'only' if len(own) == 1 else 'last'} pod be evicted"
+
+
+def _other_workloads(snapshot: Snapshot, selector: Selector | None) -> list[Workload]:
+    """The other workloads whose pods the selector takes in."""
+    own = snapshot.workload
+    found = snapshot.view.workloads_selected(own.key.namespace, selector) if selector else []
+    return [
+        one
+        for one in found
+        if selector and one.replicas and one.key != own.key and selector.matches(one.pod_labels)
+    ]
+
+
+def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
+    own, selector = snapshot.managed_budget, snapshot.selector
+    unwanted = _why_no_budget(snapshot, findings)
+    if own and (unwanted or own.selector != selector):
+        why = unwanted or "the selector changed"
+        note = Note(Reason.BUDGET_REMOVED, f"Removed the budget {own.name}: {why}")
+        return Decision(status=note, write=DeleteBudget(own), events=(note,))
+    if not own and not unwanted and snapshot.pods and selector:
+        note = Note(Reason.BUDGET_CREATED, "Created a budget of minAvailable: 1")
+        return Decision(
+            status=note, write=CreateBudget(snapshot.workload, selector), events=(note,)
+        )
+    return None
+
+
+def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
+    if not (snapshot.policy.enabled and snapshot.policy.pdb):
+        return "it is no longer asked for"
+    if snapshot.policy.waits_for_lock:
+        return "it would keep the old pod, and with it the lock"
+    if any(note.reason in LASTING_REFUSALS and not note.is_temporary for note in findings):
+        return "it would block drains that reactor cannot resolve"
+    if (
+        any(stop_time.must_stop_now(snapshot, pod, None) for pod in snapshot.pods)
+        and not snapshot.pause
+    ):
+        return "its node's time is nearly up, and no spare is on its way"
+    own = snapshot.managed_budget
+    for other in snapshot.budgets:
+        # Of two managed budgets that overlap, the one with the first name stays.
+        if own is None or not other.managed_for or other.name < own.name:
+            return f"the budget {other.name} selects the same pods"
+    return _why_not_its_own(snapshot)
+
+
+def _why_not_its_own(snapshot: Snapshot) -> str:
+    """A budget over others' pods would hold them up, and would not hold this one."""
+    workloads = _other_workloads(snapshot, snapshot.selector)
+    return f"its selector takes in the pods of {workloads[0].key}" if workloads else ""

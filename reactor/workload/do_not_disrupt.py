@@ -1,0 +1,15 @@
+"""What asks for a pod not to be disrupted. Lowering a count would bypass it, so reactor checks."""
+
+from reactor.model.objects import Pod
+from reactor.workload.snapshot import Snapshot
+
+
+def why_not_to_disrupt(snapshot: Snapshot, pod: Pod, is_evicted: bool = False) -> str:
+    """Empty if nothing does. An annotation counts only until somebody evicts the pod regardless."""
+    is_evicted = is_evicted or snapshot.eviction_refused_at(pod) is not None
+    if not is_evicted and not snapshot.view.has_passed(pod.do_not_disrupt_until):
+        return f"Pod {pod.name} has the annotation {pod.do_not_disrupt_annotation}"
+    never = next(
+        (budget for budget in snapshot.budgets_of(pod) if budget.forbids_all_disruption), None
+    )
+    return f"The budget {never.name} allows no disruption at all" if never else ""

@@ -1,0 +1,276 @@
+"""Everything that a decision about one workload may depend on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from reactor.causes import wave
+from reactor.leaving.node_signals import cached_signals_of
+from reactor.model.names import ROLLOUT_HASH_LABEL
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
+from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
+from reactor.model.placement import ANYWHERE, Placement, Selector
+from reactor.model.policy import Policy
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.settings import Settings
+from reactor.scheduling.node_autoscalers import can_add_nodes
+from reactor.scheduling.timing import last_start, learned_launch, notice_of
+from reactor.store.facts import (
+    CLUSTER,
+    Memory,
+    NodeSignals,
+    Outliving,
+    Pause,
+    RefusedEviction,
+    StartUp,
+    UnwatchedKind,
+    kind_key,
+)
+from reactor.store.view import View
+
+# kube-proxy syncs once a second, and has just done so for the spare when the old pod would go.
+PROXY_SYNC = 2.0
+_CLOCK_SKEW = 300.0
+_TRIGGERED_BY = {Cause.EVICTION: "a refused eviction", Cause.REQUEST: "reactor move"}
+_LINGER = 60.0  # past the timeout, so that the drainer's next try passes and starts no new hold
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    view: View  # for the clock, and for what only a few rules need
+    workload: Workload
+    policy: Policy
+    pods: tuple[Pod, ...]  # without those that are terminating
+    nodes: Mapping[str, Node]
+    signals: Mapping[str, tuple[Signal, ...]]  # those due, by node
+    uncordoned_at: Mapping[str, float]  # when a node was last uncordoned
+    replica_sets: tuple[ReplicaSet, ...]
+    autoscalers: tuple[Autoscaler, ...]
+    budgets: tuple[Budget, ...]  # all that select its pods
+    selector: Selector | None
+    memory: Memory
+    last_start: StartUp | None
+
+    @property
+    def settings(self) -> Settings:
+        return self.view.settings
+
+    @property
+    def record_holders(self) -> tuple[Workload | ReplicaSet, ...]:
+        return (self.workload, *self.replica_sets)
+
+    @property
+    def adjustable_autoscalers(self) -> list[Autoscaler]:
+        """The autoscalers whose bounds are reactor's to raise."""
+        return [autoscaler for autoscaler in self.autoscalers if not autoscaler.is_owned_by_keda]
+
+    @property
+    def placement(self) -> Placement:
+        """Where its next pod may run, judged by the newest one."""
+        return max(self.pods, key=lambda pod: pod.created).placement if self.pods else ANYWHERE
+
+    @property
+    def start_up(self) -> float | None:
+        """From a pod's scheduling to its being available. None if that is not known."""
+        if self.policy.start_up is not None or self.last_start is None:
+            return self.policy.start_up
+        return self.last_start.seconds + self.workload.min_ready
+
+    @property
+    def overlap_seconds(self) -> float:
+        """How long both pods run. A preStop hook keeps the old one listening by itself."""
+        if self.policy.scale_down_after is not None:
+            return self.policy.scale_down_after
+        is_exposed = any(not pod.has_pre_stop and self.view.services_for(pod) for pod in self.pods)
+        return PROXY_SYNC if is_exposed and not self.policy.waits_for_lock else 0.0
+
+    @property
+    def managed_budget(self) -> Budget | None:
+        marked: list[Object] = self.view.marked_objects_of(self.workload)
+        return next((item for item in marked if isinstance(item, Budget)), None)
+
+    @property
+    def unwatched_kind(self) -> str:
+        """A custom kind without which the workload cannot be judged, if it cannot be listed."""
+        kinds = [self.workload.key.kind]
+        if any(autoscaler.is_owned_by_keda for autoscaler in self.autoscalers):
+            kinds.append("ScaledObject")
+        return next((kind for kind in kinds if self.view.fact(UnwatchedKind, kind_key(kind))), "")
+
+    @property
+    def pause(self) -> Note | None:
+        return pause_for(self.view, self.policy)
+
+    @property
+    def active_pods(self) -> list[Pod]:
+        """Those that get traffic. The preview of a blue-green Rollout gets none."""
+        active = self.workload.active_revision
+        return [pod for pod in self.pods if active in ("", pod.labels.get(ROLLOUT_HASH_LABEL))]
+
+    @property
+    def revisions(self) -> set[str]:
+        """The owners of its pods, and the newest ReplicaSet, whose pod may be yet to come."""
+        numbered = (one for one in self.replica_sets if one.revision)
+        newest = max(numbered, key=lambda one: one.revision, default=None)
+        return {pod.owner_uid for pod in self.pods} | ({newest.uid} if newest else set())
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        return [one for one in self.budgets if one.selector and one.selector.matches(pod.labels)]
+
+    def revision_of(self, pod: Pod) -> list[Pod]:
+        return [one for one in self.pods if one.owner_uid == pod.owner_uid]
+
+    def signals_on(self, node: str) -> list[Signal]:
+        """The signals that this workload has not switched off."""
+        signals = self.signals.get(node, ())
+        return [signal for signal in signals if signal.cause in self.policy.causes]
+
+    def is_leaving(self, node: str) -> bool:
+        return any(not signal.cause.is_offer for signal in self.signals_on(node))
+
+    def is_being_drained(self, pod: Pod) -> bool:
+        """Whether its eviction was refused on a node that something is removing."""
+        is_pressed = any(not signal.cause.paced for signal in self.signals.get(pod.node, ()))
+        return is_pressed and self.eviction_refused_at(pod) is not None
+
+    def signals_for(self, pod: Pod) -> list[Signal]:
+        """Those about its node, and those about this pod alone that have not timed out."""
+        live = (one for one in self.triggers_of(pod) if not self.has_lapsed(one.cause, one.time))
+        signals = [*self.signals_on(pod.node), *live]
+        if any(one.cause is Cause.EVICTION for one in signals) and self.is_being_drained(pod):
+            return [one if one.cause.paced else replace(one, evicting=True) for one in signals]
+        return signals
+
+    def has_lapsed(self, cause: Cause, time: float) -> bool:
+        linger = _LINGER if cause is Cause.EVICTION else 0.0
+        return self.view.has_passed(time + self.policy.timeout + linger)
+
+    def eviction_refused_at(self, pod: Pod) -> float | None:
+        """When the webhook refused its eviction, even if that drain has been given up since."""
+        unstored = self.view.fact(RefusedEviction, pod.key)
+        if unstored and unstored.pod_uid == pod.uid:
+            return unstored.at
+        return dict(pod.move_triggers).get(Cause.EVICTION)
+
+    def triggers_of(self, pod: Pod) -> list[Signal]:
+        """An uncordon withdraws the evictions of the drain that it ends."""
+        withdrawn = self.uncordoned_at.get(pod.node, 0.0)
+        times = {**dict(pod.move_triggers), Cause.EVICTION: self.eviction_refused_at(pod)}
+        return [
+            Signal(cause, _TRIGGERED_BY[cause], time, received_at=time)
+            for cause, time in times.items()
+            if time is not None
+            and cause in self.policy.causes
+            and pod.node in self.nodes
+            and (time > withdrawn or cause is Cause.REQUEST)
+            and self.view.has_passed(time - _CLOCK_SKEW)
+        ]
+
+    def stop_time(self, pod: Pod) -> float:
+        """What the pod is left, before a deadline, to stop in."""
+        node = self.nodes.get(pod.node)
+        notice = notice_of(self.settings, node) if node else SPOT_NOTICE_SECONDS
+        stated = self.policy.stop_time
+        return min(pod.termination_grace, notice / 4) if stated is None else stated
+
+    def node_launch_time(self, pod: Pod) -> float:
+        node = self.nodes.get(pod.node)
+        return (learned_launch(self.view, node) if node else None) or self.settings.node_launch
+
+    def is_serving(self, pod: Pod) -> bool:
+        """Whether it gets traffic. It stays Ready for a while after its node has died."""
+        node = self.nodes.get(pod.node)
+        return pod.ready and node is not None and node.ready
+
+    def available_at(self, pod: Pod) -> float | None:
+        """The latest moment at which it can have become available: the API rounds times down."""
+        if pod.ready_since is None or not self.is_serving(pod):
+            return None
+        return pod.ready_since + 1 + self.workload.min_ready
+
+    def can_take_over(self, pod: Pod) -> bool:
+        """Whether another pod may be stopped on the strength of this one."""
+        if self.policy.waits_for_lock:
+            node = self.nodes.get(pod.node)
+            return pod.started and not pod.deleting and node is not None and node.ready
+        at = self.available_at(pod)
+        return at is not None and (not self.workload.min_ready or self.view.has_passed(at))
+
+
+def pause_for(view: View, policy: Policy) -> Note | None:
+    if policy.paused:
+        return Note(Reason.PAUSED, "It or its namespace has the label reactor/paused=true")
+    pause = view.fact(Pause, CLUSTER)
+    if pause is None or view.has_passed(pause.until):
+        return None
+    return Note(Reason.PAUSED, "reactor is paused for the whole cluster; see reactor resume")
+
+
+def take_snapshot(
+    view: View,
+    workload: Workload,
+    cached_signals_of: Callable[[View, Node], NodeSignals | None] = cached_signals_of,
+) -> Snapshot:
+    namespace = workload.key.namespace
+    pods, replica_sets = tuple(view.pods_of(workload)), tuple(view.replica_sets_of(workload))
+    memory = view.fact(Memory, workload.key)
+    if memory is None or memory.workload_uid != workload.uid:
+        memory = Memory(key=workload.key, workload_uid=workload.uid)
+    posted = None if memory.running else view.fact(Outliving, workload.key)
+    if posted and posted.record.workload_uid == workload.uid:
+        has_gone = all(pod.uid != posted.record.pod_uid for pod in pods)
+        memory = replace(memory, running=posted.record) if has_gone else memory
+
+    copies = [one.record for one in replica_sets] + [pod.record for pod in pods]
+    records = (workload.record, memory.running, *copies)
+    names = {pod.node for pod in pods}
+    names.update(record.node for record in records if isinstance(record, MoveRecord))
+    nodes = {name: node for name in names if (node := view.node(name))}
+    signals_by_node = {name: cached_signals_of(view, node) for name, node in nodes.items()}
+    signals = {
+        name: node_signals.due for name, node_signals in signals_by_node.items() if node_signals
+    }
+    policy = view.policy_of(workload)
+    for name, node in nodes.items() if Cause.WAVE in policy.causes else ():
+        if signal := wave.signal_for(view, node):
+            signals[name] = (*signals.get(name, ()), signal)
+
+    template = view.get(workload.template_from, Workload) or workload
+    label_sets = {id(pod.labels): pod.labels for pod in pods}.values() or [template.pod_labels]
+    budgets = (budget for labels in label_sets for budget in view.budgets_for(namespace, labels))
+    snapshot = Snapshot(
+        view=view,
+        workload=workload,
+        policy=policy,
+        pods=pods,
+        nodes=nodes,
+        signals=signals,
+        uncordoned_at={
+            name: at for name, one in signals_by_node.items() if one and (at := one.uncordoned_at)
+        },
+        replica_sets=replica_sets,
+        autoscalers=tuple(view.autoscalers_of(workload.key)),
+        budgets=tuple({budget.key: budget for budget in budgets}.values()),
+        selector=workload.selector or template.selector,
+        memory=memory,
+        last_start=last_start(view, workload, pods),
+    )
+    return _with_time_for_a_spare(snapshot)
+
+
+def _with_time_for_a_spare(snapshot: Snapshot) -> Snapshot:
+    """Unless a label sets the timeout, it is at least twice what a spare may need."""
+    view, policy = snapshot.view.untracked(), snapshot.policy
+    if "timeout" in policy.labelled:
+        return snapshot
+    launched = (
+        pod
+        for pod in snapshot.pods
+        if (node := snapshot.nodes.get(pod.node)) and can_add_nodes(view, node)
+    )
+    lead = (snapshot.start_up or 0.0) + max(map(snapshot.node_launch_time, launched), default=0.0)
+    return (
+        snapshot
+        if 2 * lead <= policy.timeout
+        else replace(snapshot, policy=replace(policy, timeout=2 * lead))
+    )

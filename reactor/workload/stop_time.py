@@ -1,0 +1,50 @@
+"""Under a deadline a pod serves until its stop time, and longer only for a spare on course."""
+
+from collections.abc import Sequence
+
+from reactor.leaving.node_state import GRACE_PERIOD_SOURCES
+from reactor.model.notices import DRILL, Cause, earliest
+from reactor.model.objects import Pod
+from reactor.model.records import MoveRecord
+from reactor.scheduling.node_autoscalers import can_add_nodes
+from reactor.workload.margin import timing_of
+from reactor.workload.snapshot import Snapshot
+
+_LATE = 2.0  # the API has whole seconds, and a start-up is the difference of two such times
+
+
+def must_stop_now(
+    snapshot: Snapshot,
+    pod: Pod,
+    spares: Sequence[Pod] | None = (),
+    record: MoveRecord | None = None,
+) -> bool:
+    """`spares` is None if one is about to be asked for."""
+    # At the end of a termination grace period, Karpenter itself stops the pod in good time.
+    signals = (
+        one for one in snapshot.signals_for(pod) if one.source not in (*GRACE_PERIOD_SOURCES, DRILL)
+    )
+    is_real = record and record.cause is Cause.INTERRUPTION and not record.is_drill
+    deadline = earliest(
+        record.deadline if record and is_real else None, *(one.deadline for one in signals)
+    )
+    if deadline is None or not snapshot.view.has_passed(deadline - snapshot.stop_time(pod)):
+        return False
+    if spares is None or (
+        not spares and record and not snapshot.view.has_passed(record.started + _LATE)
+    ):
+        timing = timing_of(snapshot, pod)
+        return timing is None or snapshot.view.has_passed(deadline - timing.lead)
+    return not any(_is_on_course(snapshot, pod, spare, deadline) for spare in spares)
+
+
+def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:
+    view, start_up, node = snapshot.view, snapshot.start_up, snapshot.nodes.get(pod.node)
+    if start_up is None or node is None or spare.is_crash_looping or view.has_passed(deadline):
+        return False
+    if spare.node:
+        ready_at = (spare.scheduled_at or spare.created) + start_up
+        return ready_at <= deadline and not view.has_passed(ready_at + _LATE)
+    is_launched_for = spare.unschedulable and not spare.nominated_node and can_add_nodes(view, node)
+    placed_at = spare.created + snapshot.node_launch_time(pod) * is_launched_for
+    return placed_at + start_up <= deadline and not view.has_passed(placed_at + _LATE)

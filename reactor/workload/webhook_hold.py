@@ -1,0 +1,16 @@
+"""The eviction webhook as a hold: whether it is in force, and the signal that a refusal leaves."""
+
+from reactor.model.notices import Cause
+from reactor.model.objects import namespace_key
+from reactor.store.facts import WebhookUnreachable
+from reactor.workload.snapshot import Snapshot
+
+
+def is_in_force(snapshot: Snapshot) -> bool:
+    if not snapshot.settings.has_webhook or Cause.EVICTION not in snapshot.policy.causes:
+        return False
+    namespace = snapshot.workload.key.namespace
+    is_excluded = namespace in snapshot.settings.webhook_excludes
+    return (
+        not is_excluded and snapshot.view.fact(WebhookUnreachable, namespace_key(namespace)) is None
+    )
