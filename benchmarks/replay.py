@@ -72,7 +72,7 @@ class Replay(Simulation):
                 self._running.append(self._stock())
             while len(self._running) > count:
                 self._lose(self._running.pop(self._chance.randrange(len(self._running))))
-        self._run_until(self.now + 2 * wave.LENGTH)
+        self._run_until(self.now + 2 * wave.WAVE_SECONDS)
         self.tally.moves += sum(isinstance(write, StartMove) for write in self.writes)
 
     def _stock(self):
@@ -167,7 +167,7 @@ class Replay(Simulation):
         )
 
     def _restock(self, instance):
-        ends = self._last_loss + wave.LENGTH
+        ends = self._last_loss + wave.WAVE_SECONDS
         if instance.is_lost:
             return
         if ends > self.now:

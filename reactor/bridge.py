@@ -9,6 +9,7 @@ import orjson
 import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random
 
+from reactor.causes import rules_for
 from reactor.config import KafkaSettings, NoticeSettings
 from reactor.decode import Decoder, UnreadableError
 from reactor.kafka.producer import Producer, open_producer
@@ -145,7 +146,7 @@ class Bridge:
         metrics.BRIDGE_EVENTS.labels("published").inc()
         about = {"k8s.node.name": node, "reactor.source": notice.source}
         self._tracer.emit("publish", "", parcel.seen, time.time(), about, own=span)
-        write = log.debug if notice.cause.is_offer else log.info
+        write = log.debug if not rules_for(notice.cause).must_leave else log.info
         write("published", cause=notice.cause, node=node, trace_id=trace_id(span))
 
     def _message(self, event: Json) -> bytes:

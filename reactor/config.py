@@ -10,9 +10,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from reactor.causes import NOTICE_CAUSES
 from reactor.model.durations import parse_positive_duration
 from reactor.model.errors import ReactorError
-from reactor.model.notices import NODE_CAUSES, POD_CAUSES, Cause
+from reactor.model.notices import Cause
 from reactor.model.placement import fence_under
 from reactor.model.policy import Policy, parse_method, parse_timer
 from reactor.model.records import MethodName
@@ -111,7 +112,7 @@ def _matching(pattern: str, what: str) -> Parser:
 
 
 def parse_cause(text: str) -> Cause:
-    return Cause(_one_of(*NODE_CAUSES)(text))
+    return Cause(_one_of(*NOTICE_CAUSES)(text))
 
 
 def _name_with_cause(text: str) -> tuple[str, Cause]:
@@ -302,7 +303,7 @@ class PolicySettings:
                 scale_down_after=self.scale_down_after,
                 timeout=self.timeout,
                 method=self.method,
-                causes=frozenset(self.causes) | POD_CAUSES,
+                default_causes=frozenset(self.causes),
             ),
             namespaces=frozenset(self.namespace),
             cluster_name=notices.cluster_name or "",

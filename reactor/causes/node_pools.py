@@ -1,15 +1,13 @@
-"""Karpenter's NodePool disruption budgets."""
+"""Reads a Karpenter NodePool's disruption settings as Karpenter does."""
 
 from datetime import UTC, datetime
 
 from cronsim import CronSim, CronSimError
 
 from reactor.model.durations import format_duration
-from reactor.model.notices import Cause
 from reactor.model.objects import Node, NodePool, PoolBudget, share_of
 from reactor.store.view import View
 
-_REASONS = {Cause.DRIFT: "Drifted", Cause.BLOCKED: "Underutilized"}
 _MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -22,6 +20,7 @@ _MACROS = {
 
 
 def is_active(view: View, budget: PoolBudget) -> bool:
+    """Say whether the budget applies now. One whose schedule cannot be read always does."""
     if not budget.schedule or budget.duration is None:
         return True
     schedule = _MACROS.get(budget.schedule, budget.schedule).replace("?", "*")
@@ -35,14 +34,18 @@ def is_active(view: View, budget: PoolBudget) -> bool:
     return not view.has_passed(start.timestamp() + budget.duration)
 
 
-def allowed_disruptions(view: View, pool: NodePool, cause: Cause) -> int | None:
-    """How many of its nodes may be in disruption at once; None if no budget applies."""
-    reason, size = _REASONS.get(cause), view.pool_size(pool.name)
+def allowed_disruptions(view: View, pool: NodePool, reason: str) -> int | None:
+    """Return how many of its nodes may be disrupted at once, or None if no budget applies.
+
+    `reason` is Karpenter's, such as `Drifted`.
+    """
+    size = view.pool_size(pool.name)
     budgets = (budget for budget in pool.budgets if not budget.reasons or reason in budget.reasons)
     return min((allowance(one, size) for one in budgets if is_active(view, one)), default=None)
 
 
 def why_no_consolidation(view: View, pool: NodePool, node: Node) -> str:
+    """Return the pool's setting that keeps this node from being consolidated, in words."""
     claim = view.claim_of(node)
     if pool.never_consolidates:
         return f"has {pool.never_consolidates}"
@@ -52,6 +55,7 @@ def why_no_consolidation(view: View, pool: NodePool, node: Node) -> str:
 
 
 def allowance(budget: PoolBudget, size: int) -> int:
+    """Return how many nodes the budget allows in a pool of that size."""
     try:
         return share_of(budget.nodes, size)
     except ValueError:

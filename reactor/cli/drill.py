@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from reactor.causes import NOTICE_CAUSES
 from reactor.cli.asking import KAFKA_CONNECTION, NEXT_STEPS, Asker, Result, asking
 from reactor.cli.options import OwnFlagsFirst, refuse_flags
 from reactor.config import KafkaSettings, SettingError
 from reactor.model.errors import ReactorError
-from reactor.model.notices import NODE_CAUSES, Cause
+from reactor.model.notices import Cause
 from reactor.model.text import printable
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @click.argument("node")
 @click.option(
     "--cause",
-    type=click.Choice([cause.value for cause in NODE_CAUSES]),
+    type=click.Choice([cause.value for cause in NOTICE_CAUSES]),
     default=Cause.INTERRUPTION.value,
     show_default=True,
     help="Why the node is said to be leaving.",

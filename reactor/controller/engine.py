@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from reactor.causes import wave
+from reactor.causes import facts_learned_from
 from reactor.controller.queue import FIRST, LAST, NO_DEADLINE, RUNNING
 from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
@@ -184,7 +184,7 @@ class Engine:
                     node_signals = read_node_signals(view, step.name)
                     self._publish(NodeSignals, about, node_signals)
                     for fact in (
-                        wave.after_loss(view.untracked(), node_signals) if node_signals else ()
+                        facts_learned_from(view.untracked(), node_signals) if node_signals else ()
                     ):
                         self._publish(type(fact), fact.key, fact)
                     self._forget_reused_names(step.name)

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import structlog
 
+from reactor.causes import rules_for
 from reactor.controller.engine import Engine
 from reactor.decode import Decoded, Decoder, UnreadableError
 from reactor.decode.repeats import Repeats
@@ -142,7 +143,7 @@ def _is_repeat(inbox: NodeNotices, stored: NodeNotices | None) -> bool:
 
 
 def _log(notice: Notice, outcome: NoticeOutcome, node: str, trace: str) -> None:
-    notable = outcome is NoticeOutcome.ACCEPTED and not notice.cause.is_offer
+    notable = outcome is NoticeOutcome.ACCEPTED and rules_for(notice.cause).must_leave
     (log.info if notable else log.debug)(
         "notice",
         cause=notice.cause,

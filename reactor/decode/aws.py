@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
+from reactor.causes import rules_for
 from reactor.decode import limits
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import parse_time
@@ -44,7 +45,7 @@ def read_eventbridge(detail_type: Any, detail: Any, time: float | None) -> list[
         return _read_health(detail, time)
     if source == _STATE_CHANGE and detail.get("state") not in _GOING:
         return f"the instance's state is {quoted(text_of(detail.get('state')))}"
-    deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
+    deadline = time + SPOT_NOTICE_SECONDS if time and rules_for(cause).reclaims_node else None
     subject = subject_of("Instance", detail.get("instance-id"))
     return [Notice(cause, subject, source, time, deadline, warned=deadline and time)]
 
@@ -65,7 +66,7 @@ def read_webhook(text: str, time: float | None) -> list[Notice] | str:
         return "the termination handler's webhook tells of an instance that has just started"
     cause = _WEBHOOK_KINDS.get(found[1], Cause.DRAIN)
     starts = parse_time(text[:4000].partition("Start Time: ")[2].partition('"')[0])
-    deadline = starts if cause is Cause.INTERRUPTION else None
+    deadline = starts if rules_for(cause).reclaims_node else None
     return [Notice(cause, subject_of("Instance", found[2]), found[1], time, deadline)]
 
 

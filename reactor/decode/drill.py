@@ -4,9 +4,10 @@ from typing import Any
 
 import orjson
 
+from reactor.causes import NOTICE_CAUSES, rules_for
 from reactor.decode.result import UnreadableError, subject_of, text_of
 from reactor.decode.times import parse_time
-from reactor.model.notices import DRILL, NODE_CAUSES, SPOT_NOTICE_SECONDS, Cause, Notice
+from reactor.model.notices import DRILL, SPOT_NOTICE_SECONDS, Cause, Notice
 from reactor.model.text import quoted, timestamp
 
 _FORMAT = "reactor/v1"
@@ -27,13 +28,13 @@ def read_drill(value: dict[str, Any]) -> Notice:
     if value.get("apiVersion") != _FORMAT:
         version = quoted(text_of(value.get("apiVersion")))
         raise UnreadableError("malformed", f"a Notice has the unknown apiVersion {version}")
-    if value["cause"] not in NODE_CAUSES or not isinstance(subject, dict):
+    if value["cause"] not in NOTICE_CAUSES or not isinstance(subject, dict):
         raise UnreadableError("malformed", "a Notice has an unknown cause or no subject")
     kind = subject.get("kind")
     if kind not in ("Node", "NodeClaim", "Instance"):
         raise UnreadableError("malformed", "a Notice's subject is no Node, NodeClaim or Instance")
     cause, time = Cause(value["cause"]), parse_time(value.get("time"))
-    deadline = time + SPOT_NOTICE_SECONDS if time and cause is Cause.INTERRUPTION else None
+    deadline = time + SPOT_NOTICE_SECONDS if time and rules_for(cause).reclaims_node else None
     if value.get("drill") is True:
         deadline = None  # the node's cloud says how long a notice lasts
     cancels, about = value["kind"] != "Notice", subject_of(kind, subject.get("name"))

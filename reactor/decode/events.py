@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from reactor.causes import rules_for
 from reactor.decode import azure
 from reactor.decode.result import subject_of, text_of
 from reactor.decode.times import first_time, parse_time
@@ -75,7 +76,10 @@ def read_event(
     message = text_of(event["message"], 1000)
     if kind not in ("Node", "NodeClaim"):
         return f"{reason} is about {quoted(text_of(kind))}, not a Node or a NodeClaim"
-    if event["reason"] in ("DisruptionBlocked", "DeprovisioningBlocked") and cause is Cause.BLOCKED:
+    if (
+        event["reason"] in ("DisruptionBlocked", "DeprovisioningBlocked")
+        and not rules_for(cause).must_leave
+    ):
         if _DELETING.search(message):
             cause = Cause.DRAIN
         elif not _BUDGET.search(message.lower()):
@@ -95,11 +99,11 @@ def read_event(
         elif scheduled or reason in azure.CONDITIONS:
             return f"{reason} tells of nothing that takes the node away: {quoted(message)}"
     deadline = starts = warned = None
-    if cause is Cause.MAINTENANCE:
+    if rules_for(cause).has_start_time:
         starts = stated_time
-    elif stated_time is not None and not cause.paced:
+    elif stated_time is not None and not rules_for(cause).can_wait:
         deadline = stated_time
-    elif cause is Cause.INTERRUPTION and time is not None and reason in REASONS:
+    elif rules_for(cause).reclaims_node and time is not None and reason in REASONS:
         # A repeat of the warning does not put the interruption off.
         first = first_time(event.get("firstTimestamp"), event.get("deprecatedFirstTimestamp"))
         notice = _AZURE_SPOT_SECONDS if reason in azure.REASONS else SPOT_NOTICE_SECONDS

@@ -7,6 +7,7 @@ reasons in `LetGo` applies. Every replica of reactor answers, from what all of t
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from reactor.causes import can_wait, moves_on_eviction, rules_for
 from reactor.leaving.node_signals import read_node_signals
 from reactor.methods import method_for
 from reactor.model.durations import format_duration
@@ -68,7 +69,7 @@ def exemption(view: View, pod: Pod) -> Ruling | None:
     if workload is None or workload.deleting or pod.deleting:
         return NO_CONCERN
     policy = view.policy_of(workload)
-    if not policy.enabled or Cause.EVICTION not in policy.causes:
+    if not policy.enabled or not moves_on_eviction(policy):
         return NO_CONCERN
     pause = pause_for(view, policy)
     return allow(AllowReason.NOT_OPTED_IN, pause.message) if pause else None
@@ -112,7 +113,7 @@ def _is_recreated_under_same_name(snapshot: Snapshot, pod: Pod, move: RunningMov
     if move and pod.name == move.record.pod and pod.uid != move.record.pod_uid:
         return pod not in move.pods.on_leaving_nodes
     reused = snapshot.view.fact(ReusedName, pod.key)
-    is_drained_itself = any(not one.cause.paced for one in snapshot.signals.get(pod.node, ()))
+    is_drained_itself = any(not can_wait(one) for one in snapshot.signals.get(pod.node, ()))
     if reused is None or reused.pod_uid == pod.uid or is_drained_itself:
         return False
     node_signals = read_node_signals(snapshot.view, reused.node)
@@ -127,7 +128,7 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
     if others := candidates.other_serving_pods(snapshot, pod):
         is_too_large = snapshot.workload.replicas > snapshot.policy.up_to_replicas
         return _allow_relying_on(others[0], "" if is_too_large else "other pods serve")
-    is_drain = any(not one.cause.paced for one in snapshot.signals.get(pod.node, ()))
+    is_drain = any(not can_wait(one) for one in snapshot.signals.get(pod.node, ()))
     eviction = Signal(Cause.EVICTION, "", snapshot.view.now, evicting=is_drain)
     verdict = judge_move(snapshot, pod, [*snapshot.signals_for(pod), eviction])
     why_not = f"{verdict.why_not.reason}: {verdict.why_not.message}" if verdict.why_not else ""
@@ -219,6 +220,6 @@ def _hold(
     # A trigger that has lapsed is set anew only where it has a move to start.
     is_moving = snapshot.view.is_moving(snapshot.workload)
     noted = snapshot.triggers_of(pod) if is_moving else snapshot.signals_for(pod)
-    is_noted = any(signal.cause is Cause.EVICTION for signal in noted)
+    is_noted = any(rules_for(signal.cause).evicts_pod for signal in noted)
     message = f"reactor {state.format(snapshot.workload.key)}: {why}"
     return Ruling(Answer.HOLD, message, starts_move=not is_noted)

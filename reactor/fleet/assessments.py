@@ -1,8 +1,8 @@
 """Whether moves would free a node that nothing is removing yet: one drifted, or one on offer."""
 
-from reactor.causes.offer import why_pointless
+from reactor.causes import rules_for
 from reactor.fleet.blockers import obstacles_on
-from reactor.model.notices import FOR_KARPENTER, Cause
+from reactor.model.notices import Cause
 from reactor.model.objects import Node
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
@@ -16,7 +16,7 @@ def assess_node(view: View, name: str) -> Assessment | None:
     queued = (
         request for request in view.facts_on(MoveRequest, name) if request.phase is Phase.QUEUED
     )
-    causes = {request.cause for request in queued if request.cause in FOR_KARPENTER}
+    causes = {request.cause for request in queued if rules_for(request.cause).karpenter_reason}
     node = view.node(name) if causes else None
     if node is None:
         return None
@@ -28,16 +28,16 @@ def judge(view: View, node: Node, cause: Cause) -> NodeVerdict:
         if view.fact(UnwatchedKind, kind_key(kind)):
             return NodeVerdict(cannot_watch(kind))
     claim = view.claim_of(node)
-    if cause is Cause.DRIFT and claim and claim.has_grace_period:
+    if rules_for(cause).karpenter_replaces_node and claim and claim.has_grace_period:
         return NodeVerdict()  # Karpenter will take the node in the end, whatever holds it
     found = list(obstacles_on(view, node, cause))
     if stubborn := [str(one) for one in found if one.holds_now and not one.liftable]:
         message = f"A spare would not free node {node.name}: {'; '.join(stubborn[:3])}"
         return NodeVerdict(Note(Reason.NODE_HELD, message))
-    if not cause.is_offer:
+    if rules_for(cause).must_leave:
         return NodeVerdict()
     workloads = (view.workload_of(obstacle.pod) for obstacle in found if obstacle.pod)
     together = tuple(sorted({workload.key for workload in workloads if workload}))
-    if why := why_pointless(view, node, len(together)):
+    if why := rules_for(cause).why_not_worth_moving(view, node, len(together)):
         return NodeVerdict(Note(Reason.OFFER_POINTLESS, f"No offer of {node.name}: {why}"))
     return NodeVerdict(together=together)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from reactor.causes import enabled_causes, rules_for
 from reactor.causes.node_pools import allowance, is_active, why_no_consolidation
 from reactor.methods import next_method
 from reactor.model.durations import format_duration
@@ -67,13 +68,13 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
         return f"{workload.key} has not opted in"
     if view.is_moving(workload):
         return ""
-    if cause not in policy.causes:
+    if cause not in enabled_causes(policy):
         return f"{workload.key} has reactor/on-{cause} off"
     snapshot = take_snapshot(view, workload)
     if why_not := judge_move(snapshot, pod, [Signal(cause, "", view.now)]).why_not:
         return f"{why_not.reason}: {why_not.message}"
     can_overlap = next_method(snapshot).can_overlap()
-    if cause.is_offer and (
+    if not rules_for(cause).must_leave and (
         len(snapshot.budgets_of(pod)) > 1
         or not can_overlap
         or blocking_despite_spares(snapshot, pod, spares=1)

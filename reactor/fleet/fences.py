@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
+from reactor.causes import can_wait, enabled_causes, rules_for
 from reactor.causes.wave import waves_in
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod, node_key
@@ -48,7 +49,7 @@ class NodesToAvoid:
         self._view = view
         self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
         self._requests = requests
-        pressing = (one for one in requests if one.deadline or not one.cause.paced)
+        pressing = (one for one in requests if one.deadline or not one.can_wait)
         self._pressed = [
             one.template_pod for one in pressing if one.template_pod and one.needs_node_for_pod
         ]
@@ -60,7 +61,7 @@ class NodesToAvoid:
         self.left_open = frozenset(
             node_signals.node.name
             for node_signals in (self._leaving_nodes if shortened_by_deadline else ())
-            if all(signal.cause.paced for signal in node_signals.due)
+            if all(can_wait(signal) for signal in node_signals.due)
             and any(map(node_signals.node.admits, shortened_by_deadline))
         )
 
@@ -133,10 +134,14 @@ class NodesToAvoid:
     def _leaving_for(self, request: MoveRequest) -> dict[str, Node]:
         outlook = request.placement, request.enabled_causes, request.deadline is not None
         if outlook not in self._to_avoid:
-            defaults = self._view.settings.defaults.causes
-            causes = {cause for cause in request.enabled_causes | defaults if not cause.paced}
+            defaults = enabled_causes(self._view.settings.defaults)
+            causes = {
+                cause
+                for cause in request.enabled_causes | defaults
+                if not rules_for(cause).can_wait
+            }
             if request.deadline is None:
-                causes |= {cause for cause in request.enabled_causes if not cause.is_offer}
+                causes |= {cause for cause in request.enabled_causes if rules_for(cause).must_leave}
             self._to_avoid[outlook] = {
                 node_signals.node.name: node_signals.node
                 for node_signals in self._leaving_nodes
@@ -195,7 +200,7 @@ def _needs(
     def want(names: Iterable[str], need: Need, request: MoveRequest) -> None:
         for name in names:
             needs[name] = min(need, needs.get(name, need))
-            if not request.cause.paced:
+            if not request.can_wait:
                 pressing.add(name)
 
     for request in requests:
@@ -207,7 +212,7 @@ def _needs(
         if request.needs_node_for_pod:
             others = nodes_to_avoid.to_avoid(request)
             want((name for name in request.stranded_on if name in others), need, request)
-            if (outlook := (id(others), request.cause.paced)) not in seen:
+            if (outlook := (id(others), request.can_wait)) not in seen:
                 seen.add(outlook)
                 want(others.keys() - nodes_to_avoid.left_open, Need.ELSEWHERE, request)
     return needs, pressing

@@ -1,5 +1,6 @@
 """What reactor's marks on a node should be: the fence, and the record of notices and back-offs."""
 
+from reactor.causes import enabled_causes, must_leave, rules_for
 from reactor.leaving.node_signals import cached_signals_of
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Node
@@ -52,8 +53,8 @@ def _record_for(view: View, node: Node) -> NodeRecord | None:
     node_signals = cached_signals_of(view, node)
     # `blocked` repeats every two minutes for ever, so storing it would be a write at rest.
     signals = node_signals.signals if node_signals else ()
-    notices = [one for one in signals if one.is_notice and not one.cause.is_offer]
-    shown = [one for one in signals if not one.is_notice and one.cause is Cause.INTERRUPTION]
+    notices = [one for one in signals if one.is_notice and must_leave(one)]
+    shown = [one for one in signals if not one.is_notice and rules_for(one.cause).reclaims_node]
     pending = (one for one in view.facts_on(PendingBackoff, node.name) if one.node_uid == node.uid)
     known = (*node.own_record.backoffs, *(pending.backoff for pending in pending))
     backoffs = {backoff.workload_uid: backoff for backoff in known}
@@ -61,7 +62,7 @@ def _record_for(view: View, node: Node) -> NodeRecord | None:
         return None
 
     opted_in = view.opted_in_on(node.name)
-    heeded = {cause for _, policy in opted_in for cause in policy.causes}
+    heeded = {cause for _, policy in opted_in for cause in enabled_causes(policy)}
     residents = {workload.uid: workload for workload, _ in opted_in}
     is_fenced = view.fact(Fence, node.key) is not None  # the next leader has to know why
     kept = tuple(
@@ -76,7 +77,7 @@ def _record_for(view: View, node: Node) -> NodeRecord | None:
     dated = tuple(one for one in shown if one.cause in heeded)
     if not (kept or waits or dated):
         return None
-    tells_of_drain = any(notice.cause in (Cause.DRAIN, Cause.CORDON) for notice in kept)
+    tells_of_drain = any(rules_for(notice.cause).ends_with_uncordon for notice in kept)
     draining = tells_of_drain and node_signals is not None and node_signals.draining
     return NodeRecord(
         node_uid=node.uid, notices=kept, backoffs=waits, draining=draining, shown=dated

@@ -128,7 +128,7 @@ def _answer(
         wanted = (node for name, node in others.items() if name not in nodes_to_avoid.left_open)
         missing[id(others)] = any(map(is_awaited, wanted))
     # A move that can wait does not start until its own node is closed, whatever that takes.
-    can_wait = request.cause.paced and request.phase is Phase.QUEUED
+    can_wait = request.can_wait and request.phase is Phase.QUEUED
     own_is_open = own is not None and (is_awaited(own) or (can_wait and not is_closed(view, own)))
     refusal = None
     if own_is_open or missing[id(others)]:

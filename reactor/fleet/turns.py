@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from reactor.causes import rules_for
 from reactor.causes.node_pools import allowed_disruptions
-from reactor.model.notices import FOR_KARPENTER, Cause
+from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, node_key
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
@@ -45,7 +46,7 @@ class Turns:
         return None
 
     def _outlook(self, request: MoveRequest) -> NodeVerdict:
-        if request.cause not in FOR_KARPENTER:
+        if not rules_for(request.cause).karpenter_reason:
             return NodeVerdict()
         assessment = self._view.fact(Assessment, node_key(request.node))
         return assessment.verdicts.get(request.cause, _UNJUDGED) if assessment else _UNJUDGED
@@ -55,7 +56,7 @@ class Turns:
         if node is None:
             return
         self._busy[node.pool].add(node.name)
-        if request.cause.is_offer:
+        if not rules_for(request.cause).must_leave:
             self._on_offer[node.pool] = node.name
             if request.needs_node_for_pod:
                 self._placing_offer = node.name
@@ -63,13 +64,15 @@ class Turns:
     def _why_wait(self, node: Node, cause: Cause) -> str:
         # Two nodes on offer could each count on the other's room.
         rivals = {self._placing_offer, self._on_offer.get(node.pool, "")} - {"", node.name}
-        if cause.is_offer and rivals:
+        if not rules_for(cause).must_leave and rivals:
             return "Waiting while another node is on offer"
         pool = self._view.pool_of(node)
         if pool is None:
             return ""
         if (pool.name, cause) not in self._allowed:
-            self._allowed[pool.name, cause] = allowed_disruptions(self._view, pool, cause)
+            self._allowed[pool.name, cause] = allowed_disruptions(
+                self._view, pool, rules_for(cause).karpenter_reason
+            )
         allowed, busy = self._allowed[pool.name, cause], self._busy[pool.name]
         if allowed is not None and len(busy) - (node.name in busy) >= allowed:
             return f"The disruption budget of NodePool {pool.name} has no room now"

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import orjson
 
+from reactor.causes import must_leave
 from reactor.config import (
     KafkaSettings,
     LeaseSettings,
@@ -174,7 +175,7 @@ def _unstored(store: Store) -> Iterator[tuple[str, NodeRecord]]:
             node_signals.node,
             () if node_signals.node.own_record.notices else node_signals.signals,
         )
-        notices = tuple(one for one in signals if one.is_notice and not one.cause.is_offer)
+        notices = tuple(one for one in signals if one.is_notice and must_leave(one))
         waits = tuple(one.backoff for one in store.find((PendingBackoff, "on", node.name)).values())
         if notices or waits:
             yield node.name, NodeRecord(node_uid=node.uid, notices=notices, backoffs=waits)

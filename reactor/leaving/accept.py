@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from enum import StrEnum
 
+from reactor.causes import enabled_causes, rules_for
 from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
 from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
 from reactor.scheduling.timing import notice_of, set_notice_of
@@ -53,7 +54,7 @@ class Acceptor:
         if notice.subject.uid not in ("", subject.uid):
             return NoticeOutcome.OTHER_CLUSTER, node
         deadline = notice.deadline
-        if deadline is None and notice.cause is Cause.INTERRUPTION:
+        if deadline is None and rules_for(notice.cause).reclaims_node:
             deadline = when + notice_of(settings, node)
         elif notice.warned and (length := set_notice_of(settings, node)):
             deadline = notice.warned + length
@@ -119,6 +120,6 @@ class Acceptor:
             workloads = filter(None, map(self._view.workload_of, self._view.pods_on(node.name)))
             policies = map(self._view.policy_of, workloads)
             self._heeded[node.name, cause] = any(
-                one.enabled and cause in one.causes for one in policies
+                one.enabled and cause in enabled_causes(one) for one in policies
             )
         return self._heeded[node.name, cause]

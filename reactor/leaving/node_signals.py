@@ -1,7 +1,8 @@
 """All the evidence about one node: its own state, and the notices that still count."""
 
+from reactor.causes import must_leave, rules_for
 from reactor.leaving.node_state import state_signals
-from reactor.model.notices import Cause, Signal, merge
+from reactor.model.notices import Signal, merge
 from reactor.model.objects import Node
 from reactor.store.facts import NodeNotices, NodeSignals
 from reactor.store.view import View
@@ -23,7 +24,7 @@ def read_node_signals(view: View, name: str) -> NodeSignals | None:
     first_seen = {(signal.source, signal.cause): signal.time for signal in shown}
     state = tuple(state_signals(view, node, first_seen))
 
-    draining = any(signal.cause in (Cause.DRAIN, Cause.CORDON) for signal in state)
+    draining = any(rules_for(signal.cause).ends_with_uncordon for signal in state)
     reopened_at = earlier.uncordoned_at if earlier else None
     if not draining and (earlier or node.own_record).draining:
         reopened_at = view.now
@@ -46,11 +47,13 @@ def read_node_signals(view: View, name: str) -> NodeSignals | None:
     signals = (*notices, *state)
     if not signals and reopened_at is None:
         return None
+    due = tuple(signal for signal in signals if _is_due(view, signal))
     return NodeSignals(
         key=node.key,
         node=node,
         signals=signals,
-        due=tuple(signal for signal in signals if _is_due(view, signal)),
+        due=due,
+        is_leaving=any(map(must_leave, due)),
         draining=draining,
         uncordoned_at=reopened_at,
     )
@@ -58,7 +61,7 @@ def read_node_signals(view: View, name: str) -> NodeSignals | None:
 
 def _is_withdrawn(notice: Signal, reopened_at: float | None) -> bool:
     """An uncordon ends the drain that earlier notices told of. Their times are whole seconds."""
-    if reopened_at is None or notice.cause not in (Cause.DRAIN, Cause.CORDON):
+    if reopened_at is None or not rules_for(notice.cause).ends_with_uncordon:
         return False
     return notice.time + 1 <= reopened_at or (notice.received_at or 0.0) <= reopened_at
 

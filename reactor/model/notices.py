@@ -14,7 +14,7 @@ MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
 
 
 class Cause(StrEnum):
-    """Why a pod must leave, most pressing first."""
+    """Why a pod has to leave its node, most pressing first. `reactor.causes` has their rules."""
 
     INTERRUPTION = "interruption"
     DRAIN = "drain"
@@ -28,42 +28,21 @@ class Cause(StrEnum):
     BLOCKED = "blocked"
 
     @property
-    def paced(self) -> bool:
-        """Whether nothing is removing the pod yet, so that the move can wait its turn."""
-        return self not in _PRESSING
-
-    @property
-    def is_offer(self) -> bool:
-        """Whether its node is not leaving at all, and a move would only offer it to Karpenter."""
-        return self is Cause.BLOCKED
-
-    @property
     def rank(self) -> int:
+        """Its position in the list above, so that a lower rank is more pressing."""
         return _RANKS[self]
 
 
-POD_CAUSES = frozenset({Cause.EVICTION, Cause.REQUEST})  # about one pod, whose node may well stay
-FOR_KARPENTER = (Cause.DRIFT, Cause.BLOCKED)  # it takes such a node only once nothing holds it
-EARLY_CAUSES = frozenset({Cause.REBALANCE, Cause.WAVE})  # the node is only likely to go
-# What a notice can say. A wave is worked out from the notices about other nodes.
-NODE_CAUSES = tuple(cause for cause in Cause if cause not in (*POD_CAUSES, Cause.WAVE))
-_PRESSING = frozenset({Cause.INTERRUPTION, Cause.DRAIN, Cause.CORDON, *POD_CAUSES})
 _RANKS = {cause: position for position, cause in enumerate(Cause)}
 
 
 class Urgency(IntEnum):
-    """A failure or a wait never delays a move that is more urgent than the one that it was for."""
+    """How urgent a move is. The wait after a failed move never delays a more urgent one."""
 
-    PACED = 0
-    PRESSING = 1
+    PACED = 0  # nothing is removing the pod yet
+    PRESSING = 1  # something is about to remove it
     EVICTING = 2  # a real drain: an eviction was refused on a leaving node
-    DEADLINE = 3
-
-    @classmethod
-    def of(cls, cause: Cause, evicting: bool, has_deadline: bool) -> "Urgency":
-        if has_deadline:
-            return cls.DEADLINE
-        return cls.EVICTING if evicting else cls.PACED if cause.paced else cls.PRESSING
+    DEADLINE = 3  # the node goes at a known time
 
 
 class Subject(NamedTuple):
@@ -108,10 +87,6 @@ class Signal:
 
     def expires(self, max_age: float) -> float:
         return max(self.time, self.starts or 0.0) + max_age
-
-    @property
-    def urgency(self) -> Urgency:
-        return Urgency.of(self.cause, self.evicting, self.deadline is not None)
 
     def takes_back(self, notice: "Signal") -> bool:
         """Whether this withdrawal is of that notice. Their times are whole seconds."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.names import PREFIX
-from reactor.model.notices import EARLY_CAUSES, Cause
+from reactor.model.notices import Cause
 from reactor.model.placement import Pairs
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
@@ -23,7 +23,9 @@ class Policy:
     enabled_on_workload: bool = False  # by its own label or its pod template's, and not inherited
     scale_down_after: float | None = None  # None: it depends on the pod
     timeout: float = 600.0
-    causes: frozenset[Cause] = frozenset(Cause) - EARLY_CAUSES
+    # Which causes move it; `causes.enabled_causes` works that out from these three.
+    default_causes: frozenset[Cause] | None = None  # from --causes; None leaves it to each cause
+    cause_switches: tuple[tuple[Cause, bool], ...] = ()  # from labels; a later one wins
     early: bool = False
     paused: bool = False
     pdb: bool = False
@@ -41,10 +43,6 @@ class Policy:
     def waits_for_lock(self) -> bool:
         """Whether its spare gets ready only once the old pod has stopped."""
         return self.ready == "started"
-
-    def is_early(self, cause: Cause) -> bool:
-        """Whether a move for that cause is not paced, and has to leave its market."""
-        return cause is Cause.WAVE or (cause is Cause.REBALANCE and self.early)
 
 
 def parse_switch(text: str) -> bool:
@@ -85,7 +83,8 @@ def parse_method(text: str) -> MethodName:
     return MethodName(word)
 
 
-_CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause if cause is not Cause.REQUEST}
+_CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause}
+del _CAUSE_LABELS["on-request"]  # a person who asks for a move has no reason to turn that off
 LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": _parse_enabled,
     "scale-down-after": parse_timer,
@@ -118,9 +117,6 @@ def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs
                 policy = _with(policy, key.removeprefix(PREFIX), text, is_inherited)
             except ValueError as error:
                 problems.append(Note(Reason.BAD_LABEL, f"{place}{printable(key, 80)}: {error}"))
-    if policy.early:
-        unset = {cause for cause in EARLY_CAUSES if f"on-{cause}" not in policy.labelled}
-        policy = replace(policy, causes=policy.causes | unset)
     return replace(policy, problems=tuple(problems))
 
 
@@ -141,6 +137,7 @@ def _with(policy: Policy, name: str, text: str, is_inherited: bool) -> Policy:
         return replace(policy, paused=policy.paused or value)
     policy = replace(policy, labelled=policy.labelled | {name})
     if name in _CAUSE_LABELS:
-        cause = {_CAUSE_LABELS[name]}
-        return replace(policy, causes=policy.causes | cause if value else policy.causes - cause)
+        return replace(
+            policy, cause_switches=(*policy.cause_switches, (_CAUSE_LABELS[name], value))
+        )
     return replace(policy, **{name.replace("-", "_"): value})

@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from reactor.model.notices import DRILL, POD_CAUSES, Cause, Signal, Urgency
+from reactor.model.notices import DRILL, Cause, Signal
 from reactor.model.reasons import Reason
 from reactor.model.text import quoted
 
@@ -51,7 +51,8 @@ _NEW_IN_FORMAT_2 = (
     Reason.WRITE_UNDONE,
     Reason.OFFER_WITHDRAWN,
     MethodName.DETACH,
-    *POD_CAUSES,
+    Cause.EVICTION,
+    Cause.REQUEST,
 )
 
 
@@ -143,10 +144,6 @@ class Backoff:
     pool_size: int = 0
     evicting: bool = False  # it was for a real drain, and so outlives an uncordon
     message: str = ""  # of a write that failed
-
-    @property
-    def urgency(self) -> Urgency:
-        return Urgency.of(self.cause, self.evicting, self.had_deadline)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,8 +9,8 @@ whose budget the spare has closed, unless that has `safe-to-evict`. The eviction
 
 import math
 
+from reactor.causes import rules_for
 from reactor.model import names
-from reactor.model.notices import Cause
 from reactor.model.objects import Node, Pod
 from reactor.model.records import MoveRecord
 from reactor.model.writes import SetHints
@@ -48,5 +48,5 @@ def _karpenter_takes(snapshot: Snapshot, node: Node, record: MoveRecord) -> bool
     claim = snapshot.view.claim_of(node)
     is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
     # It takes a drifted node once the budget opens, or sooner if the pool has a grace period.
-    is_due = is_tainted or node.deleting or record.cause is Cause.DRIFT
+    is_due = is_tainted or node.deleting or rules_for(record.cause).karpenter_replaces_node
     return claim is not None and (claim.deleting or claim.is_being_disrupted or is_due)

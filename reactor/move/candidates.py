@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass, replace
 
-from reactor.causes import offer
-from reactor.leaving.node_state import most_pressing
-from reactor.methods import choose, method_for
-from reactor.model.notices import FOR_KARPENTER, POD_CAUSES, Cause, Signal
+from reactor.causes import (
+    can_wait,
+    early_moves,
+    most_pressing,
+    must_leave,
+    rules_for,
+    urgency_of,
+)
+from reactor.methods import choose, method_for, next_method
+from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
-from reactor.move import early
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff, loop_guard
-from reactor.store.facts import AllowedEviction
+from reactor.store.facts import AllowedEviction, EarlyMove
 from reactor.workload import budgets
 from reactor.workload.decision import Decision
 from reactor.workload.do_not_disrupt import why_not_to_disrupt
@@ -39,7 +44,7 @@ def most_urgent(snapshot: Snapshot) -> Candidate | Decision:
     def order(option: Candidate | Decision) -> tuple[bool, bool, float]:
         signal = option.signal
         deadline = signal.deadline if signal else None
-        return isinstance(option, Decision), not signal or signal.cause.paced, deadline or 1e12
+        return isinstance(option, Decision), not signal or can_wait(signal), deadline or 1e12
 
     options = (_consider(snapshot, pod) for pod in snapshot.active_pods)
     protected = Decision(status=Note(Reason.PROTECTED, "None of its nodes is leaving"))
@@ -51,33 +56,35 @@ def _signals_for(snapshot: Snapshot, pod: Pod) -> list[Signal]:
     if not signals or budgets.holds(snapshot, pod):
         return signals
     # Where no budget holds the pod, Karpenter does not need a spare to go ahead.
-    return [signal for signal in signals if signal.cause not in FOR_KARPENTER]
+    return [signal for signal in signals if not rules_for(signal.cause).karpenter_reason]
 
 
 def _consider(snapshot: Snapshot, pod: Pod) -> Candidate | Decision | None:
     if not (signals := _signals_for(snapshot, pod)):
         return None
-    bets = [one for one in signals if snapshot.policy.is_early(one.cause)]
-    if bets and all(one.cause.paced for one in signals):
-        no_bet = early.why_not(snapshot, pod)
+    bets = [one for one in signals if rules_for(one.cause).is_early(snapshot.policy)]
+    if bets and all(can_wait(one) for one in signals):
+        no_bet = _why_no_early_move(snapshot, pod)
         signals = [one for one in signals if one not in bets] if no_bet else bets
         if no_bet and not signals:
             return Decision(status=no_bet, signal=bets[0])
     verdict = judge_move(snapshot, pod, signals)
     signal, why_not, last = verdict.signal, verdict.why_not, verdict.backoff
     if pause := snapshot.pause:
-        return Decision(status=pause, signal=None if signal.cause.is_offer else signal)
+        return Decision(status=pause, signal=None if not must_leave(signal) else signal)
     if why_not and last and not verdict.obstacles:
         is_loop = last.reason is Reason.LOOPING
         return Decision(
             status=why_not, findings=(loop_guard.looping(last.until or 0),) if is_loop else ()
         )
-    if all(one.cause is not Cause.REQUEST for one in signals) and other_serving_pods(snapshot, pod):
+    if not any(
+        rules_for(one.cause).is_requested_by_person for one in signals
+    ) and other_serving_pods(snapshot, pod):
         return Decision(status=Note(Reason.ENOUGH_REPLICAS, "Enough pods stay without this one"))
     if why_not:
-        message = f"{headline(pod, signal.cause)} ({signal.cause}). {why_not.message}"
+        message = f"{rules_for(signal.cause).headline(pod)} ({signal.cause}). {why_not.message}"
         return Decision(status=replace(why_not, message=message), signal=signal)
-    if until := loop_guard.stopped_until(snapshot, pod, signal, signal.urgency):
+    if until := loop_guard.stopped_until(snapshot, pod, signal, urgency_of(signal)):
         node, at = snapshot.nodes[pod.node], snapshot.memory.attempts[-1].at
         pending = backoff.pending_for(snapshot, node, signal, Reason.LOOPING, at, until)
         status = backoff.describe(pending.backoff, pod.node)
@@ -136,18 +143,18 @@ def _pods_to_move_with(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Po
 
     def is_as_pressed(other: Pod) -> bool:
         signals = _signals_for(snapshot, other)
-        return other.node == pod.node or any(not one.cause.paced for one in signals)
+        return other.node == pod.node or any(not can_wait(one) for one in signals)
 
     pressed = filter(is_as_pressed, _leaving_with(snapshot, pod))
     return tuple(sorted(pressed, key=lambda one: one.node != pod.node)[: max(0, most - 1)])
 
 
-def headline(pod: Pod, cause: Cause) -> str:
-    if cause in POD_CAUSES:
-        return f"Pod {pod.name} has to leave node {pod.node}"
-    if cause is Cause.WAVE:
-        return f"Node {pod.node} is likely to go soon"
-    return f"Node {pod.node} {'may be consolidated' if cause.is_offer else 'is leaving'}"
+def _why_no_early_move(snapshot: Snapshot, pod: Pod) -> Note | None:
+    view, last = snapshot.view, snapshot.view.fact(EarlyMove, snapshot.workload.key)
+    new_pods = next_method(snapshot).new_pods(snapshot, pod)
+    return early_moves.why_not_yet(
+        view, last.expires if last else None
+    ) or early_moves.why_nowhere_safer(view, snapshot.nodes[pod.node], new_pods, snapshot.pods)
 
 
 def raised_bounds(snapshot: Snapshot) -> BoundsRecord | None:
@@ -196,8 +203,8 @@ def record_for(
         pods_needed=baseline if is_uniform else len(revision),
         other_pods=tuple(one.uid for one in before if one not in olds),
         other_old_pods=tuple(one.uid for one in candidate.other_old_pods),
-        from_notice=signal.is_notice or signal.cause is Cause.WAVE,
-        early=snapshot.policy.is_early(signal.cause),
+        from_notice=signal.is_notice or rules_for(signal.cause).is_inferred,
+        early=rules_for(signal.cause).is_early(snapshot.policy),
         source=signal.source,
         method=method,
         by_eviction=backoff.calls_for_eviction(last, signal),
@@ -207,4 +214,4 @@ def record_for(
         deadline=signal.deadline,
         parent_trace=signal.trace,
     )
-    return offer.with_its_pool(snapshot.view, record, node, last)
+    return rules_for(signal.cause).complete_record(snapshot.view, record, node, last)

@@ -1,10 +1,10 @@
 """What has to be remembered of a move once its record has gone."""
 
+from reactor.causes.early_moves import SECONDS_BETWEEN_EARLY_MOVES
 from reactor.model.objects import Key, Workload
 from reactor.model.phases import Phase
 from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.records import MethodName
-from reactor.move.early import ONE_IN
 from reactor.store.facts import EarlyMove, Memory, Outliving, Revert
 from reactor.store.view import View
 from reactor.workload.decision import Decision
@@ -27,7 +27,7 @@ def revert_after(view: View, key: Key, decision: Decision) -> Revert | None:
 def early_move_in(key: Key, decision: Decision) -> EarlyMove | None:
     record = decision.record
     if record and record.early and decision.phase is not Phase.QUEUED:
-        return EarlyMove(key=key, expires=record.started + ONE_IN)
+        return EarlyMove(key=key, expires=record.started + SECONDS_BETWEEN_EARLY_MOVES)
     return None
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reactor.leaving.node_state import most_pressing
+from reactor.causes import most_pressing
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName

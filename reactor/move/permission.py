@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from reactor.model.notices import Cause
+from reactor.causes import early_moves, rules_for
+from reactor.methods import next_method
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.move import early
 from reactor.store.facts import MoveRequest, Permission
 from reactor.workload.snapshot import Snapshot
 
@@ -19,16 +19,19 @@ _UNANSWERED = Note(Reason.FENCING, "Waiting until the leaving nodes are tainted"
 
 
 def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> MoveRequest:
-    causes, market = snapshot.policy.causes, early.market_to_leave(snapshot, record)
+    causes, market = snapshot.causes, snapshot.market_to_leave(record)
     like, is_choosing = _example(snapshot, record), bool(market) and phase is Phase.QUEUED
     return MoveRequest(
         key=snapshot.workload.key,
         phase=phase,
         node=record.node,
         cause=record.cause,
+        can_wait=rules_for(record.cause).can_wait,
         deadline=record.deadline,
         enabled_causes=frozenset(
-            one for one in causes if not (one.paced and record.cause is Cause.EVICTION)
+            one
+            for one in causes
+            if not (rules_for(one).can_wait and rules_for(record.cause).evicts_pod)
         ),
         placement=snapshot.placement,
         template_pod=like,
@@ -36,9 +39,14 @@ def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> MoveReq
         market=market,
         needs_a_node=is_choosing
         and like is not None
-        and not early.has_room_elsewhere(snapshot, like),
+        and not early_moves.has_room_in_safer_market(
+            snapshot.view,
+            snapshot.nodes[record.node],
+            next_method(snapshot).new_pods(snapshot, like),
+            snapshot.pods,
+        ),
         started=record.started if market and phase is not Phase.QUEUED else None,
-        node_is_leaving=record.cause is not Cause.EVICTION
+        node_is_leaving=not rules_for(record.cause).evicts_pod
         or bool(snapshot.signals_on(record.node)),
     )
 

@@ -9,7 +9,7 @@ What a phase writes is up to the method, and whether a pod may be made now is up
 from collections import Counter
 from dataclasses import replace
 
-from reactor.causes import offer
+from reactor.causes import can_wait, early_moves, rules_for, urgency_of
 from reactor.methods import choose, method_for
 from reactor.methods.detach import reattach
 from reactor.methods.method import Method, Step, evict, handing_over, may_evict, stop
@@ -20,15 +20,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, Damaged, MethodName, MoveRecord
 from reactor.model.text import timestamp
 from reactor.model.writes import STARTING, EndMove, StartMove, intent_of
-from reactor.move import (
-    autoscaler_hints,
-    candidates,
-    early,
-    mid_rollout,
-    permission,
-    steps,
-    stranded,
-)
+from reactor.move import autoscaler_hints, candidates, mid_rollout, permission, steps, stranded
 from reactor.move.candidates import Candidate
 from reactor.move.losses import is_awaiting_a_pod, with_losses
 from reactor.move.upkeep import leftover_marks, upkeep, without_bounds, without_ownership
@@ -154,7 +146,7 @@ def _at_rest(snapshot: Snapshot) -> Decision:
     if decision.status.reason is Reason.ROLLOUT_IN_PROGRESS:
         decision = mid_rollout.steer(snapshot, decision)
     is_imminent = decision.write is not None or permission.passes_shortly(decision.status)
-    is_pressing = decision.signal is not None and not decision.signal.cause.paced
+    is_pressing = decision.signal is not None and not can_wait(decision.signal)
     is_hurried = is_imminent and (
         is_pressing or any(pod.own_autoscaler_hints for pod in snapshot.pods)
     )
@@ -208,9 +200,7 @@ def _queued(snapshot: Snapshot, candidate: Candidate) -> Decision:
 def _start(snapshot: Snapshot, candidate: Candidate, name: MethodName, baseline: int) -> Decision:
     method, signal = method_for(name, snapshot.workload), candidate.signal
     record = candidates.record_for(snapshot, candidate, name, baseline)
-    message = (
-        f"{candidates.headline(candidate.pod, signal.cause)} ({signal.cause}: {signal.source})"
-    )
+    message = f"{rules_for(signal.cause).headline(candidate.pod)} ({signal.cause}: {signal.source})"
     message += f"; {method.describe(record)}"
     note = Note(Reason.SURGE_STARTED, message, record.started - record.noticed)
     write = method.start(snapshot, record)
@@ -225,7 +215,7 @@ def _start(snapshot: Snapshot, candidate: Candidate, name: MethodName, baseline:
     decision = Decision(status=note, phase=Phase.QUEUED, write=write, record=record, signal=signal)
     if not isinstance(write, StartMove):
         return decision
-    memory = loop_guard.with_attempt(snapshot, candidate.pod, signal.urgency)
+    memory = loop_guard.with_attempt(snapshot, candidate.pod, urgency_of(signal))
     return replace(decision, record=write.record, events=(note,), memory_after_write=memory)
 
 
@@ -314,16 +304,26 @@ def _why_called_off(move: RunningMove) -> Note | None:
     if move.pods.old and move.pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {move.record.node} is no longer leaving")
     if move.pods.node and move.pods.on_offer:
-        return offer.why_it_ends(move.view, move.record, move.pods.node, move.pods.new_pods)
+        return rules_for(move.record.cause).why_call_off(
+            move.view, move.record, move.pods.node, move.pods.new_pods
+        )
     return (
-        early.why_it_ends(move.snapshot, move.record, move.pods.new_pods) if move.pods.old else None
+        early_moves.why_call_off(
+            move.snapshot.market_to_leave(move.record),
+            filter(None, (move.snapshot.nodes.get(pod.node) for pod in move.pods.new_pods)),
+        )
+        if move.pods.old
+        else None
     )
 
 
 def _onward(move: RunningMove, method: Method) -> tuple[Phase, Step]:
     pods, timer_ends = move.pods, move.timer_ends
     if method.can_overlap() and (leaver := stranded.pod_to_replace(move)):
-        signal, urgency = stranded.signal_behind(move, leaver), stranded.urgency_of(move, leaver)
+        signal, urgency = (
+            stranded.signal_behind(move, leaver),
+            stranded.urgency_of_replacing(move, leaver),
+        )
         until = loop_guard.stopped_until(move.snapshot, leaver, signal, urgency)
         return Phase.STARTING, Step(loop_guard.looping(until)) if until else evict(move, leaver)
     if not method.has_spare(move):

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from reactor.causes import rules_for, urgency_of
 from reactor.methods import can_detach
 from reactor.methods.bounds import restore_next
 from reactor.methods.method import Method, Step
-from reactor.model.notices import Cause
 from reactor.model.objects import Node, Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.writes import MARKING, AmendMove, DeleteBudget, Evict, Write
 from reactor.move import autoscaler_hints, permission
-from reactor.move.stranded import signal_behind, urgency_of
+from reactor.move.stranded import signal_behind, urgency_of_replacing
 from reactor.protection.obstacles import no_room_for_move
 from reactor.retries import backoff, loop_guard
 from reactor.retries.write_failures import skip_if_write_backing_off, write_failure_of
@@ -96,7 +96,10 @@ def backoff_after(move: RunningMove, outcome: Note) -> PendingBackoff | None:
         return backoff.back_off(snapshot, record, reason, successor) if successor else None
     if pods.node is None or pods.old is None or not move.policy.enabled:
         return None
-    if all(one.cause is Cause.WAVE for one in snapshot.signals_for(pods.old)) and record.early:
+    if (
+        all(rules_for(one.cause).is_inferred for one in snapshot.signals_for(pods.old))
+        and record.early
+    ):
         return None  # its next early move is an hour away in any case
     if reason is Reason.CALLED_OFF and snapshot.eviction_refused_at(pods.old):
         patience = min(_TIME_TO_FIND_A_NODE, move.policy.timeout / 4)
@@ -160,7 +163,7 @@ def _evicting(move: RunningMove, method: Method, pod: Pod, decision: Decision) -
     if amending := method.amend(move) and _amending(move, method, decision):
         return amending
     if decision.phase is Phase.STARTING:
-        urgency = max(signal_behind(move, pod).urgency, urgency_of(move, pod))
+        urgency = max(urgency_of(signal_behind(move, pod)), urgency_of_replacing(move, pod))
         memory = loop_guard.with_attempt(move.snapshot, pod, urgency)
         decision = replace(decision, memory_after_write=replace(memory, running=move.record))
     return replace(decision, events=(decision.status,))

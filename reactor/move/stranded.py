@@ -1,6 +1,6 @@
 """The spare's node is leaving too: one of the two pods is evicted, so that a third is tried."""
 
-from reactor.leaving.node_state import most_pressing
+from reactor.causes import most_pressing, urgency_of
 from reactor.methods.method import may_evict
 from reactor.model.notices import Signal, Urgency
 from reactor.model.objects import Pod
@@ -37,8 +37,8 @@ def signal_behind(move: RunningMove, pod: Pod) -> Signal:
     return most_pressing(move.snapshot.signals_for(pod), pod.termination_grace) or own
 
 
-def urgency_of(move: RunningMove, leaver: Pod) -> Urgency:
+def urgency_of_replacing(move: RunningMove, leaver: Pod) -> Urgency:
     """Replacing a spare is no more urgent than moving the pod that it stands in for."""
-    own = signal_behind(move, leaver).urgency
-    old = signal_behind(move, move.pods.old).urgency if move.pods.old else own
+    own = urgency_of(signal_behind(move, leaver))
+    old = urgency_of(signal_behind(move, move.pods.old)) if move.pods.old else own
     return min(old, max(own, Urgency.EVICTING))

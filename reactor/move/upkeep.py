@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from reactor.causes import rules_for
 from reactor.methods.bounds import restore_next
 from reactor.methods.costs import restore_cost
 from reactor.methods.detach import reattach
-from reactor.model.notices import Cause, earliest
+from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, FinishedPod, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Damaged
@@ -58,9 +59,13 @@ def _spent_triggers(
     has_failed = last and last.evicting and last.reason is not Reason.LOOPING
     is_blocked = node and (has_failed or any(note.removes_protection for note in findings))
     for cause, time in pod.move_triggers:
-        is_answered = cause is Cause.REQUEST and last is not None and last.at >= time
+        is_answered = (
+            rules_for(cause).is_requested_by_person and last is not None and last.at >= time
+        )
         if cause not in live or is_answered:
-            since = earliest(pod.held_since, time) if cause is Cause.EVICTION else pod.held_since
+            since = (
+                earliest(pod.held_since, time) if rules_for(cause).evicts_pod else pod.held_since
+            )
             yield DropTrigger(pod, cause, since if is_blocked else None)
     if pod.held_since and not is_blocked:
         yield DropTrigger(pod, None, None)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from reactor.causes import INFERRED_CAUSES, NOTICE_CAUSES, can_wait, moves_on_eviction, rules_for
 from reactor.causes.wave import wave_of
 from reactor.decode import Decoder, UnreadableError
 from reactor.decode.times import first_time
@@ -15,7 +16,7 @@ from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
 from reactor.model.durations import format_duration
-from reactor.model.notices import NODE_CAUSES, Cause
+from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod
 from reactor.model.text import timestamp
 from reactor.operations.history import last_move
@@ -46,14 +47,18 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
     look = look.with_notices(inboxes.values())
 
     claim, signals = view.claim_of(node), look.signals_of(node)
-    causes = (one.cause for one in signals if not one.cause.paced or one.cause is Cause.DRIFT)
+    causes = (
+        one.cause
+        for one in signals
+        if not can_wait(one) or rules_for(one.cause).karpenter_replaces_node
+    )
     cause = min(causes, key=lambda one: one.rank, default=Cause.BLOCKED)
     found = [
         *obstacles_on(view, node, cause),
         *_nominations(view, node, events),
         *pool_obstacles(view, node),
     ]
-    obstacle = judge(view, node, cause).obstacle if cause.paced else None
+    obstacle = judge(view, node, cause).obstacle if rules_for(cause).can_wait else None
     return {
         **look.preamble,
         "node": name,
@@ -89,10 +94,12 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
             ),
             "ready": policy.ready,
             "causes": [
-                cause.value for cause in (*NODE_CAUSES, Cause.WAVE) if cause in policy.causes
+                cause.value
+                for cause in (*NOTICE_CAUSES, *INFERRED_CAUSES)
+                if cause in snapshot.causes
             ],
             "early": policy.early,
-            "on-eviction": Cause.EVICTION in policy.causes,
+            "on-eviction": moves_on_eviction(policy),
             "method": policy.method,
             "up-to-replicas": policy.up_to_replicas,
         },

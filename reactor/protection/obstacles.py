@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from reactor.causes import rules_for
 from reactor.methods import next_method
 from reactor.methods.method import Method
 from reactor.methods.scale import Scale
 from reactor.model.names import SET_REVISION_LABEL
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
+from reactor.model.notices import SPOT_NOTICE_SECONDS, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.scheduling.filters import needs_colocated_pod, needs_its_own_node
@@ -33,7 +34,7 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
     if snapshot.policy.waits_for_lock and (why := _why_no_hand_over(snapshot, pod, method)):
         yield Note(Reason.CANNOT_HAND_OVER, why)
     protection = why_not_to_disrupt(
-        snapshot, pod, signal.evicting or signal.cause is Cause.EVICTION
+        snapshot, pod, signal.evicting or rules_for(signal.cause).evicts_pod
     )
     if protection and not (method.can_overlap() and _deadline_is_near(snapshot, signal)):
         yield Note(Reason.DO_NOT_DISRUPT, protection)

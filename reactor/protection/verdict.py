@@ -6,7 +6,7 @@ only what every process can see: a wait that the leader works out is stored as a
 
 from dataclasses import dataclass
 
-from reactor.leaving.node_state import most_pressing
+from reactor.causes import most_pressing
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import CANNOT_MOVE, Note, Reason

@@ -1,8 +1,8 @@
 """Writes the account of a move that has ended, or of a pod that went with no move."""
 
+from reactor.causes import rules_for
 from reactor.model.account import ACCOUNT_TYPE, API_VERSION, Account
 from reactor.model.durations import format_duration
-from reactor.model.notices import Cause
 from reactor.model.objects import Key, Pod
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.records import MoveRecord
@@ -61,7 +61,12 @@ def account_of(key: Key, note: Note, decision: Decision, now: float) -> Account 
 def _avoided(record: MoveRecord, down: float) -> float:
     """Without the move, the pod would have gone at once and its successor been as slow."""
     is_bet = record.early and record.deadline is None
-    if record.is_drill or record.cause is Cause.REQUEST or is_bet or record.ready_at is None:
+    if (
+        record.is_drill
+        or rules_for(record.cause).is_requested_by_person
+        or is_bet
+        or record.ready_at is None
+    ):
         return 0.0  # nothing shows that the pod would have gone
     return round(max(0.0, record.ready_at - record.started - down), 1)
 

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from reactor.causes import offer
-from reactor.leaving.node_state import most_pressing
+from reactor.causes import most_pressing, must_leave, rules_for, urgency_of
 from reactor.model import delays
-from reactor.model.notices import POD_CAUSES, Cause, Signal
+from reactor.model.notices import Signal
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff, MoveRecord
@@ -25,7 +24,6 @@ DELAYS = {
     Reason.OFFER_WITHDRAWN: delays.OFFER,
 }
 _DRAINERS_RETURN_WITHIN = 24 * 3600.0
-_LONE_FAILURE_LASTS = 3600.0
 
 
 def stored_on(node: Node, workload_uid: str) -> Backoff | None:
@@ -51,17 +49,13 @@ def matters(snapshot: Snapshot, pending: PendingBackoff) -> bool:
 
 
 def is_kept(view: View, backoff: Backoff, node_is_leaving: bool) -> bool:
-    if backoff.cause.is_offer:
-        return not offer.is_forgotten(view, backoff)
     if (
         backoff.evicting
         and backoff.until
         and not view.has_passed(backoff.until + _DRAINERS_RETURN_WITHIN)
     ):
         return True
-    if backoff.cause in POD_CAUSES:
-        return not view.has_passed(backoff.until or backoff.at + _LONE_FAILURE_LASTS)
-    return node_is_leaving
+    return rules_for(backoff.cause).keeps_backoff(view, backoff, node_is_leaving)
 
 
 def backoff_on(snapshot: Snapshot, node: Node) -> Backoff | None:
@@ -113,13 +107,17 @@ def back_off(
     cause = record.cause if was_taken else cause
     evicting = (
         snapshot.eviction_refused_at(pod) is not None
-        and cause not in POD_CAUSES
-        and not cause.paced
+        and not rules_for(cause).is_about_one_pod
+        and not rules_for(cause).can_wait
     )
-    is_repeat = last and not last.message and last.cause.is_offer == cause.is_offer
+    is_repeat = (
+        last
+        and not last.message
+        and rules_for(last.cause).must_leave == rules_for(cause).must_leave
+    )
     count = last.count + 1 if last and is_repeat and last.evicting >= evicting else 1
     count = record.offers_failed + 1 if was_taken else count
-    delay = delays.OFFER if cause.is_offer else DELAYS.get(reason, delays.TIMED_OUT)
+    delay = rules_for(cause).backoff_delay(DELAYS.get(reason, delays.TIMED_OUT))
     wait = delays.wait(
         delay, count, snapshot.settings.backoff, record.deadline and record.deadline - now
     )
@@ -154,18 +152,31 @@ def holds_back(snapshot: Snapshot, backoff: Backoff, signal: Signal, pod: Pod) -
         return False
     if backoff.message:
         return True  # no urgency makes a write succeed
-    if signal.cause is Cause.REQUEST:
+    if rules_for(signal.cause).is_requested_by_person:
         return signal.time <= backoff.at  # a person who asks again is tried again
-    if backoff.cause.is_offer:
-        return signal.cause.is_offer and not offer.has_shrunk(snapshot.view, backoff)
+    if not rules_for(backoff.cause).backoff_covers(snapshot.view, backoff, rules_for(signal.cause)):
+        return False
     if backoff.reason is Reason.CALLED_OFF:  # the first release's way to withdraw a drain notice
-        return signal.is_notice and signal.cause is Cause.DRAIN and signal.time <= backoff.at
-    if signal.urgency > backoff.urgency:
+        return (
+            signal.is_notice
+            and rules_for(signal.cause).yields_to_node_state
+            and signal.time <= backoff.at
+        )
+    failed = Signal(
+        backoff.cause,
+        "",
+        backoff.at,
+        backoff.at if backoff.had_deadline else None,
+        evicting=backoff.evicting,
+    )
+    if urgency_of(signal) > urgency_of(failed):
         return False
     if backoff.reason in (Reason.OVERRIDDEN, Reason.REVERTED):
         return True
     is_new_cause = signal.cause.rank < backoff.cause.rank and not backoff.evicting
-    return not is_new_cause and not (backoff.for_room and has_room(snapshot, pod))
+    return not is_new_cause and not (
+        backoff.for_room and must_leave(signal) and has_room(snapshot, pod)
+    )
 
 
 def keeps_failing(snapshot: Snapshot, pod: Pod) -> Backoff | None:

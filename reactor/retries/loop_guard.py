@@ -7,8 +7,9 @@ So a run of real drains never counts, while a run of moves that settle nothing d
 
 from dataclasses import replace
 
+from reactor.causes import rules_for, urgency_of
 from reactor.model import delays
-from reactor.model.notices import Cause, Signal, Urgency
+from reactor.model.notices import Signal, Urgency
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
@@ -36,7 +37,7 @@ def with_attempt(snapshot: Snapshot, pod: Pod, urgency: Urgency) -> Memory:
 
 def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memory:
     new = (pod for pod in snapshot.pods if pod.uid not in record.other_pods)
-    was_removed = not record.cause.paced and record.cause is not Cause.EVICTION
+    was_removed = not rules_for(record.cause).can_wait and not rules_for(record.cause).evicts_pod
     stays = not any(snapshot.is_leaving(pod.node) for pod in new)
     settled = outcome is Reason.MOVED and was_removed and stays
     # The first NotMoved is tried again at once, so it is no back-off to speak of.
@@ -48,14 +49,14 @@ def after_move(snapshot: Snapshot, record: MoveRecord, outcome: Reason) -> Memor
 def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal, urgency: Urgency) -> float | None:
     """When another new pod may be asked for; None if now. Less urgent attempts do not count."""
     attempts = tuple(one for one in recall(snapshot).attempts if one.urgency >= urgency)
-    if len(attempts) <= delays.NEW_POD.free or signal.cause is Cause.REQUEST:
+    if len(attempts) <= delays.NEW_POD.free or rules_for(signal.cause).is_requested_by_person:
         return None
     if pod.created < attempts[0].at - 1 and all(one.pod_uid != pod.uid for one in attempts):
         return None  # one more of several replicas, which has not been moved yet
     node_uid = snapshot.nodes[pod.node].uid
     was_foreseen = signal.received_at is not None and signal.received_at < pod.created
     is_news = not was_foreseen and all(one.node_uid != node_uid for one in attempts)
-    if signal.deadline is not None and urgency == signal.urgency and is_news:
+    if signal.deadline is not None and urgency == urgency_of(signal) and is_news:
         return None  # a wide reclaim, which only moving again can outrun
     until = _wait_ends(snapshot, attempts)
     return None if snapshot.view.has_passed(until) else until

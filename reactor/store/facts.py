@@ -70,12 +70,9 @@ class NodeSignals(Fact):
     node: Node
     signals: tuple[Signal, ...]
     due: tuple[Signal, ...]  # those less the maintenance that is still far off
+    is_leaving: bool  # one of those means that its pods have to leave
     draining: bool  # its own state shows a cordon or a drain
     uncordoned_at: float | None  # when that last ended
-
-    @property
-    def is_leaving(self) -> bool:
-        return any(not signal.cause.is_offer for signal in self.due)
 
     @property
     def is_shown_by_node_state(self) -> bool:
@@ -114,6 +111,7 @@ class MoveRequest(Fact):
     phase: Phase
     node: str
     cause: Cause
+    can_wait: bool  # by its cause
     deadline: float | None
     enabled_causes: frozenset[Cause]
     placement: Placement
@@ -129,7 +127,7 @@ class MoveRequest(Fact):
 
     @property
     def is_paced(self) -> bool:
-        return self.cause.paced and not self.is_early
+        return self.can_wait and not self.is_early
 
 
 class Attempt(NamedTuple):

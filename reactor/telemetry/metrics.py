@@ -4,8 +4,8 @@ from itertools import product
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
+from reactor.causes import NOTICE_CAUSES
 from reactor.leaving.accept import NoticeOutcome
-from reactor.model.notices import NODE_CAUSES
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -57,7 +57,7 @@ BRIDGE_WAITING = Gauge("reactor_bridge_waiting", "Events that the bridge has yet
 
 for _metric, _series in (
     (MESSAGES, product(("notice", "irrelevant", "unreadable", "corrupt"))),
-    (NOTICES, product(NODE_CAUSES, NoticeOutcome)),
+    (NOTICES, product(NOTICE_CAUSES, NoticeOutcome)),
     (SURGES, product(OUTCOMES)),
     (REPORTS, product(Reason)),
     (WRITE_FAILURES, product(("conflict", "denied", "unavailable"))),

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from reactor.leaving.node_state import most_pressing
+from reactor.causes import can_wait, most_pressing, must_leave, rules_for
 from reactor.model.names import SET_REVISION_LABEL
-from reactor.model.notices import POD_CAUSES, WITHDRAWABLE, Cause, earliest
+from reactor.model.notices import WITHDRAWABLE, earliest
 from reactor.model.objects import Pod
 from reactor.model.records import MethodName, MoveRecord
 from reactor.workload.do_not_disrupt import why_not_to_disrupt
@@ -28,10 +28,13 @@ class MovePods:
         firm = [
             signal
             for signal in self.signals
-            if not signal.cause.is_offer and not (signal.is_notice and signal.cause is Cause.DRAIN)
+            if must_leave(signal)
+            and not (signal.is_notice and rules_for(signal.cause).yields_to_node_state)
         ]
-        shown = any(not signal.is_notice and not signal.cause.paced for signal in firm)
-        can_lapse = (shown and record.cause is Cause.DRAIN) or record.source in WITHDRAWABLE
+        shown = any(not signal.is_notice and not can_wait(signal) for signal in firm)
+        can_lapse = (
+            shown and rules_for(record.cause).yields_to_node_state
+        ) or record.source in WITHDRAWABLE
         self.rests_on_notice = record.from_notice and not can_lapse
         same_revision = [pod for pod in snapshot.pods if pod.owner_uid == record.revision]
         is_scaled = bool(same_revision) and record.method is MethodName.SCALE
@@ -48,11 +51,20 @@ class MovePods:
         triggers = {one.cause for one in snapshot.triggers_of(self.old)} if self.old else set()
         self.is_triggered = bool(triggers)
         # A move on request has to end on another node; one after an eviction need not.
-        is_said_to = self.rests_on_notice and record.cause not in POD_CAUSES
-        is_leaving = is_said_to or bool(firm) or Cause.REQUEST in triggers or self._goes_on()
+        is_said_to = self.rests_on_notice and not rules_for(record.cause).is_about_one_pod
+        is_leaving = (
+            is_said_to
+            or bool(firm)
+            or any(rules_for(one).is_requested_by_person for one in triggers)
+            or self._goes_on()
+        )
         self.node_is_leaving = self.node is not None and is_leaving
-        is_only_offered = not triggers and all(one.cause.is_offer for one in self.signals)
-        self.on_offer = record.cause.is_offer and bool(self.old and self.node) and is_only_offered
+        is_only_offered = not triggers and all(not must_leave(one) for one in self.signals)
+        self.on_offer = (
+            not rules_for(record.cause).must_leave
+            and bool(self.old and self.node)
+            and is_only_offered
+        )
         self.on_leaving_nodes = [pod for pod in self.new_pods if self._is_on_leaving_node(pod)]
         usable = (
             pod for pod in self.new_pods if self.can_take_over(pod) and not self.is_outdated(pod)
@@ -162,10 +174,12 @@ class MovePods:
             is_overdue = snapshot.view.has_passed(
                 (record.ready_at or 0.0) + snapshot.policy.timeout
             )
-            return record.cause is Cause.REQUEST and not is_overdue
+            return rules_for(record.cause).is_requested_by_person and not is_overdue
         # A drainer that has given up will come back, so a spare that has a node is not wasted.
         is_placed = any(pod.node not in ("", record.node) for pod in self.new_pods)
-        was_drained = record.cause is not Cause.EVICTION or record.node in snapshot.uncordoned_at
+        was_drained = (
+            not rules_for(record.cause).evicts_pod or record.node in snapshot.uncordoned_at
+        )
         return is_placed and was_drained and snapshot.eviction_refused_at(self.old) is not None
 
     def _deadline(self, pod: Pod) -> float:
@@ -176,4 +190,4 @@ class MovePods:
     def _is_on_leaving_node(self, pod: Pod) -> bool:
         if pod.node == self._record.node and self.node_is_leaving:
             return True
-        return any(not signal.cause.paced for signal in self._snapshot.signals_on(pod.node))
+        return any(not can_wait(signal) for signal in self._snapshot.signals_on(pod.node))

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reactor.causes import offer
-from reactor.leaving.node_state import most_pressing
+from reactor.causes import can_wait, most_pressing, rules_for
 from reactor.model.durations import format_duration
 from reactor.model.names import DO_NOT_DISRUPT
-from reactor.model.notices import DRILL, Cause, earliest
+from reactor.model.notices import DRILL, earliest
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.workload import stop_time, webhook_hold
@@ -28,7 +27,7 @@ class RunningMove:
         self._judged = self.pods.counted_pods if self.workload.scales_mid_rollout else snapshot.pods
         record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
-        if record.is_drill and real and not real.cause.paced:
+        if record.is_drill and real and not can_wait(real):
             record = replace(record, source=real.source)
         self.record = self._with_hold(self._with_miss(self._with_gap(self._with_spare(record))))
         self.news = tuple(self._news())
@@ -38,11 +37,11 @@ class RunningMove:
         record, timeout = self.record, self.policy.timeout
         if record.ready_at is None:
             # A notice is a new try, since giving up now would leave no time for another.
-            noticed = (one.time for one in self.pods.signals if one.cause is Cause.INTERRUPTION)
+            noticed = (one.time for one in self.pods.signals if rules_for(one.cause).reclaims_node)
             since = max([record.spare_lost_at or record.started, *noticed])
             return max([since + timeout, *self._spares_due()])
-        offer_hold = offer.open_for(self.view, record, self.pods.node)
-        overlap_ends = record.ready_at + max(self.snapshot.overlap_seconds, offer_hold)
+        extra = rules_for(record.cause).extra_overlap_seconds(self.view, self.pods.node)
+        overlap_ends = record.ready_at + max(self.snapshot.overlap_seconds, extra)
         if record.deadline and self.pods.why_not_to_disrupt_old():
             overlap_ends = max(overlap_ends, record.deadline)
         return overlap_ends + timeout

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from reactor.causes import wave
+from reactor.causes import INFERRED_CAUSES, can_wait, enabled_causes, must_leave, rules_for
 from reactor.leaving.node_signals import cached_signals_of
 from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
@@ -31,8 +31,6 @@ from reactor.store.view import View
 # kube-proxy syncs once a second, and has just done so for the spare when the old pod would go.
 PROXY_SYNC = 2.0
 _CLOCK_SKEW = 300.0
-_TRIGGERED_BY = {Cause.EVICTION: "a refused eviction", Cause.REQUEST: "reactor move"}
-_LINGER = 60.0  # past the timeout, so that the drainer's next try passes and starts no new hold
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +38,7 @@ class Snapshot:
     view: View  # for the clock, and for what only a few rules need
     workload: Workload
     policy: Policy
+    causes: frozenset[Cause]  # those that the policy has turned on
     pods: tuple[Pod, ...]  # without those that are terminating
     nodes: Mapping[str, Node]
     signals: Mapping[str, tuple[Signal, ...]]  # those due, by node
@@ -123,26 +122,26 @@ class Snapshot:
     def signals_on(self, node: str) -> list[Signal]:
         """The signals that this workload has not switched off."""
         signals = self.signals.get(node, ())
-        return [signal for signal in signals if signal.cause in self.policy.causes]
+        return [signal for signal in signals if signal.cause in self.causes]
 
     def is_leaving(self, node: str) -> bool:
-        return any(not signal.cause.is_offer for signal in self.signals_on(node))
+        return any(must_leave(signal) for signal in self.signals_on(node))
 
     def is_being_drained(self, pod: Pod) -> bool:
         """Whether its eviction was refused on a node that something is removing."""
-        is_pressed = any(not signal.cause.paced for signal in self.signals.get(pod.node, ()))
+        is_pressed = any(not can_wait(signal) for signal in self.signals.get(pod.node, ()))
         return is_pressed and self.eviction_refused_at(pod) is not None
 
     def signals_for(self, pod: Pod) -> list[Signal]:
         """Those about its node, and those about this pod alone that have not timed out."""
         live = (one for one in self.triggers_of(pod) if not self.has_lapsed(one.cause, one.time))
         signals = [*self.signals_on(pod.node), *live]
-        if any(one.cause is Cause.EVICTION for one in signals) and self.is_being_drained(pod):
-            return [one if one.cause.paced else replace(one, evicting=True) for one in signals]
+        if any(rules_for(one.cause).evicts_pod for one in signals) and self.is_being_drained(pod):
+            return [one if can_wait(one) else replace(one, evicting=True) for one in signals]
         return signals
 
     def has_lapsed(self, cause: Cause, time: float) -> bool:
-        linger = _LINGER if cause is Cause.EVICTION else 0.0
+        linger = rules_for(cause).lingers_for
         return self.view.has_passed(time + self.policy.timeout + linger)
 
     def eviction_refused_at(self, pod: Pod) -> float | None:
@@ -157,14 +156,26 @@ class Snapshot:
         withdrawn = self.uncordoned_at.get(pod.node, 0.0)
         times = {**dict(pod.move_triggers), Cause.EVICTION: self.eviction_refused_at(pod)}
         return [
-            Signal(cause, _TRIGGERED_BY[cause], time, received_at=time)
+            Signal(cause, rules_for(cause).pod_trigger_source, time, received_at=time)
             for cause, time in times.items()
             if time is not None
-            and cause in self.policy.causes
+            and cause in self.causes
             and pod.node in self.nodes
-            and (time > withdrawn or cause is Cause.REQUEST)
+            and (time > withdrawn or not rules_for(cause).ends_with_uncordon)
             and self.view.has_passed(time - _CLOCK_SKEW)
         ]
+
+    def market_to_leave(self, record: MoveRecord) -> str:
+        """Return the market that the spare of an early move has to stay out of.
+
+        It is empty once the old pod has to go in any case, since any node is then better than none.
+        """
+        node = self.nodes.get(record.node)
+        if not record.early or record.deadline or node is None or not node.ready:
+            return ""
+        old = next((pod for pod in self.pods if pod.uid == record.pod_uid), None)
+        signals = self.signals_for(old) if old else self.signals_on(node.name)
+        return node.market if all(map(can_wait, signals)) else ""
 
     def stop_time(self, pod: Pod) -> float:
         """What the pod is left, before a deadline, to stop in."""
@@ -231,9 +242,11 @@ def take_snapshot(
         name: node_signals.due for name, node_signals in signals_by_node.items() if node_signals
     }
     policy = view.policy_of(workload)
-    for name, node in nodes.items() if Cause.WAVE in policy.causes else ():
-        if signal := wave.signal_for(view, node):
-            signals[name] = (*signals.get(name, ()), signal)
+    causes = enabled_causes(policy)
+    for cause in causes.intersection(INFERRED_CAUSES):
+        for name, node in nodes.items():
+            if signal := rules_for(cause).inferred_signal(view, node):
+                signals[name] = (*signals.get(name, ()), signal)
 
     template = view.get(workload.template_from, Workload) or workload
     label_sets = {id(pod.labels): pod.labels for pod in pods}.values() or [template.pod_labels]
@@ -242,6 +255,7 @@ def take_snapshot(
         view=view,
         workload=workload,
         policy=policy,
+        causes=causes,
         pods=pods,
         nodes=nodes,
         signals=signals,

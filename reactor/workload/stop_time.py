@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from reactor.leaving.node_state import GRACE_PERIOD_SOURCES
-from reactor.model.notices import DRILL, Cause, earliest
+from reactor.causes import rules_for
+from reactor.causes.drain import GRACE_PERIOD_SOURCES
+from reactor.model.notices import DRILL, earliest
 from reactor.model.objects import Pod
 from reactor.model.records import MoveRecord
 from reactor.scheduling.node_autoscalers import can_add_nodes
@@ -24,7 +25,7 @@ def must_stop_now(
     signals = (
         one for one in snapshot.signals_for(pod) if one.source not in (*GRACE_PERIOD_SOURCES, DRILL)
     )
-    is_real = record and record.cause is Cause.INTERRUPTION and not record.is_drill
+    is_real = record and rules_for(record.cause).reclaims_node and not record.is_drill
     deadline = earliest(
         record.deadline if record and is_real else None, *(one.deadline for one in signals)
     )

@@ -2,7 +2,8 @@
 
 import pytest
 
-from reactor.causes.wave import LENGTH, wave_of
+from reactor.causes import enabled_causes
+from reactor.causes.wave import WAVE_SECONDS, wave_of
 from reactor.kinds.node import slim_node
 from reactor.model import records
 from reactor.model.notices import DRILL, Cause
@@ -86,7 +87,7 @@ def test_a_label_for_one_cause_wins_over_early(namespace, workload, causes):
     pairs = (
         tuple((f"reactor/{key}", on) for key, on in one.items()) for one in (namespace, workload)
     )
-    assert resolve(Policy(), *pairs).causes & {Cause.REBALANCE, Cause.WAVE} == causes
+    assert enabled_causes(resolve(Policy(), *pairs)) & {Cause.REBALANCE, Cause.WAVE} == causes
 
 
 def test_a_wave_moves_every_early_workload_at_once_and_out_of_its_market():
@@ -161,7 +162,7 @@ def test_a_wave_and_the_hour_between_early_moves_outlive_a_restart():
     sim.settle()
 
     assert (in_a_wave(sim, "a2").node, sim.status(key).reason) == ("a3", Reason.BACKING_OFF)
-    sim.now += LENGTH
+    sim.now += WAVE_SECONDS
     sim.settle()
     assert (sim.status(key).reason, len(starts(sim))) == (Reason.PROTECTED, 1)
     sim.now = began + 3600

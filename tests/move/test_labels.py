@@ -1,5 +1,6 @@
 import pytest
 
+from reactor.causes import enabled_causes
 from reactor.kinds.quantity import quantity
 from reactor.model.durations import format_duration, parse_duration
 from reactor.model.notices import Cause
@@ -45,7 +46,7 @@ def test_the_workload_wins_then_the_namespace_then_the_service():
         Policy(timeout=180, scale_down_after=9),
     )
     assert (result.timeout, result.pdb, result.scale_down_after) == (60, True, 9)
-    assert set(Cause) - result.causes == {Cause.CORDON, Cause.REBALANCE, Cause.WAVE}
+    assert set(Cause) - enabled_causes(result) == {Cause.CORDON, Cause.REBALANCE, Cause.WAVE}
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,12 @@ import yaml
 
 from harness.chart import ROOT
 from reactor import __version__
+from reactor.causes import NOTICE_CAUSES
 from reactor.cli import reactor
 from reactor.config import GROUPS, options_of
 from reactor.decode.events import REASONS
 from reactor.leaving.node_state import CONDITIONS, TAINTS
-from reactor.model.notices import NODE_CAUSES, Cause
+from reactor.model.notices import Cause
 from reactor.model.policy import LABELS
 from tests.reference import TABLES, up_to_date
 
@@ -30,7 +31,7 @@ def test_every_label_and_every_signal_is_documented():
     documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
     documented.update(re.findall(r"`reactor/(pdb)=", page("budgets.md")))
     assert documented | {
-        f"on-{cause}" for cause in (*NODE_CAUSES, Cause.WAVE, Cause.EVICTION)
+        f"on-{cause}" for cause in (*NOTICE_CAUSES, Cause.WAVE, Cause.EVICTION)
     } == set(LABELS)
     causes = page("causes.md") + page("budgets.md")
     assert [name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in causes] == []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
+from reactor.causes import rules_for
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, NodeClaim, node_key
 from reactor.model.reasons import Reason
@@ -142,7 +143,7 @@ def test_with_room_and_good_neighbours_every_workload_ends_on_a_node_that_stays(
 
     simulation.run_for(100, every=4, each_time=simulation.start_pods)
 
-    all_pressing = all(not cause.paced for cause in fleet.leaving.values())
+    all_pressing = all(not rules_for(cause).can_wait for cause in fleet.leaving.values())
     for key, home in homes.items():
         [node] = simulation.nodes_of(key)
         if all_pressing or len(fleet.notices()) <= 3:
