@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import suppress
 from email.utils import formatdate
 from functools import cached_property
 
@@ -9,10 +10,12 @@ import orjson
 
 from harness.forked import run_cli
 from harness.observer import NAMESPACED, Observer
+from reactor.kube import leader_state
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError, path_of
 from reactor.lab.kubelets import now_text
 from reactor.lab.webhook import Registration
+from reactor.store.store import Store
 
 KARPENTER_TAINT = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 BLOCKED = "Pdb prevents pod evictions (PodDisruptionBudget=[shop/api])"
@@ -57,6 +60,15 @@ class World(Observer):
             self.api.delete(kind, self.namespace, gracePeriodSeconds=0)
         for kind in ("NodeClaim", "NodePool", "Node"):
             self.api.delete(kind)
+        with suppress(ApiRefusalError):  # the next test's leader must inherit nothing of this one
+            self.annotate_lease(leader_state.NO_STATE)
+
+    def annotate_lease(self, annotations):
+        self.api.patch("Lease", "reactor", "reactor", {"metadata": {"annotations": annotations}})
+
+    def posted_state(self):
+        annotations = self.api.get("Lease", "reactor", "reactor")["metadata"]["annotations"]
+        return leader_state.read(annotations, Store())
 
     # Arranging
 

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import signal
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from reactor import __version__
 from reactor.bridge import Bridge
 from reactor.config import (
+    ElectionSettings,
     KafkaSettings,
     KubeSettings,
     LeaseSettings,
@@ -33,14 +34,15 @@ from reactor.kafka.connection import client_options
 from reactor.kafka.consumer import Consumer
 from reactor.kafka.history import Historian
 from reactor.kinds.registry import EVENT, NODE_CLAIM, WATCHED
-from reactor.kinds.resource import Json
-from reactor.kube import access, noticeboard
+from reactor.kinds.resource import Json, annotations_of
+from reactor.kube import access, leader_state, noticeboard
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client, connect
 from reactor.kube.errors import UnavailableError
-from reactor.kube.events import Recorder, node_event_watches
-from reactor.kube.lease import Lease
+from reactor.kube.events import node_event_watches
+from reactor.kube.lease import Annotations, Lease, LeaseTimes
 from reactor.kube.ledger import Ledger
+from reactor.kube.recorder import Recorder
 from reactor.kube.watch import Watch
 from reactor.model.objects import Key
 from reactor.model.settings import Settings
@@ -53,6 +55,7 @@ from reactor.server.listener import listening
 from reactor.server.standstill import Standstill
 from reactor.server.token import CallerToken
 from reactor.store.facts import CLUSTER, Pause
+from reactor.store.view import View
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
 
@@ -71,6 +74,7 @@ class Service:
     notices: NoticeSettings
     kafka: KafkaSettings
     lease: LeaseSettings
+    election: ElectionSettings
     process: ProcessSettings
     webhook: WebhookSettings
     dry_run: bool
@@ -89,14 +93,8 @@ class Service:
             caches, stopping = Caches(client), False
             metrics.CACHES_CURRENT.set_function(lambda: caches.current)
             namespace = self.lease.lease_namespace or client.namespace
-            lease = None if self.dry_run else Lease(client, namespace, self.lease.lease_name)
+            lease = None if self.dry_run else self._lease_for(client, caches, namespace)
             metrics.DRY_RUN.set(self.dry_run)
-            if lease:
-                posted = noticeboard.announcing(self.policy, self.notices, self.webhook, self.kafka)
-                lease.annotations = lambda: (
-                    posted | noticeboard.leaders_facts(caches.store, caches.usable)
-                )
-                lease.on_seen = partial(_heed, caches, lease)
             async with probes.serve(
                 self.process.http_address, lambda: caches.usable and not stopping
             ):
@@ -118,6 +116,25 @@ class Service:
                     finally:
                         watching.cancel()
 
+    def _lease_for(self, client: Client, caches: Caches, namespace: str) -> Lease:
+        """Return the Lease, set up to post this process's state and to take in the leader's."""
+        duration = self.election.lease_duration
+        lease = Lease(client, namespace, self.lease.lease_name, duration=int(duration))
+        settings = self.settings
+        announced = noticeboard.announcing(self.policy, self.notices, self.webhook, self.kafka)
+
+        def with_state() -> Annotations:
+            view = View(caches.store, settings, time.time())
+            return {
+                **announced,
+                **leader_state.annotations_for(leader_state.collect(view, caches.usable)),
+            }
+
+        lease.annotations = with_state
+        lease.fewest_annotations = lambda: {**announced, **leader_state.NO_STATE}
+        lease.on_seen = partial(_heed, caches, lease)
+        return lease
+
     @asynccontextmanager
     async def _serving_evictions(
         self, client: Client, caches: Caches, lease: Lease | None, is_stopping: Callable[[], bool]
@@ -130,14 +147,18 @@ class Service:
         def is_working() -> bool:
             if lease is None or not lease.is_led:
                 return False
-            return caches.usable if lease.held else noticeboard.leader_on(lease.last).watching
+            if lease.held:
+                return caches.usable
+            return leader_state.read(_annotations_on(lease.last), caches.store).watching
 
         def why_idle() -> str:
             if lease is None:
                 return "this is a dry run"
             return "no reactor process leads and watches" if standstill.has_lasted else ""
 
-        standstill = Standstill(client, is_working)
+        standstill = Standstill(
+            client, is_working, (lease.times if lease else LeaseTimes()).takeover
+        )
         certificate = Certificate(files.webhook_cert_file, files.webhook_key_file)
         ledger = Ledger(client, lease.path if lease else "", caches.store)
         gate = Gate(client, caches, self.settings, ledger, why_idle)
@@ -168,19 +189,19 @@ class Service:
     async def _take_turns(
         self, client: Client, caches: Caches, lease: Lease | None, tracer: Tracer
     ) -> None:
-        recorder = Recorder(client)
         if lease is None:
-            reporter = Reporter(lambda *_: None, tracer, lambda _: None)
-            await self._lead(client, caches, reporter, None, recorder)
+            await self._lead(client, caches, Reporter(lambda *_: None, tracer), None, None)
             return
         historian = Historian(self.kafka, self.notices.cluster_name or "")
+        recorder = Recorder(client, caches.store, lease, historian.take)
         publishing = asyncio.create_task(historian.run())
         try:
             while True:
                 await lease.acquire()
                 log.info("leading", identity=lease.identity)
                 metrics.LEADER.set(1)
-                reporter = Reporter(recorder.record, tracer, historian.take)
+                reporter = Reporter(recorder.record, tracer)
+                recorder.begin_term()
                 await _until_one_ends(
                     self._lead(client, caches, reporter, lease, recorder), lease.keep()
                 )
@@ -188,7 +209,8 @@ class Service:
                 log.warning("lost the lease; standing by")
         finally:
             await lease.release()
-            await asyncio.gather(recorder.flush(seconds=0.5), historian.flush(seconds=0.5))
+            await recorder.flush(seconds=0.5)
+            await historian.flush(seconds=0.5)
             publishing.cancel()
 
     async def _lead(
@@ -197,16 +219,16 @@ class Service:
         caches: Caches,
         reporter: Reporter,
         lease: Lease | None,
-        recorder: Recorder,
+        recorder: Recorder | None,
     ) -> None:
-        """One term of office. Nothing in memory outlives it: the next starts from the cluster."""
+        """Serve one term as the leader. It starts from the cluster and from the Lease's state."""
         settings = self.settings
-        reconciler = Reconciler(
-            client, caches, settings, reporter, lambda: lease is None or lease.held, self.dry_run
-        )
+        reconciler = Reconciler(client, caches, settings, reporter, lease)
         decoder = Decoder(dict(self.notices.extra_event_reasons))
-        intake = Intake(reconciler.engine, decoder, client.background)
-        jobs = [reconciler.run(), recorder.run(lambda: reconciler.working > 0)]
+        intake = Intake(reconciler.engine, decoder, client.background, lease)
+        jobs = [reconciler.run()]
+        if recorder:
+            jobs.append(recorder.run(lambda: reconciler.writes_in_flight > 0))
         if settings.has_webhook and lease:
             jobs.append(Prober(client, reconciler.engine, lease.namespace).run())
         if self.kafka.kafka_brokers:
@@ -224,13 +246,18 @@ class Service:
 def _heed(caches: Caches, lease: Lease, seen: Json | None) -> None:
     """Every replica reads the Lease all the time, so what is on it reaches each one's webhook."""
     if not lease.held:
-        noticeboard.follow(caches.store, seen)
+        caches.store.forget_expired(time.time())
+        leader_state.take_in(caches.store, leader_state.read(_annotations_on(seen), caches.store))
     pause = noticeboard.pause_on(seen)
     metrics.PAUSED.set_function(lambda: pause is not None and time.time() < pause.until)
     if pause is None:
         caches.store.remove(CLUSTER, Pause)
     elif pause != caches.store.table(Pause).get(CLUSTER):
         caches.store.put(pause)
+
+
+def _annotations_on(lease: Json | None) -> Mapping[str, str]:
+    return annotations_of(lease) if lease else {}
 
 
 def run_bridge(

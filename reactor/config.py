@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from reactor.causes import NOTICE_CAUSES
-from reactor.model.durations import parse_positive_duration
+from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause
 from reactor.model.placement import fence_under
@@ -330,6 +330,20 @@ class LeaseSettings:
     )
 
 
+def _lease_duration(text: str) -> float:
+    seconds = parse_duration(text)
+    if not (3 <= seconds <= 300 and seconds.is_integer()):
+        raise ValueError(f"{quoted(text)} is not a whole number of seconds from 3s to 5m")
+    return seconds
+
+
+@dataclass(frozen=True)
+class ElectionSettings:
+    lease_duration: float = _duration(
+        "15s", "How long a standby waits for a leader that has gone silent.", _lease_duration
+    )
+
+
 @dataclass(frozen=True)
 class ProcessSettings:
     http_address: tuple[str, int] = setting(
@@ -365,6 +379,7 @@ GROUPS = (
     NoticeSettings,
     KafkaSettings,
     LeaseSettings,
+    ElectionSettings,
     ProcessSettings,
     WebhookSettings,
 )

@@ -5,6 +5,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from reactor.model import codec
+from reactor.model.codec import Damaged
+
 
 def check_message(data):
     from reactor.decode import Decoder, UnreadableError
@@ -38,9 +41,7 @@ def check_text(text):
         assert 0 <= parse_duration(text) <= LONGEST
     labels = tuple((f"reactor/{name}", text) for name in (*LABELS, text))
     assert all(p.message.isprintable() for p in resolve.__wrapped__(Policy(), (), labels).problems)
-    assert isinstance(
-        records.decode(records.MoveRecord, text), records.MoveRecord | records.Damaged
-    )
+    assert isinstance(codec.decode(records.MoveRecord, text), records.MoveRecord | Damaged)
 
 
 def check(data):

@@ -6,9 +6,9 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from harness.chart import ROOT
 from reactor.config import GROUPS, options_of
-from reactor.model.phases import TRANSITIONS
 from reactor.model.reasons import Reason
 from reactor.telemetry import metrics
+from tests.simulation.transitions import TRANSITIONS
 
 
 def table(headings, rows):

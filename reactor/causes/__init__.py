@@ -13,7 +13,6 @@ To add a cause, add its name to `Cause`, write its file, and enter it in `_RULES
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 
 from reactor.causes.cordon import Cordon
@@ -119,4 +118,4 @@ def most_pressing(signals: Iterable[Signal], pod_grace: float = 0.0) -> Signal |
         if signal.deadline is not None
     )
     evicting = any(signal.evicting for signal in ranked)
-    return replace(ranked[0], deadline=earliest(*deadlines), evicting=evicting)
+    return ranked[0].with_fields(deadline=earliest(*deadlines), evicting=evicting)

@@ -6,7 +6,6 @@ again. An offer never adds a node, and one that was made in vain is not repeated
 """
 
 import math
-from dataclasses import replace
 
 from reactor.causes.node_pools import allowed_disruptions, why_no_consolidation
 from reactor.causes.rules import CauseRules
@@ -31,8 +30,8 @@ class Offer(CauseRules):
     must_leave = False
     karpenter_reason = "Underutilized"
 
-    def headline(self, pod: Pod) -> str:
-        return f"Node {pod.node} may be consolidated"
+    def headline(self, pod: str, node: str) -> str:
+        return f"Node {node} may be consolidated"
 
     def why_not_worth_moving(self, view: View, node: Node, workloads: int) -> str:
         """Say why Karpenter would not take the node even with its budgets open."""
@@ -64,8 +63,8 @@ class Offer(CauseRules):
         failed = 0
         if last_backoff and _is_offer(last_backoff) and not _has_shrunk(view, last_backoff):
             failed = last_backoff.count
-        return replace(
-            record, offers_failed=failed, pool=pool.name, pool_size=view.pool_size(pool.name)
+        return record.with_fields(
+            offers_failed=failed, pool=pool.name, pool_size=view.pool_size(pool.name)
         )
 
     def extra_overlap_seconds(self, view: View, node: Node | None) -> float:
@@ -89,11 +88,12 @@ class Offer(CauseRules):
         if homeless := next((pod for pod in spares if pod.unschedulable), None):
             message = f"Pod {homeless.name} fits on no node: {homeless.why_not_running}"
             return Note(Reason.OFFER_WITHDRAWN, message)
-        for backoff in node.own_record.backoffs:
-            if _is_offer(backoff) and backoff.at >= record.started and backoff.reason in _FAILED:
+        others = [one for one in view.workloads_on(node.name) if one.uid != record.workload_uid]
+        for backoff in (backoff for one in others for backoff in view.state_of(one).backoffs):
+            is_same_offer = backoff.node_uid == node.uid and backoff.at >= record.started
+            if is_same_offer and _is_offer(backoff) and backoff.reason in _FAILED:
                 message = f"Another workload cannot leave node {node.name}"
                 return Note(Reason.OFFER_WITHDRAWN, message)
-        others = (one for one in view.workloads_on(node.name) if one.uid != record.workload_uid)
         offers = [one for one in map(view.record_of, others) if one and _is_offer(one)]
         last_ready = max(one.ready_at or math.inf for one in (record, *offers))
         if view.has_passed(last_ready + self.extra_overlap_seconds(view, node)):

@@ -119,11 +119,11 @@ class CauseRules:
         """Say whether a move for this cause is an early one; see `early_moves`."""
         return False
 
-    def headline(self, pod: Pod) -> str:
+    def headline(self, pod: str, node: str) -> str:
         """Return the sentence with which messages about such a move begin."""
         if self.is_about_one_pod:
-            return f"Pod {pod.name} has to leave node {pod.node}"
-        return f"Node {pod.node} is leaving"
+            return f"Pod {pod} has to leave node {node}"
+        return f"Node {node} is leaving"
 
     # The move
 

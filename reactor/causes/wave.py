@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from reactor.causes.rules import CauseRules
 from reactor.model.notices import DRILL, Cause, Signal, earliest
-from reactor.model.objects import Node, Pod
+from reactor.model.objects import Node
 from reactor.model.policy import Policy
 from reactor.model.text import timestamp
 from reactor.store.facts import Fact, MarketInterruptions, NodeSignals, Wave, market_key
@@ -32,8 +32,8 @@ class InterruptionWave(CauseRules):
     def is_early(self, policy: Policy) -> bool:
         return True
 
-    def headline(self, pod: Pod) -> str:
-        return f"Node {pod.node} is likely to go soon"
+    def headline(self, pod: str, node: str) -> str:
+        return f"Node {node} is likely to go soon"
 
     def inferred_signal(self, view: View, node: Node) -> Signal | None:
         """Return a signal if the node's market is in a wave.

@@ -11,6 +11,7 @@ from reactor.cli.options import (
 )
 from reactor.config import (
     GROUPS,
+    ElectionSettings,
     KafkaSettings,
     KubeSettings,
     LeaseSettings,
@@ -33,6 +34,7 @@ def run(
     notices: NoticeSettings,
     kafka: KafkaSettings,
     lease: LeaseSettings,
+    election: ElectionSettings,
     process: ProcessSettings,
     webhook: WebhookSettings,
     dry_run: bool,
@@ -51,7 +53,7 @@ def run(
         )
     from reactor.app import Service
 
-    Service(kube, policy, notices, kafka, lease, process, webhook, dry_run).run()
+    Service(kube, policy, notices, kafka, lease, election, process, webhook, dry_run).run()
 
 
 @click.command()

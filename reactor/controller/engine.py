@@ -1,12 +1,19 @@
-"""Runs the pure steps, stores what they work out, and wakes whichever a change concerns.
+"""Runs the pure rules, stores what they work out, and wakes the ones that a change concerns.
 
-    store -> departure -> workload -> request -> assessment, plan -> grant, fence -> write
+The engine's unit of work is a *task*, which is named by a key. There are five kinds:
 
-It does no I/O and reads no clock, so the service, the commands and the simulation all share it.
+    NodeSignals   for each node       gathers the signals about it
+    a workload    for each workload   decides its next step, and makes its request of the fleet
+    Assessment    for a node          judges whether moves would let Karpenter take it
+    Plan          once                answers all the requests, and chooses the nodes to taint
+    Node          for each node       decides its taint and its record
+
+Tasks never call each other. Each reads the store through a `View`, and the engine runs it again
+when something that it has read changes. The engine does no I/O and reads no clock, so the service,
+the commands and the simulation can all share it.
 """
 
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from reactor.causes import facts_learned_from
@@ -14,262 +21,250 @@ from reactor.controller.queue import FIRST, LAST, NO_DEADLINE, RUNNING
 from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
 from reactor.fleet.node_marks import decide_marks, fence_change_in
-from reactor.fleet.plan import plan
-from reactor.leaving.node_signals import read_node_signals
+from reactor.fleet.plan import Plan, plan
+from reactor.leaving.node_signals import notices_to_pass_on, read_node_signals
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
 from reactor.model.writes import intent_of
-from reactor.move import lessons
-from reactor.move.phases import decide
-from reactor.retries import write_failures
+from reactor.move.decide import decide
+from reactor.move.decision import Decision
+from reactor.move.losses import Loss
+from reactor.retries import loop_guard, write_failures
 from reactor.store.facts import (
     Assessment,
-    Disruption,
-    EarlyMove,
     Fact,
     Fence,
     FenceChange,
     LastWrite,
     MarketInterruptions,
-    Memory,
     MoveRequest,
     NodeNotices,
     NodeSignals,
-    Outliving,
-    PendingBackoff,
     Permission,
-    Residents,
-    ReusedName,
-    Revert,
     Shun,
-    StartUp,
-    Wave,
     WebhookUnreachable,
     WriteFailure,
 )
 from reactor.store.store import ROOM, Entry, Query, Store, deployment_of_detached
 from reactor.store.view import View
-from reactor.workload.decision import Decision
+from reactor.store.workload_state import WorkloadState
 
-Wake = Callable[[Key, float, float], None]  # step, priority, delay
+Wake = Callable[[Key, float, float], None]  # a task, its priority, and the seconds to wait
 
 PLAN = Key("Plan", "", "")
-# The steps that only work something out, in the order in which they depend on one another.
-DERIVED_STEPS = {"NodeSignals": 0.0, "Plan": 1.0, "Assessment": 2.0}
+DERIVED_TASKS = {"NodeSignals": 0.0, "Plan": 1.0, "Assessment": 2.0}
+"""The kinds of task that never write to the cluster, each with its priority."""
 
-_AFTER_MOVES = 2 * NO_DEADLINE  # a move that has run out of patience does not queue behind these
+_AFTER_MOVES = 2 * NO_DEADLINE  # so that a move which has run out of patience does not queue
 _MARK_DELAY = 0.05  # storing a notice must not compete with the moves that it starts
-_ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01  # room changes with every pod in the cluster
+# The free room changes with every pod in the cluster, so its readers are woken late and together.
+_ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01
 _LAST_WRITE_LIFE = 3 * 3600.0
-_DERIVED_FACTS = (
-    NodeNotices,
+# What every leader works out for itself. The other facts pass from one leader to the next.
+_FACTS_OF_ONE_TERM = (
     NodeSignals,
+    MarketInterruptions,
     MoveRequest,
-    Memory,
-    PendingBackoff,
     Assessment,
     Permission,
     Fence,
     FenceChange,
     Shun,
-    MarketInterruptions,
-    Residents,
-    Disruption,
     LastWrite,
     WriteFailure,
 )
 
 
 class Result(NamedTuple):
-    decision: Decision | None  # None from a step that only works something out
-    wake_at: float
+    """What comes of running one task."""
+
+    decision: Decision | None  # None from a derived task
+    wake_at: float  # when it has to run again even if nothing changes
+    losses: tuple[Loss, ...] = ()
 
 
 class Engine:
+    """The rules at work on one store, for one term as the leader."""
+
     def __init__(self, store: Store, settings: Settings, wake: Wake = lambda *_: None) -> None:
         self.store, self.settings, self._wake = store, settings, wake
         self._readers = Readers()
-        self._up_to_date_room_readers: set[Key] = (
-            set()
-        )  # its readers that no change has woken since they ran
-        self._running_step: Key | None = None
-        store.forget(_DERIVED_FACTS)  # the next term of office starts from the cluster
+        # The tasks that have read the free room, and that no change to it has woken since.
+        self._up_to_date_room_readers: set[Key] = set()
+        self._running_task: Key | None = None
+        store.forget(_FACTS_OF_ONE_TERM)
         store.listener = self._changed
 
     def view(self, now: float) -> View:
         return View(self.store, self.settings, now)
 
     def start(self, now: float) -> None:
-        for step in self.first_steps():
-            self.run(step, now)
+        """Run the first tasks, and wake all the others."""
+        for task in self.first_tasks():
+            self.run(task, now, is_rehearsal=True)
         self.wake_all(now)
 
-    def first_steps(self) -> list[Key]:
-        """Moves, begun or about to, claim their fences and turns before any node is looked at."""
+    def first_tasks(self) -> list[Key]:
+        """Return the tasks to rehearse before any write is made.
+
+        Running moves must claim their taints and turns first, or a node's task would lift a taint
+        that is still needed.
+        """
         view = self.view(0.0)
-        fenced_in = (one for node in view.fenced_nodes() for one in view.workloads_on(node.name))
+        marked = (node for node in view.all(Node) if node.fenced or node.own_record.backoffs)
+        on_marked_nodes = (one for node in marked for one in view.workloads_on(node.name))
         return [
             *(Key("NodeSignals", "", node.name) for node in view.all(Node)),
-            *dict.fromkeys(workload.key for workload in (*view.moving_workloads(), *fenced_in)),
+            *dict.fromkeys(one.key for one in (*view.moving_workloads(), *on_marked_nodes)),
             PLAN,
         ]
 
     def wake_all(self, now: float) -> None:
-        """Wakes every step, those of the workloads on leaving nodes first."""
+        """Wake every task, beginning with the workloads on leaving nodes."""
         view = self.view(now)
         for node_signals in view.facts(NodeSignals):
             for workload in view.workloads_on(node_signals.node.name):
                 self._wake_with_priority(workload.key, node_signals)
         self.resync(now)
 
+    def resync(self, now: float) -> None:
+        """Clear away expired facts, and wake every task in case a wake-up has been missed."""
+        self.store.forget_expired(now)
+        for task in self.tasks():
+            self._wake(task, DERIVED_TASKS.get(task.kind, LAST), 0.0)
+
     def stop(self) -> None:
+        """Stop waking tasks."""
         self.store.listener = None
 
-    def resign(self) -> None:
-        """The webhook goes on reading the store, and must not find an old leader's facts in it."""
+    def resign(self, now: float) -> None:
+        """End the term, and leave in the store only what passes to the next leader.
+
+        The webhook goes on reading the store, and must not find a former leader's plans in it.
+        """
         self.stop()
-        self.store.forget((*_DERIVED_FACTS, WebhookUnreachable))
+        self.store.replace_all(NodeNotices, notices_to_pass_on(self.view(now)))
+        self.store.forget((*_FACTS_OF_ONE_TERM, WebhookUnreachable))
 
-    def resync(self, now: float) -> None:
-        """The backstop: wake every step, and clear away the facts that have perished."""
-        for kind in (
-            NodeNotices,
-            LastWrite,
-            WriteFailure,
-            MarketInterruptions,
-            Wave,
-            EarlyMove,
-            Disruption,
-        ):
-            for fact in list(self.store.table(kind).values()):
-                if fact.expires <= now:
-                    self.store.remove(fact.key, kind)
-        for step in self.steps():
-            self._wake(step, DERIVED_STEPS.get(step.kind, LAST), 0.0)
-
-    def steps(self) -> list[Key]:
+    def tasks(self) -> list[Key]:
+        """Return every task, including those of workloads that have left something behind."""
         view = self.view(0.0)
         nodes = [node.name for node in view.all(Node)]
-        remembered = (*self.store.table(Revert), *self.store.table(StartUp))
-        drained = {reused.node for reused in view.facts(ReusedName)}
-        asked_about = {request.node for request in view.facts(MoveRequest)}
-        marked = (
-            one.target for one in view.all(Autoscaler) if one.record or one.managed_field_entries
+        autoscalers = (
+            one for one in view.all(Autoscaler) if one.record or one.managed_field_entries
         )
-        homes = filter(None, map(deployment_of_detached, view.detached_pods()))
+        workloads = (
+            *(workload.key for workload in view.all(Workload)),
+            *(autoscaler.target for autoscaler in autoscalers),
+            *filter(None, map(deployment_of_detached, view.detached_pods())),
+            *self.store.table(WorkloadState),
+        )
+        with_requests = {request.node for request in view.facts(MoveRequest)}
         return [
-            *(Key("NodeSignals", "", name) for name in dict.fromkeys((*nodes, *sorted(drained)))),
-            *dict.fromkeys(
-                (
-                    *(workload.key for workload in view.all(Workload)),
-                    *marked,
-                    *homes,
-                    *remembered,
-                )
-            ),
-            *(Key("Assessment", "", name) for name in sorted(asked_about)),
+            *(Key("NodeSignals", "", name) for name in nodes),
+            *dict.fromkeys(workloads),
+            *(Key("Assessment", "", name) for name in sorted(with_requests)),
             PLAN,
             *map(node_key, nodes),
         ]
 
-    def run(self, step: Key, now: float) -> Result:
-        """A step is not woken by what it stores itself, so a second run must change nothing."""
-        view, decision, self._running_step = self.view(now), None, step
-        about = node_key(step.name) if step.kind in DERIVED_STEPS else step
-        try:
-            match step.kind:
-                case "NodeSignals":
-                    node_signals = read_node_signals(view, step.name)
-                    self._publish(NodeSignals, about, node_signals)
-                    for fact in (
-                        facts_learned_from(view.untracked(), node_signals) if node_signals else ()
-                    ):
-                        self._publish(type(fact), fact.key, fact)
-                    self._forget_reused_names(step.name)
-                case "Assessment":
-                    self._publish(Assessment, about, assess_node(view, step.name))
-                case "Plan":
-                    outcome = plan(view)
-                    self.store.replace_all(Fence, outcome.fences)
-                    self.store.replace_all(Shun, outcome.shuns)
-                    self.store.replace_all(Permission, outcome.grants)
-                case "Node":
-                    decision = decide_marks(view, step.name)
-                    self._publish(FenceChange, step, fence_change_in(decision))
-                case _:
-                    decision = decide(view, step)
-                    self._keep(view, step, decision)
-        finally:
-            self._running_step = None
-        if decision and decision.ends_a_move and decision.write is None:
-            self._wake(step, LAST, 0.0)  # no write of its own will bring it back to rest
-        is_gone = step != PLAN and self.store.get(about) is None
-        is_idle = step.kind == "Assessment" and about not in self.store.table(Assessment)
-        if step.kind != "Assessment":
-            view.reads.discard(about)  # a change to its own subject wakes it anyway
-        self._readers.replace(step, () if is_gone or is_idle else view.reads)
-        if ROOM in view.reads:
-            self._up_to_date_room_readers.add(step)
-        else:
-            self._up_to_date_room_readers.discard(step)
-        return Result(decision, view.next_time)
+    def run(self, task: Key, now: float, is_rehearsal: bool = False) -> Result:
+        """Run one task, and store what it works out.
 
-    def wrote(self, step: Key, decision: Decision, now: float) -> WriteFailure | None:
-        """Take note of a write that has landed. Returns a failure if it does not seem to last."""
-        write, view = decision.write, self.view(now)
+        A task is not woken by what it stores itself, so running it twice must change nothing more.
+        The result of a rehearsal is not reported, so whatever is due for a report stays due.
+        """
+        view, self._running_task = self.view(now), task
+        subject = node_key(task.name) if task.kind in DERIVED_TASKS else task
+        decision, losses = None, tuple[Loss, ...]()
+        try:
+            match task.kind:
+                case "NodeSignals":
+                    self._gather_signals(view, subject)
+                case "Assessment":
+                    self._publish(Assessment, subject, assess_node(view, task.name))
+                case "Plan":
+                    self._publish_plan(plan(view))
+                case "Node":
+                    decision = decide_marks(view, task.name)
+                    self._publish(FenceChange, task, fence_change_in(decision))
+                case _:
+                    decision, state, losses = decide(view, task)
+                    self._publish(MoveRequest, task, decision.request)
+                    if not (is_rehearsal and (losses or decision.ended or _reports_now(decision))):
+                        self._remember(task, state, decision)
+        finally:
+            self._running_task = None
+        self._note_reads(task, subject, view)
+        return Result(decision, view.next_time, losses)
+
+    def wrote(self, task: Key, decision: Decision, now: float) -> WriteFailure | None:
+        """Take note of a write that has landed. Return a failure if it does not seem to last."""
+        write, attempt, view = decision.write, decision.action.attempt, self.view(now)
         assert write is not None
-        if decision.memory_after_write:
-            self._remember(step, decision.memory_after_write)
-        earlier = view.fact(LastWrite, step)
+        if attempt and (state := view.fact(WorkloadState, task)):
+            self.store.put(loop_guard.with_attempt(state, attempt))
+        earlier = view.fact(LastWrite, task)
         times = earlier.times + 1 if earlier and earlier.write == write else 1
-        last = LastWrite(key=step, write=write, times=times, expires=now + _LAST_WRITE_LIFE)
+        last = LastWrite(key=task, write=write, times=times, expires=now + _LAST_WRITE_LIFE)
         self.store.put(last)
         failure = write_failures.after_success(view, last)
-        if known := failure or write_failures.write_failure_of(
-            view, write.target, intent_of(write)
-        ):
+        known = failure or write_failures.write_failure_of(view, write.target, intent_of(write))
+        if known:
             self._publish(WriteFailure, known.key, failure)
         return failure
 
     def refused(self, decision: Decision, note: Note, now: float) -> WriteFailure:
-        failure = write_failures.after_refusal(self.view(now), decision, note)
+        """Take note of a write that has failed, so that it is not tried again at once."""
+        assert decision.write is not None
+        deadline = decision.record.deadline if decision.record else None
+        failure = write_failures.after_refusal(self.view(now), decision.write, note, deadline)
         self.store.put(failure)
         return failure
 
     def has_stored_notices(self, node: str, now: float) -> bool:
-        """Whether the node carries its notices, or never will because that write is denied."""
+        """Say whether the node carries its notices, or never will because that write is denied."""
         view = self.view(now)
         if read_node_signals(view, node) != view.fact(NodeSignals, node_key(node)):
             return False
         decision = decide_marks(view, node)
         return decision.write is None and decision.status.reason is not Reason.WRITE_FAILED
 
-    def _remember(self, step: Key, memory: Memory | None) -> None:
-        is_blank = memory is None or not (memory.running or memory.attempts)
-        self._publish(Memory, step, None if is_blank else memory)
-        self._publish(Outliving, step, lessons.outliving_in(step, memory))
+    def priority_of(self, task: Key, woken_by: Entry | None = None) -> float:
+        """Return a workload's place in the queue. The nearest deadline comes first."""
+        if request := self.store.table(MoveRequest).get(task):
+            workload = self.store.get(task)
+            is_running = isinstance(workload, Workload) and self.view(0.0).is_moving(workload)
+            urgency = (request.deadline if request.waiting_since else None) or NO_DEADLINE
+            return urgency + (RUNNING if is_running else 0.0)
+        if isinstance(woken_by, NodeSignals):
+            return earliest(*(signal.deadline for signal in woken_by.due)) or NO_DEADLINE
+        return LAST
 
-    def _keep(self, view: View, step: Key, decision: Decision) -> None:
-        """Store what a workload's step has worked out."""
-        self._publish(MoveRequest, step, decision.request)
-        self._publish(PendingBackoff, step, decision.pending_backoff)
-        self._remember(step, decision.memory)
-        self._publish(StartUp, step, decision.start_up)
-        self._publish(Revert, step, lessons.revert_after(view.untracked(), step, decision))
-        residents = Residents(key=step, pods=decision.residents) if decision.residents else None
-        self._publish(Residents, step, residents)
-        if early_move := lessons.early_move_in(step, decision):
-            self._publish(EarlyMove, step, early_move)
-        for reused in decision.reused_names:
-            self._publish(ReusedName, reused.key, reused)
+    def _gather_signals(self, view: View, node: Key) -> None:
+        node_signals = read_node_signals(view, node.name)
+        self._publish(NodeSignals, node, node_signals)
+        if node_signals:
+            for fact in facts_learned_from(view.untracked(), node_signals):
+                self._publish(type(fact), fact.key, fact)
 
-    def _forget_reused_names(self, node: str) -> None:
-        node_signals = self.store.table(NodeSignals).get(node_key(node))
-        if node_signals is None or not node_signals.is_leaving:
-            for key in list(self.store.find((ReusedName, "on", node))):
-                self.store.remove(key, ReusedName)
+    def _publish_plan(self, planned: Plan) -> None:
+        self.store.replace_all(Fence, planned.fences)
+        self.store.replace_all(Shun, planned.shuns)
+        self.store.replace_all(Permission, planned.grants)
+
+    def _remember(self, task: Key, state: WorkloadState | None, decision: Decision) -> None:
+        """Store a workload's state, and run it again if that changes what it should do next."""
+        earlier = self.store.table(WorkloadState).get(task)
+        is_blank = state is None or (state.is_blank and not decision.action.attempt)
+        self._publish(WorkloadState, task, None if is_blank else state)
+        has_new_backoffs = (earlier.backoffs if earlier else ()) != (
+            state.backoffs if state else ()
+        )
+        if decision.write is None and (decision.ending or decision.ended or has_new_backoffs):
+            self._wake(task, NO_DEADLINE + RUNNING, 0.0)
 
     def _publish(self, kind: type[Fact], key: Key, fact: Fact | None) -> None:
         if fact is None:
@@ -277,85 +272,56 @@ class Engine:
         elif self.store.table(kind).get(key) != fact:
             self.store.put(fact)
 
-    def _changed(self, entry: Entry, terms: Collection[Query]) -> None:
-        if isinstance(entry, Pod):
-            self._note_disruption(entry)
-        woken = set(_steps_about(entry))
-        for term in terms:
-            readers = self._readers.of(term)
-            if term != ROOM:
-                woken.update(readers)
-                continue
-            delay = _ROOM_DELAY + _ROOM_DELAY_PER_READER * len(readers)
-            for step in sorted(self._up_to_date_room_readers):
-                self._wake(step, DERIVED_STEPS.get(step.kind, LAST), delay)
-            self._up_to_date_room_readers.clear()
-        for step in sorted(woken):
-            if step != self._running_step:
-                self._wake_with_priority(step, entry)
-
-    def _note_disruption(self, pod: Pod) -> None:
-        """The next resync clears it away, long after its workload's step has read it."""
-        known = self.store.table(Disruption).get(pod.key)
-        if pod.disrupted_by:
-            mark = Disruption(key=pod.key, pod_uid=pod.uid, reason=pod.disrupted_by, expires=0.0)
-            self._publish(Disruption, pod.key, mark)
-        elif known and known.pod_uid == pod.uid:
-            self.store.remove(pod.key, Disruption)
-
-    def _wake_with_priority(self, step: Key, cause: Entry) -> None:
-        """Only the order depends on what woke a step."""
-        if step.kind in DERIVED_STEPS:
-            self._wake(step, DERIVED_STEPS[step.kind], 0.0)
-        elif step.kind != "Node":
-            self._wake(step, self.priority_of(step, cause), 0.0)
-        elif isinstance(cause, Fence):
-            self._wake(step, FIRST, 0.0)
-        elif isinstance(cause, Shun):
-            self._wake(step, _AFTER_MOVES, 0.0)
+    def _note_reads(self, task: Key, subject: Key, view: View) -> None:
+        """Remember what the task has read, so that a change to any of it wakes the task."""
+        is_gone = task != PLAN and self.store.get(subject) is None
+        is_idle = task.kind == "Assessment" and subject not in self.store.table(Assessment)
+        if task.kind != "Assessment":
+            view.reads.discard(subject)  # a change to its own subject wakes it anyway
+        view.reads.discard((WorkloadState, task))  # nothing else changes that
+        self._readers.replace(task, () if is_gone or is_idle else view.reads)
+        if ROOM in view.reads:
+            self._up_to_date_room_readers.add(task)
         else:
-            self._wake(step, NO_DEADLINE, _MARK_DELAY)
+            self._up_to_date_room_readers.discard(task)
 
-    def priority_of(self, step: Key, cause: Entry | None = None) -> float:
-        request = self.store.table(MoveRequest).get(step)
-        if request:
-            workload = self.store.get(step)
-            is_running = isinstance(workload, Workload) and self.view(0.0).is_moving(workload)
-            urgency = (request.deadline if request.waiting_since else None) or NO_DEADLINE
-            return urgency + RUNNING * is_running
-        if isinstance(cause, NodeSignals):
-            return earliest(*(signal.deadline for signal in cause.due)) or NO_DEADLINE
-        return LAST
+    def _changed(self, entry: Entry, terms: Collection[Query]) -> None:
+        woken = set(_tasks_about(entry))
+        for term in terms:
+            if term == ROOM:
+                self._wake_room_readers()
+            else:
+                woken.update(self._readers.of(term))
+        for task in sorted(woken):
+            if task != self._running_task:
+                self._wake_with_priority(task, entry)
 
+    def _wake_room_readers(self) -> None:
+        delay = _ROOM_DELAY + _ROOM_DELAY_PER_READER * len(self._readers.of(ROOM))
+        for task in sorted(self._up_to_date_room_readers):
+            self._wake(task, DERIVED_TASKS.get(task.kind, LAST), delay)
+        self._up_to_date_room_readers.clear()
 
-def survey(
-    store: Store,
-    settings: Settings,
-    now: float,
-    inboxes: Iterable[NodeNotices] = (),
-    with_decisions: bool = True,
-) -> dict[Key, Decision]:
-    """What would be decided about each workload and node now. Nothing is written.
-
-    With or without decisions, the store then knows which nodes are leaving.
-    """
-    woken: set[Key] = set()
-    engine = Engine(store, settings, lambda step, *_: woken.add(step))
-    for inbox in inboxes:
-        store.put(inbox)
-    engine.start(now)
-    decisions = {}
-    while woken and with_decisions:
-        for step in sorted(woken, key=lambda one: (DERIVED_STEPS.get(one.kind, math.inf), one)):
-            woken.discard(step)
-            if decision := engine.run(step, now).decision:
-                decisions[step] = decision
-    engine.stop()
-    return decisions
+    def _wake_with_priority(self, task: Key, woken_by: Entry) -> None:
+        """Wake a task. What woke it decides only how soon it runs, and never what it does."""
+        if task.kind in DERIVED_TASKS:
+            self._wake(task, DERIVED_TASKS[task.kind], 0.0)
+        elif task.kind != "Node":
+            self._wake(task, self.priority_of(task, woken_by), 0.0)
+        elif isinstance(woken_by, Fence):
+            self._wake(task, FIRST, 0.0)
+        elif isinstance(woken_by, Shun):
+            self._wake(task, _AFTER_MOVES, 0.0)
+        else:
+            self._wake(task, NO_DEADLINE, _MARK_DELAY)
 
 
-def _steps_about(entry: Entry) -> Iterator[Key]:
-    """The steps that may never have run, and so have read nothing yet."""
+def _reports_now(decision: Decision) -> bool:
+    return decision.write is None and bool(decision.action.events)
+
+
+def _tasks_about(entry: Entry) -> Iterator[Key]:
+    """Yield the tasks that a change concerns even if they have never run, and so read nothing."""
     match entry:
         case Node():
             yield from (entry.key, Key("NodeSignals", "", entry.name))

@@ -8,13 +8,14 @@ from itertools import groupby
 
 import structlog
 
-from reactor.causes import rules_for
+from reactor.causes import must_leave, rules_for
 from reactor.controller.engine import Engine
 from reactor.decode import Decoded, Decoder, UnreadableError
 from reactor.decode.repeats import Repeats
 from reactor.kafka.consumer import Message
 from reactor.kinds.resource import Json
 from reactor.kube.background import BackgroundWork
+from reactor.kube.lease import Lease
 from reactor.leaving.accept import Acceptor, NoticeOutcome
 from reactor.model.notices import Cause, Notice
 from reactor.model.objects import Key
@@ -32,7 +33,10 @@ _LOGGED_PER_MINUTE = 2000
 
 
 class Intake:
-    def __init__(self, engine: Engine, decoder: Decoder, background: BackgroundWork) -> None:
+    def __init__(
+        self, engine: Engine, decoder: Decoder, background: BackgroundWork, lease: Lease | None
+    ) -> None:
+        self._lease, self._news_at = lease, 0.0  # when the last notice came that is to be posted
         self._engine, self._decoder, self._background = engine, decoder, background
         self._one_by_one, self._set_ups = Throttle(per_minute=60), Throttle()
         self._notices = Throttle(per_minute=_LOGGED_PER_MINUTE)
@@ -41,6 +45,9 @@ class Intake:
         self._flushing: asyncio.TimerHandle | None = None
 
     def all_stored(self) -> bool:
+        """Say whether every notice so far is on its node or the Lease, safe from a crash."""
+        if self._lease and not self._lease.has_renewed_since(self._news_at):
+            return False
         if not self._inboxes:
             is_stored, now = self._engine.has_stored_notices, time.time()
             self._unstored = {node for node in self._unstored if not is_stored(node, now)}
@@ -134,6 +141,8 @@ class Intake:
         del self._inboxes[inbox.key]
         self._unstored.add(inbox.key.name)
         self._engine.store.put(inbox)
+        if self._lease and any(map(must_leave, inbox.notices)):
+            self._news_at = time.monotonic()
 
 
 def _is_repeat(inbox: NodeNotices, stored: NodeNotices | None) -> bool:

@@ -1,9 +1,8 @@
-"""Carries decisions out: a step goes in; done, wake at, or retry comes out."""
+"""Takes tasks from the queues, has the engine run them, and carries their decisions out."""
 
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import structlog
@@ -15,25 +14,26 @@ from tenacity import (
     wait_exponential,
 )
 
-from reactor.controller.engine import DERIVED_STEPS, PLAN, Engine
+from reactor.controller.engine import DERIVED_TASKS, PLAN, Engine
 from reactor.controller.queue import NO_DEADLINE, RUNNING, KeyQueue
 from reactor.controller.writer import Writer, has_landed
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, ConflictError, DeniedError, UnavailableError, or_as_asked
+from reactor.kube.lease import Lease
 from reactor.model.objects import Key, Pod, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.writes import intent_of
-from reactor.move.losses import untold_losses
+from reactor.model.writes import intent_of, removes_a_record
+from reactor.move.decision import Decision
 from reactor.report.reporter import Reporter
-from reactor.store.facts import Fence, Residents
+from reactor.store.facts import Fence
+from reactor.store.workload_state import WorkloadState, must_be_posted_soon
 from reactor.telemetry import metrics
-from reactor.workload.decision import Decision, Loss
 
 log = structlog.get_logger()
 
-IN_FLIGHT = 16
+IN_FLIGHT = 16  # writes at once
 _SLOW_WRITE = 1.0  # after this a write no longer counts, so that those which hang block no others
 _TRIES = 6
 _RESYNC = 600.0
@@ -44,126 +44,158 @@ _PLAN_REST = 10  # times its own cost, so that a large fleet's changes are plann
 
 
 class Reconciler:
+    """The leader's main loop. With no Lease it is a dry run's, or that of `reactor release`."""
+
     def __init__(
         self,
         client: Client,
         caches: Caches,
         settings: Settings,
         reporter: Reporter,
-        may_write: Callable[[], bool],
-        dry_run: bool = False,
+        lease: Lease | None,
     ) -> None:
         self._caches, self._reporter, self._writer = caches, reporter, Writer(client, caches)
-        self._may_write, self._dry_run, self._background = may_write, dry_run, client.background
+        self._lease, self._dry_run, self._background = lease, settings.dry_run, client.background
         self._deriving, self._deciding = KeyQueue(), KeyQueue()
         self._slots = asyncio.Semaphore(IN_FLIGHT)
         self._in_doubt: dict[Key, list[Decision]] = {}  # writes whose reply was lost
-        self.decisions: dict[Key, Decision] | None = None  # set it to have the latest ones kept
-        self.working = 0
+        self._state_changed_at: dict[Key, float] = {}  # of the workloads that others must hear of
         self._leads_since = time.monotonic()
+        self.decisions: dict[Key, Decision] | None = None  # set it to have the latest ones kept
+        self.writes_in_flight = 0
         self.engine = Engine(caches.store, settings, self._wake)
 
     async def run(self) -> None:
+        """Reconcile until cancelled."""
         try:
-            for step in self.engine.first_steps():
+            for task in self.engine.first_tasks():
                 await self._background.give_way()
-                self.engine.run(step, time.time())
+                self.engine.run(task, time.time(), is_rehearsal=True)
             self.engine.wake_all(time.time())
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._derive())
-                tasks.create_task(self._dispatch(tasks))
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._derive())
+                group.create_task(self._dispatch(group))
                 while True:
                     await asyncio.sleep(_RESYNC)
                     self.engine.resync(time.time())
         finally:
-            for known in self._caches.store.table(Residents).values():
-                self._tell_of(known.key, untold_losses(known, time.time()))
-            self.engine.resign()
+            self.engine.resign(time.time())
             self._reporter.clear()
 
-    def _wake(self, step: Key, priority: float, delay: float) -> None:
-        (self._deriving if step.kind in DERIVED_STEPS else self._deciding).add(
-            step, priority, delay
-        )
+    def _wake(self, task: Key, priority: float, delay: float) -> None:
+        queue = self._deriving if task.kind in DERIVED_TASKS else self._deciding
+        queue.add(task, priority, delay)
 
-    def _wake_at(self, step: Key, moment: float | None) -> None:
+    def _wake_at(self, task: Key, moment: float | None) -> None:
         if moment is not None and moment < math.inf:
-            delay = max(moment - time.time(), 0.0) + 0.002
-            self._wake(step, DERIVED_STEPS.get(step.kind, NO_DEADLINE), delay)
+            delay = max(moment - time.time(), 0.0) + 0.002  # a timer may ring a little early
+            self._wake(task, DERIVED_TASKS.get(task.kind, NO_DEADLINE), delay)
 
-    def _run(self, step: Key) -> Decision | None:
+    def _run(self, task: Key) -> Decision | None:
+        """Have the engine run the task, and report the pods that it has found lost."""
+        states = self._caches.store.table(WorkloadState)
+        state_before = states.get(task)
         try:
-            self._settle_doubts(step)
-            decision, wake_at = self.engine.run(step, time.time())
+            self._settle_doubts(task)
+            decision, wake_at, losses = self.engine.run(task, time.time())
         except Exception:  # one workload's surprise must not stop the others' protection
-            log.exception("cannot reconcile", object=str(step))
-            decision, wake_at = None, time.time() + _PAUSE_AFTER_A_BUG
-        self._wake_at(step, wake_at)
-        self._tell_of(step, decision.losses if decision else ())
+            log.exception("cannot reconcile", object=str(task))
+            decision, wake_at, losses = None, time.time() + _PAUSE_AFTER_A_BUG, ()
+        self._wake_at(task, wake_at)
+        if self._lease and must_be_posted_soon(state_before, states.get(task)):
+            self._state_changed_at[task] = time.monotonic()
+            self._lease.renew_soon()
+        elif decision and decision.write is None and decision.record is None:
+            self._state_changed_at.pop(task, None)
+        for loss in () if self._dry_run else losses:
+            self._reporter.report_lost_pod(task, self._caches.store.get(task), loss, time.time())
         if decision and self.decisions is not None:
-            self.decisions[step] = decision
+            self.decisions[task] = decision
         return decision
 
-    def _tell_of(self, key: Key, losses: Iterable[Loss]) -> None:
-        for loss in () if self._dry_run else losses:
-            self._reporter.report_lost_pod(key, self._caches.store.get(key), loss, time.time())
-
     async def _derive(self) -> None:
+        """Run the tasks that only work something out."""
         while True:
-            step, _ = await self._deriving.get()
+            task, _ = await self._deriving.get()
             await self._background.give_way()
             began = time.monotonic()
-            self._run(step)
+            self._run(task)
             cost = time.monotonic() - began
-            is_costly = step == PLAN and cost > _COSTLY_PLAN
-            self._deriving.done(step, min(cost * _PLAN_REST, 0.5) if is_costly else 0.0)
+            is_costly = task == PLAN and cost > _COSTLY_PLAN
+            self._deriving.done(task, min(cost * _PLAN_REST, 0.5) if is_costly else 0.0)
 
-    async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
+    async def _dispatch(self, group: asyncio.TaskGroup) -> None:
+        """Run the tasks that may write. Each is decided only once its write can be sent at once."""
         while True:
             await self._slots.acquire()
-            step, _ = await self._deciding.get()
+            task, _ = await self._deciding.get()
             await self._background.give_way()
             while not self._can_act():
                 await asyncio.sleep(_HOLD_OFF)
-            if decision := self._decide(step):
-                tasks.create_task(self._work_on(step, decision))
+            if decision := self._decide(task):
+                group.create_task(self._work_on(task, decision))
             else:
                 self._slots.release()
-                self._deciding.done(step)
+                self._deciding.done(task)
+
+    def _may_write(self) -> bool:
+        return self._lease is None or self._lease.held
 
     def _can_act(self) -> bool:
         return self._caches.usable and self._may_write()
 
-    def _decide(self, step: Key) -> Decision | None:
-        """The decision if it has a write to carry out. One that has none is reported."""
-        decision = self._run(step)
+    def _decide(self, task: Key) -> Decision | None:
+        """Return the task's decision if it has a write to carry out, and otherwise report it."""
+        decision = self._run(task)
         if decision is None or (decision.write and not self._dry_run):
             return decision
         if self._dry_run and (decision.write or decision.status.reason is Reason.FENCING):
-            self._reporter.would_do(step, decision)
+            self._reporter.would_do(task, decision)
         else:
-            about = self._caches.store.get(step)
-            self._wake_at(step, self._reporter.waiting(step, about, decision, time.time()))
+            about = self._caches.store.get(task)
+            self._wake_at(task, self._reporter.waiting(task, about, decision, time.time()))
         return None
 
-    async def _work_on(self, step: Key, decision: Decision) -> None:
-        work, pause = asyncio.ensure_future(self._carry_out(step, decision)), 0.0
-        self.working += 1
+    async def _work_on(self, task: Key, decision: Decision) -> None:
+        """Carry the decision out, free its slot, and queue the task again."""
+        await self._post_state_first(task, decision)
+        is_slot_freed, pause = False, 0.0
+
+        def free_slot() -> None:
+            nonlocal is_slot_freed
+            if not is_slot_freed:
+                is_slot_freed = True
+                self._slots.release()
+
+        timer = asyncio.get_running_loop().call_later(_SLOW_WRITE, free_slot)
+        self.writes_in_flight += 1
         try:
-            await asyncio.wait([work], timeout=_SLOW_WRITE)
-            self._slots.release()
-            await work
+            await self._carry_out(task, decision)
         except Exception:
-            log.exception("cannot reconcile", object=str(step))
+            log.exception("cannot reconcile", object=str(task))
             pause = _PAUSE_AFTER_A_BUG
         finally:
-            work.cancel()
-            self.working -= 1
-        self._deciding.add(step, min(self.engine.priority_of(step), NO_DEADLINE + RUNNING))
-        self._deciding.done(step, pause)
+            timer.cancel()
+            free_slot()
+            self.writes_in_flight -= 1
+        self._deciding.add(task, min(self.engine.priority_of(task), NO_DEADLINE + RUNNING))
+        self._deciding.done(task, pause)
 
-    async def _carry_out(self, step: Key, first: Decision) -> None:
-        """Each try after the first decides afresh, and stops if that calls for another write."""
+    async def _post_state_first(self, task: Key, decision: Decision) -> None:
+        """Before a record is removed, wait until the Lease has what was learned from it.
+
+        A crash just after the write then loses neither the move's account nor its back-off.
+        """
+        if self._lease is None or decision.write is None or not removes_a_record(decision.write):
+            return
+        changed_at = self._state_changed_at.get(task, self._leads_since)
+        if not self._lease.has_renewed_since(changed_at):
+            self._slots.release()
+            await self._lease.until_renewed_since(changed_at)
+            await self._slots.acquire()
+
+    async def _carry_out(self, task: Key, first: Decision) -> None:
+        """Make the write. Each retry decides afresh, and stops if that calls for another write."""
         decision: Decision | None = first
         try:
             async for attempt in AsyncRetrying(
@@ -174,19 +206,19 @@ class Reconciler:
             ):
                 with attempt:
                     if attempt.retry_state.attempt_number > 1:
-                        decision = self._decide(step) if self._can_act() else None
+                        decision = self._decide(task) if self._can_act() else None
                     if decision and _intent(decision) == _intent(first):
-                        await self._write(step, self._reporter.spans.prepared(decision))
+                        await self._write(task, self._reporter.spans.with_trace(decision))
         except ApiError as error:
             assert decision is not None
-            self._give_up(step, decision, error)
+            self._give_up(task, decision, error)
 
-    async def _write(self, step: Key, decision: Decision) -> None:
+    async def _write(self, task: Key, decision: Decision) -> None:
         assert decision.write is not None
-        relies_on = (*decision.relies_on, *self._unconfirmed_pod(step, decision))
+        relies_on = (*decision.action.relies_on, *self._unconfirmed_pod(task, decision))
         try:
             if await self._writer.write(decision.write, relies_on, self._may_write):
-                self._landed(step, decision)
+                self._landed(task, decision)
         except ConflictError:
             metrics.WRITE_FAILURES.labels("conflict").inc()
             raise
@@ -195,49 +227,52 @@ class Reconciler:
             raise
         except ApiError as error:
             metrics.WRITE_FAILURES.labels("unavailable").inc()
-            log.warning("a call failed and will be tried again", object=str(step), error=str(error))
-            self._in_doubt[step] = [*self._in_doubt.get(step, ())[-_TRIES:], decision]
+            log.warning("a call failed and will be tried again", object=str(task), error=str(error))
+            self._in_doubt[task] = [*self._in_doubt.get(task, ())[-_TRIES:], decision]
             with suppress(ApiError):
                 await self._caches.refresh(decision.write.target)
             raise
 
-    def _unconfirmed_pod(self, step: Key, decision: Decision) -> tuple[Pod, ...]:
-        """A standby whose watch had gone silent still sees pods that the last leader has moved."""
+    def _unconfirmed_pod(self, task: Key, decision: Decision) -> tuple[Pod, ...]:
+        """Return the old pod, to be read afresh, if the watch has been silent since the takeover.
+
+        A standby whose watch had stalled still sees pods that the last leader has moved.
+        """
         record = decision.record
         if record is None or self._caches.has_heard_of_pods_since(self._leads_since):
             return ()
-        pod = self._caches.store.get(Key("Pod", step.namespace, record.pod))
+        pod = self._caches.store.get(Key("Pod", task.namespace, record.pod))
         return (pod,) if isinstance(pod, Pod) else ()
 
-    def _landed(self, step: Key, decision: Decision) -> None:
+    def _landed(self, task: Key, decision: Decision) -> None:
         store, now = self._caches.store, time.time()
-        about = store.get(step)
-        self._in_doubt.pop(step, None)
+        about = store.get(task)
+        self._in_doubt.pop(task, None)
         fenced = bool(decision.record and node_key(decision.record.node) in store.table(Fence))
-        self._reporter.carried_out(step, about, decision, fenced, now)
-        if failure := self.engine.wrote(step, decision, now):
-            self._reporter.failed(step, about, failure, decision)
+        self._reporter.carried_out(task, about, decision, fenced, now)
+        if failure := self.engine.wrote(task, decision, now):
+            self._reporter.failed(task, about, failure, decision)
 
-    def _give_up(self, step: Key, decision: Decision, error: ApiError) -> None:
+    def _give_up(self, task: Key, decision: Decision, error: ApiError) -> None:
         note = Note(Reason.WRITE_FAILED, f"A write keeps failing: {error}")
         if isinstance(error, DeniedError):
             note = Note(Reason.WRITE_DENIED, f"A write was refused: {error}")
         failure = self.engine.refused(decision, note, time.time())
-        self._reporter.failed(step, self._caches.store.get(step), failure, decision)
+        self._reporter.failed(task, self._caches.store.get(task), failure, decision)
 
-    def _settle_doubts(self, step: Key) -> None:
-        """A write whose reply was lost may have landed, and then is still to be reported."""
+    def _settle_doubts(self, task: Key) -> None:
+        """Report a write whose reply was lost, if the caches now show that it has landed."""
         open_doubts = []
-        for decision in self._in_doubt.pop(step, ()):
+        for decision in self._in_doubt.pop(task, ()):
             assert decision.write is not None
             landed = has_landed(decision.write, self._caches.store)
             if landed:
-                self._landed(step, decision)
+                self._landed(task, decision)
                 return
             if landed is None:
                 open_doubts.append(decision)
         if open_doubts:
-            self._in_doubt[step] = open_doubts
+            self._in_doubt[task] = open_doubts
 
 
 def _intent(decision: Decision) -> tuple[Key, str] | None:
@@ -245,7 +280,7 @@ def _intent(decision: Decision) -> tuple[Key, str] | None:
 
 
 def _between_tries(attempt: RetryCallState) -> float:
-    """After a conflict the cache is fresh, so the first two are tried again at once."""
+    """Return the wait before a retry. After a conflict the cache is fresh, so two need none."""
     error = attempt.outcome.exception() if attempt.outcome else None
     if isinstance(error, ConflictError) and attempt.attempt_number <= 2:
         return 0.0

@@ -1,7 +1,7 @@
 """Whether the webhook refuses an eviction.
 
 It holds the last pod that serves, whether or not that can be moved just now, unless one of the
-reasons in `LetGo` applies. Every replica of reactor answers, from what all of them can see.
+reasons in `AllowReason` applies. Every replica of reactor answers, from what all of them can see.
 """
 
 from dataclasses import dataclass
@@ -9,18 +9,20 @@ from enum import Enum, auto
 
 from reactor.causes import can_wait, moves_on_eviction, rules_for
 from reactor.leaving.node_signals import read_node_signals
-from reactor.methods import method_for
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, Signal, earliest
 from reactor.model.objects import Key, Object, Pod, ReplicaSet, Workload
+from reactor.model.phases import Phase
 from reactor.model.reasons import Reason
-from reactor.move import candidates
+from reactor.move.classify import running_move_of
+from reactor.move.handlers import HANDLERS
+from reactor.move.progress import Running
 from reactor.protection.obstacles import no_room_for_move
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff
-from reactor.store.facts import ReusedName
 from reactor.store.view import View
 from reactor.workload import stop_time
+from reactor.workload.replicas import other_serving_pods, stays
 from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot, pause_for, take_snapshot
 
@@ -57,6 +59,7 @@ def allow(reason: AllowReason, why: str = "", *relies_on: Object) -> Ruling:
 
 
 NO_CONCERN = allow(AllowReason.NOT_OPTED_IN)
+_MOVE_NEEDS_IT = "the move needs this pod"
 _NO_TIME = allow(AllowReason.STOP_TIME, "its stop time has come, and no spare is on course")
 
 
@@ -81,8 +84,8 @@ def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
     workload = _workload_of(view, pod)
     assert workload is not None
     snapshot = take_snapshot(view, workload, lambda _, node: read_node_signals(view, node.name))
-    record = view.record_of(workload)
-    move = RunningMove(snapshot, record) if record else None
+    progress = running_move_of(snapshot)
+    move = progress.move if progress else None
     if not names_uid and _is_recreated_under_same_name(snapshot, pod, move):
         return Ruling(Answer.GONE, f"pod {pod.name} has moved to node {pod.node or '(none yet)'}")
     if pod.ready and (pod not in snapshot.pods or pod.node not in snapshot.nodes):
@@ -90,8 +93,8 @@ def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
     if not snapshot.is_serving(pod) or pod not in snapshot.active_pods or not workload.replicas:
         node = [snapshot.nodes[pod.node]] if pod.ready else []
         return allow(AllowReason.NOT_NEEDED, "it gets no traffic", pod, workload, *node)
-    if move and not method_for(move.record.method, workload).was_changed_by_others(move):
-        return _during(move, pod)
+    if progress and not progress.is_overruled:
+        return _during_move(progress, pod)
     return _at_rest(snapshot, pod)
 
 
@@ -112,7 +115,7 @@ def _is_recreated_under_same_name(snapshot: Snapshot, pod: Pod, move: RunningMov
     """kubectl retries by name, perhaps long after a StatefulSet's pod has been made anew."""
     if move and pod.name == move.record.pod and pod.uid != move.record.pod_uid:
         return pod not in move.pods.on_leaving_nodes
-    reused = snapshot.view.fact(ReusedName, pod.key)
+    reused = next((one for one in snapshot.state.reused_names if one.name == pod.name), None)
     is_drained_itself = any(not can_wait(one) for one in snapshot.signals.get(pod.node, ()))
     if reused is None or reused.pod_uid == pod.uid or is_drained_itself:
         return False
@@ -125,7 +128,7 @@ def _is_recreated_under_same_name(snapshot: Snapshot, pod: Pod, move: RunningMov
 
 
 def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
-    if others := candidates.other_serving_pods(snapshot, pod):
+    if others := other_serving_pods(snapshot, pod):
         is_too_large = snapshot.workload.replicas > snapshot.policy.up_to_replicas
         return _allow_relying_on(others[0], "" if is_too_large else "other pods serve")
     is_drain = any(not can_wait(one) for one in snapshot.signals.get(pod.node, ()))
@@ -138,7 +141,7 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
             return allow(AllowReason.CANNOT_MOVE, why_not, snapshot.workload)
         # Replicas that get no spare can still go one after another.
         for other in snapshot.active_pods:
-            if other is not pod and candidates.stays(snapshot, other):
+            if other is not pod and stays(snapshot, other):
                 return _allow_relying_on(other, "other pods serve")
     if stop_time.must_stop_now(snapshot, pod, None if verdict.would_move else ()):
         return _NO_TIME
@@ -155,41 +158,30 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
     return _hold(snapshot, pod, "it is about to start a replacement")
 
 
-def _during(move: RunningMove, pod: Pod) -> Ruling:
-    snapshot, pods, record = move.snapshot, move.pods, move.record
-    method = method_for(record.method, move.workload)
-    if pod not in pods.old_pods:
-        # An old pod still serves for a moment after the count is lowered, but cannot be counted on.
-        doomed = pods.old_pods if pod in pods.new_pods or method.has_finished(move) else []
-        is_free = pod in pods.counted_pods and not (pod in pods.spares and pods.old is not None)
-        progress = "the move needs this pod"
-    elif not pods.has_all_spares:
-        doomed, is_free, progress = [], False, f"no replacement is ready yet: {pods.why_no_spare()}"
-    elif why := move.objection.message if move.objection else method.why_old_pod_must_stay(move):
-        doomed, is_free, progress = [], False, f"its spare cannot take over: {why}"
-    elif not move.view.has_passed(move.timer_ends or 0.0):
-        left = format_duration((move.timer_ends or 0.0) - move.view.now)
-        doomed, is_free, progress = (
-            [],
-            False,
-            f"its replacement is ready, and both run for {left} more",
-        )
+def _during_move(progress: Running, pod: Pod) -> Ruling:
+    """Rule on a pod of a workload that is being moved. For the old pod, the phase decides."""
+    move, pods, snapshot = progress.move, progress.move.pods, progress.move.snapshot
+    is_old = pod in pods.old_pods
+    if is_old:
+        why_held = HANDLERS[progress.phase].why_hold_old_pod(progress)
     else:
-        # Where the spare is kept, an eviction now would have the ReplicaSet start a third pod.
-        doomed, is_free = (
-            pods.old_pods,
-            not method.spare_replaces_old_pod() or bool(pods.why_not_to_disrupt_old()),
-        )
-        progress = "its replacement is ready, and reactor is letting the pod go"
-    others = [
-        one for one in pods.available_without(pod, *doomed) if candidates.stays(snapshot, one)
-    ]
-    if is_free and len(others) >= max(pods.pods_needed, 1):
+        is_needed = pod not in pods.counted_pods or (pod in pods.spares and pods.old is not None)
+        why_held = _MOVE_NEEDS_IT if is_needed else ""
+
+    # An old pod may still serve, but it is about to go, so a new pod cannot leave on its strength.
+    old_pods_count = (
+        not is_old and pod not in pods.new_pods and progress.phase is not Phase.VERIFYING
+    )
+    available = pods.available_without(pod, *(() if old_pods_count else pods.old_pods))
+    others = [one for one in available if stays(snapshot, one)]
+    if not why_held and len(others) >= max(pods.pods_needed, 1):
         return _allow_relying_on(others[0], "other pods serve")
-    if record.hold_opened if pod in pods.old_pods else stop_time.must_stop_now(snapshot, pod):
+
+    must_stop = move.record.hold_opened if is_old else stop_time.must_stop_now(snapshot, pod)
+    if must_stop:
         return _NO_TIME
     timed_out = _timed_out(snapshot, pod, was_tried=move.view.has_passed(move.give_up_at))
-    return timed_out or _hold(snapshot, pod, progress)
+    return timed_out or _hold(snapshot, pod, why_held or _MOVE_NEEDS_IT)
 
 
 def _held_since(snapshot: Snapshot, pod: Pod) -> float:

@@ -7,15 +7,13 @@ from reactor.model.objects import Node
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.protection.obstacles import cannot_watch
-from reactor.store.facts import Assessment, MoveRequest, NodeVerdict, UnwatchedKind, kind_key
+from reactor.store.facts import Assessment, NodeVerdict, UnwatchedKind, kind_key
 from reactor.store.view import View
 
 
 def assess_node(view: View, name: str) -> Assessment | None:
     """Once for a node, however many workloads on it wait for the answer."""
-    queued = (
-        request for request in view.facts_on(MoveRequest, name) if request.phase is Phase.QUEUED
-    )
+    queued = (request for request in view.move_requests_on(name) if request.phase is Phase.QUEUED)
     causes = {request.cause for request in queued if rules_for(request.cause).karpenter_reason}
     node = view.node(name) if causes else None
     if node is None:

@@ -4,7 +4,7 @@ It keeps nothing. Its last answers are among what it reads, but only to break ti
 or a fence that is on its way is not handed to another.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from reactor.fleet.fences import FenceLayout, NodesToAvoid, choose_fences, is_closed
 from reactor.fleet.shunning import shunned_by
@@ -72,9 +72,9 @@ def _steered(view: View, grant: Permission, shunned: frozenset[str]) -> Permissi
     since = (earlier.shunning_since if earlier else None) or view.now
     is_marked = all(node.shunned for node in filter(None, map(view.node, shunned)))
     if grant.refusal or is_marked or view.has_passed(since + _PATIENCE_FOR_SHUNNING):
-        return replace(grant, shunning_since=since)
+        return grant.with_fields(shunning_since=since)
     refusal = Note(Reason.FENCING, "Marking the nodes that are likely to go next")
-    return replace(grant, shunning_since=since, refusal=refusal)
+    return grant.with_fields(shunning_since=since, refusal=refusal)
 
 
 def _wait_for_turns(
@@ -105,7 +105,7 @@ def _waits_for_the_cap(
     if request.phase is not Phase.QUEUED or request.deadline is not None:
         return False
     if request.market:  # its spare would land on a node that is left open, and be given up
-        return request.needs_a_node and not layout.capped.isdisjoint(
+        return request.needs_node_outside_market and not layout.capped.isdisjoint(
             nodes_to_avoid.to_avoid(request)
         )
     return request.node in layout.capped

@@ -12,7 +12,7 @@ from reactor.kinds.resource import (
     kind_in,
     managers_of,
 )
-from reactor.model import names, records
+from reactor.model import codec, names, records
 from reactor.model.objects import Autoscaler, Key
 
 _KEDA = "autoscaling.keda.sh/"
@@ -31,7 +31,7 @@ def _slim(resource: Resource, raw: Json) -> Autoscaler:
         maximum=spec.get(ceiling),
         bound_managers=managers_of(raw, *raised),
         declared_by=str(owner) if owner else declared_by(raw, *raised),
-        record=records.decode(records.BoundsRecord, annotations_of(raw).get(names.BOUNDS_RECORD)),
+        record=codec.decode(records.BoundsRecord, annotations_of(raw).get(names.BOUNDS_RECORD)),
     )
 
 

@@ -10,7 +10,7 @@ from reactor.kinds.resource import (
     policy_labels_of,
     selector_of,
 )
-from reactor.model import names, records
+from reactor.model import codec, names, records
 from reactor.model.objects import Budget, Namespace, Quota, ReplicaSet
 
 _QUOTA_ALIASES = {
@@ -27,7 +27,7 @@ def slim_namespace(raw: Json) -> Namespace:
 
 def slim_replica_set(raw: Json) -> ReplicaSet:
     owner, owner_uid = controller_of(raw)
-    record = records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD))
+    record = codec.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD))
     revision = annotations_of(raw).get("deployment.kubernetes.io/revision", "")
     return ReplicaSet(
         **identity("ReplicaSet", raw),

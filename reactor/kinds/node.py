@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
-from reactor.model import names, records
+from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
 from reactor.model.objects import Generation, Node, NodeClaim, NodePool, PoolBudget
@@ -86,7 +86,7 @@ def slim_node(raw: Json) -> Node:
         labels={sys.intern(key): sys.intern(value) for key, value in labels.items()}
         | {NODE_NAME: raw["metadata"]["name"]},
         capacity=_capacity(tuple(allocatable.items())),
-        record=records.decode(records.NodeRecord, annotations.get(names.NODE_RECORD)),
+        record=codec.decode(records.NodeRecord, annotations.get(names.NODE_RECORD)),
     )
 
 

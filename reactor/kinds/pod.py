@@ -26,7 +26,7 @@ from reactor.kinds.scheduling import (
     is_pinned,
     placement_of,
 )
-from reactor.model import names, records
+from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration
 from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import Cause
@@ -85,6 +85,7 @@ def slim_pod(raw: Json) -> Pod:
         disrupted_by=printable(disruption.get("reason", ""))
         if disruption.get("status") == "True"
         else "",
+        disrupted_at=moment(disruption.get("lastTransitionTime")),
         deletion_cost=annotations.get(names.DELETION_COST),
         original_deletion_cost=annotations.get(names.COST_RECORD),
         do_not_disrupt_until=do_not_disrupt_until,
@@ -97,7 +98,7 @@ def slim_pod(raw: Json) -> Pod:
         claims=tuple(claim["claimName"] for claim in claims),
         read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
         single_node_device=_exclusive(spec),
-        record=records.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
+        record=codec.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
 
 

@@ -13,7 +13,7 @@ from reactor.kinds.resource import (
     policy_labels_of,
     selector_of,
 )
-from reactor.model import names, records
+from reactor.model import codec, names, records
 from reactor.model.objects import Workload, share_of
 from reactor.model.text import printable
 
@@ -33,7 +33,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
         policy_labels=policy_labels_of(raw),
         template_policy=policy_labels_of({"metadata": pod_meta}),
         has_surging_label=labels_of(raw).get(names.SURGING_LABEL) == "true",
-        record=records.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD)),
+        record=codec.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD)),
         selector=selector_of(spec.get("selector") or None),
         pod_labels=pod_meta.get("labels") or {},
         template_pod=None if (raw.get("status") or {}).get("replicas") else slim_template(raw),

@@ -16,7 +16,7 @@ import orjson
 from reactor.kinds.resource import Json, annotations_of
 from reactor.kube.client import Client
 from reactor.kube.errors import ConflictError
-from reactor.kube.noticeboard import object_in
+from reactor.kube.lease import object_in
 from reactor.model import names
 from reactor.model.objects import Key, Pod
 from reactor.store.facts import AllowedEviction

@@ -9,7 +9,7 @@ from reactor.kinds.registry import BUDGET, BY_KIND, POD
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
-from reactor.model import names, records, writes
+from reactor.model import codec, names, writes
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Object, Pod, Workload
 from reactor.model.placement import Selector, is_own
@@ -32,12 +32,12 @@ async def send(client: Client, write: writes.Write) -> Json | None:
         case writes.Disown():
             return await _disown(client, path, target)
         case writes.StartMove(target=Pod() as pod) | writes.AmendMove(target=Pod() as pod):
-            annotations: Json = {names.DETACHED_RECORD: records.encode(write.record)}
+            annotations: Json = {names.DETACHED_RECORD: codec.encode(write.record)}
             return await _patch_pod(client, path, pod, annotations, write.change)
         case writes.EndMove(target=Pod() as pod):
             return await _patch_pod(client, path, pod, {names.DETACHED_RECORD: None}, write.change)
         case writes.StartMove(record=record) | writes.AmendMove(record=record):
-            annotations = {names.SURGE_RECORD: records.encode(record)}
+            annotations = {names.SURGE_RECORD: codec.encode(record)}
             patch = _patch(target, annotations, {names.SURGING_LABEL: "true"})
             return await client.patch(path, patch | _spec(write.change))
         case writes.EndMove():
@@ -45,7 +45,7 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             return await client.patch(path, patch | _spec(write.change))
         case writes.SetBounds():
             floor, ceiling = BY_KIND[target.key.kind].bound_fields
-            text = records.encode(write.record) if write.record else None
+            text = codec.encode(write.record) if write.record else None
             spec = {floor: write.minimum, ceiling: write.maximum}
             patch = _patch(target, {names.BOUNDS_RECORD: text})
             return await client.patch(path, patch | {"spec": spec})
@@ -139,7 +139,7 @@ def _spec(change: writes.Change) -> Json:
 
 def _node_patch(write: writes.MarkNode) -> Json:
     node, record = write.target, write.record
-    patch = _patch(node, {names.NODE_RECORD: records.encode(record) if record else None})
+    patch = _patch(node, {names.NODE_RECORD: codec.encode(record) if record else None})
     if (write.fenced, write.shunned) != (node.fenced, node.shunned):
         # Taints are one atomic list, so the others' are written back as they were read.
         taints = [taint for taint in node.taints if not is_own(taint)] + write.taints

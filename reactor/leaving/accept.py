@@ -1,14 +1,13 @@
 """Whether a notice is fresh and is about one of this cluster's nodes."""
 
 import math
-from dataclasses import replace
 from enum import StrEnum
 
 from reactor.causes import enabled_causes, rules_for
 from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
 from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
 from reactor.scheduling.timing import notice_of, set_notice_of
-from reactor.store.facts import NodeNotices
+from reactor.store.facts import NodeNotices, RecreatedNode
 from reactor.store.view import View
 
 _CLOCK_SKEW = 300.0
@@ -48,7 +47,9 @@ class Acceptor:
         subject, node = self._subjects[notice.subject]
         if subject is None or node is None:
             return NoticeOutcome.UNKNOWN_NODE, None
-        if when < max(node.created, subject.created):
+        if when < max(node.created, subject.created) or self._may_be_for_namesake(
+            notice, node, when
+        ):
             return NoticeOutcome.STALE, node
         # Names such as ip-10-0-1-17 recur from cluster to cluster; uids do not.
         if notice.subject.uid not in ("", subject.uid):
@@ -80,6 +81,17 @@ class Acceptor:
             return found, view.node(found.node)
         return found, found if isinstance(found, Node) else None
 
+    def _may_be_for_namesake(self, notice: Notice, node: Node, when: float) -> bool:
+        """Say whether the notice may be about an earlier node that had the same name.
+
+        The API gives a node's creation in whole seconds, so within that second the time cannot tell
+        the two apart. A node is far more likely to get its notice before it goes than as it comes.
+        """
+        if notice.subject.uid or when >= node.created + 1:
+            return False
+        recreated = self._view.fact(RecreatedNode, node.key)
+        return recreated is not None and recreated.node_uid == node.uid
+
     def _is_echo(self, node: Node, notice: Notice, when: float, deadline: float) -> bool:
         """Whether it differs from what this acceptor has seen by less than a second."""
         event = node.uid, notice.cause, notice.event, notice.starts, notice.source == DRILL
@@ -100,7 +112,7 @@ class Acceptor:
         live = [one for one in inbox.notices if now < one.expires(max_age)]
         withdrawals = inbox.withdrawals
         if withdraws:
-            last = replace(signal, received_at=math.inf)  # it came after all that are filed
+            last = signal.with_fields(received_at=math.inf)  # it came after all that are filed
             live = [one for one in live if not last.takes_back(one)]
             withdrawals = (*withdrawals, signal)[-MOST_WINDOWS:]
             self._seen.clear()
@@ -110,8 +122,8 @@ class Acceptor:
         if (notices, withdrawals) == (inbox.notices, inbox.withdrawals):
             return False
         expires = max(one.expires(max_age) for one in (*notices, *withdrawals))
-        self._inboxes[node.key] = replace(
-            inbox, notices=notices, withdrawals=withdrawals, expires=expires
+        self._inboxes[node.key] = inbox.with_fields(
+            notices=notices, withdrawals=withdrawals, expires=expires
         )
         return True
 

@@ -1,4 +1,6 @@
-"""All the evidence about one node: its own state, and the notices that still count."""
+"""Gathers all the signals about one node: from its own state, and from the notices that count."""
+
+from collections.abc import Iterator
 
 from reactor.causes import must_leave, rules_for
 from reactor.leaving.node_state import state_signals
@@ -9,43 +11,46 @@ from reactor.store.view import View
 
 
 def cached_signals_of(view: View, node: Node) -> NodeSignals | None:
-    """What `work_out_departure` last found. Names are reused, so a namesake's does not count."""
+    """Return what the leader last worked out about this node, and not about a namesake."""
     node_signals = view.fact(NodeSignals, node.key)
     return node_signals if node_signals and node_signals.node.uid == node.uid else None
 
 
 def read_node_signals(view: View, name: str) -> NodeSignals | None:
+    """Work out the node's signals afresh. Return None if there is nothing to say about it."""
     node = view.node(name)
     if node is None:
         return None
     earlier, max_age = cached_signals_of(view, node), view.settings.max_notice_age
     known = earlier.signals if earlier else ()
-    shown = (one for one in (*known, *node.own_record.shown) if not one.is_notice)
-    first_seen = {(signal.source, signal.cause): signal.time for signal in shown}
+    received = view.fact(NodeNotices, node.key)
+    if received is None or received.node_uid != node.uid:
+        received = NodeNotices(key=node.key, node_uid=node.uid, notices=(), expires=0.0)
+
+    from_state = (one for one in (*known, *node.own_record.shown) if not one.is_notice)
+    first_seen = {(signal.source, signal.cause): signal.time for signal in from_state}
     state = tuple(state_signals(view, node, first_seen))
-
-    draining = any(rules_for(signal.cause).ends_with_uncordon for signal in state)
-    reopened_at = earlier.uncordoned_at if earlier else None
-    if not draining and (earlier or node.own_record).draining:
-        reopened_at = view.now
-    if reopened_at is not None and view.has_passed(reopened_at + max_age):
-        reopened_at = None
-
-    inbox = view.fact(NodeNotices, node.key)
-    arrived: tuple[Signal, ...] = ()
-    withdrawals: tuple[Signal, ...] = ()
-    if inbox and inbox.node_uid == node.uid:
-        arrived, withdrawals = inbox.notices, inbox.withdrawals
-    notices = merge(
+    fresh = [
         notice
-        for notice in (*known, *node.own_record.notices, *arrived)
+        for notice in (*known, *node.own_record.notices, *received.notices)
         if notice.is_notice
         and not view.has_passed(notice.expires(max_age))
-        and not _is_withdrawn(notice, reopened_at)
-        and not any(withdrawal.takes_back(notice) for withdrawal in withdrawals)
-    )
-    signals = (*notices, *state)
-    if not signals and reopened_at is None:
+        and not any(withdrawal.takes_back(notice) for withdrawal in received.withdrawals)
+    ]
+
+    draining = any(map(_ends_with_uncordon, state))
+    if earlier:
+        was_draining, uncordoned_at = earlier.draining, earlier.uncordoned_at
+    else:  # the uncordon may have come while no process was leading
+        was_passed_on = received.draining and any(map(_ends_with_uncordon, fresh))
+        was_draining, uncordoned_at = node.own_record.draining or was_passed_on, None
+    if was_draining and not draining:
+        uncordoned_at = view.now
+    if uncordoned_at is not None and view.has_passed(uncordoned_at + max_age):
+        uncordoned_at = None
+
+    signals = (*merge(one for one in fresh if not _was_uncordoned(one, uncordoned_at)), *state)
+    if not signals and uncordoned_at is None:
         return None
     due = tuple(signal for signal in signals if _is_due(view, signal))
     return NodeSignals(
@@ -55,16 +60,53 @@ def read_node_signals(view: View, name: str) -> NodeSignals | None:
         due=due,
         is_leaving=any(map(must_leave, due)),
         draining=draining,
-        uncordoned_at=reopened_at,
+        uncordoned_at=uncordoned_at,
     )
 
 
-def _is_withdrawn(notice: Signal, reopened_at: float | None) -> bool:
-    """An uncordon ends the drain that earlier notices told of. Their times are whole seconds."""
-    if reopened_at is None or not rules_for(notice.cause).ends_with_uncordon:
+def notices_to_pass_on(view: View) -> Iterator[NodeNotices]:
+    """Yield the notices that still count, but are not stored on their nodes.
+
+    A node with no pod to move does not carry its notices, and a write to a node can fail. The next
+    leader has to know of them all the same, or it would let a spare land on such a node.
+    """
+    max_age = view.settings.max_notice_age
+    received = (one for one in view.facts(NodeNotices) if any(map(must_leave, one.notices)))
+    leaving = (one for one in view.facts(NodeSignals) if any(map(_is_passed_on, one.signals)))
+    for key in sorted({fact.key for fact in (*received, *leaving)}):
+        known = read_node_signals(view, key.name)
+        if known is None:
+            continue
+        node, notices = known.node, list(filter(_is_passed_on, known.signals))
+        if any(notice not in node.own_record.notices for notice in notices):
+            yield NodeNotices(
+                key=node.key,
+                node_uid=node.uid,
+                notices=tuple(notices),
+                draining=known.draining,
+                expires=max(notice.expires(max_age) for notice in notices),
+            )
+
+
+def _is_passed_on(signal: Signal) -> bool:
+    """A notice that leads only to an offer is left out, since it repeats every two minutes."""
+    return signal.is_notice and must_leave(signal)
+
+
+def _ends_with_uncordon(signal: Signal) -> bool:
+    return rules_for(signal.cause).ends_with_uncordon
+
+
+def _was_uncordoned(notice: Signal, uncordoned_at: float | None) -> bool:
+    """Say whether an uncordon has ended the drain that the notice tells of.
+
+    A notice's own time has whole seconds. Within that second, its arrival decides.
+    """
+    if uncordoned_at is None or not _ends_with_uncordon(notice):
         return False
-    return notice.time + 1 <= reopened_at or (notice.received_at or 0.0) <= reopened_at
+    return notice.time + 1 <= uncordoned_at or (notice.received_at or 0.0) <= uncordoned_at
 
 
 def _is_due(view: View, signal: Signal) -> bool:
+    """Say whether it is time to act, which for maintenance is --maintenance-lead before it."""
     return not signal.starts or view.has_passed(signal.starts - view.settings.maintenance_lead)

@@ -9,8 +9,7 @@ from reactor.methods.restart import Restart
 from reactor.methods.scale import ScaleByCost
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod, Workload
-from reactor.model.records import MethodName
-from reactor.store.facts import Revert
+from reactor.model.records import MethodName, MoveRecord
 from reactor.workload.margin import may_need_over
 from reactor.workload.snapshot import Snapshot
 
@@ -57,6 +56,13 @@ def next_method(snapshot: Snapshot) -> Method:
     return method_for(choose(snapshot).name, snapshot.workload)
 
 
+def has_fallback_after_revert(snapshot: Snapshot, record: MoveRecord) -> bool:
+    """Say whether the next move would use another method, now that this one was reverted."""
+    return (
+        snapshot.policy.method is MethodName.AUTO and record.raises_count and can_detach(snapshot)
+    )
+
+
 def can_detach(snapshot: Snapshot) -> bool:
     attached = (pod for pod in snapshot.pods if pod.record is None)
     is_refused = any(any(DetachPod().refusals(snapshot, pod)) for pod in attached)
@@ -66,8 +72,8 @@ def can_detach(snapshot: Snapshot) -> bool:
 def reverter_of(snapshot: Snapshot) -> str:
     """What would put a raised count back, as far as that is known."""
     workload = snapshot.workload
-    if (seen := snapshot.view.fact(Revert, workload.key)) and seen.workload_uid == workload.uid:
-        return f"in an earlier move {seen.by}"
+    if snapshot.state.reverted_by:
+        return f"in an earlier move {snapshot.state.reverted_by}"
     if workload.gitops_tool:
         return f"{workload.gitops_tool} declares its count"
     declared = (one for one in snapshot.adjustable_autoscalers if one.declared_by)

@@ -5,7 +5,6 @@ pod. The Deployment is never written to, and whatever happens the pod says where
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reactor.methods.costs import next_deletion_cost
 from reactor.methods.method import (
@@ -54,10 +53,12 @@ class DetachPod(Method):
     def describe(self, record: MoveRecord) -> str:
         return f"detaching pod {record.pod}"
 
+    def describe_intent(self, record: MoveRecord) -> str:
+        return f"detach pod {record.pod}"
+
     def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
         pod = next(pod for pod in snapshot.pods if pod.uid == record.pod_uid)
-        record = replace(
-            record,
+        record = record.with_fields(
             workload=snapshot.workload.name,
             replica_set=pod.owner.name if pod.owner else "",
             pod_hash=pod.labels[HASH_LABEL],

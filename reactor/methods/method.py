@@ -25,7 +25,7 @@ class Step:
     write: Write | None = None
     relies_on: tuple[Pod, ...] = ()
     ends: bool = False  # with no write, since the record has gone with the old pod
-    momentary: bool = False  # a controller is about to write, and a write now would collide
+    must_not_write: bool = False  # a controller is about to write, and a write now would collide
 
     @property
     def is_last(self) -> bool:
@@ -38,7 +38,12 @@ class Method(ABC):
         """Why it cannot work for this workload."""
 
     @abstractmethod
-    def describe(self, record: MoveRecord) -> str: ...
+    def describe(self, record: MoveRecord) -> str:
+        """Say what reactor is doing as the move starts, as in "scaling from 1 to 2"."""
+
+    @abstractmethod
+    def describe_intent(self, record: MoveRecord) -> str:
+        """Say the same in words that can follow "reactor would"."""
 
     @abstractmethod
     def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
@@ -78,6 +83,10 @@ class Method(ABC):
     def eviction_creates_pod(self, move: RunningMove, pod: Pod) -> bool:
         """Whether this pod's eviction makes a new one, which then has to avoid leaving nodes."""
         return True
+
+    def raises_count(self) -> bool:
+        """Say whether it gets its spare by raising spec.replicas."""
+        return False
 
     def can_overlap(self) -> bool:
         """Whether it can keep both pods for a timer, an offer, or a pod that asks to stay."""

@@ -20,6 +20,9 @@ class Restart(Method):
     def describe(self, record: MoveRecord) -> str:
         return "restarting"
 
+    def describe_intent(self, record: MoveRecord) -> str:
+        return "restart it"
+
     def can_overlap(self) -> bool:
         return False
 
@@ -31,6 +34,7 @@ class Restart(Method):
         return move.workload.replicas + (move.pods.old is not None)
 
     def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+        record = record.with_fields(restarted_before=snapshot.workload.restarted_at)
         return StartMove(snapshot.workload, record, RestartedAt(timestamp(record.started)))
 
     def was_changed_by_others(self, move: RunningMove) -> bool:

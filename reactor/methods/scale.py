@@ -1,7 +1,6 @@
 """The method `scale`: raise the count, and lower it so that the old pod is the one to go."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reactor.methods import bounds
 from reactor.methods.costs import next_deletion_cost
@@ -44,8 +43,14 @@ class Scale(Method):
     def describe(self, record: MoveRecord) -> str:
         return f"scaling from {record.baseline} to {record.replicas}"
 
+    def describe_intent(self, record: MoveRecord) -> str:
+        return f"scale from {record.baseline} to {record.replicas}"
+
+    def raises_count(self) -> bool:
+        return True
+
     def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
-        record = replace(record, autoscaled=bool(snapshot.adjustable_autoscalers))
+        record = record.with_fields(autoscaled=bool(snapshot.adjustable_autoscalers))
         if raising := bounds.raise_next(snapshot.adjustable_autoscalers, record):
             return raising
         raised = [
@@ -102,7 +107,7 @@ class Scale(Method):
 
     def _lower(self, move: RunningMove, outcome: Note, leavers: list[Pod]) -> Step:
         workload, record, snapshot = move.workload, move.record, move.snapshot
-        concluded = replace(record, outcome=outcome.reason, outcome_message=outcome.message)
+        concluded = record.with_fields(outcome=outcome.reason, outcome_message=outcome.message)
         survivors = move.pods.available_without(*leavers)
         if restoring := bounds.restore_next(snapshot.autoscalers):
             if record.outcome is not outcome.reason:
@@ -150,7 +155,7 @@ class ScaleByCost(Scale):
             return Step(handing_over("Choosing the pod to remove"), setting_cost)
         if _controller_lags(move):
             status = handing_over("Its status does not show the spare ready yet")
-            return Step(status, momentary=True)
+            return Step(status, must_not_write=True)
         successors = [pod for pod in pods.spares if pod not in leavers]
         return self._lower(move, moved(move, successors), leavers)
 

@@ -1,6 +1,8 @@
 """The account of a move or of a pod let go, for the Event, the log, the span and the topic."""
 
-from typing import Any, TypedDict, cast, get_origin, get_type_hints
+from typing import TypedDict, cast
+
+import msgspec
 
 from reactor.model.reasons import Reason
 
@@ -39,27 +41,28 @@ class Account(TypedDict):
     estimatedAvoidedSeconds: float | None  # of downtime
 
 
-_TYPES = {
-    name: list if get_origin(kind) is list else kind
-    for name, kind in get_type_hints(Account).items()
-}
 # What an account of 0.2.0 does not say.
-_UNSAID = {
+_NEW_SINCE_0_2 = {
     **dict.fromkeys(("cpu", "memoryGiB", "gpus", "estimatedAvoidedSeconds")),
     **dict.fromkeys(("fromCapacity", "toCapacity"), "unknown"),
 }
 
 
-def read_account(value: Any) -> Account | None:
-    """Anyone who may write to the topic, or create an Event, can have made the value."""
-    if not isinstance(value, dict) or (value.get("apiVersion"), value.get("type")) != (
-        API_VERSION,
-        ACCOUNT_TYPE,
-    ):
+def read_account(value: object) -> Account | None:
+    """Return the value as an account, or None if it is not a whole one.
+
+    Anyone who may write to the history topic, or create an Event, can have made the value.
+    """
+    if not isinstance(value, dict):
         return None
-    value = value | {name: blank for name, blank in _UNSAID.items() if name not in value}
-    is_whole = all(name in value and isinstance(value[name], kind) for name, kind in _TYPES.items())
-    return cast(Account, value) if is_whole else None
+    completed = value | {name: blank for name, blank in _NEW_SINCE_0_2.items() if name not in value}
+    try:
+        account = msgspec.convert(completed, Account)
+    except msgspec.ValidationError:
+        return None
+    is_ours = (account["apiVersion"], account["type"]) == (API_VERSION, ACCOUNT_TYPE)
+    # The value is returned, and not its checked copy, to keep keys such as `clusterName`.
+    return cast(Account, completed) if is_ours else None
 
 
 def in_words(account: Account) -> str:

@@ -23,7 +23,8 @@ HELD_SINCE = "reactor/held-since"
 
 # On the Lease, where the commands and the standby read them.
 SERVICE_SETTINGS = "reactor/settings"
-LEADER_RECORD = "reactor/leader"
+LEADER_STATE = "reactor/state"
+EARLIER_LEADER_RECORD = "reactor/leader"  # of releases up to 0.3.0
 ALLOWED_EVICTIONS = "reactor/allowed-evictions"
 PAUSED = "reactor/paused"
 DRY_RUN = "reactor/dry-run"

@@ -1,9 +1,12 @@
 """A notice is a fact about a node, never a command."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
+
+import msgspec
+
+from reactor.model.record_base import Record, Time
 
 SPOT_NOTICE_SECONDS = 120.0
 DRILL = "reactor notify, a drill"
@@ -67,16 +70,16 @@ class Notice(NamedTuple):
     withdraws: bool = False  # it takes back what its source has said about the subject
 
 
-@dataclass(frozen=True, slots=True)
-class Signal:
+class Signal(Record, frozen=True):
     """One piece of evidence that a node is leaving: a notice about it, or its own state."""
 
     cause: Cause
     source: str
-    time: float
-    deadline: float | None = None
-    starts: float | None = None
-    received_at: float | None = None  # None when it was read from the node's state
+    time: Time
+    deadline: Time | None = None
+    starts: Time | None = None  # of maintenance
+    # None if it was read from the node's state.
+    received_at: Time | None = msgspec.field(default=None, name="heard_at")
     trace: str = ""
     event: str = ""
     evicting: bool = False  # only ever set for one pod, and so never stored
@@ -97,8 +100,7 @@ class Signal:
         """Two notices of one event as one. Their order changes none of the facts."""
         # Times have whole seconds. Of two that tie, the earlier start is the safer to believe.
         newer, older = sorted((self, other), key=lambda one: (-one.time, one.starts or 0.0))
-        return replace(
-            newer,
+        return newer.with_fields(
             deadline=earliest(self.deadline, other.deadline),
             trace=newer.trace or older.trace,
         )

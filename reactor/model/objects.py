@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from reactor.model.codec import Damaged
 from reactor.model.names import HASH_LABEL, RESERVE_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
@@ -18,7 +19,7 @@ from reactor.model.placement import (
     Taint,
     is_own,
 )
-from reactor.model.records import BoundsRecord, Damaged, MoveRecord, NodeRecord
+from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
@@ -138,6 +139,7 @@ class Pod(Object):
     why_not_running: str = ""  # the scheduler's or the kubelet's words on why it is not running
     nominated_node: str = ""
     disrupted_by: str = ""  # the reason of its condition DisruptionTarget
+    disrupted_at: float | None = None
     deletion_cost: str | None = None
     original_deletion_cost: str | None = (
         None  # set while the cost is reactor's; "" if there was none
@@ -186,13 +188,13 @@ class Pod(Object):
     def is_reserve(self) -> bool:
         return RESERVE_LABEL in self.labels
 
-    def as_scheduled(self) -> "Pod":
-        """Only what decides where it can run."""
+    def as_scheduled(self, node: str, owner_uid: str) -> "Pod":
+        """Return a pod on that node and of that owner, with only what decides where it can run."""
         return Pod(
             key=self.key,
             uid=self.uid,
-            node=self.node,
-            owner_uid=self.owner_uid,
+            node=node,
+            owner_uid=owner_uid,
             labels=self.labels,
             preempts=self.preempts,
             placement=self.placement,

@@ -1,71 +1,16 @@
-"""The phases of a move, and every way from one to another.
-
-The simulation fails on a transition that is not listed, and the manual's diagram is made from this.
-"""
+"""The phases that a workload goes through when it is moved."""
 
 from enum import StrEnum
 
 
 class Phase(StrEnum):
-    RESTING = "Resting"
-    QUEUED = "Queued"
-    STARTING = "Starting"
-    OVERLAPPING = "Overlapping"
-    HANDING_OVER = "HandingOver"
-    VERIFYING = "Verifying"
-    UNDOING = "Undoing"
-    STUCK = "Stuck"
+    """How far a workload's move has come. `move.classify` works it out; it is never stored."""
 
-
-# What leads to each. With no words it is a short cut: a phase was over before reactor had seen it.
-TRANSITIONS: dict[Phase, dict[Phase, str]] = {
-    Phase.RESTING: {
-        Phase.QUEUED: "a signal, and a verdict that it moves",
-        Phase.STUCK: "a record that cannot be read",
-    },
-    Phase.QUEUED: {
-        Phase.RESTING: "the signal goes",
-        Phase.STARTING: "a grant",
-        Phase.OVERLAPPING: "",
-        Phase.HANDING_OVER: "",
-        Phase.UNDOING: "",
-    },
-    Phase.STARTING: {
-        Phase.OVERLAPPING: "the spare can take over",
-        Phase.HANDING_OVER: "the same, with no timer",
-        Phase.UNDOING: "a timeout, a call-off or another writer",
-        Phase.STUCK: "",
-        Phase.VERIFYING: "",
-        Phase.RESTING: "",
-    },
-    Phase.OVERLAPPING: {
-        Phase.STARTING: "the spare fails",
-        Phase.HANDING_OVER: "the timer ends, or the offer is taken",
-        Phase.UNDOING: "a call-off, or a declined offer",
-        Phase.STUCK: "",
-        Phase.RESTING: "",
-    },
-    Phase.HANDING_OVER: {
-        Phase.VERIFYING: "the count is lowered",
-        Phase.RESTING: "the old pod has gone",
-        Phase.STARTING: "the spare fails",
-        Phase.UNDOING: "a timeout, a call-off or another writer",
-        Phase.STUCK: "",
-        Phase.QUEUED: "",
-        Phase.OVERLAPPING: "",
-    },
-    Phase.VERIFYING: {Phase.RESTING: "Moved, or a back-off", Phase.QUEUED: ""},
-    Phase.UNDOING: {
-        Phase.RESTING: "all is as before",
-        Phase.VERIFYING: "an autoscaler lowers the count",
-        Phase.STUCK: "a needed pod would go",
-        Phase.STARTING: "the signal comes back",
-        Phase.HANDING_OVER: "",
-        Phase.QUEUED: "",
-    },
-    Phase.STUCK: {
-        Phase.HANDING_OVER: "that is safe again",
-        Phase.UNDOING: "that is safe again",
-        Phase.RESTING: "",
-    },
-}
+    RESTING = "Resting"  # no move runs, and none is about to
+    QUEUED = "Queued"  # a pod has to move, and waits for its turn or for the leaving nodes' taints
+    STARTING = "Starting"  # the spare has been asked for, and is not available yet
+    OVERLAPPING = "Overlapping"  # both pods run, for as long as the owner or the cause wants
+    HANDING_OVER = "HandingOver"  # the old pod is being removed
+    VERIFYING = "Verifying"  # the count is back; reactor checks that the right pod has gone
+    UNDOING = "Undoing"  # the move was given up, and reactor is taking its changes back
+    STUCK = "Stuck"  # it can go neither on nor back without harm

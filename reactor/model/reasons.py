@@ -30,7 +30,7 @@ class Reason(StrEnum):
     BUDGET_REMOVED = "BudgetRemoved", "reactor removed its own budget."
 
     # A move, in order
-    NODE_MARKED = "NodeMarked", "A notice or a back-off was stored on the node."
+    NODE_MARKED = "NodeMarked", "A notice was stored on the node."
     FENCED = "Fenced", "The node has reactor's taint, so that no spare lands on it."
     SHUNNED = "Shunned", "The node is likely to go next, so a spare prefers others to it."
     FENCING = "Fencing", "The move starts as soon as the leaving nodes are tainted."

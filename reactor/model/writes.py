@@ -159,3 +159,15 @@ def intent_of(write: Write) -> str:
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
             return "lower the count"
     return type(write).__name__
+
+
+def removes_a_record(write: Write) -> bool:
+    """Say whether the write deletes a record that the next leader may still need to know of."""
+    match write:
+        case EndMove():
+            return True
+        case Evict(target=pod):
+            return pod.record is not None
+        case MarkNode(target=node):
+            return bool(node.own_record.backoffs)
+    return False

@@ -1,83 +1,151 @@
-"""Pods that go with no move. A deploy, a scale-down and a person's delete are not losses."""
+"""Finds the pods that were disrupted with no move, each of which gets an account `LetGo`.
 
-from dataclasses import replace
+reactor tracks every serving pod of a protected workload. When one stops serving, reactor finds out
+why, and waits until another pod serves, so that the account can say how long the gap was. A deploy,
+a scale-down and a person's `kubectl delete` are not disruptions.
+"""
 
-from reactor.model.objects import Key
-from reactor.store.facts import Disruption, Resident, Residents
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reactor.model.notices import earliest
+from reactor.model.objects import Pod
+from reactor.model.reasons import Note
+from reactor.store.facts import Disruption
 from reactor.store.view import View
+from reactor.store.witness import disruption_key
+from reactor.store.workload_state import REPORTED_LATELY, TrackedPod
 from reactor.workload.arrival import Arrival, arrival_of
-from reactor.workload.decision import Decision, Loss
 from reactor.workload.snapshot import Snapshot
 
 NODE_LOST = "node-lost"
-_CAUSES = {"EvictionByEvictionAPI": "eviction", "PreemptionByScheduler": "preemption"}
+_CAUSE_BY_REASON = {
+    "EvictionByEvictionAPI": "eviction",
+    "PreemptionByScheduler": "preemption",
+    "TerminationByKubelet": "kubelet",
+}
 _CACHE_LAG = 2.0  # by which the news of a node may follow that of its pod
+_SEEN_LATE = 1.5  # the API's times have whole seconds, so they are used only beyond this
 
 
-def with_losses(snapshot: Snapshot, decision: Decision, is_moving: bool) -> Decision:
+class Loss(NamedTuple):
+    """A pod that went with no move."""
+
+    pod: TrackedPod
+    down_seconds: float
+    arrival: Arrival
+
+
+class Tracking(NamedTuple):
+    """The pods to remember in the workload's state, and the losses to report now."""
+
+    tracked_pods: tuple[TrackedPod, ...] = ()
+    untracked_pods: tuple[tuple[str, float], ...] = ()
+    losses: tuple[Loss, ...] = ()
+
+
+def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
+    """Compare the pods that serve now with those that did, and find the losses."""
     if not snapshot.policy.enabled:
-        return decision
-    view, serving = snapshot.view, list(filter(snapshot.is_serving, snapshot.active_pods))
+        return Tracking()
+    now, serving = snapshot.view.now, list(filter(snapshot.is_serving, snapshot.active_pods))
     is_protected = snapshot.workload.replicas <= snapshot.policy.up_to_replicas
-    residents = [
-        Resident(pod, snapshot.nodes[pod.node].capacity_type, decision.status, is_moving)
-        for pod in serving
-        if is_protected or is_moving
+    tracked = [
+        _tracked(snapshot, pod, status, is_moving) for pod in serving if is_protected or is_moving
     ]
-    losses, is_over = [], bool(serving) or not snapshot.workload.replicas
-    known = view.fact(Residents, snapshot.workload.key)
-    for earlier in known.pods if known else ():
-        if any(pod.uid == earlier.pod.uid for pod in serving):
+    untracked = list(snapshot.state.untracked_pods)
+    losses, gap_is_over = [], bool(serving) or not snapshot.workload.replicas
+
+    for earlier in (*snapshot.state.tracked_pods, *_disrupted_unseen(snapshot, status, is_moving)):
+        if any(pod.uid == earlier.uid for pod in serving):
             continue
-        resident = _since_it_stopped(snapshot, earlier)
-        if is_moving:
-            is_told = not earlier.is_moving and bool(earlier.stopped_at or resident.gone_at)
+        pod = _as_stopped(snapshot, earlier)
+        if earlier.is_moving and earlier.stopped_at and not is_moving:
+            # The move has ended before the gap. Its own account has the gap up to then.
+            reported = snapshot.state.reported_move
+            pod = pod.with_fields(stopped_at=reported[1] if reported else now)
+        if is_moving:  # the move's account covers it, unless it had stopped before the move began
+            is_due = not earlier.is_moving and bool(earlier.stopped_at or pod.gone_at)
         else:
-            is_told = is_over or (bool(resident.cause) and _is_overdue(snapshot, resident))
-        if is_told and resident.cause:
-            losses.append(_loss(resident, view.now, arrival_of(snapshot, serving)))
-        if is_moving and not is_over:  # the move may end before the gap does
-            residents.append(
-                resident._replace(status=decision.status, is_moving=True, stopped_at=view.now)
+            is_due = gap_is_over or (bool(pod.cause) and _is_overdue(snapshot, pod))
+        if is_due and pod.cause:
+            losses.append(
+                Loss(pod, _down_seconds(now, pod, serving), arrival_of(snapshot, serving))
             )
-        elif not (is_over or is_told):
-            residents.append(resident._replace(is_moving=False))
-    return replace(decision, residents=tuple(residents), losses=tuple(losses))
+
+        if is_moving and not gap_is_over:
+            tracked.append(pod.with_fields(status=status, is_moving=True))
+        elif gap_is_over or is_due:
+            recent = (one for one in untracked if now < one[1] + REPORTED_LATELY)
+            untracked = [*recent, (pod.uid, now)]
+        else:
+            tracked.append(pod.with_fields(is_moving=False))
+    return Tracking(tuple(tracked), tuple(untracked), tuple(losses))
 
 
-def is_awaiting_a_pod(view: View, key: Key) -> bool:
-    known = view.fact(Residents, key)
-    return known is not None and any(one.stopped_at for one in known.pods)
+def _tracked(snapshot: Snapshot, pod: Pod, status: Note, is_moving: bool) -> TrackedPod:
+    node = snapshot.nodes.get(pod.node) or snapshot.view.untracked().node(pod.node)
+    return TrackedPod(
+        name=pod.name,
+        uid=pod.uid,
+        node=pod.node,
+        capacity_type=node.capacity_type if node else "unknown",
+        resources=pod.resources,
+        status=status,
+        is_moving=is_moving,
+    )
 
 
-def untold_losses(known: Residents, now: float) -> list[Loss]:
-    """For a leader that resigns, since the next one will know nothing of these pods."""
-    return [_loss(one, now, Arrival()) for one in known.pods if one.cause and not one.is_moving]
+def _disrupted_unseen(snapshot: Snapshot, status: Note, is_moving: bool) -> Iterator[TrackedPod]:
+    """Yield the pods that were disrupted before this leader ever saw them serve.
+
+    That happens while the leader changes, and when it is too busy to keep up.
+    """
+    view, state = snapshot.view, snapshot.state
+    for disruption in view.disruptions_of(snapshot.workload):
+        known = (*(pod.uid for pod in state.tracked_pods), *dict(state.untracked_pods))
+        if (
+            disruption.pod.uid in known
+            or not disruption.was_ready
+            or view.now >= disruption.expires
+        ):
+            continue
+        policy_then = view.policy_of(disruption.workload)
+        if policy_then.enabled and disruption.workload.replicas <= policy_then.up_to_replicas:
+            yield _tracked(snapshot, disruption.pod, status, is_moving)
 
 
-def _loss(resident: Resident, now: float, arrival: Arrival) -> Loss:
-    return Loss(resident, now - (resident.stopped_at or now), arrival)
+def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:
+    """Return a pod that no longer serves, with when it stopped and why."""
+    view, now = snapshot.view, snapshot.view.now
+    disruption = view.fact(Disruption, disruption_key(snapshot.workload.key.namespace, pod.uid))
+    is_present = any(one.uid == pod.uid for one in snapshot.pods)
+    gone_at = None if is_present else pod.gone_at or now
+    disrupted_at = disruption.pod.disrupted_at if disruption and not is_present else None
+    stopped_at = pod.stopped_at or _when_it_happened(now, disrupted_at)
+    # What becomes of its node well after the pod has gone is not why the pod went.
+    is_settled = pod.cause or now - (gone_at or now) > _CACHE_LAG
+    cause = pod.cause if is_settled else _cause(view, pod, disruption)
+    return pod.with_fields(stopped_at=stopped_at, gone_at=gone_at, cause=cause)
 
 
-def _is_overdue(snapshot: Snapshot, resident: Resident) -> bool:
-    return snapshot.view.has_passed((resident.stopped_at or 0.0) + snapshot.policy.timeout)
-
-
-def _since_it_stopped(snapshot: Snapshot, resident: Resident) -> Resident:
-    now = snapshot.view.now
-    is_present = any(pod.uid == resident.pod.uid for pod in snapshot.pods)
-    gone_at = None if is_present else resident.gone_at or now
-    # What becomes of its node after it has gone is not why it went.
-    is_settled = resident.cause or now - (gone_at or now) > _CACHE_LAG
-    cause = resident.cause if is_settled else _cause(snapshot, resident)
-    return resident._replace(stopped_at=resident.stopped_at or now, gone_at=gone_at, cause=cause)
-
-
-def _cause(snapshot: Snapshot, resident: Resident) -> str:
-    pod, view = resident.pod, snapshot.view
-    mark = view.fact(Disruption, pod.key)
-    if mark and mark.pod_uid == pod.uid:
-        is_kubelets = mark.reason == "TerminationByKubelet"
-        return _CAUSES.get(mark.reason, "kubelet" if is_kubelets else NODE_LOST)
+def _cause(view: View, pod: TrackedPod, disruption: Disruption | None) -> str:
+    if disruption:
+        return _CAUSE_BY_REASON.get(disruption.pod.disrupted_by, NODE_LOST)
     node = view.node(pod.node)
     return NODE_LOST if node is None or not node.ready else ""
+
+
+def _is_overdue(snapshot: Snapshot, pod: TrackedPod) -> bool:
+    """Say whether the account should no longer wait for another pod to serve."""
+    return snapshot.view.has_passed((pod.stopped_at or 0.0) + snapshot.policy.timeout)
+
+
+def _down_seconds(now: float, pod: TrackedPod, serving: list[Pod]) -> float:
+    back_at = _when_it_happened(now, earliest(*(one.ready_since for one in serving)))
+    return max(0.0, back_at - (pod.stopped_at or now))
+
+
+def _when_it_happened(now: float, stamped: float | None) -> float:
+    """Return the time that the API gives if reactor has seen the change late, and else now."""
+    return stamped if stamped and now - stamped > _SEEN_LATE else now

@@ -1,46 +1,54 @@
-"""A deadline during a rollout. No move can start, but the new revision's pod is a spare already."""
+"""What can be done when a node has a deadline while a rollout is under way.
 
-from dataclasses import replace
+No move can start then. But the new revision's pod is as good as a spare, if it gets another node.
+"""
 
-from reactor.causes import most_pressing
-from reactor.model.phases import Phase
+from reactor.model.actions import Action
+from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.writes import Evict
 from reactor.move import permission
-from reactor.move.candidates import Candidate, record_for
+from reactor.move.progress import Queued
+from reactor.move.queued import Proposal, record_for
 from reactor.protection.verdict import judge_move
+from reactor.store.facts import MoveRequest
 from reactor.workload import budgets
-from reactor.workload.decision import Decision
 from reactor.workload.snapshot import Snapshot
 
 
-def steer(snapshot: Snapshot, waiting: Decision) -> Decision:
-    """Keeps the new pod off the node that is going, and has it made again if it is there."""
-    pods = [pod for pod in snapshot.pods if not pod.ready]
-    old = next((pod for pod in snapshot.pods if pod.ready and _is_due(snapshot, pod.node)), None)
-    doomed = next((pod for pod in pods if _is_due(snapshot, pod.node)), None)
+def steer_new_pod(snapshot: Snapshot, status: Note) -> Proposal:
+    """Keep the rollout's new pod off the leaving node, and evict it if it is starting there."""
+    unready = [pod for pod in snapshot.pods if not pod.ready]
+    old = next((pod for pod in snapshot.pods if pod.ready and _has_deadline(snapshot, pod)), None)
+    misplaced = next((pod for pod in unready if _has_deadline(snapshot, pod)), None)
     has_revision_without_pod = snapshot.revisions != {pod.owner_uid for pod in snapshot.pods}
-    if old is None or not (doomed or has_revision_without_pod or any(not pod.node for pod in pods)):
-        return waiting
+    needs_a_node = misplaced or has_revision_without_pod or any(not pod.node for pod in unready)
+    if old is None or not needs_a_node:
+        return Proposal(Action(status))
     verdict = judge_move(snapshot, old, snapshot.signals_for(old))
     if {note.reason for note in verdict.obstacles} != {Reason.ROLLOUT_IN_PROGRESS}:
-        return waiting
-    record = record_for(snapshot, Candidate(old, verdict.signal), MethodName.SCALE, 1)
-    request = permission.request_for(snapshot, record, Phase.QUEUED)
-    request = permission.asking(snapshot, request)
-    waiting = replace(waiting, request=request)
-    node = snapshot.nodes[doomed.node] if doomed else None
-    is_closed = doomed and node and (node.fenced or node.repels(doomed.placement))
-    if not (doomed and is_closed) or permission.permission_for(snapshot, request).refusal:
-        return waiting
-    if not budgets.allow_eviction_of(snapshot, doomed):
-        return waiting
-    message = f"Evicted pod {doomed.name}, which was starting on the leaving node {doomed.node}"
+        return Proposal(Action(status))
+
+    # Asking as if a move were about to start gets the leaving nodes fenced.
+    record = record_for(snapshot, Queued(old, verdict.signal), MethodName.SCALE, 1)
+    request = permission.request_to_start(snapshot, record)
+    if misplaced is None or not _may_evict(snapshot, misplaced, request):
+        return Proposal(Action(status), request)
+    message = (
+        f"Evicted pod {misplaced.name}, which was starting on the leaving node {misplaced.node}"
+    )
     note = Note(Reason.POD_EVICTED, message)
-    return replace(waiting, status=note, write=Evict(doomed), events=(note,))
+    return Proposal(Action(note, Evict(misplaced), events=(note,)), request)
 
 
-def _is_due(snapshot: Snapshot, node: str) -> bool:
-    signal = most_pressing(snapshot.signals_on(node))
-    return signal is not None and signal.deadline is not None
+def _has_deadline(snapshot: Snapshot, pod: Pod) -> bool:
+    return any(signal.deadline is not None for signal in snapshot.signals_on(pod.node))
+
+
+def _may_evict(snapshot: Snapshot, pod: Pod, request: MoveRequest) -> bool:
+    """Say whether the pod can be evicted, and its successor would then land on another node."""
+    node = snapshot.nodes[pod.node]
+    is_closed = node.fenced or node.repels(pod.placement)
+    is_permitted = is_closed and permission.answer_to(snapshot, request).refusal is None
+    return is_permitted and budgets.allow_eviction_of(snapshot, pod)

@@ -1,81 +1,136 @@
-"""What a move asks of the fleet, and what it makes of the answer."""
+"""How a move asks `fleet` for permission to create a pod, and how it reads the answer.
 
-from dataclasses import replace
+A decision includes a `MoveRequest`. `fleet.plan` reads the requests of all workloads, has the
+leaving nodes tainted, and stores a `Permission` for each. That wakes the workload, whose next
+decision finds the answer.
+"""
 
 from reactor.causes import early_moves, rules_for
 from reactor.methods import next_method
+from reactor.methods.method import Step
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
+from reactor.model.writes import Evict
+from reactor.move.handlers import HANDLERS
+from reactor.move.progress import Running
+from reactor.retries.write_failures import why_write_must_wait
 from reactor.store.facts import MoveRequest, Permission
 from reactor.workload.snapshot import Snapshot
 
-# A move with a deadline waits this long for fences. A spare on a bad node beats no spare.
+# A move with a deadline waits only this long for the taints. A spare on a bad node beats no spare.
 PATIENCE_FOR_OWN_FENCE = 3.0
 PATIENCE_FOR_OTHER_FENCES = 1.0
-
 _UNANSWERED = Note(Reason.FENCING, "Waiting until the leaving nodes are tainted")
 
 
-def request_for(snapshot: Snapshot, record: MoveRecord, phase: Phase) -> MoveRequest:
-    causes, market = snapshot.causes, snapshot.market_to_leave(record)
-    like, is_choosing = _example(snapshot, record), bool(market) and phase is Phase.QUEUED
+def request_to_start(snapshot: Snapshot, record: MoveRecord) -> MoveRequest:
+    """Return the request of a move that wants to create its spare."""
+    is_leaving = not rules_for(record.cause).evicts_pod or bool(snapshot.signals_on(record.node))
+    return request_for(snapshot, record, Phase.QUEUED, node_is_leaving=is_leaving, asks=True)
+
+
+def for_step(progress: Running, step: Step) -> tuple[MoveRequest, Note | None]:
+    """Return the request of a running move, and the refusal if its step has to wait.
+
+    Only an eviction whose pod is then created anew needs permission.
+    """
+    move, method, snapshot = progress.move, progress.method, progress.move.snapshot
+    asks = (
+        isinstance(step.write, Evict)
+        and method.eviction_creates_pod(move, step.write.target)
+        and not why_write_must_wait(move.view, step.write)
+    )
+    placed = sum(1 for pod in snapshot.pods if pod.node)
+    has_unplaced_pod = placed < max(method.pods_expected(move), len(snapshot.pods))
+    request = request_for(
+        snapshot,
+        move.record,
+        progress.phase,
+        node_is_leaving=move.pods.node_is_leaving,
+        asks=asks,
+        needs_node_for_pod=asks or (HANDLERS[progress.phase].places_pods and has_unplaced_pod),
+        stranded_on=tuple(sorted({pod.node for pod in move.pods.on_leaving_nodes})),
+    )
+    return request, answer_to(snapshot, request).refusal if asks else None
+
+
+def request_for(
+    snapshot: Snapshot,
+    record: MoveRecord,
+    phase: Phase,
+    *,
+    node_is_leaving: bool,
+    asks: bool = False,
+    needs_node_for_pod: bool = True,
+    stranded_on: tuple[str, ...] = (),
+) -> MoveRequest:
+    """Describe the move to `fleet`. If it `asks`, it also waits for permission to create a pod."""
+    rules, causes = rules_for(record.cause), snapshot.causes
+    if rules.evicts_pod:  # somebody is waiting, so the spare may use a node that goes only later
+        causes = frozenset(cause for cause in causes if not rules_for(cause).can_wait)
+    template_pod, market = _template_pod(snapshot, record), snapshot.market_to_leave(record)
+    is_queued = phase is Phase.QUEUED
     return MoveRequest(
         key=snapshot.workload.key,
         phase=phase,
         node=record.node,
+        node_is_leaving=node_is_leaving,
         cause=record.cause,
-        can_wait=rules_for(record.cause).can_wait,
+        can_wait=rules.can_wait,
         deadline=record.deadline,
-        enabled_causes=frozenset(
-            one
-            for one in causes
-            if not (rules_for(one).can_wait and rules_for(record.cause).evicts_pod)
-        ),
+        enabled_causes=causes,
         placement=snapshot.placement,
-        template_pod=like,
+        template_pod=template_pod,
+        needs_node_for_pod=needs_node_for_pod,
+        stranded_on=stranded_on,
+        waiting_since=_waiting_since(snapshot, record) if asks else None,
         is_early=record.early,
         market=market,
-        needs_a_node=is_choosing
-        and like is not None
-        and not early_moves.has_room_in_safer_market(
-            snapshot.view,
-            snapshot.nodes[record.node],
-            next_method(snapshot).new_pods(snapshot, like),
-            snapshot.pods,
+        needs_node_outside_market=bool(
+            market and is_queued and template_pod and not _has_safer_room(snapshot, template_pod)
         ),
-        started=record.started if market and phase is not Phase.QUEUED else None,
-        node_is_leaving=not rules_for(record.cause).evicts_pod
-        or bool(snapshot.signals_on(record.node)),
+        started=record.started if market and not is_queued else None,
     )
 
 
-def _example(snapshot: Snapshot, record: MoveRecord) -> Pod | None:
-    """As the old pod, even once that has gone, and less what changes as a pod runs."""
+def _template_pod(snapshot: Snapshot, record: MoveRecord) -> Pod | None:
+    """Return a pod that needs the same room as the old one, even once that has gone.
+
+    It has only what decides where it can run, so that the request does not change with its status.
+    """
     pod = max(snapshot.pods, key=lambda one: (one.uid == record.pod_uid, one.created), default=None)
-    return pod and replace(pod.as_scheduled(), node=record.node, owner_uid=record.revision)
+    return pod.as_scheduled(record.node, record.revision) if pod else None
 
 
-def asking(snapshot: Snapshot, request: MoveRequest) -> MoveRequest:
-    """The request, asking for leave to make a pod."""
-    earlier = snapshot.view.fact(MoveRequest, request.key)
-    same = earlier and (earlier.node, earlier.deadline) == (request.node, request.deadline)
-    since = earlier.waiting_since if earlier and same else None
-    return replace(request, needs_node_for_pod=True, waiting_since=since or snapshot.view.now)
+def _has_safer_room(snapshot: Snapshot, pod: Pod) -> bool:
+    new_pods, node = next_method(snapshot).new_pods(snapshot, pod), snapshot.nodes[pod.node]
+    return early_moves.has_room_in_safer_market(snapshot.view, node, new_pods, snapshot.pods)
 
 
-def permission_for(snapshot: Snapshot, request: MoveRequest) -> Permission:
-    """The fleet's answer to this very request, less a wait that its deadline cannot afford."""
-    grant = snapshot.view.fact(Permission, request.key)
-    if grant is None or grant.request != request:
+def _waiting_since(snapshot: Snapshot, record: MoveRecord) -> float:
+    earlier = snapshot.view.fact(MoveRequest, snapshot.workload.key)
+    if earlier and (earlier.node, earlier.deadline) == (record.node, record.deadline):
+        return earlier.waiting_since or snapshot.view.now
+    return snapshot.view.now
+
+
+def answer_to(snapshot: Snapshot, request: MoveRequest) -> Permission:
+    """Return the answer to this very request. An answer to an earlier one counts as a refusal.
+
+    A move with a deadline that has waited long enough for the taints goes ahead without them.
+    """
+    answer = snapshot.view.fact(Permission, request.key)
+    if answer is None or answer.request != request:
         return Permission(key=request.key, request=request, refusal=_UNANSWERED)
-    if request.deadline is None or grant.refusal is None or not passes_shortly(grant.refusal):
-        return grant
-    patience = PATIENCE_FOR_OTHER_FENCES if grant.own_node_is_closed else PATIENCE_FOR_OWN_FENCE
-    is_over = snapshot.view.has_passed((request.waiting_since or 0.0) + patience)
-    return replace(grant, refusal=None) if is_over else grant
+    if request.deadline is None or answer.refusal is None or not passes_shortly(answer.refusal):
+        return answer
+    patience = PATIENCE_FOR_OTHER_FENCES if answer.own_node_is_closed else PATIENCE_FOR_OWN_FENCE
+    has_waited_enough = snapshot.view.has_passed((request.waiting_since or 0.0) + patience)
+    return answer.with_fields(refusal=None) if has_waited_enough else answer
 
 
 def passes_shortly(refusal: Note) -> bool:
+    """Say whether this wait ends by itself within seconds, and so is not worth an Event."""
     return refusal.reason in (Reason.FENCING, Reason.WAITING_FOR_HPA)

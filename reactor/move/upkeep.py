@@ -6,20 +6,20 @@ from reactor.causes import rules_for
 from reactor.methods.bounds import restore_next
 from reactor.methods.costs import restore_cost
 from reactor.methods.detach import reattach
+from reactor.model.actions import Action
+from reactor.model.codec import Damaged
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, FinishedPod, Pod
 from reactor.model.reasons import Note, Reason
-from reactor.model.records import Damaged
 from reactor.model.writes import Disown, DropRecord, DropTrigger, Write
 from reactor.move import autoscaler_hints
 from reactor.retries import backoff
 from reactor.retries.write_failures import skip_if_write_backing_off
 from reactor.workload.budgets import keep_managed_budget
-from reactor.workload.decision import Decision
 from reactor.workload.snapshot import Snapshot
 
 
-def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
+def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Action | None:
     """The next such write. One that keeps failing does not hold up the others."""
     chores = (
         *map(_cleaning, leftover_marks(snapshot, findings)),
@@ -71,22 +71,22 @@ def _spent_triggers(
         yield DropTrigger(pod, None, None)
 
 
-def without_bounds(autoscalers: Iterable[Autoscaler]) -> Decision | None:
+def restore_autoscaler(autoscalers: Iterable[Autoscaler]) -> Action | None:
     write = restore_next(autoscalers)
     if write is None:
         return None
     if isinstance(write.target.record, Damaged):
         message = f"The record on {write.target.key} cannot be used; check its bounds"
         note = Note(Reason.RECORD_DAMAGED, message)
-        return Decision(status=note, write=write, events=(note,))
+        return Action(note, write, events=(note,))
     note = Note(Reason.CLEANED_UP, f"Restored the bounds of {write.target.key}")
-    return Decision(status=note, write=write)
+    return Action(note, write)
 
 
-def without_ownership(autoscalers: Iterable[Autoscaler]) -> Decision | None:
+def disown_autoscaler(autoscalers: Iterable[Autoscaler]) -> Action | None:
     return next((_cleaning(Disown(one)) for one in autoscalers if one.managed_field_entries), None)
 
 
-def _cleaning(write: Write) -> Decision:
+def _cleaning(write: Write) -> Action:
     status = Note(Reason.CLEANED_UP, f"Removed a mark from {write.target.key}")
-    return Decision(status=status, write=write)
+    return Action(status, write)

@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reactor.config import SettingError
-from reactor.controller.engine import survey
 from reactor.controller.reach import namespaces_to_probe
+from reactor.controller.rehearsal import decide_everything
 from reactor.kinds.resource import Json
+from reactor.kube import leader_state
 from reactor.kube.caches import OTHER_NAMESPACES, Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
@@ -25,11 +26,11 @@ from reactor.model.reasons import Note
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.text import printable, timestamp
+from reactor.move.decision import Decision
 from reactor.operations.service import describe_service
 from reactor.operations.vicinity import Vicinity
 from reactor.store.facts import NodeNotices, WebhookUnreachable
 from reactor.store.view import View
-from reactor.workload.decision import Decision
 from reactor.workload.margin import Timing, timing_of
 from reactor.workload.snapshot import Snapshot
 
@@ -87,14 +88,12 @@ class Look:
         node_signals = cached_signals_of(self.view, node)
         return node_signals.signals if node_signals else ()
 
-    def with_notices(self, inboxes: Iterable[NodeNotices]) -> "Look":
+    def with_notices(self, notices: Iterable[NodeNotices]) -> "Look":
+        """Return what the service would decide if it had these notices as well."""
         store, view = self.caches.store, self.view
-        return replace(
-            self,
-            decisions=survey(
-                store, view.settings, view.now, (*self.question.installation.inboxes, *inboxes)
-            ),
-        )
+        for about_one_node in notices:
+            store.put(about_one_node)
+        return replace(self, decisions=decide_everything(store, view.settings, view.now))
 
 
 async def look_at(
@@ -139,9 +138,8 @@ async def _judge(
         store.put(WebhookUnreachable(key=namespace_key(namespace)))
     if question.installation.pause:
         store.put(question.installation.pause)
-    for fact in question.installation.remembered:
-        store.put(fact)
-    decisions = survey(store, settings, now, question.installation.inboxes, with_decisions)
+    leader_state.take_in(store, leader_state.read(question.installation.annotations, store))
+    decisions = decide_everything(store, settings, now, with_decisions)
     return Look(caches, View(store, settings, now), decisions, reach, question, unseen)
 
 

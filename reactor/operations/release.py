@@ -6,24 +6,25 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reactor.config import LeaseSettings
-from reactor.controller.engine import survey
 from reactor.controller.reconcile import Reconciler
+from reactor.controller.rehearsal import decide_everything
 from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
-from reactor.kube.lease import DURATION, NOTICED_WITHIN, RELEASE_ROLE, Lease
+from reactor.kube.leader_state import NO_STATE
+from reactor.kube.lease import RELEASE_ROLE, USUAL_DURATION, Lease, LeaseTimes
 from reactor.model.account import Account
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
+from reactor.move.decision import Decision
 from reactor.operations.look import describe_key, describe_note
 from reactor.protection.obstacles import cannot_watch
 from reactor.report.reporter import Reporter
 from reactor.store.facts import kind_key
 from reactor.telemetry.traces import Tracer
-from reactor.workload.decision import Decision
 
 _QUIET_FOR = 1.0  # the Deployment controller may yet copy an annotation that it saw earlier
 _UNFINISHED = (Reason.SETTLING, Reason.WRITE_DENIED, Reason.WRITE_FAILED, Reason.WRITE_UNDONE)
@@ -37,11 +38,13 @@ async def release(
         Lease(client, namespace, lease_settings.lease_name, role=RELEASE_ROLE)
         for namespace in await _lease_namespaces(client, lease_settings)
     ]
-    duration = int(wait + hold) + DURATION
+    duration = int(wait + hold) + USUAL_DURATION
+    for lease in leases:  # or the service would go on to report the moves that end here
+        lease.annotations = lambda: NO_STATE
     was_running = any([await lease.seize(duration) for lease in leases])
     try:
         if was_running:
-            await asyncio.sleep(NOTICED_WITHIN)
+            await asyncio.sleep(LeaseTimes().noticed_within)
         result = await _clear(client, settings, wait)
     finally:
         for lease in leases:
@@ -63,17 +66,15 @@ async def _lease_namespaces(client: Client, settings: LeaseSettings) -> list[str
 async def _clear(client: Client, settings: Settings, wait: float) -> Json:
     caches, told = Caches(client), list[Json]()
 
-    def record(about: Object, note: Note, _: Account | None) -> None:
-        if note.reason is not Reason.BAD_LABEL:
+    def record(about: Object | None, note: Note, _: Account | None) -> None:
+        if about and note.reason is not Reason.BAD_LABEL:
             told.append(describe_key(about.key) | describe_note(note))
 
     await caches.fill()
-    latest = survey(caches.store, settings, time.time())
+    latest = decide_everything(caches.store, settings, time.time())
     before = _unfinished(latest)
     tracer = Tracer("reactor")
-    reconciler = Reconciler(
-        client, caches, settings, Reporter(record, tracer, lambda _: None), lambda: True
-    )
+    reconciler = Reconciler(client, caches, settings, Reporter(record, tracer), lease=None)
     reconciler.decisions = latest
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(caches.run()), tasks.create_task(reconciler.run())]

@@ -10,7 +10,6 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import ConflictError
-from reactor.kube.lease import NOTICED_WITHIN
 from reactor.kube.noticeboard import Installation, post_pause
 from reactor.model.errors import ReactorError
 from reactor.model.text import timestamp
@@ -55,6 +54,6 @@ async def set_pause(client: Client, found: Installation, seconds: float | None) 
         retry=retry_if_exception_type(ConflictError), stop=stop_after_attempt(8), reraise=True
     )(post_pause, client, found, pause)
     if found.state in ("running", "paused"):
-        await asyncio.sleep(NOTICED_WITHIN)
+        await asyncio.sleep(found.times.noticed_within)
         found = replace(found, state="paused" if pause else "running")
     return {"cluster": client.host, "service": describe_service(replace(found, pause=pause))}

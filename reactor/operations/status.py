@@ -1,8 +1,11 @@
 """Moves and leaving nodes, now."""
 
 from reactor.kinds.resource import Json
+from reactor.methods import method_for
 from reactor.model.objects import Workload
+from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
+from reactor.move.queued import why_it_moves
 from reactor.operations.look import (
     Look,
     describe_key,
@@ -10,27 +13,15 @@ from reactor.operations.look import (
     describe_note,
     describe_signal,
 )
-from reactor.store.facts import NodeSignals, Outliving
-
-# The service words a step as done, since it tells of it afterwards.
-_NOT_YET = {
-    "Created ": "reactor would create ",
-    "Removed ": "reactor would remove ",
-    "Restored ": "reactor would restore ",
-    "Evicted ": "reactor would evict ",
-    "Evicting ": "reactor would evict ",
-    "Put pod ": "reactor would put pod ",
-    "Moved from ": "reactor would finish the move from ",
-    "; scaling from ": "; reactor would scale from ",
-    "; detaching ": "; reactor would detach ",
-    "; restarting": "; reactor would restart it",
-}
+from reactor.report.pending import describe_write
+from reactor.store.facts import NodeSignals
+from reactor.store.workload_state import WorkloadState
 
 
 def status(look: Look) -> Json:
     view, nodes = look.view, []
-    outliving = (view.get(one.key, Workload) for one in view.facts(Outliving))
-    by_key = {one.key: one for one in (*view.moving_workloads(), *filter(None, outliving))}
+    without_record = (view.get(one.key, Workload) for one in view.facts(WorkloadState) if one.move)
+    by_key = {one.key: one for one in (*view.moving_workloads(), *filter(None, without_record))}
     moving = [by_key[key] for key in sorted(by_key)]
     served = [workload for workload in moving if look.covers(workload.key.namespace)]
     names = {
@@ -52,7 +43,7 @@ def status(look: Look) -> Json:
 
 def describe_workload(look: Look, workload: Workload) -> Json:
     decision = look.decisions[workload.key]
-    is_moving = look.view.is_moving(workload) or look.view.fact(Outliving, workload.key)
+    is_moving = look.view.is_moving(workload) or look.view.state_of(workload).move
     record = decision.record if is_moving else None
     return {
         **describe_key(workload.key),
@@ -64,13 +55,20 @@ def describe_workload(look: Look, workload: Workload) -> Json:
 
 
 def _as_it_stands(look: Look, workload: Workload) -> Note:
-    """A command carries nothing out, so a step that it finds is one that has not happened."""
-    decision = look.decisions[workload.key]
+    """Return the workload's status, or the step that reactor would take next.
+
+    The service words a step as done, since it reports it afterwards. A command carries nothing out.
+    """
     if "nodes" in look.unseen and look.view.is_moving(workload):
         return Note(Reason.SURGE_STARTED, "It is being moved; its Events show the steps")
-    message = decision.status.message
-    for done, not_yet in _NOT_YET.items():
-        message = message.replace(done, not_yet)
-    if message == decision.status.message:
-        return decision.status
-    return Note(Reason.PENDING, message.rpartition(". Then: ")[2])
+    decision = look.decisions[workload.key]
+    record = decision.record
+    if record and decision.phase is Phase.QUEUED:
+        intent = method_for(record.method, workload).describe_intent(record)
+        return Note(Reason.PENDING, f"{why_it_moves(record)}; reactor would {intent}")
+    if record and decision.ending:
+        end = f"end the move from node {record.node} as {decision.ending.reason}"
+        return Note(Reason.PENDING, f"reactor would {end}")
+    if decision.write:
+        return Note(Reason.PENDING, f"reactor would {describe_write(decision.write)}")
+    return decision.status

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reactor.methods import can_detach, choose, reverter_of
+from reactor.methods import can_detach, next_method, reverter_of
 from reactor.model.durations import format_duration
 from reactor.model.names import HASH_LABEL, SPOT_NOTICE_LABEL
 from reactor.model.notices import Cause, Signal
@@ -15,7 +15,6 @@ from reactor.protection.obstacles import no_room_for_move
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff
 from reactor.scheduling.timing import notice_of
-from reactor.store.facts import Revert
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
 from reactor.workload.snapshot import Snapshot
@@ -67,7 +66,7 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield note
     yield from budgets.weaknesses(snapshot, pod)
     yield from _readiness_findings(snapshot, pod)
-    if choose(snapshot).name is MethodName.SCALE:
+    if next_method(snapshot).raises_count():
         yield from _scaling_findings(snapshot)
     yield from _timing_findings(snapshot, pod)
     if snapshot.policy.waits_for_lock:
@@ -97,7 +96,7 @@ def _scaling_findings(snapshot: Snapshot) -> Iterator[Note]:
     if reverter := reverter_of(snapshot):
         # With the label, its owner says that the tool ignores the count, until a revert shows else.
         is_trusted = "method" in policy.labelled and policy.method is MethodName.SCALE
-        is_trusted = is_trusted and not snapshot.view.fact(Revert, workload.key)
+        is_trusted = is_trusted and not snapshot.state.reverted_by
         hint = "; reactor/method=auto would detach it" if can_detach(snapshot) else ""
         yield Note(
             Reason.COUNT_IN_GIT,

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from reactor.causes import rules_for
 from reactor.methods import next_method
 from reactor.methods.method import Method
-from reactor.methods.scale import Scale
 from reactor.model.names import SET_REVISION_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Signal
 from reactor.model.objects import Pod
@@ -87,7 +86,7 @@ def _why_no_hand_over(snapshot: Snapshot, pod: Pod, method: Method) -> str:
             "A StatefulSet would have to hand its lock over twice, and waits for Ready in between"
         )
     replicas = snapshot.workload.replicas
-    counted = replicas + isinstance(method, Scale)
+    counted = replicas + method.raises_count()
     closed = (
         one
         for one in snapshot.budgets_of(pod)

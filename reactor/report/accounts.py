@@ -4,11 +4,13 @@ from reactor.causes import rules_for
 from reactor.model.account import ACCOUNT_TYPE, API_VERSION, Account
 from reactor.model.durations import format_duration
 from reactor.model.objects import Key, Pod
-from reactor.model.reasons import OUTCOMES, Note, Reason
+from reactor.model.reasons import Reason
 from reactor.model.records import MoveRecord
 from reactor.model.text import timestamp
+from reactor.move.decision import EndedMove
+from reactor.move.losses import Loss
 from reactor.scheduling.resources import Footprint, in_units, requests_of
-from reactor.workload.decision import Decision, Loss
+from reactor.store.workload_state import TrackedPod
 
 _WENT = {
     "eviction": "was evicted from node",
@@ -17,14 +19,12 @@ _WENT = {
 }
 
 
-def account_of(key: Key, note: Note, decision: Decision, now: float) -> Account | None:
-    """None unless the note is the outcome of a move."""
-    record = decision.record
-    if record is None or note.reason not in OUTCOMES:
-        return None
+def account_of(key: Key, record: MoveRecord, ended: EndedMove) -> Account:
+    """Return the account of a move that is over."""
+    note, now = ended.outcome, ended.at
     down = record.down_seconds + (now - (record.down_since or now))
     margin = record.deadline - record.ready_at if record.deadline and record.ready_at else None
-    is_moved, arrival, message = note.reason is Reason.MOVED, decision.arrival, note.message
+    is_moved, arrival, message = note.reason is Reason.MOVED, ended.arrival, note.message
     if is_moved and round(down, 1) > 0:
         message += f", but with a gap of {format_duration(down)}"
     return Account(
@@ -71,22 +71,23 @@ def _avoided(record: MoveRecord, down: float) -> float:
     return round(max(0.0, record.ready_at - record.started - down), 1)
 
 
-def _footprint(pod: Pod | None) -> Footprint:
+def _footprint(pod: Pod | TrackedPod | None) -> Footprint:
     found = in_units(requests_of(filter(None, [pod])))
     return Footprint(cpu=found["cpu"], memoryGiB=found["memoryGiB"], gpus=float(found["gpus"]))
 
 
 def account_of_loss(key: Key, loss: Loss, now: float) -> Account:
-    resident, arrival = loss.resident, loss.arrival
-    pod, status, went = resident.pod, resident.status, timestamp(resident.stopped_at or now)
-    message = f"Pod {pod.name} {_WENT.get(resident.cause, 'was lost with node')} {pod.node}"
+    """Return the account of a pod that was disrupted with no move."""
+    pod, arrival = loss.pod, loss.arrival
+    status, went = pod.status, timestamp(pod.stopped_at or now)
+    message = f"Pod {pod.name} {_WENT.get(pod.cause, 'was lost with node')} {pod.node}"
     if status.reason is not Reason.PROTECTED:
         message += f", and had not been moved ({status.reason}: {status.message})"
     if not arrival.nodes:
         message += ". No other pod is ready yet"
     return Account(
         **_footprint(pod),
-        fromCapacity=resident.capacity_type,
+        fromCapacity=pod.capacity_type,
         toCapacity=arrival.capacity_type,
         estimatedAvoidedSeconds=0.0,
         apiVersion=API_VERSION,
@@ -94,7 +95,7 @@ def account_of_loss(key: Key, loss: Loss, now: float) -> Account:
         namespace=key.namespace,
         kind=key.kind,
         name=key.name,
-        cause=resident.cause,
+        cause=pod.cause,
         source=status.reason.value,
         drill=False,
         method="none",
@@ -107,7 +108,7 @@ def account_of_loss(key: Key, loss: Loss, now: float) -> Account:
         ended=timestamp(now),
         deadline=None,
         overlapSeconds=0.0,
-        downSeconds=round(loss.down, 1),
+        downSeconds=round(loss.down_seconds, 1),
         marginSeconds=None,
         outcome=Reason.LET_GO.value,
         message=message,

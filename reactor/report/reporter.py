@@ -11,6 +11,8 @@ from reactor.model.objects import Key, Object
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.writes import MarkNode, StartMove
+from reactor.move.decision import Decision
+from reactor.move.losses import Loss
 from reactor.move.permission import passes_shortly
 from reactor.report.accounts import account_of, account_of_loss
 from reactor.report.spans import MoveSpans
@@ -18,11 +20,10 @@ from reactor.store.facts import WriteFailure
 from reactor.telemetry import metrics
 from reactor.telemetry.span_context import trace_id
 from reactor.telemetry.traces import Tracer
-from reactor.workload.decision import Decision, Loss
 
 log = structlog.get_logger()
 
-RecordEvent = Callable[[Object, Note, Account | None], None]
+RecordEvent = Callable[[Object | None, Note, Account | None], None]
 
 # True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
 _UNSAID = (
@@ -43,10 +44,8 @@ _BUDGET_FOLLOWS = 10.0  # a budget is often applied just after its workload, and
 
 
 class Reporter:
-    def __init__(
-        self, record_event: RecordEvent, tracer: Tracer, publish: Callable[[Account], None]
-    ) -> None:
-        self._record_event, self._publish, self.spans = record_event, publish, MoveSpans(tracer)
+    def __init__(self, record_event: RecordEvent, tracer: Tracer) -> None:
+        self._record_event, self.spans = record_event, MoveSpans(tracer)
         self._said: dict[Key, set[tuple[Reason, str]]] = {}
         self._status: dict[Key, Reason] = {}
         self._standing: dict[Key, Reason] = {}
@@ -59,12 +58,16 @@ class Reporter:
         """Report a decision with nothing to write. Returns when to come back, if that is needed."""
         status, signal = decision.status, decision.signal
         self._tell_all(key, about, decision, now)
+        if decision.ending or decision.ended:
+            return None  # the next decision follows at once, and has the workload's new status
         if about is None or status.reason is Reason.NOT_OPTED_IN:
             self._status.pop(key, None)
         elif key.kind != "Node" and self._status.get(key) is not status.reason:
             self._status[key] = status.reason
             notable = decision.record or status.reason is Reason.BACKING_OFF
-            (log.info if notable else log.debug)(status.message, **_fields(key, status, decision))
+            (log.info if notable else log.debug)(
+                status.message, **_fields(key, status, decision.record)
+            )
         if key.kind != "Node":
             self._count(key, decision)
 
@@ -79,7 +82,7 @@ class Reporter:
             notes.append(status)
         for note in notes:
             if self._is_new(key, note):
-                self._tell(key, about, note, decision)
+                self._tell(key, about, note, decision.record)
         if decision.record is None and status.reason not in (Reason.SETTLING, Reason.BACKING_OFF):
             self._said.pop(key, None)
             if notes:
@@ -92,32 +95,31 @@ class Reporter:
         if isinstance(decision.write, StartMove):
             self.spans.started(key, decision, fenced, now)
         if isinstance(decision.write, MarkNode):
-            log.info(decision.status.message, **_fields(key, decision.status, decision))
+            log.info(decision.status.message, **_fields(key, decision.status, decision.record))
             metrics.REPORTS.labels(decision.status.reason).inc()
-        elif not decision.events:
-            log.debug(decision.status.message, **_fields(key, decision.status, decision))
+        elif not decision.action.events:
+            log.debug(decision.status.message, **_fields(key, decision.status, decision.record))
         self._tell_all(key, about, decision, now)
 
     def report_lost_pod(self, key: Key, about: Object | None, loss: Loss, now: float) -> None:
         account = account_of_loss(key, loss, now)
         note = Note(Reason.LET_GO, account["message"])
-        self._tell(key, about, note, Decision(status=note), account)
+        self._tell(key, about, note, None, account)
         metrics.LET_GO_DOWNTIME.inc(account["downSeconds"])
-        self._settle(account)
 
     def would_do(self, key: Key, decision: Decision) -> None:
         status = decision.status
         if key.kind != "Node":
             self._count(key, decision)
         if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
-            log.info(f"dry run: {status.message}", **_fields(key, status, decision))
+            log.info(f"dry run: {status.message}", **_fields(key, status, decision.record))
 
     def failed(
         self, key: Key, about: Object | None, failure: WriteFailure, decision: Decision
     ) -> None:
         """A write that goes on failing is told of once."""
         if failure.count == 1:
-            self._tell(key, about, failure.note, decision)
+            self._tell(key, about, failure.note, decision.record)
 
     def clear(self) -> None:
         """A process that no longer leads must not go on exporting a leader's gauges."""
@@ -131,41 +133,42 @@ class Reporter:
         return is_new
 
     def _tell_all(self, key: Key, about: Object | None, decision: Decision, now: float) -> None:
-        for note in decision.events:
-            account = account_of(key, note, decision, now)
-            told = replace(note, message=account["message"]) if account else note
-            self._tell(key, about, told, decision, account)
-            if note.reason in OUTCOMES and about is not None:
+        """Report the decision's events, and the end of its move if that has come."""
+        record, ended = decision.record, decision.ended
+        for note in decision.action.events:
+            self._tell(key, about, note, record)
+            if record:
+                self._measure(note, record)
+                self.spans.noted(key, note, record, now)
+        if record and ended:
+            account = account_of(key, record, ended)
+            self._tell(
+                key, about, replace(ended.outcome, message=account["message"]), record, account
+            )
+            self._measure(ended.outcome, record)
+            self.spans.ended(key, record, ended, account)
+            if about is not None:
                 self._ended[key] = now
-            if account:
-                self._settle(account)
-            if decision.record:
-                self._measure(note, decision.record)
-                self.spans.noted(key, note, decision, now, account)
 
     def _tell(
         self,
         key: Key,
         about: Object | None,
         note: Note,
-        decision: Decision,
+        record: MoveRecord | None,
         account: Account | None = None,
     ) -> None:
+        """Report one thing in the log, in the metrics and as an Event."""
         write = log.warning if note.reason.is_warning else log.info
-        write(
-            str(note), **_fields(key, note, decision), **({"account": account} if account else {})
-        )
-        if not (decision.record and _is_false_alarm(note, decision.record)):
+        write(str(note), **_fields(key, note, record), **({"account": account} if account else {}))
+        if not (record and _is_false_alarm(note, record)):
             metrics.REPORTS.labels(note.reason).inc()
-        if about is not None:
-            self._record_event(about, note, account)
-
-    def _settle(self, account: Account) -> None:
-        cause = "drill" if account["drill"] else account["cause"]
-        labels = account["namespace"], cause, account["outcome"]
-        metrics.MOVES.labels(*labels).inc()
-        metrics.MOVE_DOWNTIME.labels(*labels).inc(account["downSeconds"])
-        self._publish(account)
+        if account:
+            cause = "drill" if account["drill"] else account["cause"]
+            labels = account["namespace"], cause, account["outcome"]
+            metrics.MOVES.labels(*labels).inc()
+            metrics.MOVE_DOWNTIME.labels(*labels).inc(account["downSeconds"])
+        self._record_event(about, note, account)
 
     def _measure(self, note: Note, record: MoveRecord) -> None:
         if _is_false_alarm(note, record):
@@ -213,10 +216,10 @@ def _is_false_alarm(note: Note, record: MoveRecord) -> bool:
     return record.is_drill and note.reason.is_warning and note.reason is not Reason.DOWNTIME
 
 
-def _fields(key: Key, note: Note, decision: Decision) -> dict[str, str]:
+def _fields(key: Key, note: Note, record: MoveRecord | None) -> dict[str, str]:
     fields = {"reason": note.reason.value, "kind": key.kind, "name": key.name}
     if key.namespace:
         fields["namespace"] = key.namespace
-    if decision.record and decision.record.trace:
-        fields["trace_id"] = trace_id(decision.record.trace)
+    if record and record.trace:
+        fields["trace_id"] = trace_id(record.trace)
     return fields

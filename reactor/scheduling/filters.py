@@ -5,16 +5,23 @@ scheduler. The pod's rules about its own replicas are the room's, since it place
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from reactor.model.objects import Node, Pod, Volume
 from reactor.model.placement import HOSTNAME, AffinityTerm
 from reactor.store.view import View
 
-Filters = dict[str, Callable[[Node], bool]]  # by the rule's name, whether a node passes
+
+class Filter(NamedTuple):
+    """One scheduling rule that a node has to pass."""
+
+    description: str  # for messages only; two different rules may read alike
+    passes: Callable[[Node], bool]
 
 
-def filters_for(view: View, pod: Pod) -> Filters:
-    return dict((*_host_ports(view, pod), *_affinities(view, pod), *_volumes(view, pod)))
+def filters_for(view: View, pod: Pod) -> list[Filter]:
+    """Return every such rule that one more copy of the pod has to meet."""
+    return [*_host_ports(view, pod), *_affinities(view, pod), *_volumes(view, pod)]
 
 
 def needs_colocated_pod(view: View, pod: Pod) -> bool:
@@ -42,16 +49,16 @@ def _selected(view: View, pod: Pod, term: AffinityTerm) -> list[Pod]:
     return [one for one in pods if one.node and term.selector.matches(one.labels)]
 
 
-def _host_ports(view: View, pod: Pod) -> Iterator[tuple[str, Callable[[Node], bool]]]:
+def _host_ports(view: View, pod: Pod) -> Iterator[Filter]:
     def is_free(node: Node) -> bool:
         taken = (port for other in view.pods_on(node.name) for port in other.host_ports)
         return not any(port.clashes_with(own) for port in taken for own in pod.host_ports)
 
     if pod.host_ports:
-        yield f"host port {', '.join(str(one.port) for one in pod.host_ports)}", is_free
+        yield Filter(f"host port {', '.join(str(one.port) for one in pod.host_ports)}", is_free)
 
 
-def _affinities(view: View, pod: Pod) -> Iterator[tuple[str, Callable[[Node], bool]]]:
+def _affinities(view: View, pod: Pod) -> Iterator[Filter]:
     def strangers(pods: Iterable[Pod]) -> list[Pod]:
         return [one for one in pods if one.owner_uid != pod.owner_uid or not pod.owner_uid]
 
@@ -66,16 +73,16 @@ def _affinities(view: View, pod: Pod) -> Iterator[tuple[str, Callable[[Node], bo
         if pods or not term.repels:
             rule = f"required pod {'anti-' * term.repels}affinity by {term.key}"
             rule += f" to pod {pods[0].name}" if pods else ""
-            yield rule, in_domains_of(pods, term.key, wanted=not term.repels)
+            yield Filter(rule, in_domains_of(pods, term.key, wanted=not term.repels))
     for other in strangers(view.pods_with_anti_affinity_to(pod.key.namespace)):
         for term in other.affinities:
             is_covered = pod.key.namespace in (term.namespaces or [other.key.namespace])
             if term.repels and is_covered and term.selector.matches(pod.labels):
                 rule = f"the anti-affinity of pod {other.name} by {term.key}"
-                yield rule, in_domains_of([other], term.key, wanted=False)
+                yield Filter(rule, in_domains_of([other], term.key, wanted=False))
 
 
-def _volumes(view: View, pod: Pod) -> Iterator[tuple[str, Callable[[Node], bool]]]:
+def _volumes(view: View, pod: Pod) -> Iterator[Filter]:
     def reaches(volume: Volume) -> Callable[[Node], bool]:
         return lambda node: any(one.matches(node.labels) for one in volume.alternatives)
 
@@ -83,4 +90,4 @@ def _volumes(view: View, pod: Pod) -> Iterator[tuple[str, Callable[[Node], bool]
         claim = view.volume_claim(pod, name)
         volume = view.volume_of(claim) if claim else None
         if volume and volume.alternatives:
-            yield f"the node affinity of volume {volume.name}", reaches(volume)
+            yield Filter(f"the node affinity of volume {volume.name}", reaches(volume))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from reactor.model.objects import Pod
+from reactor.store.workload_state import TrackedPod
 
 THOUSANDTHS = 1000  # in a CPU, a byte or a device
 _REQUESTS = "requests."
@@ -16,7 +17,7 @@ class Footprint(TypedDict):
     gpus: float
 
 
-def requests_of(pods: Iterable[Pod]) -> Counter[str]:
+def requests_of(pods: Iterable[Pod | TrackedPod]) -> Counter[str]:
     total: Counter[str] = Counter()
     for pod in pods:
         asked = (pair for pair in pod.resources.items() if pair[0].startswith(_REQUESTS))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from reactor.model.objects import Node, Pod
 from reactor.model.placement import Placement, Spread
-from reactor.scheduling.filters import Filters, filters_for
+from reactor.scheduling.filters import Filter, filters_for
 from reactor.store.facts import NodeSignals
 from reactor.store.store import ROOM
 from reactor.store.view import View
@@ -150,7 +150,13 @@ class Room:
         return None
 
     def _broken_rules(
-        self, pod: Pod, node: Node, free: Amounts, beside: list[str], taken: Taken, filters: Filters
+        self,
+        pod: Pod,
+        node: Node,
+        free: Amounts,
+        beside: list[str],
+        taken: Taken,
+        filters: list[Filter],
     ) -> Iterator[str]:
         if not pod.placement.selects(node.labels):
             yield "its node selector or node affinity"
@@ -163,7 +169,7 @@ class Room:
             if not self._spreads(pod, spread, node, beside):
                 rule = "topology spread" if spread.max_skew else "required pod anti-affinity"
                 yield f"{rule} by {spread.key}"
-        yield from (rule for rule, passes in filters.items() if not passes(node))
+        yield from (rule for rule, passes in filters if not passes(node))
         if any(taken[node.name, f"port {one.port}"] for one in pod.host_ports):
             yield "a host port"
 

@@ -1,14 +1,13 @@
 """How long a pod takes to start and a node to launch, and how long a cloud warns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from statistics import median_high
 
-from reactor.model.objects import Node, Pod, Workload
+from reactor.model.objects import Node, Pod
 from reactor.model.settings import Settings
-from reactor.store.facts import StartUp
 from reactor.store.view import View
+from reactor.store.workload_state import StartUp
 
 # A Ready time later than this after the beginning is a probe that failed once, and no start.
 _LONGEST_START = 3600.0
@@ -25,18 +24,17 @@ def notice_of(settings: Settings, node: Node) -> float:
     return set_notice_of(settings, node) or node.spot_notice
 
 
-def last_start(view: View, workload: Workload, pods: Sequence[Pod]) -> StartUp | None:
-    """What was first seen of a pod stands, since a restart or a flap later overwrites its times."""
-    known = view.fact(StartUp, workload.key)
-    known = known if known and known.workload_uid == workload.uid else None
+def last_start(known: StartUp | None, pods: Sequence[Pod]) -> StartUp | None:
+    """Return the start-up of the newest pod that started cleanly, or else the one already known.
+
+    What was first seen of a pod stands, since a restart or a failed probe overwrites its times.
+    """
     clean = [pod for pod in pods if _seconds_to_ready(pod) is not None]
     newest = max(clean, key=lambda pod: pod.created, default=None)
     seconds = _seconds_to_ready(newest) if newest else None
     if newest and seconds is not None and (known is None or newest.created > known.pod_created):
-        return StartUp(
-            key=workload.key, workload_uid=workload.uid, pod_created=newest.created, seconds=seconds
-        )
-    return replace(known, derivable_from_pod=seconds == known.seconds) if known else None
+        return StartUp(pod_created=newest.created, seconds=seconds)
+    return known.with_fields(derivable_from_pod=seconds == known.seconds) if known else None
 
 
 def _seconds_to_ready(pod: Pod) -> float | None:

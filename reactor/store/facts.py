@@ -1,292 +1,229 @@
 """What reactor knows beside the cluster's objects.
 
-Each kind of fact has one author, which is named first in its description, and a fact's key is that
-of the object that it is about. What the webhook needs of the leader's facts is posted on the Lease.
+A fact lives in the store like an object does, so a change to it wakes the rules that have read it.
+Its key is that of the thing that it is about. Each kind of fact is written by one part of reactor.
+A workload's own facts are all in `workload_state`.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from reactor.model.notices import Cause, Signal, Urgency
-from reactor.model.objects import Key, Node, Pod
+from reactor.model.account import Account
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Key, Node, Pod, Workload
 from reactor.model.phases import Phase
 from reactor.model.placement import Placement
-from reactor.model.reasons import Note
-from reactor.model.records import Backoff, MoveRecord
+from reactor.model.reasons import Note, Reason
+from reactor.model.record_base import Record, Time
 from reactor.model.writes import Write
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Fact:
-    key: Key
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ExpiringFact(Fact):
-    """Its author never looks at it again, so the resync clears it away."""
-
-    expires: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class UnwatchedKind(Fact):
-    """The caches: this kind is installed, but cannot be listed now."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WebhookUnreachable(Fact):
-    """The prober: for this namespace's pods, the API server does not reach the webhook."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Pause(Fact):
-    """The Lease: somebody has paused reactor for the whole cluster."""
-
-    since: float
-    until: float  # infinite, if only `reactor resume` ends it
-
 
 CLUSTER = Key("Cluster", "", "")
 
 
 def kind_key(kind: str) -> Key:
+    """Return the key for facts about a kind of API object."""
     return Key("Kind", "", kind)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NodeNotices(ExpiringFact):
-    """The intake: the notices that have come about a node."""
+def market_key(market: str) -> Key:
+    """Return the key for facts about a spot market, which is an instance type in a zone."""
+    return Key("Market", "", market)
+
+
+class Fact(Record, frozen=True, kw_only=True):
+    """Something that is known about the thing with this key."""
+
+    key: Key
+
+
+class ExpiringFact(Fact, frozen=True, kw_only=True):
+    """A fact that nothing else removes. `Store.forget_expired` does, some time after `expires`."""
+
+    expires: Time
+
+
+# Written by the watches, the webhook and the commands
+
+
+class UnwatchedKind(Fact, frozen=True, kw_only=True):
+    """This kind is installed in the cluster, but reactor cannot list it now."""
+
+
+class WebhookUnreachable(Fact, frozen=True, kw_only=True):
+    """For this namespace's pods, the API server does not reach reactor's webhook."""
+
+
+class Pause(Fact, frozen=True, kw_only=True):
+    """Somebody has paused reactor for the whole cluster."""
+
+    since: float
+    until: float  # infinite, if only `reactor resume` ends it
+
+
+class RefusedEviction(Fact, frozen=True, kw_only=True):
+    """The webhook has refused this pod's eviction, but has not managed to annotate the pod."""
+
+    pod_uid: str
+    at: float
+
+
+class AllowedEviction(Fact, frozen=True, kw_only=True):
+    """A replica of the webhook has just let this pod be evicted, so it cannot be counted on."""
+
+    pod_uid: str
+    until: float
+
+
+# Written by the store itself, as objects change
+
+
+class Disruption(ExpiringFact, frozen=True, kw_only=True):
+    """Kubernetes has given a pod the condition DisruptionTarget. The key has the pod's uid.
+
+    The pod may be gone before any rule looks at it, so what was known of it then is kept here.
+    """
+
+    pod: Pod
+    workload: Workload
+    was_ready: bool  # until this happened
+
+
+class RecreatedNode(ExpiringFact, frozen=True, kw_only=True):
+    """This node has the name of another one that was deleted before it."""
+
+    node_uid: str
+
+
+# About nodes that are leaving
+
+
+class NodeNotices(ExpiringFact, frozen=True, kw_only=True):
+    """The notices that have come about a node, or that the previous leader has passed on."""
 
     node_uid: str
     notices: tuple[Signal, ...]
-    withdrawals: tuple[Signal, ...] = ()
-    backoffs: tuple[Backoff, ...] = ()  # from the Lease: those that the leader has yet to store
+    withdrawals: tuple[Signal, ...] = ()  # the messages that take a notice back
+    draining: bool = False  # the previous leader saw the node cordoned or being drained
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NodeSignals(Fact):
-    """`leaving`: all the evidence about one node."""
+class NodeSignals(Fact, frozen=True, kw_only=True):
+    """All the signals about one node, from its own state and from notices."""
 
     node: Node
     signals: tuple[Signal, ...]
-    due: tuple[Signal, ...]  # those less the maintenance that is still far off
+    due: tuple[Signal, ...]  # the same, without maintenance that is still far off
     is_leaving: bool  # one of those means that its pods have to leave
     draining: bool  # its own state shows a cordon or a drain
     uncordoned_at: float | None  # when that last ended
 
     @property
     def is_shown_by_node_state(self) -> bool:
-        """Whether the node's own state says so, and not only a notice."""
+        """Whether the node's own state has a signal, so that reactor need not trust a notice."""
         return any(not signal.is_notice for signal in self.due)
 
 
-def market_key(market: str) -> Key:
-    return Key("Market", "", market)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class MarketInterruptions(ExpiringFact):
-    """`leaving`: a market's latest interruptions."""
+class MarketInterruptions(ExpiringFact, frozen=True, kw_only=True):
+    """When this market's nodes were interrupted lately."""
 
     times: dict[str, float]  # by the node's uid
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Wave(ExpiringFact):
-    """`leaving`: more nodes of this market are likely to go. It outlives a term."""
+class Wave(ExpiringFact, frozen=True, kw_only=True):
+    """This market has lost nodes, and more of its nodes are likely to go."""
 
     node: str  # whose loss started it
-    since: float
+    since: Time
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class EarlyMove(ExpiringFact):
-    """`move`: this workload has made its early move of the hour. It outlives a term."""
+# Between each workload's move and the plan for all of them
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class MoveRequest(Fact):
-    """`move`: what one workload's move needs of the fleet."""
+class MoveRequest(Fact, frozen=True, kw_only=True):
+    """What one workload's move needs from `fleet`: a turn, and taints on the leaving nodes."""
 
     phase: Phase
-    node: str
+    node: str  # that the old pod is leaving
+    node_is_leaving: bool  # False if only the pod has to go
     cause: Cause
     can_wait: bool  # by its cause
     deadline: float | None
-    enabled_causes: frozenset[Cause]
+    enabled_causes: frozenset[Cause]  # its spare has to avoid nodes that leave for one of these
     placement: Placement
-    template_pod: Pod | None = None  # its next pod will need what this one needs
-    is_early: bool = False
-    market: str = ""  # that its spare has to leave
-    needs_a_node: bool = False  # it has yet to start, and there is no room outside that market
-    started: float | None = None  # of a running move that has to leave one
-    node_is_leaving: bool = True
-    needs_node_for_pod: bool = True  # one of its pods has no node yet, or is about to be made
-    stranded_on: tuple[str, ...] = ()  # leaving nodes that a spare has landed on
-    waiting_since: float | None = None  # set while it waits for leave to make a pod
+    template_pod: Pod | None  # its next pod will need the same room as this one
+    needs_node_for_pod: bool  # one of its pods has no node yet, or is about to be created
+    stranded_on: tuple[str, ...]  # the leaving nodes on which a spare has landed
+    waiting_since: float | None  # set while it waits for permission to create a pod
+
+    # For an early move
+    is_early: bool
+    market: str  # that its spare has to stay out of
+    needs_node_outside_market: bool  # it has yet to start, and no node outside has room
+    started: float | None
 
     @property
     def is_paced(self) -> bool:
+        """Whether it needs one of the turns that --max-paced-surges allows."""
         return self.can_wait and not self.is_early
 
 
-class Attempt(NamedTuple):
-    """A new pod that reactor asked for, in order to get off a node."""
+class Permission(Fact, frozen=True, kw_only=True):
+    """Permission to create a pod for a move. It is granted if `refusal` is None."""
 
-    pod_uid: str
-    node_uid: str
-    urgency: Urgency
-    at: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Memory(Fact):
-    """`move`: what it has to know after the record has gone."""
-
-    workload_uid: str
-    running: MoveRecord | None = None  # the record as last seen, in case someone wipes it
-    attempts: tuple[Attempt, ...] = ()
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PendingBackoff(Fact):
-    """`move`: a back-off that is not stored on its node yet."""
-
-    node: str
-    node_uid: str
-    backoff: Backoff
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StartUp(Fact):
-    """`move`: the workload's last clean start, as it was first seen. It outlives a term."""
-
-    workload_uid: str
-    pod_created: float
-    seconds: float
-    derivable_from_pod: bool = True  # its pod still shows the same, so nobody has to be told
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Revert(Fact):
-    """`move`: something has put this workload's count back during a move. It outlives a term."""
-
-    workload_uid: str
-    by: str  # in the words of that move's outcome
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ReusedName(Fact):
-    """`move`: this pod is being moved off a leaving node, and its successor gets the same name."""
-
-    pod_uid: str
-    node: str
-    node_uid: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RefusedEviction(Fact):
-    """The webhook: a refusal that it has not managed to note on the pod."""
-
-    pod_uid: str
-    at: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AllowedEviction(Fact):
-    """The webhook: one of its processes has just let this pod go, so it cannot be counted on."""
-
-    pod_uid: str
-    until: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Outliving(Fact):
-    """`move`: the record on a detached pod that stops before the move ends. It outlives a term."""
-
-    record: MoveRecord
-
-
-class Resident(NamedTuple):
-    """A pod as it was when it last served, and what has become of it."""
-
-    pod: Pod
-    capacity_type: str
-    status: Note  # of its workload, which says why no move was made
-    is_moving: bool = False  # a move runs, whose own account has the time down
-    stopped_at: float | None = None
-    gone_at: float | None = None
-    cause: str = ""  # empty while nothing shows that it was disrupted
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Residents(Fact):
-    """`move`: the pods of a workload, so that none can go untold."""
-
-    pods: tuple[Resident, ...]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Disruption(ExpiringFact):
-    """The engine: Kubernetes has marked this pod, which may be gone before a rule sees that."""
-
-    pod_uid: str
-    reason: str
+    request: MoveRequest  # the one that this answers
+    refusal: Note | None = None
+    warning: Note | None = None  # to be reported when the move starts
+    has_turn: bool = False
+    own_node_is_closed: bool = True  # the old pod's node takes no new pods
+    shunning_since: float | None = None  # when nodes were first shunned for this move
 
 
 class NodeVerdict(NamedTuple):
-    obstacle: Note | None = None
-    together: tuple[Key, ...] = ()  # the workloads whose budgets hold the node
+    """Whether moving a node's workloads would let Karpenter take it."""
+
+    obstacle: Note | None = None  # why not
+    together: tuple[Key, ...] = ()  # the workloads that all have to move for that
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Assessment(Fact):
-    """`fleet`: whether moves would free a node that nothing is removing yet."""
+class Assessment(Fact, frozen=True, kw_only=True):
+    """The verdict on this node, for each cause for which a move off it is queued."""
 
     verdicts: dict[Cause, NodeVerdict]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Permission(Fact):
-    """`fleet`: the answer to a request that asks for leave. With no `refusal`, it has it."""
-
-    request: MoveRequest
-    refusal: Note | None = None
-    has_turn: bool = False
-    own_node_is_closed: bool = True
-    warning: Note | None = None
-    shunning_since: float | None = None  # when nodes were first shunned for it
+class Fence(Fact, frozen=True, kw_only=True):
+    """This node should have reactor's NoSchedule taint now, so that no spare lands on it."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Fence(Fact):
-    """`fleet`: this node is to be fenced now."""
+class Shun(Fact, frozen=True, kw_only=True):
+    """This node should have reactor's PreferNoSchedule taint now, as it is likely to go next."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Shun(Fact):
-    """`fleet`: the scheduler is to prefer other nodes to this one now."""
+class FenceChange(Fact, frozen=True, kw_only=True):
+    """A write that adds or removes this node's fence may land at any moment."""
+
+    fenced: bool  # after that write
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FenceChange(Fact):
-    """`fleet`: a write that fences this node, or lifts its fence, may land at any moment."""
-
-    fenced: bool
+# Written by the controller, as it carries decisions out
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LastWrite(ExpiringFact):
-    """The reconciler: the latest write for a workload or a node, and how often in a row."""
+class LastWrite(ExpiringFact, frozen=True, kw_only=True):
+    """The latest write for a workload or a node, and how often in a row it has been made."""
 
     write: Write
     times: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WriteFailure(ExpiringFact):
-    """The reconciler: a write does not succeed, or does not last. Its key names intent and uid."""
+class WriteFailure(ExpiringFact, frozen=True, kw_only=True):
+    """A write fails, or something undoes it. The key has its intent and its target's uid."""
 
     note: Note
     count: int
     until: float  # when to try again
+
+
+class UnsentAccount(Fact, frozen=True, kw_only=True):
+    """An account whose Event has yet to be created. The key is that of the Event."""
+
+    workload_uid: str
+    reason: Reason
+    account: Account

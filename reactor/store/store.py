@@ -6,7 +6,7 @@ whose answers it may have altered, and that is all that wake-ups are derived fro
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.objects import (
@@ -26,9 +26,11 @@ from reactor.model.objects import (
 )
 from reactor.model.placement import Selector
 from reactor.model.records import MoveRecord
-from reactor.store.facts import Fact, MoveRequest, NodeSignals, PendingBackoff, ReusedName
+from reactor.store.facts import Disruption, ExpiringFact, Fact, MoveRequest, NodeSignals
+from reactor.store.witness import NodeNames, disruption_in, disruption_key
 
 Entry = Object | Fact
+SomeFact = TypeVar("SomeFact", bound=Fact)
 Query = object  # anything hashable
 Listener = Callable[[Entry, Collection[Query]], None]
 
@@ -47,6 +49,14 @@ class Store:
         self._tables: dict[str | type[Fact], dict[Key, Any]] = defaultdict(dict)
         # Most terms have one entry, and a dict for each would cost a twentieth of all memory.
         self._index: dict[Query, Entry | dict[Key, Any]] = {}
+
+        self._node_names = NodeNames()
+
+    @overload
+    def table(self, kind: str) -> Mapping[Key, Object]: ...
+
+    @overload
+    def table(self, kind: type[SomeFact]) -> Mapping[Key, SomeFact]: ...
 
     def table(self, kind: str | type[Fact]) -> Mapping[Key, Any]:
         return self._tables[kind]
@@ -77,12 +87,15 @@ class Store:
                     new if found.key == new.key else {found.key: found, new.key: new}
                 )
         if not same:
+            self._witness(old, new)
             self._announce(new, terms + outdated, _room_changes_on(old, new))
 
     def remove(self, key: Key, fact: type[Fact] | None = None) -> None:
         """Remove an object or, if a kind of fact is named, that fact about it."""
         old = self._tables[fact or key.kind].pop(key, None)
         if old is not None:
+            if isinstance(old, Node):
+                self._node_names.note_deleted(old)
             terms = list(_terms(old))
             self._unindex(key, terms)
             self._announce(old, terms, _room_changes_on(None, old))
@@ -100,6 +113,27 @@ class Store:
         for kind in facts:
             for key in list(self._tables[kind]):
                 self.remove(key, kind)
+
+    def forget_expired(self, now: float) -> None:
+        """Remove every `ExpiringFact` whose time has passed."""
+        for kind in ExpiringFact.__subclasses__():
+            for fact in [one for one in self.table(kind).values() if one.expires <= now]:
+                self.remove(fact.key, kind)
+
+    def _witness(self, old: Entry | None, new: Entry) -> None:
+        """Store the facts that only this change shows; see `witness`."""
+        if isinstance(new, Pod):
+            before = old if isinstance(old, Pod) and old.uid == new.uid else None
+            if new.disrupted_by == (before.disrupted_by if before else ""):
+                return
+            if not new.disrupted_by:  # Kubernetes takes it back if the pod was not deleted
+                self.remove(disruption_key(new.key.namespace, new.uid), Disruption)
+            elif disruption := disruption_in(before, new, self.get):
+                self.put(disruption)
+        elif isinstance(new, Node):
+            earlier = old if isinstance(old, Node) else None
+            if recreated := self._node_names.note_seen(earlier, new):
+                self.put(recreated)
 
     def _unindex(self, key: Key, terms: list[Query]) -> None:
         for term in terms:
@@ -212,8 +246,10 @@ def _terms(entry: Entry) -> Iterator[Query]:
             yield "sends to", namespace, labels[0]
         case Quota():
             yield "quotas in", namespace
-        case MoveRequest() | PendingBackoff() | ReusedName():
-            yield type(entry), "on", entry.node
+        case MoveRequest():
+            yield "requests on", entry.node
+        case Disruption():
+            yield "disruptions of", entry.workload.uid
     if isinstance(entry, Budget | Service | NetworkPolicy) and entry.selectors_on_hash:
         yield (
             "on hash in",

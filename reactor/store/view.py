@@ -32,8 +32,9 @@ from reactor.model.placement import Labels, Selector
 from reactor.model.policy import Policy, resolve
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
-from reactor.store.facts import Fact
+from reactor.store.facts import Disruption, Fact, MoveRequest
 from reactor.store.store import Query, Store
+from reactor.store.workload_state import WorkloadState
 
 SomeObject = TypeVar("SomeObject", bound=Object)
 SomeFact = TypeVar("SomeFact", bound=Fact)
@@ -80,8 +81,20 @@ class View:
         self.reads.add(kind)
         return list(self._store.table(kind).values())
 
-    def facts_on(self, kind: type[SomeFact], node: str) -> list[SomeFact]:
-        return self._find((kind, "on", node))
+    def move_requests_on(self, node: str) -> list[MoveRequest]:
+        """Return the requests of the moves that are leaving this node."""
+        return self._find(("requests on", node))
+
+    def disruptions_of(self, workload: Workload) -> list[Disruption]:
+        """Return the recent disruptions of the workload's pods, including pods that have gone."""
+        return self._find(("disruptions of", workload.uid))
+
+    def state_of(self, workload: Workload) -> WorkloadState:
+        """Return what is remembered about the workload, which may be a blank state."""
+        state = self.fact(WorkloadState, workload.key)
+        if state and state.workload_uid in ("", workload.uid):
+            return state
+        return WorkloadState(key=workload.key, workload_uid=workload.uid)
 
     # Objects
 
@@ -93,7 +106,7 @@ class View:
         return found if isinstance(found, kind) else None
 
     def all(self, kind: type[SomeObject]) -> list[SomeObject]:
-        found: list[SomeObject] = []
+        found: list[Any] = []
         for name in self._store.kinds():
             table = self._store.table(name)
             if isinstance(next(iter(table.values()), None), kind):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from reactor.model.actions import Action
 from reactor.model.objects import Budget, Pod, Workload
 from reactor.model.placement import Selector
 from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
 from reactor.model.writes import CreateBudget, DeleteBudget
 from reactor.workload import stop_time, webhook_hold
-from reactor.workload.decision import Decision
 from reactor.workload.snapshot import Snapshot
 
 
@@ -82,18 +82,16 @@ def _other_workloads(snapshot: Snapshot, selector: Selector | None) -> list[Work
     ]
 
 
-def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Decision | None:
+def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Action | None:
     own, selector = snapshot.managed_budget, snapshot.selector
     unwanted = _why_no_budget(snapshot, findings)
     if own and (unwanted or own.selector != selector):
         why = unwanted or "the selector changed"
         note = Note(Reason.BUDGET_REMOVED, f"Removed the budget {own.name}: {why}")
-        return Decision(status=note, write=DeleteBudget(own), events=(note,))
+        return Action(note, DeleteBudget(own), events=(note,))
     if not own and not unwanted and snapshot.pods and selector:
         note = Note(Reason.BUDGET_CREATED, "Created a budget of minAvailable: 1")
-        return Decision(
-            status=note, write=CreateBudget(snapshot.workload, selector), events=(note,)
-        )
+        return Action(note, CreateBudget(snapshot.workload, selector), events=(note,))
     return None
 
 

@@ -7,7 +7,7 @@ from reactor.causes import can_wait, most_pressing, must_leave, rules_for
 from reactor.model.names import SET_REVISION_LABEL
 from reactor.model.notices import WITHDRAWABLE, earliest
 from reactor.model.objects import Pod
-from reactor.model.records import MethodName, MoveRecord
+from reactor.model.records import MoveRecord
 from reactor.workload.do_not_disrupt import why_not_to_disrupt
 from reactor.workload.snapshot import Snapshot
 
@@ -37,7 +37,7 @@ class MovePods:
         ) or record.source in WITHDRAWABLE
         self.rests_on_notice = record.from_notice and not can_lapse
         same_revision = [pod for pod in snapshot.pods if pod.owner_uid == record.revision]
-        is_scaled = bool(same_revision) and record.method is MethodName.SCALE
+        is_scaled = bool(same_revision) and record.raises_count
         judged_alone = is_scaled and not self._is_overtaken()
         self.counted_pods = same_revision if judged_alone else list(snapshot.pods)
         self.pods_needed = (

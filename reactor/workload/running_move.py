@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reactor.causes import can_wait, most_pressing, rules_for
 from reactor.model.durations import format_duration
@@ -25,12 +24,14 @@ class RunningMove:
         self.pods = MovePods(snapshot, stored)
         # Each revision of a Rollout has traffic of its own, so another cannot stand in for it.
         self._judged = self.pods.counted_pods if self.workload.scales_mid_rollout else snapshot.pods
-        record = replace(stored, from_notice=self.pods.rests_on_notice, deadline=self._deadline())
+        record = stored.with_fields(
+            from_notice=self.pods.rests_on_notice, deadline=self._deadline()
+        )
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not can_wait(real):
-            record = replace(record, source=real.source)
+            record = record.with_fields(source=real.source)
         self.record = self._with_hold(self._with_miss(self._with_gap(self._with_spare(record))))
-        self.news = tuple(self._news())
+        self.events = tuple(self._events())
 
     @property
     def give_up_at(self) -> float:
@@ -83,28 +84,28 @@ class RunningMove:
         has_failed = record.ready_at is not None and not same and self.pods.old is not None
         if has_failed and self.workload.replicas == record.replicas:
             lost_at = record.spare_lost_at or now
-            record = replace(record, ready_at=None, spare_uid="", spare_lost_at=lost_at)
+            record = record.with_fields(ready_at=None, spare_uid="", spare_lost_at=lost_at)
         is_held_up = any(autoscaler.record for autoscaler in self.snapshot.adjustable_autoscalers)
         if record.outcome is Reason.MOVED and record.ready_at is None and is_held_up:
-            record = replace(record, outcome=None, outcome_message="")
+            record = record.with_fields(outcome=None, outcome_message="")
         if record.ready_at is None and self.pods.has_all_spares:
             spare = max(spares, key=lambda pod: pod.ready_since or 0.0)
             since = self.snapshot.available_at(spare) if spare.ready_since else None
             ready_at = max(record.started, min(now, since or now))
-            return replace(record, ready_at=ready_at, spare_uid=spare.uid)
+            return record.with_fields(ready_at=ready_at, spare_uid=spare.uid)
         return record
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
         now, serving = self.view.now, list(filter(self.pods.is_serving, self._judged))
         if not serving:
-            return replace(record, down_since=record.down_since or now)
+            return record.with_fields(down_since=record.down_since or now)
         if record.down_since is None:
             return record
         # A pod's own time has whole seconds, so it is used only if reactor saw the pod late.
         stamped = min(pod.ready_since or now for pod in serving)
         back = stamped if now - stamped > _SEEN_LATE else now
         down = record.down_seconds + max(0.0, back - record.down_since)
-        return replace(record, down_since=None, down_seconds=down)
+        return record.with_fields(down_since=None, down_seconds=down)
 
     def _with_miss(self, record: MoveRecord) -> MoveRecord:
         deadline = record.deadline
@@ -115,7 +116,7 @@ class RunningMove:
         else:
             is_lost = self.pods.node is None or not self.pods.node.ready
             missed = (is_lost and record.down_since is not None) or self.view.has_passed(deadline)
-        return replace(record, deadline_missed=True) if missed else record
+        return record.with_fields(deadline_missed=True) if missed else record
 
     def _with_hold(self, record: MoveRecord) -> MoveRecord:
         pods, snapshot = self.pods, self.snapshot
@@ -132,11 +133,11 @@ class RunningMove:
         ):
             return record  # a budget that the user made is theirs
         starting_spares = [pod for pod in pods.new_pods if pod not in pods.on_leaving_nodes]
-        return replace(
-            record, hold_opened=stop_time.must_stop_now(snapshot, pods.old, starting_spares, record)
+        return record.with_fields(
+            hold_opened=stop_time.must_stop_now(snapshot, pods.old, starting_spares, record)
         )
 
-    def _news(self) -> Iterator[Note]:
+    def _events(self) -> Iterator[Note]:
         before, record, pods = self.stored, self.record, self.pods
         if record.ready_at is not None and record.spare_uid != before.spare_uid:
             spare = next(pod for pod in pods.spares if pod.uid == record.spare_uid)

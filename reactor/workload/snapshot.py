@@ -1,6 +1,6 @@
 """Everything that a decision about one workload may depend on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from reactor.causes import INFERRED_CAUSES, can_wait, enabled_causes, must_leave, rules_for
@@ -17,16 +17,14 @@ from reactor.scheduling.node_autoscalers import can_add_nodes
 from reactor.scheduling.timing import last_start, learned_launch, notice_of
 from reactor.store.facts import (
     CLUSTER,
-    Memory,
     NodeSignals,
-    Outliving,
     Pause,
     RefusedEviction,
-    StartUp,
     UnwatchedKind,
     kind_key,
 )
 from reactor.store.view import View
+from reactor.store.workload_state import StartUp, WorkloadState
 
 # kube-proxy syncs once a second, and has just done so for the spare when the old pod would go.
 PROXY_SYNC = 2.0
@@ -47,7 +45,7 @@ class Snapshot:
     autoscalers: tuple[Autoscaler, ...]
     budgets: tuple[Budget, ...]  # all that select its pods
     selector: Selector | None
-    memory: Memory
+    state: WorkloadState
     last_start: StartUp | None
 
     @property
@@ -137,7 +135,7 @@ class Snapshot:
         live = (one for one in self.triggers_of(pod) if not self.has_lapsed(one.cause, one.time))
         signals = [*self.signals_on(pod.node), *live]
         if any(rules_for(one.cause).evicts_pod for one in signals) and self.is_being_drained(pod):
-            return [one if can_wait(one) else replace(one, evicting=True) for one in signals]
+            return [one if can_wait(one) else one.with_fields(evicting=True) for one in signals]
         return signals
 
     def has_lapsed(self, cause: Cause, time: float) -> bool:
@@ -224,16 +222,9 @@ def take_snapshot(
 ) -> Snapshot:
     namespace = workload.key.namespace
     pods, replica_sets = tuple(view.pods_of(workload)), tuple(view.replica_sets_of(workload))
-    memory = view.fact(Memory, workload.key)
-    if memory is None or memory.workload_uid != workload.uid:
-        memory = Memory(key=workload.key, workload_uid=workload.uid)
-    posted = None if memory.running else view.fact(Outliving, workload.key)
-    if posted and posted.record.workload_uid == workload.uid:
-        has_gone = all(pod.uid != posted.record.pod_uid for pod in pods)
-        memory = replace(memory, running=posted.record) if has_gone else memory
-
+    state = view.state_of(workload)
     copies = [one.record for one in replica_sets] + [pod.record for pod in pods]
-    records = (workload.record, memory.running, *copies)
+    records = (workload.record, state.move, *copies)
     names = {pod.node for pod in pods}
     names.update(record.node for record in records if isinstance(record, MoveRecord))
     nodes = {name: node for name in names if (node := view.node(name))}
@@ -266,10 +257,24 @@ def take_snapshot(
         autoscalers=tuple(view.autoscalers_of(workload.key)),
         budgets=tuple({budget.key: budget for budget in budgets}.values()),
         selector=workload.selector or template.selector,
-        memory=memory,
-        last_start=last_start(view, workload, pods),
+        state=_with_backoffs_from_nodes(state, workload, nodes.values()),
+        last_start=last_start(state.last_start, pods),
     )
     return _with_time_for_a_spare(snapshot)
+
+
+def _with_backoffs_from_nodes(
+    state: WorkloadState, workload: Workload, nodes: Iterable[Node]
+) -> WorkloadState:
+    """Add the back-offs that a release up to 0.3.0 has stored on the workload's nodes."""
+    found = [
+        backoff.with_fields(node_uid=node.uid)
+        for node in nodes
+        if node.record and all(own.node_uid != node.uid for own in state.backoffs)
+        for backoff in node.own_record.backoffs
+        if backoff.workload_uid == workload.uid
+    ]
+    return state.with_fields(backoffs=(*state.backoffs, *found)) if found else state
 
 
 def _with_time_for_a_spare(snapshot: Snapshot) -> Snapshot:

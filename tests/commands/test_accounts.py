@@ -214,8 +214,8 @@ def test_an_earlier_releases_account_reads_whole_and_adds_no_cost(capsys):
 def test_help_shows_a_commands_own_flags_first():
     own, _, shared = run_cli("history", "--help").stdout.partition("Reaching the cluster:")
     assert all(flag in own for flag in ("--since", "--by", "--namespace", "--output"))
-    assert "--backoff" in shared.partition("The service's settings")[2]
-    assert "--backoff" not in own
+    assert "--cluster-name" in shared.partition("The service's settings")[2]
+    assert "--cluster-name" not in own
 
 
 def test_survey_shows_no_progress_in_a_pipe(world):

@@ -2,25 +2,20 @@
 
 import json
 import zlib
-from dataclasses import replace
 
 import pytest
 
 from reactor.decode import Decoder
+from reactor.kube import leader_state
 from reactor.model.account import read_account
+from reactor.model.codec import Damaged, decode, encode
 from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Key
 from reactor.model.reasons import Reason
-from reactor.model.records import (
-    Backoff,
-    BoundsRecord,
-    Damaged,
-    LeaderRecord,
-    MethodName,
-    MoveRecord,
-    NodeRecord,
-    decode,
-    encode,
-)
+from reactor.model.records import Backoff, BoundsRecord, MethodName, MoveRecord, NodeRecord
+from reactor.store.facts import Wave, market_key
+from reactor.store.workload_state import ReusedName
+from tests.simulation.simulation import at_rest
 
 FORMAT_ONE = {
     '{"also_leaving":["n2"],"baseline":1,"cause":"interruption","deadline":220.0,"heard":true,'
@@ -36,7 +31,6 @@ FORMAT_ONE = {
         pod_uid="p",
         revision="r",
         pods_needed=1,
-        also_leaving=("n2",),
         from_notice=True,
         noticed=100.0,
         started=100.5,
@@ -118,20 +112,19 @@ RELEASE_THREE = {
         '"node_uid":"u","shown":[{"cause":"interruption","deadline":220.0,"source":"taint x","tim'
         'e":100.0}],"sum":"b2b1702e","v":3}',
     ),
-    "leader": (
-        LeaderRecord,
-        '{"early_moves":[{"expires":3700.5,"kind":"Deployment","name":"api","namespace":"shop"}],'
-        '"outliving":[{"move":{"baseline":1,"capacity_type":"spot","cause":"wave","early":true,"h'
-        'eard":true,"keep":1,"method":"detach","node":"n1","node_uid":"u","noticed":100.0,"pod":"'
-        'api-1","pod_hash":"5d","pod_uid":"p","replica_set":"api-5d","revision":"r","source":"a w'
-        'ave","started":100.5,"workload":"api","workload_uid":"w"},"namespace":"shop"}],"reused_n'
-        'ames":[{"name":"db-0","namespace":"shop","node":"n1","node_uid":"u","pod_uid":"p"}],"rev'
-        'erts":[{"by":"argocd","kind":"Deployment","name":"api","namespace":"shop","workload_uid"'
-        ':"w"}],"start_ups":[{"kind":"Deployment","name":"api","namespace":"shop","pod_created":5'
-        '0.0,"seconds":30.0,"workload_uid":"w"}],"sum":"3e4e4716","v":3,"watching":false,"waves":'
-        '[{"expires":1290.0,"market":"m5 in z1","node":"n2","since":90.0}]}',
-    ),
 }
+LEADER_RECORD = (
+    '{"early_moves":[{"expires":3700.5,"kind":"Deployment","name":"api","namespace":"shop"}],'
+    '"outliving":[{"move":{"baseline":1,"capacity_type":"spot","cause":"wave","early":true,"h'
+    'eard":true,"keep":1,"method":"detach","node":"n1","node_uid":"u","noticed":100.0,"pod":"'
+    'api-1","pod_hash":"5d","pod_uid":"p","replica_set":"api-5d","revision":"r","source":"a w'
+    'ave","started":100.5,"workload":"api","workload_uid":"w"},"namespace":"shop"}],"reused_n'
+    'ames":[{"name":"db-0","namespace":"shop","node":"n1","node_uid":"u","pod_uid":"p"}],"rev'
+    'erts":[{"by":"argocd","kind":"Deployment","name":"api","namespace":"shop","workload_uid"'
+    ':"w"}],"start_ups":[{"kind":"Deployment","name":"api","namespace":"shop","pod_created":5'
+    '0.0,"seconds":30.0,"workload_uid":"w"}],"sum":"3e4e4716","v":3,"watching":false,"waves":'
+    '[{"expires":1290.0,"market":"m5 in z1","node":"n2","since":90.0}]}'
+)
 ACCOUNT = (
     '{"apiVersion":"reactor/v1","type":"Move","namespace":"shop","kind":"Deployment","name":"api",'
     '"cause":"interruption","source":"SpotInterrupted","drill":false,"method":"scale",'
@@ -147,6 +140,10 @@ CANCELLATION = (
 )
 
 
+def fields_in(text):
+    return {key: value for key, value in json.loads(text).items() if key not in ("v", "sum")}
+
+
 def with_checksum(**body):
     canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return json.dumps(body | {"sum": f"{zlib.crc32(canonical.encode()):08x}"})
@@ -156,17 +153,17 @@ def with_checksum(**body):
 def test_format_one_is_read_whole_however_it_is_spaced(text, record):
     assert decode(type(record), text) == record
     assert decode(type(record), json.dumps(json.loads(text), indent=2)) == record
-    assert encode(record) == text
+    assert decode(type(record), encode(record)) == record
 
 
 @pytest.mark.parametrize(("kind", "text"), FORMAT_TWO.values(), ids=FORMAT_TWO)
 def test_format_two_loses_nothing_between_reading_and_writing(kind, text):
-    assert encode(decode(kind, text)) == text
+    assert fields_in(encode(decode(kind, text))) == fields_in(text)
 
 
 @pytest.mark.parametrize(("kind", "text"), RELEASE_THREE.values(), ids=RELEASE_THREE)
 def test_the_records_of_the_third_release_lose_nothing_between_reading_and_writing(kind, text):
-    assert encode(decode(kind, text)) == text
+    assert fields_in(encode(decode(kind, text))) == fields_in(text)
 
 
 def test_a_released_account_and_a_released_cancellation_are_read_whole():
@@ -175,19 +172,50 @@ def test_a_released_account_and_a_released_cancellation_are_read_whole():
     assert (notice.subject.name, notice.cluster, notice.withdraws) == ("n1", "prod", True)
 
 
-def test_the_method_restart_is_spelled_as_format_one_has_it():
-    record = replace(next(iter(FORMAT_ONE.values())), method=MethodName.RESTART)
-    body = json.loads(encode(record))
-    assert (body["v"], body["restart"], "method" in body) == (1, True, False)
-    assert decode(MoveRecord, encode(record)) == record
+def test_the_method_restart_is_read_as_the_first_three_releases_spelled_it():
+    body = fields_in(next(iter(FORMAT_ONE)))
+    record = decode(MoveRecord, with_checksum(v=1, restart=True, **body))
+
+    assert record.method is MethodName.RESTART
+    assert fields_in(encode(record)).keys() == body.keys() - {"also_leaving"} | {"method"}
 
 
-def test_only_a_record_that_the_first_release_would_misread_is_format_two():
-    record = list(FORMAT_ONE.values())[-1]
-    looping = replace(record, backoffs=(replace(record.backoffs[0], reason=Reason.LOOPING),))
-    assert json.loads(encode(replace(record, draining=True)))["v"] == 1
-    assert json.loads(encode(looping))["v"] == 2
-    assert decode(NodeRecord, encode(looping)) == looping
+def test_all_that_the_third_release_left_on_the_lease_is_read():
+    sim, key = at_rest()
+    backoff = fields_in(RELEASE_THREE["node"][1])["backoffs"][0]
+    notice = {"cause": "drain", "heard_at": 100.5, "source": "FailedDraining", "time": 100.0}
+    on_a = {"backoffs": [backoff | {"workload_uid": sim.workload(key).uid}], "notices": [notice]}
+    nodes = json.dumps({"a": with_checksum(v=3, node_uid="u", **on_a)})
+    annotations = {"reactor/leader": LEADER_RECORD, "reactor/notices": nodes, "reactor/state": "?"}
+
+    state = leader_state.read(annotations, sim.cache)
+
+    by_key = {workload.key: workload for workload in state.workloads}
+    api, db = by_key[Key("Deployment", "shop", "api")], by_key[Key("StatefulSet", "shop", "db")]
+    assert not state.watching
+    assert (api.reverted_by, api.next_early_move, api.last_start.seconds) == ("argocd", 3700.5, 30)
+    assert api.move == decode(MoveRecord, RELEASE_THREE["move"][1])
+    assert db.reused_names == (ReusedName(name="db-0", pod_uid="p", node="n1", node_uid="u"),)
+    assert [(one.node_uid, one.until) for one in by_key[key].backoffs] == [("u", 9.0)]
+    assert state.waves == (Wave(key=market_key("m5 in z1"), node="n2", since=90, expires=1290),)
+    assert [one.notices[0].source for one in state.notices] == ["FailedDraining"]
+
+
+def test_a_back_off_that_an_earlier_release_stored_on_a_node_still_holds_and_leaves_the_node():
+    sim, key = at_rest()
+    node = sim.truth.node("a")
+    released = list(FORMAT_ONE.values())[-1].backoffs[0]
+    backoff = released.with_fields(workload_uid=sim.workload(key).uid, until=sim.now + 100)
+    sim.put(node, unschedulable=True, record=NodeRecord(node_uid=node.uid, backoffs=(backoff,)))
+
+    for _ in range(2):
+        sim.restart()
+        sim.settle()
+        assert sim.status(key).reason is Reason.BACKING_OFF
+        assert sim.truth.node("a").record is None
+    sim.now += 100
+    sim.settle()
+    assert sim.workload(key).replicas == 2
 
 
 def test_a_field_that_a_later_release_adds_is_passed_over():

@@ -5,6 +5,8 @@ import pytest
 
 from reactor.kube import lease
 
+SHORT_LEASE = "--lease-duration=6s"
+
 
 def leads(service):
     return service.metric("reactor_leader") == 1
@@ -15,8 +17,8 @@ def moment_of(service, event):
 
 
 def pair(world, **leader_options):
-    leader = world.start(**leader_options)
-    standby = world.start_standby()
+    leader = world.start(SHORT_LEASE, **leader_options)
+    standby = world.start_standby(SHORT_LEASE)
     assert (leads(leader), leads(standby)) == (True, False)
     return leader, standby
 
@@ -141,7 +143,7 @@ def test_a_leader_frozen_past_its_lease_changes_nothing_when_it_wakes(world, pro
     world.interrupt(a)
     world.expect_moved(story, to=b)
     assert leads(standby)
-    assert time.monotonic() - frozen_at > lease.WRITE_WINDOW
+    assert time.monotonic() - frozen_at > lease.LeaseTimes(6).write_window
 
     late.append("woken")
     leader.signal(signal.SIGCONT)
@@ -164,3 +166,67 @@ def test_outside_a_cluster_a_killed_process_restarts_with_no_further_flag(world)
     world.cordon(a)
 
     world.expect_moved(story, to=b)
+
+
+def accounts_in(world, name="api"):
+    return [one["reason"] for one in world.events(name) if "annotations" in one["metadata"]]
+
+
+@pytest.mark.parametrize("event_lands", [False, True])
+@pytest.mark.parametrize("method", ["scale", "detach"])
+def test_a_leader_that_dies_as_it_sends_an_account_leaves_exactly_one(
+    world, proxy, method, event_lands
+):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels={"method": method})
+    leader = world.start(server=proxy.url)
+    standby = world.start_standby()
+
+    def die_at_the_account(request):
+        if request.resource != "events" or b"reactor/account" not in (request.body or b""):
+            return False
+        if event_lands:
+            request.forward()
+        leader.kill()
+        request.hang_up()
+        return True
+
+    proxy.intercept = die_at_the_account
+    world.cordon(a)
+
+    world.until(lambda: leads(standby) and story.nodes() == [b])
+    world.until(lambda: not world.posted_state().accounts, "the account to be sent")
+    assert accounts_in(world) == ["Moved"]
+
+
+def test_a_pod_that_was_let_go_is_accounted_for_by_the_next_leader(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a, budget=False, spec={"strategy": {"type": "Recreate"}})
+    world.hold_starts(b)
+    leader, standby = pair(world)
+    world.taint(a, {"key": "example.com/full", "effect": "NoSchedule"})
+
+    leader.signal(signal.SIGSTOP)
+    assert world.evict(*story.serving())[0] == 201
+    world.until(lambda: leads(standby))
+    world.ready_on(b, story)
+
+    world.event("LetGo")
+    assert accounts_in(world) == ["LetGo"]
+
+
+def test_a_lease_with_no_room_for_the_state_is_still_renewed(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a)
+    service = world.start(SHORT_LEASE)
+    annotations = world.api.get("Lease", "reactor", "reactor")["metadata"]["annotations"]
+    room = 256 * 1024 - sum(len(name) + len(text) for name, text in annotations.items())
+    world.cleanups.append(lambda: world.annotate_lease({"filler": None}))
+    world.annotate_lease({"filler": "x" * (room - 20)})
+
+    world.cordon(a)
+
+    world.expect_moved(story, to=b)
+    world.event("Moved")
+    assert "the lease was renewed without the leader's state" in service.output()
+    assert "lost the lease" not in service.output()

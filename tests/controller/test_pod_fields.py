@@ -107,4 +107,4 @@ def test_a_pod_that_differs_from_its_owners_others_is_read_as_it_is():
 
     usual, larger = (pod.slim_pod(listed(one)).resources for one in (full_pod(), resized))
 
-    assert larger["pod_resources.cpu"] == 8 * usual["pod_resources.cpu"]
+    assert larger["requests.cpu"] == 8 * usual["requests.cpu"]

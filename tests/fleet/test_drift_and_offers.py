@@ -1,15 +1,11 @@
 """Drift and offers. Karpenter does not run: each test does what it would do."""
 
 import time
-from dataclasses import replace
 
-import orjson
 import pytest
 
 from harness.world import BLOCKED, KARPENTER_TAINT
 from reactor.lab import manifests
-from reactor.model import records
-from reactor.model.settings import Settings
 
 POOL = {"labels": {"karpenter.sh/nodepool": "default"}}
 
@@ -140,11 +136,6 @@ def test_an_offer_surges_all_the_nodes_singletons_and_when_taken_is_a_move(world
         world.expect_moved(story, to=b)
 
 
-def record_on(world, node):
-    text = world.get("Node", node)["metadata"]["annotations"]["reactor/notices"]
-    return records.decode(records.NodeRecord, text)
-
-
 def test_an_offer_that_is_not_taken_keeps_the_pod_and_backs_off_across_a_restart(world):
     a, _ = world.nodes()
     story = world.deploy(on=a)
@@ -154,7 +145,8 @@ def test_an_offer_that_is_not_taken_keeps_the_pod_and_backs_off_across_a_restart
 
     world.event("OfferDeclined")
     world.expect_stayed(story)
-    [backoff] = record_on(world, a).backoffs
+    [workload] = world.posted_state().workloads
+    [backoff] = workload.backoffs
     assert backoff.until - backoff.at == pytest.approx(3600)
     world.restart(service)
     service.wait_for_kafka()
@@ -163,37 +155,6 @@ def test_an_offer_that_is_not_taken_keeps_the_pod_and_backs_off_across_a_restart
     world.caught_up(service)
     time.sleep(0.5)
     assert world.writes() == before
-
-
-def test_blocked_every_two_minutes_for_a_week_keeps_the_pod_and_costs_under_one_percent(world):
-    """Each hold is counted at its default length, and each back-off passes by being aged."""
-    a, _ = world.nodes()
-    story = world.deploy(on=a, startup=0.1)
-    service = world.start("--offer-hold=1s")
-    blocked = orjson.dumps(manifests.node_event(a, "DisruptionBlocked", BLOCKED))
-    week, hold, counts, waited = 7 * 24 * 3600, Settings().offer_hold, [1], 0
-    world.publish(blocked)
-
-    while True:
-        counts += [2, 1]
-        world.expect_stayed(story, counts)
-        record = record_on(world, a)
-        [backoff] = record.backoffs
-        wait = backoff.until - backoff.at
-        for _ in range(round((hold + wait) / 120)):
-            world.lab.kafka.producer.produce(world.topic, blocked)
-        world.caught_up(service)
-        assert story.counts == counts
-        waited += wait
-        if waited >= week:
-            break
-        aged = replace(backoff, at=backoff.at - wait, until=backoff.at)
-        text = records.encode(replace(record, backoffs=(aged,)))
-        world.patch("Node", a, {"metadata": {"annotations": {"reactor/notices": text}}})
-
-    world.expect_quiet()
-    assert service.metric('reactor_messages_total{outcome="notice"}') >= week / 120
-    assert (story.seconds_at(2) + hold * counts.count(2)) / week < 0.01
 
 
 def test_a_node_held_by_what_a_spare_cannot_cure_gets_no_offer_and_the_pod_is_named(world):

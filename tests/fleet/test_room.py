@@ -5,7 +5,7 @@ import random
 from reactor.controller.engine import Engine
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Pod
-from reactor.model.placement import FENCE, Placement, Selector, Spread
+from reactor.model.placement import FENCE, HOSTNAME, AffinityTerm, Placement, Selector, Spread
 from reactor.scheduling.room import Room, room_in
 from reactor.store.facts import NodeSignals
 from tests.simulation.cluster import POOL, Cluster
@@ -37,7 +37,13 @@ def change_something(cluster, chance):
             cluster.put(node, taints=() if node.fenced else (FENCE,))
         case "depart":
             due = chance.choice(((), (Signal(Cause.CORDON, "", 0.0),)))
-            facts = {"signals": due, "due": due, "draining": False, "reopened_at": None}
+            facts = {
+                "signals": due,
+                "due": due,
+                "draining": False,
+                "uncordoned_at": None,
+                "is_leaving": bool(due),
+            }
             cluster.store.put(NodeSignals(key=node.key, node=node, **facts))
         case "bind":
             cluster.put(pod_on(name, chance.choice((200.0, 500.0)), f"pod-{chance.randrange(20)}"))
@@ -97,3 +103,22 @@ def test_a_workload_is_woken_once_however_often_the_room_changes_before_it_runs(
             simulation.cache.put(pod_on("b", 1.0, f"pod-{runs}-{number}"))
 
         assert woken == [key] * runs
+
+
+def test_two_anti_affinity_terms_that_read_alike_both_count():
+    cluster = Cluster()
+    for name in "abc":
+        cluster.add_node(name)
+
+    def add_pod(namespace, node, **fields):
+        key = Key("Pod", namespace, "db-0")
+        return cluster.new(Pod, key, node=node, labels={"app": "db"}, **fields)
+
+    add_pod("one", "b"), add_pod("two", "c")
+    term = AffinityTerm(
+        key=HOSTNAME, selector=Selector((("app", "db"),)), namespaces=(), repels=True
+    )
+    terms = tuple(term._replace(namespaces=(name,)) for name in ("one", "two"))
+    pod = add_pod("shop", "a", affinities=terms)
+
+    assert list(room_in(cluster.truth).places_for(pod)) == []

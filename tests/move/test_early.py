@@ -5,7 +5,7 @@ import pytest
 from reactor.causes import enabled_causes
 from reactor.causes.wave import WAVE_SECONDS, wave_of
 from reactor.kinds.node import slim_node
-from reactor.model import records
+from reactor.model import codec
 from reactor.model.notices import DRILL, Cause
 from reactor.model.objects import Generation
 from reactor.model.policy import Policy, resolve
@@ -22,7 +22,6 @@ TYPED = {"node.kubernetes.io/instance-type": "big", "topology.kubernetes.io/zone
 def cluster(markets, labels=EARLY, workloads=1, capacity=ROOM, pool="", **options):
     """Nodes a0, a1 ... in those markets, and a workload on each of the first after a0."""
     sim = Simulation(Settings(has_webhook=True))
-    sim.keeps_the_lease = True
     for number, market in enumerate(markets):
         sim.add_node(f"a{number}", pool, capacity, market=market.strip("-"))
     keys = [
@@ -96,7 +95,7 @@ def test_a_wave_moves_every_early_workload_at_once_and_out_of_its_market():
     lose(sim, "a0")
 
     assert [(one.cause, one.early) for one in starts(sim)] == [(Cause.WAVE, True)] * 7
-    assert '"v":3' in records.encode(starts(sim)[0])
+    assert '"v":3' in codec.encode(starts(sim)[0])
     finish(sim)
     assert {sim.truth.node(*sim.nodes_of(key)).market for key in keys} == {"y"}
     assert (sim.outcomes(), sim.marks()) == ([Reason.MOVED] * 7, [])

@@ -135,6 +135,7 @@ def test_a_namesake_of_the_old_node_that_leaves_too_is_fenced_before_a_pod_is_ev
     sim.settle()
     assert [pod.node for pod in sim.pods(key)] == ["a", "a"]
 
+    sim.now += 1  # within the second of its creation, a notice is taken to be about the old node
     sim.notify("a", Cause.INTERRUPTION)
     sim.settle()
 

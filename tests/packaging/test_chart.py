@@ -196,7 +196,7 @@ def test_kafka_credentials_come_from_a_secret_and_an_upgrade_rolls_the_pods(
 
     # What the kubelet would do with the pod's volume and its secretKeyRef.
     spec = release.pod_spec()
-    [container], [volume, _] = spec["containers"], spec["volumes"]
+    [container], [volume, *_] = spec["containers"], spec["volumes"]
     secret = world.api.get("Secret", release.namespace, volume["secret"]["secretName"])["data"]
     for key, value in secret.items():
         (tmp_path / key).write_bytes(base64.b64decode(value))

@@ -147,6 +147,7 @@ class Cluster:
         budgets = self.truth.budgets_for(NAMESPACE, pod.labels)
         if len(budgets) > 1 or (pod.ready and any(self._count(one)[0] < 1 for one in budgets)):
             return False
+        self.put(pod, disrupted_by="EvictionByEvictionAPI", disrupted_at=self.now)
         self.delete(pod)
         return True
 

@@ -7,30 +7,24 @@ pass must change nothing, and every fence must have a reason.
 import math
 from collections import defaultdict
 
-from reactor.controller.engine import DERIVED_STEPS, Engine
+from reactor.controller.engine import DERIVED_TASKS, Engine
 from reactor.eviction.rulings import Answer
-from reactor.kube.noticeboard import follow, leaders_facts
+from reactor.kube import leader_state
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
-from reactor.model.phases import TRANSITIONS, Phase
+from reactor.model.phases import Phase
 from reactor.model.placement import FENCE, is_own
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
-from reactor.store.facts import (
-    Assessment,
-    Fence,
-    Memory,
-    MoveRequest,
-    NodeSignals,
-    PendingBackoff,
-    Permission,
-    Shun,
-)
+from reactor.report.accounts import account_of, account_of_loss
+from reactor.store.facts import Assessment, Fence, MoveRequest, NodeSignals, Permission, Shun
 from reactor.store.store import Store
+from reactor.store.workload_state import WorkloadState
 from tests.simulation.cluster import Cluster
+from tests.simulation.transitions import TRANSITIONS
 from tests.simulation.webhook import ask_the_webhook
 
 KINDS = (
@@ -48,8 +42,7 @@ FAILS, DENIES, STRIPS = "fails", "denies", "strips"
 _WORKED_OUT = (
     NodeSignals,
     MoveRequest,
-    Memory,
-    PendingBackoff,
+    WorkloadState,
     Assessment,
     Permission,
     Fence,
@@ -65,19 +58,30 @@ class Simulation(Cluster):
         self.writes, self.news, self.findings = [], [], set()
         self.ledger = []  # the evictions that the webhook has allowed
         self.noticed = defaultdict(list)  # by the node's uid
-        self.cache, self.keeps_the_lease = Store(), False
+        self.lease, self.accounts = {}, []  # its annotations, and the accounts that have reached it
         self.restart()
 
-    def restart(self):
-        self.unseen.clear()
-        posted = leaders_facts(self.cache, is_watching=True)
-        self.cache, self.woken, self.timers, self.decisions = Store(), {}, {}, {}
-        if self.keeps_the_lease:
-            follow(self.cache, {"metadata": {"annotations": posted}})
-        for item in self.truth.all(Object):
-            self.cache.put(item)
-        self.engine = Engine(self.cache, self.settings, self._wake)
+    def restart(self, cache=None):
+        """The leader dies. The next has the cluster, the Lease, and perhaps a standby's cache."""
+        if cache is None:
+            self.unseen.clear()
+            cache = Store()
+            for item in self.truth.all(Object):
+                cache.put(item)
+        self.cache, self.woken, self.timers, self.decisions = cache, {}, {}, {}
+        self._unposted, self._posted = [], None
+        leader_state.take_in(cache, leader_state.read(self.lease, cache))
+        self.engine = Engine(cache, self.settings, self._wake)
         self.engine.start(self.now)
+
+    def post(self):
+        """Renews the Lease."""
+        state = leader_state.collect(self.engine.view(self.now), is_watching=True)
+        if state != self._posted:
+            changes = leader_state.annotations_for(state)
+            self.lease = {name: text for name, text in changes.items() if text}
+        self.accounts += self._unposted
+        self._unposted, self._posted = [], state
 
     def notify(self, node, cause, age=0.0, source="test", **times):
         inboxes, notice = {}, Notice(cause, Subject("Node", node), source, self.now - age, **times)
@@ -105,15 +109,16 @@ class Simulation(Cluster):
     def step(self, choice=0):
         """Run one woken step, on a view that may be stale. Says whether there was one."""
         for step in [step for step, at in self.timers.items() if at <= self.now]:
-            self._wake(step, DERIVED_STEPS.get(step.kind, math.inf), 0.0)
+            self._wake(step, DERIVED_TASKS.get(step.kind, math.inf), 0.0)
         if not self.woken:
             return False
         order = sorted(
-            self.woken, key=lambda step: (step.kind not in DERIVED_STEPS, self.woken[step])
+            self.woken, key=lambda step: (step.kind not in DERIVED_TASKS, self.woken[step])
         )
         step = order[choice % len(order)]
         del self.woken[step]
-        decision, self.timers[step] = self.engine.run(step, self.now)
+        decision, self.timers[step], losses = self.engine.run(step, self.now)
+        self._unposted += [account_of_loss(step, loss, self.now) for loss in losses]
         if decision:
             self._carry_out(step, decision)
         return True
@@ -127,6 +132,7 @@ class Simulation(Cluster):
             if not self.step():
                 self._check_that_nothing_was_forgotten()
                 self._check_fences()
+                self.post()
                 return
         raise AssertionError(f"reactor does not come to rest: {self.writes[-6:]}")
 
@@ -162,12 +168,15 @@ class Simulation(Cluster):
 
     def _check_that_nothing_was_forgotten(self):
         before = [dict(self.cache.table(kind)) for kind in _WORKED_OUT]
-        for step in self.engine.steps():
+        for step in self.engine.tasks():
             if decision := self.engine.run(step, self.now).decision:
                 assert decision.write is None, f"{step} was not woken for {decision.write}"
                 stale = f"{step} was not woken for {decision.status}, and says {self.status(step)}"
                 assert decision.status.reason is self.status(step).reason, stale
-        assert [dict(self.cache.table(kind)) for kind in _WORKED_OUT] == before
+        for kind, earlier in zip(_WORKED_OUT, before, strict=True):
+            for key in earlier.keys() | self.cache.table(kind).keys():
+                was, now = earlier.get(key), self.cache.table(kind).get(key)
+                assert was == now, f"nothing was woken to change\n{was}\ninto\n{now}"
 
     def _check_fences(self):
         for node in self.truth.fenced_nodes():
@@ -203,11 +212,16 @@ class Simulation(Cluster):
         assert decision.phase in (before, *TRANSITIONS[before]), f"{before} to {decision.phase}"
         self.decisions[step], write = decision, decision.write
         if write is None:
-            self.news += decision.events
+            self.news += decision.action.events
+            if decision.ended:
+                self._unposted.append(account_of(step, decision.record, decision.ended))
+                self.news.append(decision.ended.outcome)
             self.findings.update(note.reason for note in decision.findings)
             return
         self._wake(step, math.inf, 0.0)
-        if not all([self.refresh(item) for item in (*decision.relies_on, write.target)]):  # noqa: C419
+        if writes.removes_a_record(write):
+            self.post()
+        if not all([self.refresh(item) for item in (*decision.action.relies_on, write.target)]):  # noqa: C419
             return
         self.writes.append(write)
         fault = self.faults.get(write.target.key)
@@ -216,7 +230,7 @@ class Simulation(Cluster):
             failure = self.engine.refused(decision, Note(reason, fault), self.now)
         else:
             self._apply(write, strip=fault == STRIPS)
-            self.news += decision.events
+            self.news += decision.action.events
             self.refresh(write.target)
             failure = self.engine.wrote(step, decision, self.now)
         if failure:

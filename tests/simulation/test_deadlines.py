@@ -49,13 +49,13 @@ def lose_the_node(notice, grace, start_up, known, launch, kind="Deployment"):
 @settings(generated, max_examples=generated.max_examples // 2)
 @given(
     notice=st.sampled_from([30, 120]),
-    termination_grace=st.sampled_from([5, 30, 120]),
+    grace=st.sampled_from([5, 30, 120]),
     start_up=st.sampled_from([3, 10, 28, 80, 110, 125]),
     error=st.sampled_from([0, 0, None, -20, 20]),
     launch=st.sampled_from([0, 0, 15, 60]),
     kind=st.sampled_from(["Deployment", "StatefulSet"]),
 )
-@example(notice=120, termination_grace=120, start_up=10, error=None, launch=0, kind="Deployment")
+@example(notice=120, grace=120, start_up=10, error=None, launch=0, kind="Deployment")
 def test_the_gap_and_the_stop_time_are_as_promised(notice, grace, start_up, error, launch, kind):
     known = None if error is None else max(1, start_up + error)
     stop_time, lead = min(grace, notice / 4), launch + start_up

@@ -1,9 +1,10 @@
 """The webhook on the modelled cluster: the rules, with the reads and writes that the gate makes."""
 
 from reactor.eviction.rulings import Answer, rule_on
+from reactor.kube import leader_state
 from reactor.model.notices import Cause
 from reactor.model.objects import Object
-from reactor.store.facts import AllowedEviction, NodeNotices, RefusedEviction, ReusedName
+from reactor.store.facts import AllowedEviction, RefusedEviction
 from reactor.store.store import Store
 from reactor.store.view import View
 
@@ -23,8 +24,7 @@ class Standby:
         for item in truth:
             if item.key.kind not in late:
                 self.cache.put(item)
-        for kind in (NodeNotices, ReusedName):  # from the Lease
-            self.cache.replace_all(kind, self._simulation.cache.table(kind).values())
+        leader_state.take_in(self.cache, leader_state.read(self._simulation.lease, self.cache))
 
     def refresh(self, item):
         if current := self._simulation.store.get(item.key):

@@ -223,7 +223,7 @@ def test_a_pod_that_takes_no_note_of_a_refusal_is_held_and_moved_all_the_same(wo
 @pytest.mark.parametrize("broken", ["replicasets", "leases"])
 def test_it_lets_go_when_nobody_has_watched_or_led_for_too_long(world, proxy, broken):
     *_, story = labelled(world)
-    world.start_with_webhook("--watch-timeout=1s", server=proxy.url)
+    world.start_with_webhook("--watch-timeout=1s", "--lease-duration=4s", server=proxy.url)
 
     def answers(status):
         return lambda: (

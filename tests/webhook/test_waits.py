@@ -118,12 +118,14 @@ def test_time_in_which_the_api_server_was_away_does_not_count_against_the_hold(w
     a, b, story = labelled(world)
     [old] = story.serving()
     world.hold_starts(b)
-    service = world.start_with_webhook("--watch-timeout=1s", server=proxy.url)
+    service = world.start_with_webhook(
+        "--watch-timeout=1s", "--lease-duration=4s", server=proxy.url
+    )
     world.cordon(a)
     world.pods_on(b, story)
 
     proxy.intercept = lambda request: not request.hang_up()
-    time.sleep(26)  # longer than a takeover, after which a standstill would open the hold
+    time.sleep(15)  # longer than a takeover, after which a standstill would open the hold
 
     assert not service.is_ready()
     refusal(world, old)

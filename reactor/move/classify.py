@@ -1,0 +1,198 @@
+"""Works out which phase a workload is in. The controller, webhook and commands all ask here."""
+
+from collections import Counter
+
+from reactor.causes import early_moves, rules_for
+from reactor.methods import method_for
+from reactor.methods.method import Method
+from reactor.model.codec import Damaged
+from reactor.model.durations import format_duration
+from reactor.model.phases import Phase
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.model.writes import STARTING, intent_of
+from reactor.move import candidates, permission
+from reactor.move.handlers import FORWARD_PHASES, HANDLERS, next_step
+from reactor.move.progress import Ended, Progress, Queued, Resting, Running, Unreadable
+from reactor.move.upkeep import leftover_marks
+from reactor.protection.obstacles import cannot_watch
+from reactor.retries import backoff
+from reactor.retries.write_failures import why_write_must_wait, write_backing_off, write_failure_of
+from reactor.workload.running_move import RunningMove
+from reactor.workload.snapshot import Snapshot
+
+
+def classify(snapshot: Snapshot) -> Progress:
+    """Return where the workload stands now, from its move's record, its pods and its signals."""
+    record = _current_record(snapshot)
+    if isinstance(record, Damaged):
+        return Unreadable(record.why)
+    if record:
+        return _classify_move(RunningMove(snapshot, record))
+    if snapshot.state.move:
+        return _classify_ended(snapshot, snapshot.state.move)
+    return _classify_at_rest(snapshot)
+
+
+def running_move_of(snapshot: Snapshot) -> Running | None:
+    """Return what `classify` would if a move runs, and None otherwise, at less cost."""
+    record = _current_record(snapshot)
+    return _classify_move(RunningMove(snapshot, record)) if isinstance(record, MoveRecord) else None
+
+
+def _current_record(snapshot: Snapshot) -> MoveRecord | Damaged | None:
+    """Return the record of the move that runs, wherever it is kept."""
+    workload, state = snapshot.workload, snapshot.state
+    if workload.has_surging_label:
+        if isinstance(workload.record, Damaged):
+            return workload.record
+        # `kubectl rollout undo` replaces the annotations. The ReplicaSet then still has its copy.
+        copies = (holder.record for holder in snapshot.record_holders)
+        records = [record for record in copies if isinstance(record, MoveRecord)]
+        return max(records, key=lambda one: one.started) if records else Damaged("it is missing")
+    if record := snapshot.view.record_of(workload):
+        return record
+    # A detached pod takes its record with it when it goes, and the move may have to go on.
+    if state.move and state.move.is_stored_on_old_pod and not state.ending:
+        has_gone = all(pod.uid != state.move.pod_uid for pod in snapshot.pods)
+        return state.move if has_gone else None
+    return None
+
+
+# While no move runs
+
+
+def _classify_at_rest(snapshot: Snapshot) -> Resting | Queued:
+    if bounds := candidates.bounds_raised_for_a_spare(snapshot):
+        unplaced = Resting(Note(Reason.SETTLING, "Its pods have no node yet"), is_settling=True)
+        return candidates.move_begun_by_autoscaler(snapshot, bounds) or unplaced
+    if _has_surplus_pod(snapshot):
+        # Until that pod has gone, its deletion cost must stay and its node is no reason to move.
+        return Resting(Note(Reason.SETTLING, "A pod is being removed"), is_settling=True)
+    found = candidates.most_urgent(snapshot)
+    return (isinstance(found, Queued) and _why_start_must_wait(snapshot, found)) or found
+
+
+def _has_surplus_pod(snapshot: Snapshot) -> bool:
+    """Say whether the count has been lowered, and the controller has yet to remove a pod."""
+    per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
+    if all(count <= snapshot.workload.replicas for count in per_owner):
+        return False
+    return snapshot.policy.enabled or any(leftover_marks(snapshot, ()))
+
+
+def _why_start_must_wait(snapshot: Snapshot, queued: Queued) -> Resting | None:
+    """Keep the workload at rest while the write that would start its move is backing off."""
+    view = snapshot.view
+    for target in (snapshot.workload, *snapshot.adjustable_autoscalers, queued.pod):
+        if failure := write_backing_off(view, target, STARTING):
+            note = failure.note
+            wait = backoff.before_any_move(
+                snapshot,
+                queued.pod,
+                queued.signal,
+                note.reason,
+                view.now,
+                failure.until,
+                note.message,
+            )
+            return Resting(note, backoff=wait)
+    return None
+
+
+def _classify_ended(snapshot: Snapshot, record: MoveRecord) -> Ended:
+    if ending := snapshot.state.ending:
+        return Ended(record, ending, was_wiped=False)
+    why = method_for(record.method, snapshot.workload).outcome_of_others_change(snapshot, record)
+    outcome = Note(why.reason, why.message, snapshot.view.now - record.started)
+    return Ended(record, outcome, was_wiped=True)
+
+
+# While a move runs
+
+
+def _classify_move(move: RunningMove) -> Running:
+    method = method_for(move.record.method, move.workload)
+    if kind := move.snapshot.unwatched_kind:
+        return Running(Phase.STUCK, move, method, cannot_watch(kind), can_write=False)
+    progress = _classify_by_pods(move, method)
+    return _classify_overdue(progress) if move.view.has_passed(move.give_up_at) else progress
+
+
+def _classify_by_pods(move: RunningMove, method: Method) -> Running:
+    if method.was_changed_by_others(move):
+        outcome = method.outcome_of_others_change(move.snapshot, move.record)
+        return Running(Phase.UNDOING, move, method, outcome, is_overruled=True)
+    if method.has_finished(move):
+        return Running(Phase.VERIFYING, move, method)
+    if called_off := _why_called_off(move):
+        return _undoing(move, method, called_off)
+    phase = next(one for one in FORWARD_PHASES if HANDLERS[one].has_work(move, method))
+    return Running(phase, move, method)
+
+
+def _why_called_off(move: RunningMove) -> Note | None:
+    """Return the outcome if the move is no longer wanted, or is no longer safe."""
+    pods, record, snapshot = move.pods, move.record, move.snapshot
+    if move.view.settings.releasing:
+        return Note(Reason.RELEASED, "The move was ended by reactor release")
+    if not move.policy.enabled:
+        return Note(Reason.CALLED_OFF, "The workload opted out")
+    if pods.old is None:
+        return None  # there is no way back
+    if objection := move.objection:
+        return Note(Reason.CALLED_OFF, objection.message)
+    if pods.may_stay:
+        return Note(Reason.CALLED_OFF, f"Node {record.node} is no longer leaving")
+    if pods.node and pods.on_offer:
+        return rules_for(record.cause).why_call_off(move.view, record, pods.node, pods.new_pods)
+    nodes_of_spares = filter(None, (snapshot.nodes.get(pod.node) for pod in pods.new_pods))
+    return early_moves.why_call_off(snapshot.market_to_leave(record), nodes_of_spares)
+
+
+def _undoing(move: RunningMove, method: Method, outcome: Note) -> Running:
+    """Return the phase Undoing, or Stuck if going back would remove a pod that is needed."""
+    status = method.undo(move, outcome).status
+    if status.reason is Reason.STUCK:
+        return Running(Phase.STUCK, move, method, status)
+    return Running(Phase.UNDOING, move, method, outcome)
+
+
+def _classify_overdue(progress: Running) -> Running:
+    """Reconsider the phase of a move whose time is up.
+
+    It is given up if it is stalled. It is stuck if its next write keeps failing even then.
+    """
+    move, method = progress.move, progress.method
+    if progress.phase in FORWARD_PHASES and (stalled_on := _why_stalled(progress)):
+        progress = _undoing(move, method, _timed_out(move, stalled_on))
+    if failure := why_write_must_wait(move.view, next_step(progress).write):
+        return Running(Phase.STUCK, move, method, failure, can_write=False)
+    return progress
+
+
+def _why_stalled(progress: Running) -> Note | None:
+    """Return what an overdue move is waiting for. A hand-over that can go on is never stalled."""
+    move, step = progress.move, HANDLERS[progress.phase].next_step(progress)
+    if step.is_last:
+        return None
+    if step.write is None:
+        return step.status
+    if failure := write_failure_of(move.view, step.write.target, intent_of(step.write)):
+        return failure.note
+    _, refusal = permission.for_step(progress, step)
+    if progress.phase is not Phase.HANDING_OVER:
+        return refusal or step.status
+    return refusal if refusal and refusal.reason is Reason.TOO_MANY_NOTICES else None
+
+
+def _timed_out(move: RunningMove, stalled_on: Note) -> Note:
+    waited = format_duration(move.view.now - move.record.started)
+    message = f"Gave up after {waited}. {stalled_on.message}"
+    runs_unready = any(pod.started and not pod.ready for pod in move.pods.new_pods)
+    if runs_unready and not move.policy.waits_for_lock:
+        message += (
+            ". Only if it waits for a lock that the old pod holds, set reactor/ready=started, "
+            "which stops the old pod before the spare is ready"
+        )
+    return Note(Reason.TIMED_OUT, message)

@@ -1,0 +1,94 @@
+"""Works out what to remember about a workload after each decision; see `WorkloadState`."""
+
+from reactor.causes.early_moves import SECONDS_BETWEEN_EARLY_MOVES
+from reactor.model.objects import node_key
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
+from reactor.move.decision import Decision
+from reactor.move.losses import Tracking
+from reactor.move.progress import Ended, Progress, Running
+from reactor.retries import backoff, loop_guard
+from reactor.store.facts import NodeSignals
+from reactor.store.workload_state import ReusedName, WorkloadState
+from reactor.workload.snapshot import Snapshot
+
+
+def next_state(
+    snapshot: Snapshot, progress: Progress, decision: Decision, tracking: Tracking
+) -> WorkloadState:
+    """Return the workload's state, now that this has been decided."""
+    state = snapshot.state
+    attempts, reverted_by = loop_guard.live_attempts(snapshot), state.reverted_by
+    move, ending, reported_move = None, None, state.reported_move
+    next_early_move = state.next_early_move
+
+    if isinstance(progress, Running) and not _was_reported(state, progress.move.stored):
+        move, ending = _move_to_remember(state, progress, decision)
+        if move.early:
+            next_early_move = move.started + SECONDS_BETWEEN_EARLY_MOVES
+    elif isinstance(progress, Ended):
+        record, outcome = progress.record, progress.outcome
+        reported_move = (record.started, snapshot.view.now)
+        if loop_guard.forgives_attempts(snapshot, record, outcome.reason):
+            attempts = ()
+        # A revert is remembered until a move by `scale` shows that its cause has been put right.
+        if record.raises_count and outcome.reason in (Reason.REVERTED, Reason.MOVED):
+            reverted_by = outcome.message if outcome.reason is Reason.REVERTED else ""
+
+    return WorkloadState(
+        key=snapshot.workload.key,
+        workload_uid=snapshot.workload.uid,
+        backoffs=backoff.backoffs_to_keep(snapshot, decision.backoff),
+        attempts=attempts,
+        next_early_move=next_early_move,
+        reverted_by=reverted_by,
+        move=move,
+        ending=ending,
+        reported_move=reported_move,
+        reused_names=_reused_names(snapshot, progress),
+        tracked_pods=tracking.tracked_pods,
+        untracked_pods=tracking.untracked_pods,
+        last_start=snapshot.last_start,
+    )
+
+
+def lasting_part_of(state: WorkloadState) -> WorkloadState:
+    """Return what stays true of a workload while reactor does not protect it."""
+    return state.with_fields(tracked_pods=(), last_start=None)
+
+
+def _was_reported(state: WorkloadState, record: MoveRecord) -> bool:
+    """Say whether the move is over, and only this process's cache still shows its record."""
+    return state.reported_move is not None and state.reported_move[0] == record.started
+
+
+def _move_to_remember(
+    state: WorkloadState, progress: Running, decision: Decision
+) -> tuple[MoveRecord, Note | None]:
+    """Return the running move's record, and its outcome if the record is about to be removed."""
+    move = progress.move
+    if decision.ending and decision.record:
+        return decision.record, decision.ending
+    is_same_move = state.move is not None and state.move.started == move.record.started
+    if state.move and state.ending and is_same_move and decision.write is None:
+        return state.move, state.ending  # the write that ends it may have landed with no reply
+    can_be_stored = progress.method.amend(move) is not None
+    return move.stored if can_be_stored else move.record, None
+
+
+def _reused_names(snapshot: Snapshot, progress: Progress) -> tuple[ReusedName, ...]:
+    """Return the pods whose names a drainer may still be trying to evict from a leaving node."""
+    by_name = {one.name: one for one in snapshot.state.reused_names}
+    if isinstance(progress, Running) and not progress.method.spare_replaces_old_pod():
+        for pod in progress.move.pods.old_pods:
+            if snapshot.is_leaving(pod.node):
+                node_uid = snapshot.nodes[pod.node].uid
+                by_name[pod.name] = ReusedName(
+                    name=pod.name, pod_uid=pod.uid, node=pod.node, node_uid=node_uid
+                )
+
+    def node_is_leaving(reused: ReusedName) -> bool:
+        node_signals = snapshot.view.fact(NodeSignals, node_key(reused.node))
+        return node_signals is not None and node_signals.is_leaving
+
+    return tuple(filter(node_is_leaving, by_name.values()))
