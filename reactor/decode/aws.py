@@ -34,6 +34,7 @@ _WEBHOOK_KINDS = {
 
 
 def read_eventbridge(detail_type: Any, detail: Any, time: float | None) -> list[Notice] | str:
+    """Return the notices in an EventBridge event, or a sentence on why it has none."""
     source = text_of(detail_type, 80)
     cause = _DETAIL_TYPES.get(source)
     if cause is None:
@@ -51,6 +52,7 @@ def read_eventbridge(detail_type: Any, detail: Any, time: float | None) -> list[
 
 
 def read_lifecycle(detail: Mapping[str, Any], time: float | None) -> list[Notice] | str:
+    """Return the notice in an Auto Scaling lifecycle action, or a sentence on why it has none."""
     if detail.get("LifecycleTransition") != "autoscaling:EC2_INSTANCE_TERMINATING":
         return "the lifecycle action is not a termination"
     subject = subject_of("Instance", detail.get("EC2InstanceId"))
@@ -58,7 +60,7 @@ def read_lifecycle(detail: Mapping[str, Any], time: float | None) -> list[Notice
 
 
 def read_webhook(text: str, time: float | None) -> list[Notice] | str:
-    """The termination handler's default webhook text."""
+    """Return the notice in aws-node-termination-handler's default webhook text, or why not."""
     found = _WEBHOOK.search(text[:2000])
     if not found:
         return "the termination handler's webhook names no instance"
@@ -71,6 +73,10 @@ def read_webhook(text: str, time: float | None) -> list[Notice] | str:
 
 
 def _read_health(detail: Mapping[str, Any], time: float | None) -> list[Notice] | str:
+    """Return a maintenance notice for each instance that an AWS Health event affects.
+
+    If the event is closed, or is resolved for an instance, the notice is a withdrawal.
+    """
     if (detail.get("service"), detail.get("eventTypeCategory")) != ("EC2", "scheduledChange"):
         return "the AWS Health event is not a scheduled change to EC2"
     entities = detail.get("affectedEntities")

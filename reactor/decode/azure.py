@@ -23,12 +23,18 @@ _TEXT = re.compile(
 
 
 class ScheduledEvent(NamedTuple):
-    cause: Cause | None
+    """What Azure is going to do to a node, and when."""
+
+    cause: Cause | None  # None if the node will stay
     time: float | None  # the earliest at which Azure acts; None once it has started
 
 
 def read_scheduled_event(name: str, text: str) -> ScheduledEvent | None:
-    """`name` is the Event's reason or the condition's type. None if the text has another form."""
+    """Return the scheduled event that the text describes, or None if it has another form.
+
+    `name` is the Event's reason or the condition's type. It gives the type of the event where the
+    text does not.
+    """
     found = _TEXT.search(text)
     kind = found and (found[1] or name.removesuffix("Scheduled").removesuffix("ion"))
     if found is None or kind not in _CAUSES:

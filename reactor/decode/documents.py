@@ -1,4 +1,4 @@
-"""Bytes to parsed values, however they were written."""
+"""Parses a message's bytes: JSON, JSON Lines, OTLP protobuf, or lines of logfmt."""
 
 import codecs
 import json
@@ -18,7 +18,11 @@ _LENIENT = json.JSONDecoder(strict=False)
 
 
 def documents_in(data: bytes) -> list[Any]:
-    """The values in a message. One of them may be an UnreadableError for a part that is lost."""
+    """Return the top-level values in a message, which must not be empty.
+
+    If it is malformed, the list has the lines that could be saved, and then an `UnreadableError`
+    for the rest. That error is raised instead for Avro, and for a message that is over a limit.
+    """
     if len(data) > limits.MOST_BYTES:
         why = f"the message is over {limits.MOST_BYTES >> 20} MiB; send smaller batches"
         raise UnreadableError("limit", why)
@@ -27,6 +31,7 @@ def documents_in(data: bytes) -> list[Any]:
         return [orjson.loads(data)]
     except orjson.JSONDecodeError:
         pass
+    # OTLP protobuf begins with this tag, that of its field `resource_logs`.
     if data[0] == 0x0A and (request := otlp.from_protobuf(data)):
         return [request]
     if data[0] == 0 and data[_REGISTRY_PREFIX:].lstrip().startswith((b"{", b"[")):
@@ -43,14 +48,15 @@ def documents_in(data: bytes) -> list[Any]:
     except RecursionError:
         raise limits.too_deep() from None
     except ValueError as error:
-        if data.startswith(b"name=") and b" reason=" in data:  # Grafana Alloy's lines, bare
+        # Grafana Alloy's logfmt, with no JSON around it.
+        if data.startswith(b"name=") and b" reason=" in data:
             return list(data.decode("utf-8", "replace").split("\n", limits.MOST_NOTICES))
         why = f"the message is neither JSON nor OTLP protobuf: {text_of(str(error))}"
         return [*_whole_lines(data), UnreadableError("malformed", why)]
 
 
 def nested_documents(data: bytes) -> list[Any]:
-    """The JSON that was inside a string. Text that only looked like it gives nothing."""
+    """Parse JSON that was found inside a string. Return no values if it only looked like JSON."""
     with suppress(orjson.JSONDecodeError):
         return [orjson.loads(data)]
     with suppress(ValueError, RecursionError):
@@ -59,7 +65,7 @@ def nested_documents(data: bytes) -> list[Any]:
 
 
 def _whole_lines(data: bytes) -> Iterator[Any]:
-    """What can be saved of JSON Lines in which some line is cut."""
+    """Yield the objects that can be saved from JSON Lines in which some line is cut short."""
     for line in data.removeprefix(codecs.BOM_UTF8).split(b"\n", limits.MOST_NOTICES):
         if line.startswith(b"{"):
             with suppress(orjson.JSONDecodeError):
@@ -67,7 +73,7 @@ def _whole_lines(data: bytes) -> Iterator[Any]:
 
 
 def _json_stream(text: str) -> Iterator[Any]:
-    """Values that follow one another: JSON Lines, or indented documents."""
+    """Yield JSON values that follow one another, as JSON Lines or as indented documents."""
     position = 0
     for _ in range(limits.MOST_NOTICES + 1):
         space = _SPACE.match(text, position)

@@ -1,4 +1,4 @@
-"""reactor's own message, which `reactor notify` publishes."""
+"""reactor's own message, which `reactor notify` publishes as a drill: a notice for practice."""
 
 from typing import Any
 
@@ -17,13 +17,20 @@ KINDS = ("Notice", "DrillCancellation")
 def encode_notice(
     node: str, cause: Cause, time: float, cluster: str = "", cancels: bool = False
 ) -> bytes:
-    """A cancellation has a kind of its own, which the first release ignores."""
+    """Return the message that starts a drill on this node, or that cancels one.
+
+    A cancellation has a kind of its own, so that the first release ignores it.
+    """
     subject = {"kind": "Node", "name": subject_of("Node", node).name}
     body = {"apiVersion": _FORMAT, "kind": KINDS[cancels], "cause": cause, "subject": subject}
     return orjson.dumps(body | {"time": timestamp(time), "clusterName": cluster, "drill": True})
 
 
 def read_drill(value: dict[str, Any]) -> Notice:
+    """Return the notice in a message of reactor's own format, or raise `UnreadableError`.
+
+    A notice without `drill: true` counts as a real one.
+    """
     subject = value.get("subject")
     if value.get("apiVersion") != _FORMAT:
         version = quoted(text_of(value.get("apiVersion")))

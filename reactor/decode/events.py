@@ -1,4 +1,4 @@
-"""Kubernetes Events: which reasons are notices, in every wording."""
+"""Reads Kubernetes Events. `REASONS` lists those that mean that a node is leaving."""
 
 import re
 from collections.abc import Mapping
@@ -48,6 +48,7 @@ REASONS = {
 }
 _AZURE_SPOT_SECONDS = 30.0
 
+# The fields that can say when an Event last occurred, the best first.
 _OCCURRENCES = (
     "lastTimestamp",
     "deprecatedLastTimestamp",
@@ -71,7 +72,12 @@ _QUEUE_WORDS = (
 def read_event(
     event: Mapping[str, Any], about: Mapping[str, Any], cause: Cause, outer_time: float | None
 ) -> Notice | str:
-    """The notice in an Event whose reason has this cause, or why there is none."""
+    """Return the notice in an Event, or a sentence on why it has none.
+
+    `about` is the Event's involvedObject. `cause` is what its reason usually means, which its
+    message can overrule. `outer_time` is the time of the envelope, for an Event that has none of
+    its own.
+    """
     reason, kind = text_of(event["reason"], 80), about.get("kind")
     message = text_of(event["message"], 1000)
     if kind not in ("Node", "NodeClaim"):
@@ -115,6 +121,7 @@ def read_event(
 
 
 def _subject(kind: str, about: Mapping[str, Any], message: str) -> Subject:
+    """Return what the Event is about, which can be a pod although it claims to be a Node."""
     name, namespace = about.get("name"), about.get("namespace")
     # Up to v1.5 Karpenter reports a refused eviction on a made-up Node that has the pod's name.
     named = isinstance(name, str) and isinstance(namespace, str) and f"{namespace}/{name}"
@@ -124,6 +131,7 @@ def _subject(kind: str, about: Mapping[str, Any], message: str) -> Subject:
 
 
 def _latest_occurrence(event: Mapping[str, Any]) -> float | None:
+    """Return when the Event last occurred, in either version of the Events API."""
     series, meta = event.get("series"), event.get("metadata")
     if isinstance(series, dict) and (seconds := parse_time(series.get("lastObservedTime"))):
         return seconds

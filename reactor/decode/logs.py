@@ -15,6 +15,7 @@ _PREEMPTED = "compute.instances.preempted"
 
 
 def read_karpenter_line(value: Mapping[str, Any], time: float | None) -> list[Notice] | str:
+    """Return the notice in a line of Karpenter's log, or a sentence on why it has none."""
     line, kind = respelled(value, KARPENTER_LOG), text_of(value["messageKind"], 60)
     if KARPENTER_DELETES not in text_of(line["message"], 2000):
         return "this line of Karpenter's log does not say that it deletes a node"
@@ -24,6 +25,7 @@ def read_karpenter_line(value: Mapping[str, Any], time: float | None) -> list[No
 
 
 def read_google_entry(payload: Mapping[str, Any], time: float | None) -> list[Notice] | str:
+    """Return the preemption in a Google Cloud log entry's protoPayload, or why it has none."""
     method = text_of(payload.get("methodName"), 80)
     if not method.endswith(_PREEMPTED):
         return f"the Google Cloud log entry {quoted(method)} is not about a preemption"

@@ -10,6 +10,7 @@ _DEEPEST = 32
 
 
 def from_protobuf(data: bytes) -> dict[str, Any] | None:
+    """Return OTLP logs in protobuf as OTLP's JSON has them, or None if the data is not that."""
     # Imported here because few topics need it, and it doubles the start-up of `reactor decode`.
     from google.protobuf.json_format import MessageToDict
     from google.protobuf.message import DecodeError
@@ -24,7 +25,7 @@ def from_protobuf(data: bytes) -> dict[str, Any] | None:
 
 
 def log_records(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each record as an envelope with a time and a body."""
+    """Yield each log record as a plain object with its times, its cluster's name and its body."""
     for resource_logs in _items(request, "resourceLogs"):
         resource = _pairs(resource_logs.get("resource"), "attributes", 0)
         for scope_logs in _items(resource_logs, "scopeLogs"):
@@ -43,7 +44,10 @@ def log_records(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _event(message: Any, attributes: dict[str, Any], resource: dict[str, Any]) -> dict[str, Any]:
-    """The k8s_events receiver spreads an Event over the record and its resource."""
+    """Put a Kubernetes Event together again from the attributes of a log record.
+
+    The Collector's k8s_events receiver spreads an Event over the record and its resource.
+    """
 
     def attribute(name: str) -> Any:
         return attributes.get(name, resource.get(name))
@@ -54,16 +58,19 @@ def _event(message: Any, attributes: dict[str, Any], resource: dict[str, Any]) -
 
 
 def _items(parent: Any, field: str) -> list[dict[str, Any]]:
+    """Return the objects in the list `parent[field]`, and skip whatever has another shape."""
     found = parent.get(field) if isinstance(parent, dict) else None
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
 def _pairs(parent: Any, field: str, depth: int) -> dict[str, Any]:
+    """Return OTLP's list of keys and values in `parent[field]` as a dict."""
     pairs = (pair for pair in _items(parent, field) if isinstance(pair.get("key"), str))
     return {pair["key"]: _plain(pair.get("value"), depth + 1) for pair in pairs}
 
 
 def _plain(value: Any, depth: int) -> Any:
+    """Unwrap an OTLP AnyValue, such as `{"stringValue": "x"}`, into a plain value."""
     if depth > _DEEPEST:
         raise UnreadableError("limit", f"an OTLP value is nested more than {_DEEPEST} deep")
     if not isinstance(value, dict) or not value:

@@ -13,7 +13,10 @@ _MOST_EXPLANATIONS = 20
 
 
 class UnreadableError(Exception):
-    """`kind` is one of a few fixed words; the text names the cause and the fix."""
+    """A message, or a part of one, cannot be read. The text names the cause and the fix.
+
+    `kind` is one of a few fixed words, such as "malformed" or "limit".
+    """
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
@@ -22,20 +25,28 @@ class UnreadableError(Exception):
 
 @dataclass(slots=True)
 class Decoded:
+    """What was found in one message."""
+
     notices: list[Notice] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)  # why the other parts are no notices
+    ignored: list[str] = field(default_factory=list)  # why the other parts are not notices
     unreadable: UnreadableError | None = None  # the first part that could not be used
 
     def ignore(self, why: str) -> None:
+        """Note why a part is not a notice. Only the first few such explanations are kept."""
         if len(self.ignored) < _MOST_EXPLANATIONS:
             self.ignored.append(why)
 
 
 def text_of(value: Any, limit: int = 300) -> str:
+    """Return the value cut short and safe to print, or an empty string if it is not a string."""
     return printable(value, limit) if isinstance(value, str) else ""
 
 
 def subject_of(kind: str, name: Any, uid: Any = None, namespace: Any = None) -> Subject:
+    """Return the subject of a notice, or raise `UnreadableError` if its name is not a valid one.
+
+    A uid that does not look like one is dropped.
+    """
     for part in (name, namespace) if kind == "Pod" else (name,):
         if not isinstance(part, str) or not _NAME.fullmatch(part):
             shown = quoted(part) if isinstance(part, str) else "nothing"

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-# The usual name, and then where else it is found. A dot descends, unless the key itself has it.
+# Each table maps a field's usual name to all the keys under which it may be found. In a key with a
+# dot, the dot leads into a nested object, unless the key is there as it stands.
 EVENT = {
     "reason": ("reason", "Reason"),
     "message": ("message", "note", "msg", "Messages", "messages"),
@@ -26,7 +27,7 @@ _LONGEST_LINE = 4000
 
 
 def respelled(value: Mapping[str, Any], table: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
-    """The value, with each of the table's facts under its usual name."""
+    """Return a copy of the value in which each field of the table has its usual name."""
     result = dict(value)
     for name, spellings in table.items():
         if not isinstance(value.get(name), str):
@@ -35,11 +36,13 @@ def respelled(value: Mapping[str, Any], table: Mapping[str, tuple[str, ...]]) ->
 
 
 def read_logfmt(line: str) -> dict[str, str]:
+    """Return the pairs in a line of `key=value` or `key="quoted value"`."""
     pairs = _PAIR.findall(line[:_LONGEST_LINE])
     return {key: quoted.replace('\\"', '"') or bare for key, quoted, bare in pairs}
 
 
 def _first_of(value: Mapping[str, Any], spellings: tuple[str, ...]) -> Any:
+    """Return the first value under these keys that is not empty. Of a list, take its first item."""
     for spelling in spellings:
         found = value.get(spelling)
         if found is None and "." in spelling:

@@ -1,17 +1,17 @@
-"""Every way in which bridges spell a time."""
+"""Parses a time in any of the ways in which the programs that publish to Kafka write one."""
 
 import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-_EARLIEST, _LATEST = 1e9, 1e10  # the years 2001 and 2286; Go's zero time is no time
+_EARLIEST, _LATEST = 1e9, 1e10  # the years 2001 and 2286, which rules out Go's zero time
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,12})?")
 _GO = re.compile(r"(\S+) (\S+) ([+-][0-9]{4})( .*)?")
 
 
 def parse_time(value: Any) -> float | None:
-    """Seconds since the epoch, or None if the value is not a time."""
+    """Return the value as seconds since the epoch, or None if it is not a plausible time."""
     if isinstance(value, str):
         if seconds := _parse_usual(value):
             return seconds
@@ -28,6 +28,7 @@ def parse_time(value: Any) -> float | None:
 
 
 def first_time(*values: Any) -> float | None:
+    """Return the first of the values that is a time, as seconds since the epoch."""
     for value in values:
         if value and (seconds := parse_time(value)):
             return seconds
@@ -35,7 +36,11 @@ def first_time(*values: Any) -> float | None:
 
 
 def _parse_usual(text: str) -> float | None:
-    """Nearly every time is RFC 3339 in UTC, and a flood of notices has 100,000 of them."""
+    """Parse an RFC 3339 time in UTC, and return None for anything else.
+
+    This is the fast path. Nearly every time has that form, and a flood of notices has 100,000 of
+    them.
+    """
     try:
         return _in_range(datetime.fromisoformat(text).timestamp()) if text[-1:] == "Z" else None
     except (ValueError, OverflowError):
@@ -47,6 +52,7 @@ def _in_range(seconds: float | None) -> float | None:
 
 
 def _parse_date(text: str) -> float | None:
+    """Parse ISO 8601, Go's default format or an HTTP date. A time with no zone is in UTC."""
     go = _GO.fullmatch(text)
     try:
         try:

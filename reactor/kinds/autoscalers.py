@@ -19,6 +19,7 @@ _KEDA = "autoscaling.keda.sh/"
 
 
 def _slim(resource: Resource, raw: Json) -> Autoscaler:
+    """Read the fields that an HPA and a ScaledObject have in common."""
     spec, (floor, ceiling) = raw["spec"], resource.bound_fields
     target = spec["scaleTargetRef"]
     # The ceiling is raised only where it leaves no room for a spare.
@@ -36,6 +37,7 @@ def _slim(resource: Resource, raw: Json) -> Autoscaler:
 
 
 def slim_hpa(raw: Json) -> Autoscaler:
+    """Read a HorizontalPodAutoscaler, which may be one that KEDA has made for a ScaledObject."""
     owner, _ = controller_of(raw)
     hpa = replace(_slim(HPA, raw), has_no_behavior="behavior" not in raw["spec"])
     if owner is None or owner.kind != "ScaledObject":
@@ -45,6 +47,7 @@ def slim_hpa(raw: Json) -> Autoscaler:
 
 
 def slim_scaled_object(raw: Json) -> Autoscaler:
+    """Read a ScaledObject. Any annotation that keeps KEDA from scaling out counts as a pause."""
     annotations = annotations_of(raw)
     switches = (annotations.get(_KEDA + name, "false") for name in ("paused", "paused-scale-out"))
     paused = _KEDA + "paused-replicas" in annotations or any(s.lower() != "false" for s in switches)

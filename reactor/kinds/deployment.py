@@ -8,6 +8,7 @@ from reactor.model.objects import Workload
 
 
 def slim(raw: Json) -> Workload:
+    """Read a Deployment, and what its strategy says about running two pods and about restarts."""
     workload = slim_workload("Deployment", raw)
     strategy = raw["spec"].get("strategy") or {}
     rolling = strategy.get("rollingUpdate") or {}

@@ -15,21 +15,25 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def declared_by(raw: Json, *fields: str) -> str:
-    """The tool that declares any of these fields of the spec, or nothing."""
+    """Return the GitOps tool that declares any of these fields of the spec, or an empty string.
+
+    The tool is named as its field manager is.
+    """
     annotations = annotations_of(raw)
     writers = (entry.get("manager") for entry in raw["metadata"].get("managedFields") or ())
     tools = [name for name in writers if name in _MANAGERS]
     tools += [_MANAGERS[0]] * (_ARGO_CD_TRACKS in annotations)
     if not tools:
         return ""
-    # On the client side a tool also comes to own what the server has filled in, and loses a field
-    # to the next writer. What it applied is the better witness.
+    # With client-side apply, managedFields mislead: the tool also owns the defaults that the server
+    # filled in, and it loses a field to the next writer. What it last applied is better evidence.
     if tools[0].startswith("argocd") and (applied := _applied_spec(annotations)) is not None:
         return str(tools[0]) if any(applied.get(field) is not None for field in fields) else ""
     return next((name for name in managers_of(raw, *fields) if name in _MANAGERS), "")
 
 
 def _applied_spec(annotations: dict[str, str]) -> Json | None:
+    """Return the spec of the last client-side apply, or None if that is missing or unreadable."""
     try:
         return dict(orjson.loads(annotations[_LAST_APPLIED])["spec"])
     except (KeyError, TypeError, ValueError):

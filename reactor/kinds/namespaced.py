@@ -1,4 +1,4 @@
-"""The small kinds that surround a workload."""
+"""Namespaces, ReplicaSets, PodDisruptionBudgets and ResourceQuotas."""
 
 from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import (
@@ -26,6 +26,7 @@ def slim_namespace(raw: Json) -> Namespace:
 
 
 def slim_replica_set(raw: Json) -> ReplicaSet:
+    """Read a ReplicaSet from its metadata alone."""
     owner, owner_uid = controller_of(raw)
     record = codec.decode(records.MoveRecord, annotations_of(raw).get(names.SURGE_RECORD))
     revision = annotations_of(raw).get("deployment.kubernetes.io/revision", "")
@@ -39,6 +40,7 @@ def slim_replica_set(raw: Json) -> ReplicaSet:
 
 
 def slim_budget(raw: Json) -> Budget:
+    """Read a PodDisruptionBudget."""
     spec = raw["spec"]
     managed = labels_of(raw).get(names.MANAGED_LABEL) == "true"
     return Budget(
@@ -54,6 +56,7 @@ def slim_budget(raw: Json) -> Budget:
 
 
 def slim_quota(raw: Json) -> Quota:
+    """Read how much a ResourceQuota has left of each resource."""
     spec, status = raw.get("spec") or {}, raw.get("status") or {}
     used, room = status.get("used") or {}, dict[str, float]()
     # Whether a scoped quota counts a pod is left to the API server, whose refusal is reported.

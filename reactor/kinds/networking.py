@@ -5,10 +5,12 @@ from reactor.model.names import HASH_LABEL
 from reactor.model.objects import NetworkPolicy, Service
 from reactor.model.placement import Selector
 
+# The annotations with which a cloud's load balancer sends traffic straight to a Service's pods.
 _TARGETS_PODS = ("cloud.google.com/neg", "alb.ingress.kubernetes.io/target-type")
 
 
 def slim_service(raw: Json) -> Service:
+    """Read a Service's selector, and whether a cloud's load balancer is in front of it."""
     spec, annotations = raw.get("spec") or {}, annotations_of(raw)
     labels = spec.get("selector") or {}
     has_cloud_load_balancer = spec.get("type") == "LoadBalancer" or any(
@@ -22,6 +24,7 @@ def slim_service(raw: Json) -> Service:
 
 
 def slim_network_policy(raw: Json) -> NetworkPolicy:
+    """Read those of a NetworkPolicy's pod selectors that use the label pod-template-hash."""
     spec = raw.get("spec") or {}
     peers = [
         peer

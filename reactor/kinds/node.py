@@ -16,16 +16,23 @@ from reactor.model.text import printable
 _GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
 _SPOT_NOTICES = {"gce": 30.0, "azure": 30.0}  # seconds, by the scheme of the provider id
 _AUTOSCALED_CLOUDS = ("gce", "azure")  # their autoscalers run outside the cluster
+# Providers that do not run an autoscaler of their own outside the cluster.
 _NO_HIDDEN_AUTOSCALER = ("", "aws", "k3s", "kind")
+# The labels that name a node group which Cluster Autoscaler may manage.
 _NODE_GROUPS = (
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
     "kops.k8s.io/instancegroup",
     "worker.gardener.cloud/pool",
 )
-_GROUPS = ("karpenter.sh/nodepool", *_NODE_GROUPS, "cloud.google.com/gke-nodepool", "agentpool")
+_GROUP_LABELS = (
+    "karpenter.sh/nodepool",
+    *_NODE_GROUPS,
+    "cloud.google.com/gke-nodepool",
+    "agentpool",
+)
 # How each cloud and autoscaler labels a node that it can take back.
-_SPOT = {
+_SPOT_LABELS = {
     "karpenter.sh/capacity-type": "spot",
     "eks.amazonaws.com/capacityType": "spot",
     "node.kubernetes.io/lifecycle": "spot",
@@ -35,13 +42,15 @@ _SPOT = {
     "kubernetes.azure.com/scalesetpriority": "spot",
     "kubernetes.azure.com/priority": "spot",
 }
-_MANAGED = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")  # these omit the label
-_MARKET = ("node.kubernetes.io/instance-type", "topology.kubernetes.io/zone")
-_IMAGES = ("eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version")
+# The labels of GKE's and AKS's nodes. These clouds give an on-demand node none of the labels above.
+_MANAGED_NODE_LABELS = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")
+_MARKET_LABELS = ("node.kubernetes.io/instance-type", "topology.kubernetes.io/zone")
+_IMAGE_LABELS = ("eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version")
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
 
 def slim_node(raw: Json) -> Node:
+    """Read a Node, and infer its cloud, its spot market and its autoscaler."""
     spec, status = raw.get("spec") or {}, raw.get("status") or {}
     labels, annotations, conditions = labels_of(raw), annotations_of(raw), conditions_of(raw)
     allocatable, system = status.get("allocatable") or {}, status.get("nodeInfo") or {}
@@ -58,11 +67,11 @@ def slim_node(raw: Json) -> Node:
         market=_market(labels),
         generation=_generation(
             system.get("kubeletVersion", ""),
-            next(filter(None, map(labels.get, _IMAGES)), "")
+            next(filter(None, map(labels.get, _IMAGE_LABELS)), "")
             or f"{system.get('osImage', '')} {system.get('kernelVersion', '')}",
             labels.get(names.RETIRING_LABEL, "").lower() == "true",
         ),
-        group=sys.intern(next(filter(None, map(labels.get, _GROUPS)), "")),
+        group=sys.intern(next(filter(None, map(labels.get, _GROUP_LABELS)), "")),
         ready_since=moment(conditions.get("Ready", {}).get("lastTransitionTime")),
         pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
         is_autoscaled=cloud in _AUTOSCALED_CLOUDS or any(map(_names_cluster_autoscaler, marks)),
@@ -78,7 +87,7 @@ def slim_node(raw: Json) -> Node:
             for name, condition in conditions.items()
             if name != "Ready"
         )
-        + _shutdown(status),
+        + _shutdown_condition(status),
         maintenance_at=float(maintenance)
         if maintenance.isdigit() and len(maintenance) < 12
         else None,
@@ -91,6 +100,7 @@ def slim_node(raw: Json) -> Node:
 
 
 def slim_node_claim(raw: Json) -> NodeClaim:
+    """Read a NodeClaim, with the deadline that its terminationGracePeriod sets on deletion."""
     status, conditions = raw.get("status") or {}, conditions_of(raw)
     grace = parse_go_duration((raw.get("spec") or {}).get("terminationGracePeriod") or "")
     deleted = moment(raw["metadata"].get("deletionTimestamp"))
@@ -113,6 +123,7 @@ def slim_node_claim(raw: Json) -> NodeClaim:
 
 
 def slim_node_pool(raw: Json) -> NodePool:
+    """Read a NodePool's disruption settings."""
     spec = raw.get("spec") or {}
     disruption = spec.get("disruption") or {}
     never, wait = "", parse_go_duration(disruption.get("consolidateAfter") or "0")
@@ -139,7 +150,10 @@ def slim_node_pool(raw: Json) -> NodePool:
 
 
 def _labelled_notice(text: str | None) -> float | None:
-    """`check` reports a value that cannot be read."""
+    """Return the seconds that the label reactor/spot-notice gives, or None.
+
+    A value that cannot be read is ignored here, and `reactor check` reports it.
+    """
     try:
         return None if text is None else parse_positive_duration(text)
     except ValueError:
@@ -147,32 +161,50 @@ def _labelled_notice(text: str | None) -> float | None:
 
 
 def _capacity_type(labels: dict[str, str]) -> str:
-    if any(labels.get(key, "").lower() == value for key, value in _SPOT.items()):
+    if any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS.items()):
         return "spot"
-    return "on-demand" if any(key in labels for key in (*_SPOT, *_MANAGED)) else "unknown"
+    return (
+        "on-demand"
+        if any(key in labels for key in (*_SPOT_LABELS, *_MANAGED_NODE_LABELS))
+        else "unknown"
+    )
 
 
 def _market(labels: dict[str, str]) -> str:
-    """A region that has no zones counts as one."""
-    instance_type, zone = (labels.get(key, "") for key in _MARKET)
+    """Return a spot node's market, which is its instance type and zone, or else an empty string.
+
+    A region that has no zones counts as one zone.
+    """
+    instance_type, zone = (labels.get(key, "") for key in _MARKET_LABELS)
     is_known = instance_type and _capacity_type(labels) == "spot"
     return sys.intern(f"{instance_type} in {zone}" if zone else instance_type) if is_known else ""
 
 
 @lru_cache(maxsize=256)
 def _generation(kubelet: str, image: str, is_retiring: bool) -> Generation:
-    """A version such as v1.33.4-gke.1134000 has a build number, and v1.33.4-eks-99d6cc0 a hash."""
+    """Return the node's generation, with the kubelet's version parsed into numbers.
+
+    The suffix of v1.33.4-gke.1134000 is a build number, and counts. That of v1.33.4-eks-99d6cc0 is
+    a hash, which has no order.
+    """
     found = re.match(r"v?(\d+)\.(\d+)\.(\d+)(?:-gke\.(\d+))?", kubelet)
     return Generation(tuple(map(int, found.groups("0"))) if found else (), image, is_retiring)
 
 
 def _names_cluster_autoscaler(key: str) -> bool:
+    """Say whether the key of an annotation or a taint shows that Cluster Autoscaler is at work.
+
+    A status taint does not, since reactor's own fence can be one.
+    """
     is_fence = key.startswith(names.STATUS_TAINT_PREFIX)
     return not is_fence and ("cluster-autoscaler" in key or "ClusterAutoscaler" in key)
 
 
-def _shutdown(status: Json) -> tuple[tuple[str, str], ...]:
-    """All that a spot node on Google Cloud may say is why it is no longer Ready."""
+def _shutdown_condition(status: Json) -> tuple[tuple[str, str], ...]:
+    """Return the entry `SHUTTING_DOWN` for `Node.conditions`, if the kubelet reports a shutdown.
+
+    On Google Cloud, the message of the Ready condition may be a spot node's only sign of going.
+    """
     return tuple(
         (SHUTTING_DOWN, "")
         for condition in status.get("conditions") or ()
@@ -182,13 +214,18 @@ def _shutdown(status: Json) -> tuple[tuple[str, str], ...]:
 
 
 def _instance(provider_id: str | None) -> str:
-    """AWS's and Google's last segment is the name that their notices carry. Azure's is a number."""
+    """Return the name of the node's machine, as the cloud's notices give it.
+
+    For AWS and Google that is the last segment of the provider id. Any other id is kept whole,
+    since Azure's last segment is only a number.
+    """
     text = provider_id or ""
     return text.rpartition("/")[2] if text.startswith(("aws:", "gce:")) else text
 
 
 @lru_cache(maxsize=256)
 def _capacity(allocatable: tuple[tuple[str, str], ...]) -> tuple[tuple[str, float], ...]:
+    """Return status.allocatable in thousandths, with the keys that `Pod.resources` has."""
     return tuple(
         (name if name == "pods" else f"requests.{name}", quantity(text))
         for name, text in allocatable

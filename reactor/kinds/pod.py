@@ -1,4 +1,4 @@
-"""Pods: by far the most numerous objects, so equal parts of them are shared."""
+"""Pods. They are by far the most numerous objects, so their equal parts share memory."""
 
 import math
 import sys
@@ -37,14 +37,18 @@ _NEVER_EVICT = (
     ("karpenter.sh/do-not-evict", "true"),
     (names.SAFE_TO_EVICT, "false"),
 )
+# Inline volumes that attach to one node only. Several nodes can share the other disks if read-only.
 _NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
 _DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
 _TEMPLATE = tuple(Template.__annotations__)
-_RESERVE_PRIORITY = -10  # the chart's, and the lowest for which Cluster Autoscaler adds a node
+# The priority of the chart's placeholder pods. It is the lowest for which Cluster Autoscaler adds a
+# node.
+_RESERVE_PRIORITY = -10
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
 def slim_pod(raw: Json) -> Pod:
+    """Read a Pod. Any field that is read here must also be listed in `pod_fields`."""
     spec, status, annotations = raw["spec"], raw.get("status") or {}, annotations_of(raw)
     conditions = {c["type"]: c for c in status.get("conditions") or ()}
     ready, disruption = conditions.get("Ready", {}), conditions.get("DisruptionTarget", {})
@@ -53,17 +57,18 @@ def slim_pod(raw: Json) -> Pod:
         *(status.get("containerStatuses") or ()),
     ]
     is_ready = ready.get("status") == "True"
-    trouble, failing = ("", False) if is_ready else _trouble(conditions, containers)
+    trouble, failing = ("", False) if is_ready else _why_not_running(conditions, containers)
     owner, owner_uid = controller_of(raw)
     own_autoscaler_hints, foreign_autoscaler_hints = (
-        _hints(annotations) if annotations else ((), ())
+        _autoscaler_hints(annotations) if annotations else ((), ())
     )
+    # A do-not-disrupt that reactor has set itself is not a request from the pod's owner.
     if DO_NOT_DISRUPT in annotations and DO_NOT_DISRUPT not in foreign_autoscaler_hints:
         annotations = {key: value for key, value in annotations.items() if key != DO_NOT_DISRUPT}
-    do_not_disrupt_annotation, do_not_disrupt_until = _protection(annotations, status)
+    do_not_disrupt_annotation, do_not_disrupt_until = _do_not_disrupt_request(annotations, status)
     scheduled = conditions.get("PodScheduled", {})
     scheduled_at = scheduled.get("lastTransitionTime") if spec.get("nodeName") else None
-    was_prompt = scheduled_at == raw["metadata"].get("creationTimestamp")
+    was_scheduled_at_once = scheduled_at == raw["metadata"].get("creationTimestamp")
     sources = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
     claims = list(filter(None, sources))
     template = {name: spec[name] for name in _TEMPLATE if name in spec}
@@ -74,7 +79,7 @@ def slim_pod(raw: Json) -> Pod:
         node=sys.intern(spec.get("nodeName", "")),
         owner=owner,
         owner_uid=owner_uid,
-        scheduled_at=None if was_prompt else moment(scheduled_at),
+        scheduled_at=None if was_scheduled_at_once else moment(scheduled_at),
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         started=is_ready or _has_started(spec, status),
@@ -97,13 +102,16 @@ def slim_pod(raw: Json) -> Pod:
         labels_added_later=_labels_added_later(raw) if owner else (),
         claims=tuple(claim["claimName"] for claim in claims),
         read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
-        single_node_device=_exclusive(spec),
+        single_node_device=_single_node_device(spec),
         record=codec.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
 
 
 def slim_finished_pod(raw: Json) -> FinishedPod | None:
-    """From its metadata alone. Nearly all have no mark, and are not kept."""
+    """Read a pod that has failed or succeeded, from its metadata alone.
+
+    Return None if it is being deleted or, like nearly all, carries nothing of reactor's.
+    """
     pod = slim_pod(raw | {"spec": {}})
     if pod.deleting or not pod.has_reactor_marks:
         return None
@@ -112,7 +120,10 @@ def slim_finished_pod(raw: Json) -> FinishedPod | None:
 
 
 def slim_template(workload: Json) -> Pod | None:
-    """The pod that a workload's template describes, as far as that is known before it exists."""
+    """Return the pod that a workload's template describes, or None if it has no template.
+
+    It has only what can be known before the pod exists.
+    """
     template, meta = (workload.get("spec") or {}).get("template") or {}, workload["metadata"]
     if not template.get("spec"):
         return None
@@ -135,8 +146,14 @@ def _labels_added_later(raw: Json) -> tuple[str, ...]:
     return tuple(keys)
 
 
-@lru_cache(maxsize=64)  # a list is in the order of names, so an owner's pods come together
+# A small cache will do: the API lists pods by name, so an owner's pods come together.
+@lru_cache(maxsize=64)
 def _from_template(template: bytes, is_daemon: bool) -> Json:
+    """Return the fields of `Pod` that follow from its template, as keyword arguments.
+
+    `template` is the JSON of the spec's `Template` fields and the labels, so that it can be the
+    cache's key.
+    """
     spec, labels = orjson.loads(template)
     containers = spec.get("containers") or ()
     return {
@@ -158,10 +175,12 @@ def _from_template(template: bytes, is_daemon: bool) -> Json:
 
 @lru_cache(maxsize=4096)
 def _shared(pairs: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+    """Return the pairs as a dict, which pods with equal pairs share. It must not be changed."""
     return {sys.intern(k): sys.intern(v) if isinstance(v, str) else v for k, v in pairs}
 
 
-def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, bool]:
+def _why_not_running(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, bool]:
+    """Return why a pod that is not Ready does not run, and whether a container is failing."""
     scheduled = conditions.get("PodScheduled", {})
     if scheduled.get("status") == "False":
         return scheduled.get("message") or scheduled.get("reason", ""), False
@@ -176,6 +195,7 @@ def _trouble(conditions: dict[str, Json], containers: list[Json]) -> tuple[str, 
 
 
 def _has_started(spec: Json, status: Json) -> bool:
+    """Say whether all the pod's containers run, and have passed their startup probes."""
     containers = status.get("containerStatuses") or ()
     running = [
         one
@@ -185,7 +205,12 @@ def _has_started(spec: Json, status: Json) -> bool:
     return len(running) == len(spec.get("containers") or [None])
 
 
-def _hints(annotations: dict[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _autoscaler_hints(annotations: dict[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the keys of the annotations for node autoscalers: reactor's, and other people's.
+
+    reactor keeps a copy of each value that it sets. An annotation that differs from its copy, or
+    has none, is somebody else's. One that was overwritten is in both lists.
+    """
     recorded = {name: annotations.get(record) for name, record in names.HINT_RECORDS.items()}
     own = tuple(name for name, value in recorded.items() if value is not None)
     return own, tuple(
@@ -194,12 +219,17 @@ def _hints(annotations: dict[str, str]) -> tuple[tuple[str, ...], tuple[str, ...
 
 
 def _triggers(annotations: dict[str, str]) -> Iterator[tuple[Cause, float]]:
+    """Yield the cause and the time of each annotation that asks for the pod to be moved."""
     for cause, annotation in names.TRIGGERS.items():
         if annotation in annotations:
             yield Cause(cause), moment(annotations[annotation]) or 0.0
 
 
-def _protection(annotations: dict[str, str], status: Json) -> tuple[str, float]:
+def _do_not_disrupt_request(annotations: dict[str, str], status: Json) -> tuple[str, float]:
+    """Return the annotation with which the pod asks not to be disrupted, and until when.
+
+    Karpenter's annotation may hold a duration, which counts from the pod's start.
+    """
     for name, value in ((DO_NOT_DISRUPT, "true"), *_NEVER_EVICT):
         if annotations.get(name) == value:
             return name, math.inf
@@ -211,7 +241,8 @@ def _protection(annotations: dict[str, str], status: Json) -> tuple[str, float]:
     return DO_NOT_DISRUPT, math.inf if span is None or started is None else started + span
 
 
-def _exclusive(spec: Json) -> str:
+def _single_node_device(spec: Json) -> str:
+    """Describe an inline disk or a device claim that only one node can have, or return ""."""
     for volume in spec.get("volumes") or ():
         for kind in _DISKS.intersection(volume):
             if kind in _NEVER_SHARED or not volume[kind].get("readOnly"):

@@ -1,4 +1,4 @@
-"""The fields of a pod that are read. A list of pods is parsed into these alone."""
+"""The fields of a pod that reactor reads. Parsing a list of pods skips all the others."""
 
 from typing import Any, TypedDict
 
@@ -38,7 +38,7 @@ class _Container(TypedDict, total=False):
 
 
 class Template(TypedDict, total=False):
-    """What is usually the same in all the pods of one owner."""
+    """The part of a pod's spec that is usually the same in all the pods of one owner."""
 
     containers: list[_Container] | None
     initContainers: list[_Container] | None
@@ -77,6 +77,8 @@ class _Status(TypedDict, total=False):
 
 
 class PodFields(TypedDict, total=False):
+    """One item of a list of pods, with only the fields that `slim_pod` reads."""
+
     metadata: _Metadata
     spec: _Spec
     status: _Status | None

@@ -7,7 +7,10 @@ Amounts = dict[str, float]
 
 
 def resources_of(spec: Json) -> Amounts:
-    """Keyed as quotas are: pods, requests.cpu, limits.memory and so on."""
+    """Return the pod's total requests and limits, in thousandths.
+
+    The keys are those of a ResourceQuota: pods, requests.cpu, limits.memory and so on.
+    """
     running: Amounts = {}
     peak: Amounts = {}
     for container in spec.get("initContainers") or ():
@@ -26,6 +29,7 @@ def resources_of(spec: Json) -> Amounts:
 
 
 def _amounts(part: Json) -> Amounts:
+    """Return the requests and limits that a container, or the pod's spec itself, states."""
     resources = part.get("resources") or {}
     return {
         f"{side}.{name}": quantity(text)
@@ -39,4 +43,5 @@ def _sum(first: Amounts, second: Amounts) -> Amounts:
 
 
 def _larger(first: Amounts, second: Amounts) -> Amounts:
+    """Return the larger of the two amounts for each resource."""
     return first | {name: max(first.get(name, 0.0), amount) for name, amount in second.items()}

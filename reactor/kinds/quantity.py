@@ -11,7 +11,10 @@ _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 
 @lru_cache(maxsize=1024)
 def quantity(text: str) -> float:
-    """In thousandths, which keeps sums and differences of CPU amounts exact."""
+    """Parse a quantity such as `250m` or `1Gi`, and return it in thousandths.
+
+    That unit keeps sums and differences of CPU amounts exact.
+    """
     if text[-2:] in _BINARY:
         return float(Decimal(text[:-2]) * 1024 ** _BINARY[text[-2:]] * THOUSANDTHS)
     if text[-1] in _DECIMAL:

@@ -25,6 +25,7 @@ POD = Resource(
     field_selector="status.phase!=Succeeded,status.phase!=Failed",
     fields=PodFields,
 )
+# Finished pods are watched only so that reactor can remove its annotations from them.
 FINISHED_POD = Resource(
     "FinishedPod",
     "",

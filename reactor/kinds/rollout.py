@@ -1,4 +1,8 @@
-"""Argo Rollouts. Argo shares the count among revisions, so one more replica may add no spare."""
+"""Argo Rollouts.
+
+Argo divides spec.replicas between the stable and the canary revision, so one more replica may add
+no pod to the revision that has to move. Most of this file repeats Argo's arithmetic to tell that.
+"""
 
 import math
 from dataclasses import replace
@@ -10,6 +14,7 @@ from reactor.model.placement import Pairs
 
 
 def slim(raw: Json) -> Workload:
+    """Read a Rollout, with either the canary or the blue-green strategy."""
     workload, spec = slim_workload("Rollout", raw), raw.get("spec") or {}
     source, status = spec.get("workloadRef"), raw.get("status") or {}
     canary = (spec.get("strategy") or {}).get("canary")
@@ -22,30 +27,37 @@ def slim(raw: Json) -> Workload:
         # A canary can be paused for days, and scaling grows its stable ReplicaSet meanwhile.
         scales_mid_rollout=True,
         active_revision=active,
-        no_spare_for=() if canary is None else _without_a_spare(spec, canary, status),
+        no_spare_for=() if canary is None else _revisions_without_a_spare(spec, canary, status),
     )
 
 
 def _is_settled(status: Json) -> bool:
+    """Say whether no update is in progress, so that the stable revision is the current one."""
     return status.get("stableRS") in (None, "", status.get("currentPodHash"))
 
 
-def _without_a_spare(spec: Json, canary: Json, status: Json) -> Pairs:
-    """The revisions, by hash, that would get no pod from a higher count, and why. "" is all."""
+def _revisions_without_a_spare(spec: Json, canary: Json, status: Json) -> Pairs:
+    """Return the hash of each revision that would get no pod from one more replica, and why.
+
+    The hash "" stands for all revisions.
+    """
     pauses = (condition.get("reason") for condition in status.get("pauseConditions") or ())
     if spec.get("paused") or "InconclusiveAnalysisRun" in pauses:
         return (("", "is paused, and Argo scales no paused canary"),)
     if _is_settled(status):
         return ()
     replicas = spec.get("replicas", 1)
-    now, raised = (_shares(canary, status, count) for count in (replicas, replicas + 1))
+    now, raised = (_pods_per_revision(canary, status, count) for count in (replicas, replicas + 1))
     why = "is at a canary step whose weight gives this revision no further pod"
     hashes = (status.get("currentPodHash", ""), status["stableRS"])
     return tuple((hashes[side], why) for side in (0, 1) if raised[side] <= now[side])
 
 
-def _shares(canary: Json, status: Json, replicas: int) -> tuple[int, int]:
-    """The pods of the canary and of the stable revision at this count, as of Argo Rollouts 1.9."""
+def _pods_per_revision(canary: Json, status: Json, replicas: int) -> tuple[int, int]:
+    """Return how many pods the canary and the stable revision get at this count.
+
+    This follows Argo Rollouts 1.9.
+    """
     routing = canary.get("trafficRouting")
     whole = (routing or {}).get("maxTrafficWeight") or 100
     steps, position = canary.get("steps") or [], status.get("currentStepIndex", 0)
@@ -68,7 +80,11 @@ def _shares(canary: Json, status: Json, replicas: int) -> tuple[int, int]:
 
 
 def _nearest_split(replicas: int, weight: int, surge: int) -> tuple[int, int]:
-    """With no router, pods make the weight. Neither side is left empty, and one may be added."""
+    """Return the canary's and the stable revision's pods if there is no traffic router.
+
+    The pod counts alone then have to come as near to the weight as they can. Argo avoids leaving
+    either revision with no pod, and may add one pod to the total if maxSurge allows.
+    """
     may_be_empty = weight in (0, 100) or (replicas == 1 and not surge)
     above, below = math.ceil(replicas * weight / 100), replicas * weight // 100
     splits = []

@@ -23,7 +23,9 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def placement_of(spec: Json, labels: dict[str, str], is_daemon: bool) -> Placement:
-    # Each pod of a DaemonSet names its own node, which would leave nothing to share.
+    """Return the pod's tolerations, node selectors and spread rules. Equal ones share memory."""
+    # The node affinity of a DaemonSet's pod is left out. It names the pod's own node, so no two
+    # such pods could share a `Placement`.
     terms = () if is_daemon else _node_terms(spec)
     return _placement(
         orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)),
@@ -51,11 +53,13 @@ def _placement(parts: bytes, spreads: tuple[Spread, ...]) -> Placement:
 
 
 def _node_terms(spec: Json) -> list[Json]:
+    """Return the terms of the pod's required node affinity."""
     affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
     return (affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
 
 
 def is_pinned(spec: Json) -> bool:
+    """Say whether the pod's node selector or required node affinity names exactly one node."""
     if HOSTNAME in (spec.get("nodeSelector") or ()):
         return True
     hosts: set[str] = set()
@@ -72,6 +76,7 @@ def is_pinned(spec: Json) -> bool:
 
 
 def constraints_of(spec: Json) -> Iterator[str]:
+    """Yield the pod's required affinities and topology spread constraints, in words."""
     affinity = spec.get("affinity") or {}
     if _node_terms(spec):
         yield "required node affinity"
@@ -84,6 +89,8 @@ def constraints_of(spec: Json) -> Iterator[str]:
 
 
 def _spreads(spec: Json, labels: dict[str, str]) -> Iterator[Spread]:
+    """Yield the required anti-affinities and spread constraints that select the pod itself."""
+
     def selects_itself(rule: Json) -> bool:
         selector = selector_of(rule.get("labelSelector"))
         return selector is not None and selector.matches(labels)
@@ -99,6 +106,10 @@ def _spreads(spec: Json, labels: dict[str, str]) -> Iterator[Spread]:
 
 
 def affinities_of(spec: Json) -> tuple[AffinityTerm, ...]:
+    """Return the pod's required affinities and anti-affinities to other pods.
+
+    A term with a namespaceSelector is left out.
+    """
     affinity = spec.get("affinity")
     if not affinity:
         return ()
@@ -119,6 +130,7 @@ def _affinities(sides: bytes) -> tuple[AffinityTerm, ...]:
 
 
 def host_ports_of(spec: Json) -> tuple[HostPort, ...]:
+    """Return the host ports of the pod's containers and sidecars."""
     sidecars = (one for one in spec.get("initContainers") or () if "restartPolicy" in one)
     return tuple(
         HostPort(port["hostPort"], port.get("protocol", "TCP"), _address(port.get("hostIP", "")))

@@ -1,4 +1,4 @@
-"""StatefulSets. The spare is the next ordinal, and serves while the old one is made anew."""
+"""StatefulSets. The spare is the next ordinal, and serves while the old pod is created again."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from reactor.model.objects import Workload
 
 
 def slim(raw: Json) -> Workload:
+    """Read a StatefulSet, with its ordinals, its revisions and its volume claim templates."""
     workload, spec, status = slim_workload("StatefulSet", raw), raw["spec"], raw.get("status") or {}
     strategy = spec.get("updateStrategy") or {}
     partition = (strategy.get("rollingUpdate") or {}).get("partition") or 0

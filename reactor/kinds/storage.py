@@ -23,6 +23,7 @@ def slim_claim(raw: Json) -> Claim:
 
 
 def slim_volume(raw: Json) -> Volume:
+    """Read a PersistentVolume, for which nodes can use it and whether two can at once."""
     spec, csi = raw["spec"], raw["spec"].get("csi") or {}
     alternatives = _reachable_from(raw)
     return Volume(
@@ -44,11 +45,15 @@ def slim_storage_driver(raw: Json) -> StorageDriver:
 
 @lru_cache(maxsize=32)
 def _access_modes(*modes: str) -> frozenset[str]:
+    """Return the modes as a set, cached so that equal sets share memory."""
     return frozenset(modes)
 
 
 def _reachable_from(raw: Json) -> tuple[Selector, ...]:
-    """The nodes that can use a volume, by its node affinity or else by its zone label."""
+    """Return selectors for the nodes that can use a volume, or none if every node can.
+
+    They come from its node affinity, or else from its zone label.
+    """
     affinity = (raw["spec"].get("nodeAffinity") or {}).get("required") or {}
     if terms := affinity.get("nodeSelectorTerms"):
         return tuple(filter(None, map(selector_of, terms)))

@@ -19,6 +19,7 @@ from reactor.model.text import printable
 
 
 def slim_workload(kind: str, raw: Json) -> Workload:
+    """Read the fields that every kind of workload has. Each kind's `slim` adds its own."""
     spec = raw.get("spec") or {}
     template = spec.get("template") or {}
     pod_meta = template.get("metadata") or {}
@@ -46,8 +47,10 @@ def slim_workload(kind: str, raw: Json) -> Workload:
 
 
 def forbids_surge(strategy: Json) -> str:
+    """Return the setting that forbids an extra pod during an update, or "" if none does."""
     return "maxSurge: 0" if strategy.get("maxSurge") in (0, "0", "0%") else ""
 
 
 def most_spares(strategy: Json, replicas: int) -> int:
+    """Return how many extra pods the strategy's maxSurge allows at once, and at least one."""
     return max(1, share_of(strategy.get("maxSurge", "25%"), replicas))

@@ -1,4 +1,4 @@
-"""Whether a notice is fresh and is about one of this cluster's nodes."""
+"""Checks that a notice is fresh and about one of this cluster's nodes, and files it there."""
 
 import math
 from enum import StrEnum
@@ -15,26 +15,38 @@ _FURTHEST_START = 90 * 24 * 3600.0
 
 
 class NoticeOutcome(StrEnum):
+    """What became of a notice, as logs and metrics report it."""
+
     ACCEPTED = "accepted"
-    DUPLICATE = "duplicate"
-    NO_WORKLOAD = "no_workload"
-    STALE = "stale"
-    FUTURE = "future"
+    DUPLICATE = "duplicate"  # it adds nothing to what is known
+    NO_WORKLOAD = "no_workload"  # it was filed, but no workload on the node moves for its cause
+    STALE = "stale"  # it is too old, or is about an earlier node of the same name
+    FUTURE = "future"  # its time, or the start of its maintenance, is too far ahead
     UNKNOWN_NODE = "unknown_node"
     OTHER_CLUSTER = "other_cluster"
 
 
 class Acceptor:
-    """Judges notices against one view. A notice costs the same however much its node holds."""
+    """Judges a batch of notices against one view.
+
+    It remembers what it has looked up, so that a notice costs the same however many pods its node
+    has.
+    """
 
     def __init__(self, view: View, inboxes: dict[Key, NodeNotices]) -> None:
-        """What is accepted goes into `inboxes`, which the caller puts into the store."""
+        """Collect accepted notices in `inboxes`, by node. The caller puts those into the store."""
         self._view, self._inboxes = view, inboxes
         self._subjects: dict[Subject, tuple[Object | None, Node | None]] = {}
+        # For each event, the latest time and the earliest deadline that its notices have had.
         self._seen: dict[tuple[str, Cause, str, float | None, bool], tuple[float, float]] = {}
         self._heeded: dict[tuple[str, Cause], bool] = {}
 
     def accept(self, notice: Notice, sent: float, trace: str) -> tuple[NoticeOutcome, Node | None]:
+        """Judge the notice, and file it if it counts. Return the outcome, and its node if known.
+
+        `sent` is the time of the message, which stands in if the notice has none of its own.
+        `trace` is the message's W3C traceparent.
+        """
         settings, now, when = self._view.settings, self._view.now, notice.time or sent
         if now >= max(when, notice.starts or 0.0) + settings.max_notice_age:
             return NoticeOutcome.STALE, None
@@ -59,17 +71,18 @@ class Acceptor:
             deadline = when + notice_of(settings, node)
         elif notice.warned and (length := set_notice_of(settings, node)):
             deadline = notice.warned + length
-        if not notice.withdraws and self._is_echo(node, notice, when, deadline or math.inf):
+        if not notice.withdraws and self._is_repeat(node, notice, when, deadline or math.inf):
             return NoticeOutcome.DUPLICATE, node
         signal = Signal(
             notice.cause, notice.source, when, deadline, notice.starts, now, trace, notice.event
         )
-        if not self._file(node, signal, notice.withdraws):
+        if not self._add_to_inbox(node, signal, notice.withdraws):
             return NoticeOutcome.DUPLICATE, node
-        heeded = self._is_heeded(node, notice.cause)
+        heeded = self._moves_any_workload(node, notice.cause)
         return NoticeOutcome.ACCEPTED if heeded else NoticeOutcome.NO_WORKLOAD, node
 
     def _look_up(self, subject: Subject) -> tuple[Object | None, Node | None]:
+        """Return the object that the subject names, and the node that it is or belongs to."""
         view = self._view
         if subject.kind == "Instance":
             node = view.node_of_instance(subject.name)
@@ -92,8 +105,11 @@ class Acceptor:
         recreated = self._view.fact(RecreatedNode, node.key)
         return recreated is not None and recreated.node_uid == node.uid
 
-    def _is_echo(self, node: Node, notice: Notice, when: float, deadline: float) -> bool:
-        """Whether it differs from what this acceptor has seen by less than a second."""
+    def _is_repeat(self, node: Node, notice: Notice, when: float, deadline: float) -> bool:
+        """Say whether the notice only repeats one that this acceptor has seen, within a second.
+
+        If it does not, its times are remembered for the next call.
+        """
         event = node.uid, notice.cause, notice.event, notice.starts, notice.source == DRILL
         latest, soonest = self._seen.get(event, (0.0, math.inf))
         if when < latest + 1 and deadline >= soonest - 1:
@@ -101,8 +117,11 @@ class Acceptor:
         self._seen[event] = max(when, latest), min(deadline, soonest)
         return False
 
-    def _file(self, node: Node, signal: Signal, withdraws: bool) -> bool:
-        """Says whether the notice added anything."""
+    def _add_to_inbox(self, node: Node, signal: Signal, withdraws: bool) -> bool:
+        """Add the signal to the node's inbox, or apply it as a withdrawal.
+
+        Return whether that has changed the inbox.
+        """
         now, max_age = self._view.now, self._view.settings.max_notice_age
         inbox = self._inboxes.get(node.key) or self._view.fact(NodeNotices, node.key)
         if inbox is None or inbox.node_uid != node.uid:
@@ -127,7 +146,8 @@ class Acceptor:
         )
         return True
 
-    def _is_heeded(self, node: Node, cause: Cause) -> bool:
+    def _moves_any_workload(self, node: Node, cause: Cause) -> bool:
+        """Say whether any opted-in workload on the node moves for this cause."""
         if (node.name, cause) not in self._heeded:
             workloads = filter(None, map(self._view.workload_of, self._view.pods_on(node.name)))
             policies = map(self._view.policy_of, workloads)

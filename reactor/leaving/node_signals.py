@@ -89,7 +89,11 @@ def notices_to_pass_on(view: View) -> Iterator[NodeNotices]:
 
 
 def _is_passed_on(signal: Signal) -> bool:
-    """A notice that leads only to an offer is left out, since it repeats every two minutes."""
+    """Say whether the signal is a notice that the next leader has to be told of.
+
+    One that leads only to an offer (see `causes.offer`) is left out, since Karpenter repeats it
+    every two minutes.
+    """
     return signal.is_notice and must_leave(signal)
 
 

@@ -1,4 +1,7 @@
-"""The account of a move or of a pod let go, for the Event, the log, the span and the topic."""
+"""The account: a summary of one finished move, or of a pod that was lost without a move.
+
+The same account goes into the Event, the log, the trace span and the Kafka history topic.
+"""
 
 from typing import TypedDict, cast
 
@@ -10,6 +13,8 @@ API_VERSION, ACCOUNT_TYPE = "reactor/v1", "Move"
 
 
 class Account(TypedDict):
+    """An account as it is published in JSON. docs/teams.md describes its fields."""
+
     apiVersion: str
     type: str
     namespace: str
@@ -27,21 +32,22 @@ class Account(TypedDict):
     spareReady: str | None
     ended: str
     deadline: str | None
-    overlapSeconds: float  # from asking for the spare to the end, less the time down
-    downSeconds: float
-    marginSeconds: float | None  # from the available spare to the deadline; negative if late
+    overlapSeconds: float  # from asking for the spare to the end, less `downSeconds`
+    downSeconds: float  # with no ready pod
+    marginSeconds: float | None  # from the spare being available to the deadline; negative if late
     outcome: str
     message: str
     traceId: str
-    cpu: float | None  # that the pod requests
+    # These three are what the pod requests.
+    cpu: float | None
     memoryGiB: float | None
     gpus: float | None
     fromCapacity: str  # spot, on-demand or unknown
     toCapacity: str
-    estimatedAvoidedSeconds: float | None  # of downtime
+    estimatedAvoidedSeconds: float | None  # the downtime that the move is thought to have saved
 
 
-# What an account of 0.2.0 does not say.
+# The fields that an account from release 0.2.0 lacks, and the values that stand in for them.
 _NEW_SINCE_0_2 = {
     **dict.fromkeys(("cpu", "memoryGiB", "gpus", "estimatedAvoidedSeconds")),
     **dict.fromkeys(("fromCapacity", "toCapacity"), "unknown"),
@@ -66,6 +72,7 @@ def read_account(value: object) -> Account | None:
 
 
 def in_words(account: Account) -> str:
+    """Return the account's main facts as one sentence, for the message of an Event."""
     if account["outcome"] == Reason.LET_GO:
         return f"It went at {account['started']}, {account['downSeconds']:g}s down."
     margin, source = account["marginSeconds"], account["source"] or "source unknown"

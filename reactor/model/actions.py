@@ -10,7 +10,10 @@ from reactor.model.writes import Write
 
 
 class Attempt(Record, frozen=True):
-    """A new pod that reactor asked for, in order to get a pod off a node."""
+    """A new pod that reactor asked for, in order to get a pod off a node.
+
+    `retries.loop_guard` counts these, to notice when new pods keep getting a workload nowhere.
+    """
 
     pod_uid: str  # the pod that was to be replaced
     node_uid: str

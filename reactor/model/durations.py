@@ -16,7 +16,10 @@ _LONGEST_IN_GO = 2**63 / 1e9
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `45`, `45s`, `2m15s` or `1h`. Anything else raises ValueError."""
+    """Return the seconds in a text such as `45`, `45s`, `2m15s` or `1h`.
+
+    Raise ValueError for any other spelling, and for more than `LONGEST`.
+    """
     spelling = text.strip().lower()
     if re.fullmatch(_NUMBER, spelling):
         spelling += "s"
@@ -29,6 +32,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_positive_duration(text: str) -> float:
+    """Parse like `parse_duration`, but refuse zero too."""
     seconds = parse_duration(text)
     if seconds == 0:
         raise ValueError(f"{quoted(text)} is too short; write a duration above zero, like 10m")
@@ -36,12 +40,13 @@ def parse_positive_duration(text: str) -> float:
 
 
 def parse_age(text: str) -> float:
-    """A duration above zero, which may also be whole days, as in `7d`."""
+    """Return the seconds in a duration above zero, which may also be whole days, as in `7d`."""
     days = re.fullmatch(r"([1-9][0-9]{0,3})d", text.strip().lower())
     return int(days[1]) * 86400.0 if days else parse_positive_duration(text)
 
 
 def format_duration(seconds: float) -> str:
+    """Return a text such as `4.5s` or `2m15s`. A negative duration is shown as `0s`."""
     if seconds < 59.95:
         return f"{round(max(seconds, 0.0), 1):g}s"
     minutes, rest = divmod(round(seconds), 60)
@@ -50,7 +55,10 @@ def format_duration(seconds: float) -> str:
 
 
 def parse_go_duration(text: str) -> float | None:
-    """Another program's duration, to which none of reactor's limits apply. None if unreadable."""
+    """Return the seconds in a duration in Go's syntax, or None if it cannot be read.
+
+    Such a text is meant for another program, such as Karpenter, so none of reactor's limits apply.
+    """
     if not re.fullmatch(rf"[-+]?(0|({_GO_PART.pattern})+)", text):
         return None
     seconds = sum(float(number) * _GO_SECONDS[unit] for number, unit in _GO_PART.findall(text))

@@ -2,4 +2,4 @@
 
 
 class ReactorError(Exception):
-    """Its text is one line that names the cause and the fix. It is shown without a traceback."""
+    """An error that is shown without a traceback, in one line that names the cause and the fix."""

@@ -3,23 +3,29 @@
 PREFIX = "reactor/"
 FIELD_MANAGER = "reactor"
 
+# The fence is the NoSchedule taint that keeps new pods off a leaving node.
 FENCE_TAINT = "reactor/leaving"
 # Cluster Autoscaler leaves a taint with this prefix out of its template of a node group.
 STATUS_TAINT_PREFIX = "status-taint.cluster-autoscaler.kubernetes.io/"
-FENCE_VALUE = "reactor-leaving"  # marks a fence under any other key, so that it is always lifted
-SURGING_LABEL = "reactor/surging"
-MANAGED_LABEL = "reactor/managed"
-SPOT_NOTICE_LABEL = "reactor/spot-notice"
-RETIRING_LABEL = "reactor/retiring"
+# Marks a fence that has any other key as reactor's, so that it is always removed.
+FENCE_VALUE = "reactor-leaving"
+
+# Labels
+SURGING_LABEL = "reactor/surging"  # on a workload that holds the record of a running move
+MANAGED_LABEL = "reactor/managed"  # on a PodDisruptionBudget that reactor has created
+SPOT_NOTICE_LABEL = "reactor/spot-notice"  # set by users on a node: how long its spot notice lasts
+RETIRING_LABEL = "reactor/retiring"  # set by users on a node that spares should avoid
 RESERVE_LABEL = "reactor-reserve"  # on the chart's placeholder pods
-SURGE_RECORD = "reactor/surge"
-NODE_RECORD = "reactor/notices"
-BOUNDS_RECORD = "reactor/bounds"
-COST_RECORD = "reactor/deletion-cost-was"
-DETACHED_RECORD = "reactor/detached"
-# On a pod, by the cause of the move that each starts.
+
+# Annotations
+SURGE_RECORD = "reactor/surge"  # a `MoveRecord`, on the workload
+NODE_RECORD = "reactor/notices"  # a `NodeRecord`, on the node
+BOUNDS_RECORD = "reactor/bounds"  # a `BoundsRecord`, on the HPA or ScaledObject
+COST_RECORD = "reactor/deletion-cost-was"  # a pod's deletion cost before reactor changed it
+DETACHED_RECORD = "reactor/detached"  # a `MoveRecord`, on a pod that was taken from its ReplicaSet
+# The annotations on a pod that start its move, by the cause that each stands for.
 TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
-HELD_SINCE = "reactor/held-since"
+HELD_SINCE = "reactor/held-since"  # on a pod; see `Pod.held_since`
 
 # On the Lease, where the commands and the standby read them.
 SERVICE_SETTINGS = "reactor/settings"
@@ -31,15 +37,18 @@ DRY_RUN = "reactor/dry-run"
 DRY_RUN_SETTINGS = "reactor/dry-run-settings"
 ACCOUNT = "reactor/account"  # on the last Event of a move
 
-# On an Eviction. The webhook answers a probe, and lets a move's pass if reactor's account sent it.
+# On an Eviction that reactor sends. The webhook answers a probe with PROBE_ANSWER. It allows the
+# eviction that is part of a move, if it comes from reactor's own service account.
 EVICTION_SENDER = "reactor/sender"
 OWN, PROBE = "move", "probe"
 PROBE_ANSWER = "reactor's webhook is reached"
 
+# For Kubernetes and for other programs, which define these names
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SCALE_UP_DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
-# Beside each annotation that it sets for a node autoscaler, reactor keeps one with the same value.
+# Beside each annotation that it sets for a node autoscaler (a "hint"), reactor keeps one of its own
+# with the same value. That tells its hints from those that somebody else has set.
 HINT_RECORDS = {
     DO_NOT_DISRUPT: "reactor/do-not-disrupt",
     SAFE_TO_EVICT: "reactor/safe-to-evict",
@@ -54,4 +63,5 @@ POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
-CLUSTER_AUTOSCALER = "cluster-autoscaler"  # a part of its workload's name, however it is installed
+# Part of the name of Cluster Autoscaler's workload, however it is installed.
+CLUSTER_AUTOSCALER = "cluster-autoscaler"

@@ -1,4 +1,9 @@
-"""A notice is a fact about a node, never a command."""
+"""The evidence that a node is leaving.
+
+A `Notice` is what a message from Kafka or a Kubernetes Event says. It is a fact about a node, never
+a command. Once it has been matched to a node of this cluster it becomes a `Signal`, as does
+anything in the node's own state that shows the same, such as a cordon.
+"""
 
 from collections.abc import Iterable
 from enum import IntEnum, StrEnum
@@ -8,12 +13,14 @@ import msgspec
 
 from reactor.model.record_base import Record, Time
 
-SPOT_NOTICE_SECONDS = 120.0
+SPOT_NOTICE_SECONDS = 120.0  # how long AWS warns of a spot interruption
+# Two values of `source`. A drill is a notice that somebody has sent as an exercise.
 DRILL = "reactor notify, a drill"
 AWS_HEALTH = "AWS Health Event"
 WITHDRAWABLE = (DRILL, AWS_HEALTH)  # the sources that can take a notice back
-SHUTTING_DOWN = "Ready=False: node is shutting down"  # stands among the conditions that are True
-MOST_WINDOWS = 8  # of maintenance, for one node; the nearest are kept
+# A made-up entry in `Node.conditions`, which otherwise has only the conditions that are True.
+SHUTTING_DOWN = "Ready=False: node is shutting down"
+MOST_WINDOWS = 8  # how many maintenance windows are kept for one node, the nearest first
 
 
 class Cause(StrEnum):
@@ -49,6 +56,8 @@ class Urgency(IntEnum):
 
 
 class Subject(NamedTuple):
+    """What a notice is about, as its message names it."""
+
     kind: str  # Node, NodeClaim, Instance, or Pod for the Events in which Karpenter names no node
     name: str
     uid: str = ""
@@ -60,13 +69,15 @@ class Notice(NamedTuple):
 
     cause: Cause
     subject: Subject
-    source: str
-    time: float | None
-    deadline: float | None = None
-    starts: float | None = None
-    cluster: str = ""
-    event: str = ""  # the same in every update about one maintenance
-    warned: float | None = None  # set where the deadline is only this plus the usual notice
+    source: str  # what kind of message it was, such as the reason of an Event
+    time: float | None  # when it was issued, if the message says
+    deadline: float | None = None  # when the node will be gone
+    starts: float | None = None  # when maintenance begins
+    cluster: str = ""  # the name of the cluster, if the message gives one
+    event: str = ""  # an id that is the same in every update about one maintenance
+    # When the cloud gave its warning. It is set only if the message states no deadline, so that
+    # `deadline` is just this plus the usual length of a notice.
+    warned: float | None = None
     withdraws: bool = False  # it takes back what its source has said about the subject
 
 
@@ -74,30 +85,40 @@ class Signal(Record, frozen=True):
     """One piece of evidence that a node is leaving: a notice about it, or its own state."""
 
     cause: Cause
-    source: str
-    time: Time
-    deadline: Time | None = None
-    starts: Time | None = None  # of maintenance
-    # None if it was read from the node's state.
+    source: str  # what showed it, such as the reason of an Event or "taint <key>"
+    time: Time  # when the notice was issued, or when reactor first saw the state
+    deadline: Time | None = None  # when the node will be gone
+    starts: Time | None = None  # when maintenance begins
+    # When the notice reached reactor. It is None if the signal was read from the node's state.
     received_at: Time | None = msgspec.field(default=None, name="heard_at")
-    trace: str = ""
-    event: str = ""
-    evicting: bool = False  # only ever set for one pod, and so never stored
+    trace: str = ""  # the W3C traceparent of the message
+    event: str = ""  # see `Notice.event`
+    # An eviction has been refused. This is only ever set for one pod, and so is never stored.
+    evicting: bool = False
 
     @property
     def is_notice(self) -> bool:
+        """Whether it came in a message, and not from the node's own state."""
         return self.received_at is not None
 
     def expires(self, max_age: float) -> float:
+        """Return when the notice stops counting: `max_age` after its time, or after its start."""
         return max(self.time, self.starts or 0.0) + max_age
 
     def takes_back(self, notice: "Signal") -> bool:
-        """Whether this withdrawal is of that notice. Their times are whole seconds."""
+        """Say whether this signal, which is a withdrawal, cancels that notice.
+
+        It cancels an earlier notice with the same source and event. Their own times are whole
+        seconds, so within one second the order of arrival decides.
+        """
         is_later = (self.time, self.received_at or 0.0) > (notice.time, notice.received_at or 0.0)
         return is_later and (notice.source, notice.event) == (self.source, self.event)
 
     def merged(self, other: "Signal") -> "Signal":
-        """Two notices of one event as one. Their order changes none of the facts."""
+        """Combine two notices of one event into the newer one, with the earlier deadline.
+
+        The order in which they came changes none of the facts.
+        """
         # Times have whole seconds. Of two that tie, the earlier start is the safer to believe.
         newer, older = sorted((self, other), key=lambda one: (-one.time, one.starts or 0.0))
         return newer.with_fields(
@@ -107,7 +128,7 @@ class Signal(Record, frozen=True):
 
 
 def merge(notices: Iterable[Signal]) -> tuple[Signal, ...]:
-    """One notice for each cause, and for each window of maintenance."""
+    """Combine the notices into one for each cause, and one for each window of maintenance."""
     events: dict[tuple[float | str, Cause, bool], Signal] = {}
     for notice in notices:
         # A drill stays apart, so that cancelling it can never cancel a real notice.
@@ -119,4 +140,5 @@ def merge(notices: Iterable[Signal]) -> tuple[Signal, ...]:
 
 
 def earliest(*times: float | None) -> float | None:
+    """Return the earliest of the times that are not None, if there is any."""
     return min((time for time in times if time is not None), default=None)

@@ -1,4 +1,11 @@
-"""Slim forms of cluster objects: only what the rules read, so that a large cluster fits."""
+"""Slim forms of cluster objects, which `reactor.kinds` makes from the API's JSON.
+
+They have only what reactor's rules read, so that a large cluster fits in memory. Times are seconds
+since the epoch. Amounts of resources are in thousandths, and have the keys that a ResourceQuota
+uses, such as `requests.cpu` and `pods`.
+
+A *mark* is anything that reactor has written on an object, such as an annotation or a taint.
+"""
 
 import math
 from collections.abc import Mapping
@@ -25,7 +32,11 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class Key(NamedTuple):
-    kind: str  # with its API group, as in StatefulSet.apps.kruise.io, if it shares a name with ours
+    """Identifies an object in the store. The namespace is empty for a cluster-scoped one."""
+
+    # Another project's kind that has the name of one that reactor knows gets its API group added,
+    # as in StatefulSet.apps.kruise.io.
+    kind: str
     namespace: str
     name: str
 
@@ -43,14 +54,15 @@ def node_key(name: str) -> Key:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Object:
+    """The metadata that every kind has."""
+
     key: Key
     uid: str
-    version: int = field(default=0, compare=False)
+    version: int = field(default=0, compare=False)  # its resourceVersion
     created: float = 0.0
-    deleting: bool = False
-    managed_field_entries: tuple[
-        int, ...
-    ] = ()  # positions of reactor's entries in metadata.managedFields
+    deleting: bool = False  # it has a deletionTimestamp
+    # The positions of reactor's entries in metadata.managedFields.
+    managed_field_entries: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:
@@ -59,57 +71,62 @@ class Object:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Namespace(Object):
-    policy_labels: Pairs = ()
+    policy_labels: Pairs = ()  # its `reactor/` labels and annotations, which workloads inherit
 
 
 class Generation(NamedTuple):
     """What tells an upgrade's old nodes from its new ones."""
 
-    kubelet: tuple[int, ...] = ()
-    image: str = ""
-    is_retiring: bool = False
+    kubelet: tuple[int, ...] = ()  # its version, as numbers
+    image: str = ""  # the node image, or else the OS image and the kernel version
+    is_retiring: bool = False  # it has the label reactor/retiring=true
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Node(Object):
-    instance: str = ""
+    """A Node, with what its labels and its provider id say about its cloud and its autoscaler."""
+
+    instance: str = ""  # the cloud's name for its machine, from spec.providerID
     spot_notice: float = SPOT_NOTICE_SECONDS  # how long its cloud warns of an interruption
-    labelled_notice: float | None = None  # what reactor/spot-notice says instead
+    labelled_notice: float | None = None  # what the label reactor/spot-notice says instead
     capacity_type: str = "unknown"  # or spot, or on-demand
     market: str = ""  # its instance type and zone, if it is a spot node
     generation: Generation = field(default_factory=Generation)
-    pool: str = ""
+    pool: str = ""  # its Karpenter NodePool
     group: str = ""  # its NodePool or node group, whose nodes launch alike
     ready_since: float | None = None
-    is_autoscaled: bool = False  # its cloud or its marks show that Cluster Autoscaler is at work
+    # Its cloud, annotations or taints show that Cluster Autoscaler manages it.
+    is_autoscaled: bool = False
     may_be_autoscaled: bool = False  # it is in a node group, or on a cloud that can hide one
     ready: bool = True
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
-    conditions: Pairs = ()  # type and message of those that are True
-    maintenance_at: float | None = None
-    do_not_disrupt: bool = False
+    conditions: Pairs = ()  # the type and message of those that are True, apart from Ready
+    maintenance_at: float | None = None  # when GKE has scheduled maintenance for it
+    do_not_disrupt: bool = False  # it has karpenter.sh/do-not-disrupt=true
     labels: Labels = field(default_factory=dict)
-    capacity: tuple[tuple[str, float], ...] = ()  # what pods may request, keyed as quotas are
+    capacity: tuple[tuple[str, float], ...] = ()  # its status.allocatable
     record: NodeRecord | Damaged | None = None
 
     @property
     def fenced(self) -> bool:
+        """Whether it has reactor's NoSchedule taint, which keeps spares off a leaving node."""
         return any(is_own(taint) and taint.effect != SHUNNING for taint in self.taints)
 
     @property
     def shunned(self) -> bool:
+        """Whether it has reactor's PreferNoSchedule taint, because it is likely to leave next."""
         return any(is_own(taint) and taint.effect == SHUNNING for taint in self.taints)
 
     @property
     def own_record(self) -> NodeRecord:
-        """The record, or an empty one if it is unreadable or was copied from another node."""
+        """Its record, or an empty one if that is missing, unreadable or another node's copy."""
         if isinstance(self.record, NodeRecord) and self.record.node_uid == self.uid:
             return self.record
         return NodeRecord(node_uid=self.uid)
 
     def repels(self, placement: Placement) -> bool:
-        """Whether something other than the fence keeps such a pod off."""
+        """Say whether a cordon, or a taint other than reactor's, keeps such a pod off."""
         taints = (*self.taints, _CORDON) if self.unschedulable else self.taints
         return any(
             not is_own(taint)
@@ -119,62 +136,68 @@ class Node(Object):
         )
 
     def admits(self, placement: Placement) -> bool:
+        """Say whether the pod's selectors and tolerations allow this node, ignoring the fence."""
         return placement.selects(self.labels) and not self.repels(placement)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pod(Object):
+    """A Pod that has not finished, or the one that a workload's template describes."""
+
     node: str = ""
-    owner: Key | None = None
+    owner: Key | None = None  # its controller, such as a ReplicaSet
     owner_uid: str = ""
     labels: Labels = field(default_factory=dict)
     labels_added_later: tuple[str, ...] = ()  # keys that somebody set after the pod was created
-    scheduled_at: float | None = None  # None too if that was in the second of its creation
+    # None if it has no node, or got one in the second of its creation.
+    scheduled_at: float | None = None
     ready_since: float | None = None
-    restarted: bool = False
+    restarted: bool = False  # one of its containers has restarted
     started: bool = False  # all its containers run, and have passed their startup probes
-    preempts: bool = True  # it would take the place of a reserve's pod
-    is_crash_looping: bool = False
+    preempts: bool = True  # it can preempt a placeholder pod; see `is_reserve`
+    is_crash_looping: bool = False  # a container keeps exiting, or cannot start at all
     unschedulable: bool = False
     why_not_running: str = ""  # the scheduler's or the kubelet's words on why it is not running
     nominated_node: str = ""
     disrupted_by: str = ""  # the reason of its condition DisruptionTarget
     disrupted_at: float | None = None
     deletion_cost: str | None = None
-    original_deletion_cost: str | None = (
-        None  # set while the cost is reactor's; "" if there was none
-    )
+    # Its deletion cost before reactor set one, or "" if it had none. None while reactor has not.
+    original_deletion_cost: str | None = None
     termination_grace: float = 30.0
     do_not_disrupt_until: float = 0.0  # it asks not to be disrupted until then
-    do_not_disrupt_annotation: str = ""
-    move_triggers: tuple[
-        tuple[Cause, float], ...
-    ] = ()  # when an eviction was refused, or a move requested
-    held_since: float | None = None  # the first refusal of an earlier drain, while that counts
-    own_autoscaler_hints: tuple[
-        str, ...
-    ] = ()  # the annotations for node autoscalers that reactor has set
-    foreign_autoscaler_hints: tuple[str, ...] = ()  # those that have a value of somebody else's
-    pinned: bool = False
-    constraints: tuple[str, ...] = ()
+    do_not_disrupt_annotation: str = ""  # the key of the annotation that asks for that
+    # When an eviction of it was refused, or a move of it was requested, each with its cause.
+    move_triggers: tuple[tuple[Cause, float], ...] = ()
+    # When the webhook first refused its eviction in an earlier drain, which was given up. It is
+    # kept for as long as what made that drain fail remains.
+    held_since: float | None = None
+    # The annotations for node autoscalers, such as do-not-disrupt, that reactor has set.
+    own_autoscaler_hints: tuple[str, ...] = ()
+    # Such annotations whose value is somebody else's.
+    foreign_autoscaler_hints: tuple[str, ...] = ()
+    pinned: bool = False  # its node selector or node affinity allows only one node
+    constraints: tuple[str, ...] = ()  # its required affinity and spread rules, in words
     placement: Placement = Placement()
     affinities: tuple[AffinityTerm, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
-    resources: Mapping[str, float] = field(default_factory=dict)  # keyed as quotas are
-    claims: tuple[str, ...] = ()
+    resources: Mapping[str, float] = field(default_factory=dict)  # its total requests and limits
+    claims: tuple[str, ...] = ()  # the names of its PersistentVolumeClaims
     read_only_claims: tuple[str, ...] = ()
     single_node_device: str = ""  # a disk or a device in its spec that only one node can have
     has_readiness_probe: bool = True
     has_readiness_gate: bool = False
     has_pre_stop: bool = False
-    record: MoveRecord | Damaged | None = None  # set while it is detached
+    record: MoveRecord | Damaged | None = None  # set while a move has it out of its ReplicaSet
 
     @property
     def ready(self) -> bool:
+        """Whether it is Ready and is not terminating."""
         return self.ready_since is not None and not self.deleting
 
     @property
     def has_reactor_marks(self) -> bool:
+        """Whether it carries anything of reactor's that has to be removed in the end."""
         marks = (
             self.own_autoscaler_hints,
             self.move_triggers,
@@ -186,6 +209,7 @@ class Pod(Object):
 
     @property
     def is_reserve(self) -> bool:
+        """Whether it is one of the chart's placeholder pods, which keep room free for spares."""
         return RESERVE_LABEL in self.labels
 
     def as_scheduled(self, node: str, owner_uid: str) -> "Pod":
@@ -206,17 +230,25 @@ class Pod(Object):
 
     @property
     def belongs_to_node(self) -> bool:
-        """DaemonSet and static pods go with their node, and no drain waits for them."""
+        """Whether it is a DaemonSet's pod or a static one.
+
+        Such a pod goes with its node, and no drain waits for it.
+        """
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FinishedPod(Pod):
-    """One that has failed or succeeded with a mark of reactor's on it. Only its marks are known."""
+    """A pod that has failed or succeeded with a mark of reactor's on it.
+
+    Only its metadata is known. It is kept so that the mark can be removed.
+    """
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReplicaSet(Object):
+    """A ReplicaSet's metadata, which links its pods to their Deployment or Rollout."""
+
     owner: Key | None = None
     owner_uid: str = ""
     revision: int = 0  # its Deployment rolls towards the highest
@@ -225,43 +257,54 @@ class ReplicaSet(Object):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload(Object):
+    """A Deployment, a StatefulSet or an Argo Rollout."""
+
     replicas: int = 1
-    replica_managers: tuple[str, ...] = ()  # others who own spec.replicas
-    gitops_tool: str = ""  # the GitOps tool that has its count in Git
+    replica_managers: tuple[str, ...] = ()  # the other field managers that own spec.replicas
+    gitops_tool: str = ""  # the GitOps tool that has its spec.replicas in Git
     ready_replicas: int | None = None  # ready pods as its controller sees them, where that is known
-    min_ready: float = 0.0
-    policy_labels: Pairs = ()
-    has_surging_label: bool = False
+    min_ready: float = 0.0  # its minReadySeconds
+    policy_labels: Pairs = ()  # its `reactor/` labels and annotations
+    has_surging_label: bool = False  # reactor/surging, which says that a move is running
     record: MoveRecord | Damaged | None = None
     selector: Selector | None = None
-    pod_labels: Labels = field(default_factory=dict)
-    template_from: Key | None = None
+    pod_labels: Labels = field(default_factory=dict)  # those of its pod template
+    template_from: Key | None = None  # a Rollout's workloadRef
     owner: Key | None = None
-    pinned: bool = False
+    pinned: bool = False  # its pod template sets nodeName
     why_no_overlap: str = ""  # what in the spec suggests that two copies must not run
     why_no_restart: str = ""  # why a rolling restart would not move it safely
-    restarted_at: str | None = None
+    restarted_at: str | None = None  # its pod template's annotation from `kubectl rollout restart`
     replica_failure: str = ""  # its controller's words on why it cannot make a pod
-    first_ordinal: int | None = None  # set where scaling back always removes the highest ordinal
-    claim_templates: tuple[str, ...] = ()  # their names; each pod gets its own claim from each
+    # Set only for a StatefulSet, where scaling back always removes the highest ordinal.
+    first_ordinal: int | None = None
+    # The names of its volumeClaimTemplates. Each pod gets its own claim from each.
+    claim_templates: tuple[str, ...] = ()
     template_pod: Pod | None = None  # what its template describes, for as long as it has no pod
-    scales_mid_rollout: bool = False
-    most_spares: int = 1  # at once, by its maxSurge
-    template_policy: Pairs = ()
-    update_revision: str = ""  # its controller replaces pods of any other; "?" while it cannot tell
+    scales_mid_rollout: bool = False  # it can get a spare while pods of two revisions run
+    most_spares: int = 1  # how many extra pods its maxSurge allows at once, and at least one
+    template_policy: Pairs = ()  # the `reactor/` labels and annotations of its pod template
+    # The revision to which a StatefulSet's controller is updating all its pods. It is empty if a
+    # partition or OnDelete holds updates back, and "?" while the status is out of date.
+    update_revision: str = ""
     current_revision: str = ""  # a StatefulSet makes pods below its partition from this one
     latest_revision: str = ""  # and all others from this one
     partition: int = 0
     active_revision: str = ""  # if set, only pods of this one get traffic
-    no_spare_for: Pairs = ()  # revisions that a higher count adds no pod to, and why
+    # The revisions of a Rollout that a higher count adds no pod to, each with the reason. The
+    # revision "" stands for all.
+    no_spare_for: Pairs = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Autoscaler(Object):
+    """A HorizontalPodAutoscaler, or a ScaledObject of KEDA's."""
+
     target: Key
     minimum: int | None = None
     maximum: int | None = None
-    default_maximum: int = 100
+    default_maximum: int = 100  # what KEDA uses if no maximum is set
+    # The other field managers that own a bound which a move would raise.
     bound_managers: tuple[str, ...] = ()
     declared_by: str = ""  # the GitOps tool or the owner that would put its bounds back
     paused: bool = False
@@ -270,55 +313,65 @@ class Autoscaler(Object):
     record: BoundsRecord | Damaged | None = None
 
     def enforces_at_least(self, count: int) -> bool:
-        """Whether its bounds keep the workload at that count or above."""
+        """Say whether its bounds keep the workload at that count or above."""
         ceiling = self.default_maximum if self.maximum is None else self.maximum
         return min(self.minimum or 0, ceiling) >= count
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget(Object):
+    """A PodDisruptionBudget."""
+
     selector: Selector | None = None
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
     disruptions_allowed: int = 0
     current_healthy: int = 0
-    always_allows_unhealthy: bool = False
+    always_allows_unhealthy: bool = False  # its unhealthyPodEvictionPolicy is AlwaysAllow
     managed_for: str = ""  # uid of the workload, if reactor made this budget
 
     def desired_healthy(self, pods: int) -> int:
-        """How many must stay ready when it counts that many."""
+        """Return how many pods must stay ready if the budget covers this many."""
         if self.max_unavailable is not None:
             return max(0, pods - share_of(self.max_unavailable, pods))
         return share_of(self.min_available or 0, pods)
 
     def allows_eviction_with(self, pods: int) -> bool:
-        """Whether one may be evicted when it counts that many and all are ready."""
+        """Say whether a pod may be evicted if the budget covers this many, and all are ready."""
         return self.desired_healthy(pods) < pods
 
     @property
     def forbids_all_disruption(self) -> bool:
+        """Whether it allows no eviction however many pods there are, so that no spare helps."""
         return self.max_unavailable in (0, "0%") or self.min_available == "100%"
 
     @property
     def selectors_on_hash(self) -> tuple[Selector, ...]:
+        """Its selector, if that uses pod-template-hash, a label that a detached pod loses."""
         return _on_hash(self.selector)
 
     def blocks_eviction_of(self, pod: Pod) -> bool:
+        """Say whether its current status would refuse the eviction of a pod that it covers."""
         return self.disruptions_allowed <= 0 and (pod.ready or not self.always_allows_unhealthy)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Service(Object):
+    """A Service. Its selector is None if it selects no pods."""
+
     selector: Selector | None = None
     has_cloud_load_balancer: bool = False  # a cloud's load balancer sends traffic to its pods
 
     @property
     def selectors_on_hash(self) -> tuple[Selector, ...]:
+        """Its selector, if that uses pod-template-hash, a label that a detached pod loses."""
         return _on_hash(self.selector)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NetworkPolicy(Object):
+    """A NetworkPolicy, of which only the pod selectors that use pod-template-hash are kept."""
+
     selectors_on_hash: tuple[Selector, ...] = ()
     selects_other_namespaces: bool = False  # one of them is for pods of other namespaces
 
@@ -352,42 +405,54 @@ class Volume(Object):
 class StorageDriver(Object):
     """A CSIDriver."""
 
-    attaches: bool = True
+    attaches: bool = True  # its attachRequired
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Quota(Object):
-    room: Mapping[str, float] = field(default_factory=dict)
+    """A ResourceQuota."""
+
+    room: Mapping[str, float] = field(default_factory=dict)  # what is left of each resource
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodeClaim(Object):
+    """Karpenter's NodeClaim, which stands for one machine from its launch to its deletion."""
+
     node: str = ""
-    instance: str = ""
+    instance: str = ""  # as in `Node.instance`
     initialized_at: float | None = None
     drifted_since: float | None = None
-    is_being_disrupted: bool = False
+    is_being_disrupted: bool = False  # it has the condition DisruptionReason
     consolidatable: bool = False
-    has_grace_period: bool = False
-    deadline: float | None = None
+    has_grace_period: bool = False  # it has a terminationGracePeriod
+    deadline: float | None = None  # when that period ends, once the claim is being deleted
 
 
 class PoolBudget(NamedTuple):
-    nodes: str
+    """One of a NodePool's disruption budgets."""
+
+    nodes: str  # a number or a percentage
     reasons: tuple[str, ...] = ()
     schedule: str = ""
-    duration: float | None = None  # None: unreadable, so the budget counts as always active
+    # None if it is missing or unreadable. The budget then counts as always active.
+    duration: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodePool(Object):
-    never_consolidates: str = ""  # the setting that says so
+    """A NodePool of Karpenter's, of which only the disruption settings are kept."""
+
+    never_consolidates: str = ""  # the setting that rules consolidation out, if there is one
     consolidate_after: float = 0.0
     budgets: tuple[PoolBudget, ...] = ()
 
 
 def share_of(amount: int | str, total: int) -> int:
-    """A count, or a percentage of the total rounded up, as Kubernetes and Karpenter read it."""
+    """Return the number that a count, or a percentage of the total, stands for.
+
+    A percentage is rounded up, as Kubernetes and Karpenter do it.
+    """
     if isinstance(amount, str) and amount.endswith("%"):
         return math.ceil(int(amount[:-1]) * total / 100)
     return int(amount)

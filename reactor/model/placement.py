@@ -14,32 +14,42 @@ NODE_NAME = "metadata.name"  # the one field that a node affinity can match; it 
 
 
 class Taint(NamedTuple):
+    """One entry of a node's spec.taints."""
+
     key: str
     effect: str
     value: str | None = None
     time_added: str | None = None
 
 
+# The fence is reactor's own taint. It keeps new pods off a node that is leaving.
 FENCE = Taint(FENCE_TAINT, "NoSchedule")
 
-SHUNNING = "PreferNoSchedule"  # under the fence's key, this effect steers pods and keeps none off
+# A node that is only likely to leave is "shunned": it gets the same taint with this effect, which
+# steers pods elsewhere but keeps none off.
+SHUNNING = "PreferNoSchedule"
 
 
 def fence_under(key: str) -> Taint:
+    """Return the fence taint with this key. Any key but the usual one gets `FENCE_VALUE`."""
     return FENCE if key == FENCE_TAINT else Taint(key, FENCE.effect, FENCE_VALUE)
 
 
 def is_own(taint: Taint) -> bool:
+    """Say whether reactor has set this taint, to fence the node or to shun it."""
     return taint.key == FENCE_TAINT or taint.value == FENCE_VALUE
 
 
 class Toleration(NamedTuple):
+    """One entry of a pod's spec.tolerations. With its defaults it tolerates every taint."""
+
     key: str = ""
     effect: str = ""
     operator: str = "Exists"
     value: str = ""
 
     def covers(self, taint: Taint) -> bool:
+        """Say whether it tolerates this taint."""
         if self.key not in ("", taint.key) or self.effect not in ("", taint.effect):
             return False
         operator = "In" if self.operator == "Equal" else self.operator
@@ -48,8 +58,10 @@ class Toleration(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Selector:
-    labels: Pairs = ()
-    expressions: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+    """A label selector or a node selector term. An empty one matches everything."""
+
+    labels: Pairs = ()  # matchLabels
+    expressions: tuple[tuple[str, str, tuple[str, ...]], ...] = ()  # key, operator and values
 
     def matches(self, labels: Labels) -> bool:
         return all(labels.get(key) == value for key, value in self.labels) and all(
@@ -58,38 +70,48 @@ class Selector:
         )
 
     def mentions(self, label: str) -> bool:
+        """Say whether any of its requirements is about the label with this key."""
         return any(part[0] == label for part in (*self.labels, *self.expressions))
 
 
 class Spread(NamedTuple):
-    """A required rule on how a workload's own pods are spread over the values of a node label."""
+    """A required rule on how a workload's own pods are spread over the values of a node label.
 
-    key: str
-    max_skew: int = 0  # 0 is anti-affinity: no two in one place
+    It stands for a topology spread constraint with DoNotSchedule, or for a pod's required
+    anti-affinity to its own replicas.
+    """
+
+    key: str  # the topologyKey
+    max_skew: int = 0  # 0 stands for anti-affinity: no two pods in one domain
     min_domains: int = 1
-    heeds_taints: bool = False
+    heeds_taints: bool = False  # nodeTaintsPolicy is Honor
 
 
 class AffinityTerm(NamedTuple):
-    """A required rule to run beside some pods, or away from them, by the values of a node label."""
+    """A required pod affinity or anti-affinity: to run beside some pods, or away from them."""
 
-    key: str
+    key: str  # the topologyKey
     selector: Selector
     namespaces: tuple[str, ...]  # empty: the pod's own
-    repels: bool
+    repels: bool  # True for anti-affinity
 
 
 class HostPort(NamedTuple):
+    """A port that a pod opens on its node."""
+
     port: int
     protocol: str
-    address: str  # empty: all
+    address: str  # the hostIP, or empty for all addresses
 
     def clashes_with(self, other: "HostPort") -> bool:
+        """Say whether the two cannot both be open on one node."""
         on_one_address = "" in (self.address, other.address) or self.address == other.address
         return self[:2] == other[:2] and on_one_address
 
 
 class Placement(NamedTuple):
+    """A pod's tolerations, its node selector and required node affinity, and its spread rules."""
+
     tolerations: tuple[Toleration, ...] = ()
     alternatives: tuple[Selector, ...] = (Selector(),)  # a node must match one of them
     spreads: tuple[Spread, ...] = ()
@@ -98,6 +120,7 @@ class Placement(NamedTuple):
         return any(toleration.covers(taint) for toleration in self.tolerations)
 
     def selects(self, labels: Labels) -> bool:
+        """Say whether a node with these labels meets the node selector and the node affinity."""
         return any(selector.matches(labels) for selector in self.alternatives)
 
 
@@ -105,6 +128,7 @@ ANYWHERE = Placement((Toleration(),))
 
 
 def _satisfies(found: str | None, operator: str, values: tuple[str, ...]) -> bool:
+    """Say whether a label's value meets one requirement. `found` is None if the label is absent."""
     match operator:
         case "In" | "NotIn":
             return (found in values) == (operator == "In")

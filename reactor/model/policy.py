@@ -14,18 +14,21 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.text import printable, quoted
 
-MOST_REPLICAS = 100  # the record lists the pods that are no spares, and must stay small
+MOST_REPLICAS = 100  # a move's record lists the pods that are not spares, and it must stay small
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
+    """How one workload wants to be moved. docs/labels.md describes the label behind each field."""
+
     enabled: bool = False
     enabled_on_workload: bool = False  # by its own label or its pod template's, and not inherited
     scale_down_after: float | None = None  # None: it depends on the pod
     timeout: float = 600.0
     # Which causes move it; `causes.enabled_causes` works that out from these three.
     default_causes: frozenset[Cause] | None = None  # from --causes; None leaves it to each cause
-    cause_switches: tuple[tuple[Cause, bool], ...] = ()  # from labels; a later one wins
+    # From the labels reactor/on-<cause>. A later one wins.
+    cause_switches: tuple[tuple[Cause, bool], ...] = ()
     early: bool = False
     paused: bool = False
     pdb: bool = False
@@ -35,9 +38,9 @@ class Policy:
     method: MethodName = MethodName.AUTO
     start_up: float | None = None
     stop_time: float | None = None
-    ready: str = "ready"  # or "started": when a spare can take over
-    labelled: frozenset[str] = frozenset()  # the names that a label has set
-    problems: tuple[Note, ...] = ()
+    ready: str = "ready"  # a spare can take over once it is "ready", or once it has "started"
+    labelled: frozenset[str] = frozenset()  # the labels that were set, without their prefix
+    problems: tuple[Note, ...] = ()  # one for each label that is unknown or has a bad value
 
     @property
     def waits_for_lock(self) -> bool:
@@ -46,6 +49,7 @@ class Policy:
 
 
 def parse_switch(text: str) -> bool:
+    """Parse "true" or "false" in any case, and raise ValueError for anything else."""
     word = text.strip().lower()
     if word not in ("true", "false"):
         raise ValueError(f'{quoted(text)} is neither "true" nor "false"')
@@ -53,7 +57,11 @@ def parse_switch(text: str) -> bool:
 
 
 def _parse_enabled(text: str) -> bool:
-    """Whoever writes "no" in a namespace that has opted in must not be moved for their spelling."""
+    """Parse reactor/enabled, which also accepts words such as "no" and "off" for false.
+
+    A bad value is ignored. So in a namespace that has opted in, a workload whose owner wrote "no"
+    would otherwise be moved, only because of the spelling.
+    """
     return text.strip().lower() not in ("no", "n", "off", "0", "disabled") and parse_switch(text)
 
 
@@ -73,6 +81,7 @@ def _parse_ready(text: str) -> str:
 
 
 def parse_timer(text: str) -> float | None:
+    """Parse reactor/scale-down-after. Return its seconds, or None for "auto"."""
     return None if text.strip().lower() == "auto" else parse_duration(text)
 
 
@@ -85,6 +94,7 @@ def parse_method(text: str) -> MethodName:
 
 _CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause}
 del _CAUSE_LABELS["on-request"]  # a person who asks for a move has no reason to turn that off
+# The parser of each label's value, by the label's name without its prefix.
 LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": _parse_enabled,
     "scale-down-after": parse_timer,
@@ -105,7 +115,11 @@ LABELS: dict[str, Callable[[str], Any]] = {
 
 @lru_cache(maxsize=1024)
 def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs = ()) -> Policy:
-    """The workload wins, then its pod template, its namespace, and the service's defaults."""
+    """Return the policy that results from the `reactor/` labels in these three places.
+
+    The workload wins over its pod template, that over its namespace, and that over the service's
+    defaults. A bad label is skipped, and is listed in the policy's `problems`.
+    """
     policy, problems = defaults, []
     for place, labels, is_inherited in (
         ("The namespace's ", namespace, True),
@@ -114,13 +128,14 @@ def resolve(defaults: Policy, namespace: Pairs, workload: Pairs, template: Pairs
     ):
         for key, text in labels:
             try:
-                policy = _with(policy, key.removeprefix(PREFIX), text, is_inherited)
+                policy = _with_label(policy, key.removeprefix(PREFIX), text, is_inherited)
             except ValueError as error:
                 problems.append(Note(Reason.BAD_LABEL, f"{place}{printable(key, 80)}: {error}"))
     return replace(policy, problems=tuple(problems))
 
 
-def _with(policy: Policy, name: str, text: str, is_inherited: bool) -> Policy:
+def _with_label(policy: Policy, name: str, text: str, is_inherited: bool) -> Policy:
+    """Return the policy with one label applied. Raise ValueError if that label is bad."""
     if name not in LABELS:
         nearest = difflib.get_close_matches(name[:80], LABELS, n=1)
         hint = f"the nearest is {PREFIX}{nearest[0]}" if nearest else "see docs/labels.md"

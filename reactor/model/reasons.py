@@ -5,7 +5,11 @@ from enum import StrEnum
 
 
 class Reason(StrEnum):
-    """Each has a meaning. Those that ask something of the user have a fix, and are Warnings."""
+    """Why a workload or a node is in its state, or what has happened to it.
+
+    Each reason has a `meaning`. Those that ask something of the user also have a `fix`, and are
+    reported as Warnings.
+    """
 
     meaning: str
     fix: str
@@ -306,9 +310,11 @@ class Reason(StrEnum):
 
     @property
     def is_warning(self) -> bool:
+        """Whether its Events have the type Warning, as they do if the user has something to fix."""
         return bool(self.fix)
 
 
+# The ways in which a move can end.
 OUTCOMES = (
     Reason.MOVED,
     Reason.CALLED_OFF,
@@ -333,8 +339,9 @@ LASTING_REFUSALS = (
     Reason.CANNOT_HAND_OVER,
     Reason.NO_SPARE_FROM_ARGO,
 )
-# With these no wait brings a move, so the webhook does not hold the pod.
+# With these, waiting would not bring a move, so the webhook does not refuse the pod's eviction.
 CANNOT_MOVE = (*LASTING_REFUSALS, Reason.DO_NOT_DISRUPT, Reason.AUTOSCALER_PAUSED)
+# With any of these, a workload does not count as protected.
 UNPROTECTED = (
     *CANNOT_MOVE,
     Reason.LAST_MOVE_FAILED,
@@ -368,21 +375,27 @@ class Note:
 
     reason: Reason
     message: str
-    seconds: float = 0.0
-    is_temporary: bool = False  # by itself, although refusals with this reason usually last
-    may_be_fixed_already: bool = False  # in a way that reactor cannot see, so it is only advice
-    specific_fix: str = ""  # where the usual fix for the reason would not help, or would do harm
+    seconds: float = 0.0  # how long it took or lasted, where that applies
+    # This case will pass by itself, although refusals with this reason usually last.
+    is_temporary: bool = False
+    # It may have been fixed in a way that reactor cannot see, so it is only advice.
+    may_be_fixed_already: bool = False
+    # Replaces the reason's usual fix, where that would not help or would do harm.
+    specific_fix: str = ""
 
     @property
     def fix(self) -> str:
+        """What the user should do about it, or an empty string."""
         return self.specific_fix or self.reason.fix
 
     @property
     def is_advice(self) -> bool:
+        """Whether it is only worth knowing, as the workload may well be safe."""
         return self.may_be_fixed_already or self.reason in ADVICE
 
     @property
     def removes_protection(self) -> bool:
+        """Whether it means that the workload does not count as protected."""
         return self.reason in UNPROTECTED and not self.is_advice
 
     def __str__(self) -> str:

@@ -1,4 +1,8 @@
-"""Every write that reactor makes, as a value. Each names its target as it was read."""
+"""Every write that reactor makes, as a value. `kube.writes` turns each into an API call.
+
+A write's `target` is the object as it was read, so that the call can be made to fail if that object
+has changed since the decision.
+"""
 
 from dataclasses import dataclass
 
@@ -10,32 +14,43 @@ from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
 @dataclass(frozen=True, slots=True)
 class Replicas:
+    """Set the workload's spec.replicas."""
+
     count: int
 
 
 @dataclass(frozen=True, slots=True)
 class RestartedAt:
+    """Set the pod template's annotation `restartedAt`, or remove it if `text` is None."""
+
     text: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Detach:
+    """Take a pod out of its ReplicaSet: remove its pod-template-hash, and give it this owner."""
+
     owner: Key
     owner_uid: str
 
 
 @dataclass(frozen=True, slots=True)
 class Attach:
+    """Give a detached pod back to this ReplicaSet, and restore its pod-template-hash."""
+
     owner: Key
     owner_uid: str
     pod_hash: str
 
 
+# What a write does to its target, in the same request that stores or removes the move's record.
 Change = Replicas | RestartedAt | Detach | Attach | None
 
 
 @dataclass(frozen=True, slots=True)
 class StartMove:
+    """Store the record of a new move, and make the change that brings its spare."""
+
     target: Workload | Pod
     record: MoveRecord
     change: Change
@@ -43,6 +58,8 @@ class StartMove:
 
 @dataclass(frozen=True, slots=True)
 class AmendMove:
+    """Replace the record of a running move."""
+
     target: Workload | Pod
     record: MoveRecord
     change: Change = None
@@ -50,12 +67,16 @@ class AmendMove:
 
 @dataclass(frozen=True, slots=True)
 class EndMove:
+    """Remove a move's record, which ends the move."""
+
     target: Workload | Pod
     change: Change = None
 
 
 @dataclass(frozen=True, slots=True)
 class SetBounds:
+    """Set an autoscaler's bounds. With a record this raises them; with None it restores them."""
+
     target: Autoscaler
     minimum: int | None
     maximum: int | None
@@ -64,39 +85,50 @@ class SetBounds:
 
 @dataclass(frozen=True, slots=True)
 class SetCost:
+    """Set a pod's deletion cost, by which a ReplicaSet picks the pod to remove."""
+
     target: Pod
-    cost: str | None
-    was: str | None
+    cost: str | None  # None removes the annotation
+    was: str | None  # the original cost to remember, "" if it had none, or None when it is restored
 
 
 @dataclass(frozen=True, slots=True)
 class SetHints:
+    """Set annotations on a pod that speak to node autoscalers, such as do-not-disrupt."""
+
     target: Pod
-    values: Pairs  # with none, all of reactor's are removed
+    values: Pairs  # if this is empty, all of reactor's hints are removed
 
 
 @dataclass(frozen=True, slots=True)
 class DropTrigger:
+    """Remove the annotation that asks for a pod's move for this cause."""
+
     target: Pod
-    cause: Cause | None
-    held_since: float | None  # what that annotation is to say afterwards
+    cause: Cause | None  # with None, only `held_since` is written
+    held_since: float | None  # the new value of reactor/held-since; None removes it
 
 
 @dataclass(frozen=True, slots=True)
 class Evict:
+    """Evict a pod through the Eviction API."""
+
     target: Pod
 
 
 @dataclass(frozen=True, slots=True)
 class MarkNode:
+    """Set a node's record and reactor's taint on it, or remove them."""
+
     target: Node
     record: NodeRecord | None
-    fenced: bool
+    fenced: bool  # it is to have `fence`, which keeps new pods off
     fence: Taint
-    shunned: bool = False
+    shunned: bool = False  # it is to have that taint as PreferNoSchedule, unless it is fenced
 
     @property
     def taints(self) -> list[Taint]:
+        """The taints of reactor's that the node has after this write."""
         if self.fenced:
             return [self.fence]
         return [self.fence._replace(effect=SHUNNING)] if self.shunned else []
@@ -104,24 +136,33 @@ class MarkNode:
 
 @dataclass(frozen=True, slots=True)
 class DropRecord:
+    """Remove a leftover move record, such as the copy on a Deployment's ReplicaSet."""
+
     target: Object
 
 
 @dataclass(frozen=True, slots=True)
 class Disown:
-    """Give up field ownership, on which a later server-side apply would fail."""
+    """Remove reactor's entries from metadata.managedFields.
+
+    Somebody's later server-side apply would otherwise fail on the fields that reactor owns.
+    """
 
     target: Object
 
 
 @dataclass(frozen=True, slots=True)
 class CreateBudget:
+    """Create the PodDisruptionBudget that the label reactor/pdb asks for."""
+
     target: Workload
     selector: Selector
 
 
 @dataclass(frozen=True, slots=True)
 class DeleteBudget:
+    """Delete a PodDisruptionBudget that reactor has created."""
+
     target: Budget
 
 
@@ -141,12 +182,17 @@ Write = (
     | DeleteBudget
 )
 
+# The results of `intent_of` that other code asks about.
 FENCING, UNFENCING, STARTING, SETTING_COST = "fence", "lift the fence", "start", "lower the cost"
-MARKING = (FENCING, UNFENCING, MarkNode.__name__)
+MARKING = (FENCING, UNFENCING, MarkNode.__name__)  # every intent that a `MarkNode` can have
 
 
 def intent_of(write: Write) -> str:
-    """Writes with one intent fail together. Setting a mark and removing it are two intents."""
+    """Return a name for what the write is meant to achieve.
+
+    Failures are counted by target and intent, since writes with one intent tend to fail together.
+    Setting a mark and removing it are two intents, so that a failure of one never delays the other.
+    """
     match write:
         case MarkNode(fenced=fenced, target=node) if fenced != node.fenced:
             return FENCING if fenced else UNFENCING

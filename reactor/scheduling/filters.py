@@ -1,7 +1,8 @@
 """The scheduler's filters that depend on other pods and on volumes, for one more copy of a pod.
 
 Limits on attached volumes, device claims and rules with a namespace selector are left to the
-scheduler. The pod's rules about its own replicas are the room's, since it places several at once.
+scheduler. The rules that spread a pod's own replicas are checked in `room`, since that places
+several copies at once.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -20,36 +21,45 @@ class Filter(NamedTuple):
 
 
 def filters_for(view: View, pod: Pod) -> list[Filter]:
-    """Return every such rule that one more copy of the pod has to meet."""
-    return [*_host_ports(view, pod), *_affinities(view, pod), *_volumes(view, pod)]
+    """Return the rules on host ports, pod affinity and volumes that a copy of the pod must meet."""
+    return [
+        *_host_port_filters(view, pod),
+        *_affinity_filters(view, pod),
+        *_volume_filters(view, pod),
+    ]
 
 
 def needs_colocated_pod(view: View, pod: Pod) -> bool:
-    """Whether it must share its node with a pod that a new node would not have."""
+    """Say whether the pod must share its node with a pod that a new node would not have."""
     return any(
-        not any(other.belongs_to_node for other in _selected(view, pod, term))
-        for term in _by_hostname(pod)
+        not any(other.belongs_to_node for other in _pods_selected_by(view, pod, term))
+        for term in _same_node_affinities(pod)
     )
 
 
 def needs_its_own_node(view: View, pod: Pod) -> bool:
-    """Whether it must run beside its own replicas, and these share its node."""
-    found = (_selected(view, pod, term) for term in _by_hostname(pod))
+    """Say whether a copy of the pod could run only on the node that the pod is on now.
+
+    That is so if it must share a node with its own replicas, and these are all on that node.
+    """
+    found = (_pods_selected_by(view, pod, term) for term in _same_node_affinities(pod))
     return any(
         {(one.owner_uid, one.node) for one in pods} == {(pod.owner_uid, pod.node)} for pods in found
     )
 
 
-def _by_hostname(pod: Pod) -> Iterator[AffinityTerm]:
+def _same_node_affinities(pod: Pod) -> Iterator[AffinityTerm]:
+    """Yield the pod's required affinities to run on the same node as other pods."""
     return (term for term in pod.affinities if term.key == HOSTNAME and not term.repels)
 
 
-def _selected(view: View, pod: Pod, term: AffinityTerm) -> list[Pod]:
+def _pods_selected_by(view: View, pod: Pod, term: AffinityTerm) -> list[Pod]:
+    """Return the scheduled pods that one of this pod's affinity terms selects."""
     pods = (one for name in term.namespaces or [pod.key.namespace] for one in view.pods_in(name))
     return [one for one in pods if one.node and term.selector.matches(one.labels)]
 
 
-def _host_ports(view: View, pod: Pod) -> Iterator[Filter]:
+def _host_port_filters(view: View, pod: Pod) -> Iterator[Filter]:
     def is_free(node: Node) -> bool:
         taken = (port for other in view.pods_on(node.name) for port in other.host_ports)
         return not any(port.clashes_with(own) for port in taken for own in pod.host_ports)
@@ -58,23 +68,26 @@ def _host_ports(view: View, pod: Pod) -> Iterator[Filter]:
         yield Filter(f"host port {', '.join(str(one.port) for one in pod.host_ports)}", is_free)
 
 
-def _affinities(view: View, pod: Pod) -> Iterator[Filter]:
-    def strangers(pods: Iterable[Pod]) -> list[Pod]:
+def _affinity_filters(view: View, pod: Pod) -> Iterator[Filter]:
+    """Yield filters for the pod's own affinity terms, and for other pods' anti-affinity to it."""
+
+    def of_other_owners(pods: Iterable[Pod]) -> list[Pod]:
         return [one for one in pods if one.owner_uid != pod.owner_uid or not pod.owner_uid]
 
     def in_domains_of(pods: list[Pod], key: str, wanted: bool) -> Callable[[Node], bool]:
+        """Return a test that a node is, or is not, in a topology domain of one of these pods."""
         nodes = filter(None, (view.node(one.node) for one in pods))
         domains = {node.labels[key] for node in nodes if key in node.labels}
         return lambda node: (node.labels.get(key) in domains) == wanted
 
     for term in pod.affinities:
-        pods = _selected(view, pod, term)
-        pods = strangers(pods) if term.repels else pods
+        pods = _pods_selected_by(view, pod, term)
+        pods = of_other_owners(pods) if term.repels else pods
         if pods or not term.repels:
             rule = f"required pod {'anti-' * term.repels}affinity by {term.key}"
             rule += f" to pod {pods[0].name}" if pods else ""
             yield Filter(rule, in_domains_of(pods, term.key, wanted=not term.repels))
-    for other in strangers(view.pods_with_anti_affinity_to(pod.key.namespace)):
+    for other in of_other_owners(view.pods_with_anti_affinity_to(pod.key.namespace)):
         for term in other.affinities:
             is_covered = pod.key.namespace in (term.namespaces or [other.key.namespace])
             if term.repels and is_covered and term.selector.matches(pod.labels):
@@ -82,7 +95,7 @@ def _affinities(view: View, pod: Pod) -> Iterator[Filter]:
                 yield Filter(rule, in_domains_of([other], term.key, wanted=False))
 
 
-def _volumes(view: View, pod: Pod) -> Iterator[Filter]:
+def _volume_filters(view: View, pod: Pod) -> Iterator[Filter]:
     def reaches(volume: Volume) -> Callable[[Node], bool]:
         return lambda node: any(one.matches(node.labels) for one in volume.alternatives)
 

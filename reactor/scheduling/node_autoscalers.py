@@ -1,4 +1,4 @@
-"""What follows from a cluster's node autoscaler, which often cannot be seen."""
+"""Infers whether a node autoscaler is at work, since it often runs where reactor cannot see it."""
 
 from reactor.model.names import STATUS_TAINT_PREFIX
 from reactor.model.objects import Node
@@ -9,15 +9,22 @@ STATUS_FENCE = fence_under(f"{STATUS_TAINT_PREFIX}reactor")
 
 
 def can_add_nodes(view: View, node: Node) -> bool:
+    """Say whether Karpenter or Cluster Autoscaler is known to be there to replace this node."""
     return bool(node.pool or node.is_autoscaled or view.node_autoscalers())
 
 
 def may_have_cluster_autoscaler(view: View, node: Node) -> bool:
+    """Say whether Cluster Autoscaler manages this node, or might do so unseen."""
     is_hidden = node.may_be_autoscaled and not node.pool
     return node.is_autoscaled or is_hidden or bool(view.node_autoscalers())
 
 
 def fence_for(view: View, node: Node | None) -> Taint:
-    """Under any other key, Cluster Autoscaler would take the fence for part of the node's group."""
+    """Return the fence for this node: the taint that keeps new pods off it while it leaves.
+
+    Where Cluster Autoscaler may be at work, the key has its prefix for status taints. With any
+    other key, it would assume that new nodes of the same group get the taint too. --fence-taint
+    overrides the choice.
+    """
     is_safe = node is None or not may_have_cluster_autoscaler(view, node)
     return view.settings.fence or (FENCE if is_safe else STATUS_FENCE)

@@ -7,17 +7,20 @@ from typing import TypedDict
 from reactor.model.objects import Pod
 from reactor.store.workload_state import TrackedPod
 
-THOUSANDTHS = 1000  # in a CPU, a byte or a device
+THOUSANDTHS = 1000  # amounts are kept in thousandths of a CPU, a byte or a device
 _REQUESTS = "requests."
 
 
 class Footprint(TypedDict):
+    """Requests in CPUs, GiB and GPUs, with the keys that reports use."""
+
     cpu: float
     memoryGiB: float
     gpus: float
 
 
 def requests_of(pods: Iterable[Pod | TrackedPod]) -> Counter[str]:
+    """Return the pods' total requests in thousandths, by the resource's name, such as `cpu`."""
     total: Counter[str] = Counter()
     for pod in pods:
         asked = (pair for pair in pod.resources.items() if pair[0].startswith(_REQUESTS))
@@ -26,6 +29,7 @@ def requests_of(pods: Iterable[Pod | TrackedPod]) -> Counter[str]:
 
 
 def in_units(requests: Counter[str]) -> Footprint:
+    """Convert the result of `requests_of` to CPUs, GiB and GPUs."""
     return Footprint(
         cpu=round(requests["cpu"] / THOUSANDTHS, 3),
         memoryGiB=round(requests["memory"] / THOUSANDTHS / 2**30, 3),

@@ -9,18 +9,19 @@ from reactor.model.settings import Settings
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp
 
-# A Ready time later than this after the beginning is a probe that failed once, and no start.
+# A pod that became Ready later than this has probably failed a probe since its real start.
 _LONGEST_START = 3600.0
 _LONGEST_LAUNCH = 900.0
-_LAUNCHES_HEEDED = 5  # the newest
+_LAUNCHES_HEEDED = 5  # how many of a group's newest launches the estimate rests on
 
 
 def set_notice_of(settings: Settings, node: Node) -> float | None:
-    """The length of its notice, if somebody has said that it is not the cloud's usual one."""
+    """Return the seconds of the node's spot notice, if its label or --spot-notice sets them."""
     return node.labelled_notice or settings.spot_notice
 
 
 def notice_of(settings: Settings, node: Node) -> float:
+    """Return how many seconds before a spot interruption this node is warned."""
     return set_notice_of(settings, node) or node.spot_notice
 
 
@@ -38,6 +39,7 @@ def last_start(known: StartUp | None, pods: Sequence[Pod]) -> StartUp | None:
 
 
 def _seconds_to_ready(pod: Pod) -> float | None:
+    """Return the time from scheduling to Ready, or None if the pod shows no clean start."""
     if pod.ready_since is None or pod.restarted:
         return None
     seconds = max(0.0, pod.ready_since - (pod.scheduled_at or pod.created))
@@ -45,11 +47,19 @@ def _seconds_to_ready(pod: Pod) -> float | None:
 
 
 def learned_launch(view: View, node: Node) -> float | None:
-    """From asking for a node like this one to its being ready. It wakes nobody when it changes."""
+    """Return the usual seconds from asking for a node like this one to its being ready.
+
+    It is the median of the latest launches in the node's group, or None if none is known. A change
+    of it causes no decision to run again.
+    """
     return view.untracked().cached(("group", node.group), partial(_usual_launch, node.group))
 
 
 def nodes_that_time_a_launch(view: View, group: str) -> list[Node]:
+    """Return the group's newest nodes, from which `learned_launch` takes its estimate.
+
+    There are more than it needs, since not every node shows how long its launch took.
+    """
     newest = sorted(view.nodes_of_group(group), key=lambda node: -node.created)
     return newest[: 4 * _LAUNCHES_HEEDED]
 
@@ -61,10 +71,12 @@ def _usual_launch(group: str, view: View) -> float | None:
 
 
 def _launch_of(view: View, node: Node) -> float | None:
+    """Return how many seconds this node took to launch, if anything shows that."""
     if claim := view.claim_of(node):
         ready_at = claim.initialized_at or node.ready_since
         return ready_at - claim.created if ready_at else None
-    # A Node object is made only once its machine is up, so a pod that waited for it knows better.
+    # A Node object is created only once its machine is up. The wait of a pod that is older than the
+    # node covers the time before that too.
     waits = [
         pod.scheduled_at - pod.created
         for pod in view.pods_on(node.name)

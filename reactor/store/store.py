@@ -1,7 +1,8 @@
 """Everything that reactor knows, indexed so that no question costs more in a larger cluster.
 
-An index term names a question, such as "the pods on this node". A change is announced as the terms
-whose answers it may have altered, and that is all that wake-ups are derived from.
+An index *term* names a question, such as `("pods on", node)`, and `_terms` lists the terms under
+which an entry is found. A change is announced as the terms whose answers it may have altered. That
+alone decides which decisions are run again.
 """
 
 from collections import defaultdict
@@ -31,21 +32,23 @@ from reactor.store.witness import NodeNames, disruption_in, disruption_key
 
 Entry = Object | Fact
 SomeFact = TypeVar("SomeFact", bound=Fact)
-Query = object  # anything hashable
+Query = object  # a term, a key or a kind; anything hashable
 Listener = Callable[[Entry, Collection[Query]], None]
 
-ROOM = "room"  # the free room on the nodes that stay
+ROOM = "room"  # the term for the free capacity of the nodes that stay; see `scheduling.room`
 
 _NOTHING: dict[Key, Any] = {}
 
 
 class Store:
+    """Holds objects and facts by kind and key, and tells its `listener` of every change."""
+
     def __init__(self) -> None:
         self.listener: Listener | None = None
-        self.summaries: dict[
-            Query, Any
-        ] = {}  # each but the room's is dropped when its term changes
-        self.room_changes: list[str] = []  # the nodes that the room's summary has to catch up with
+        # The results of `View.cached`, by term. Each is dropped when its term changes, except for
+        # that of ROOM, which is updated node by node.
+        self.summaries: dict[Query, Any] = {}
+        self.room_changes: list[str] = []  # the nodes that the summary of ROOM has to read again
         self._tables: dict[str | type[Fact], dict[Key, Any]] = defaultdict(dict)
         # Most terms have one entry, and a dict for each would cost a twentieth of all memory.
         self._index: dict[Query, Entry | dict[Key, Any]] = {}
@@ -59,19 +62,24 @@ class Store:
     def table(self, kind: type[SomeFact]) -> Mapping[Key, SomeFact]: ...
 
     def table(self, kind: str | type[Fact]) -> Mapping[Key, Any]:
+        """Return all the objects of a kind, or all the facts of a class, by key."""
         return self._tables[kind]
 
     def kinds(self) -> list[str]:
+        """Return the names of the kinds of objects, without the classes of facts."""
         return [kind for kind in self._tables if isinstance(kind, str)]
 
     def find(self, term: Query) -> Mapping[Key, Any]:
+        """Return the entries that are indexed under this term, by key."""
         found = self._index.get(term, _NOTHING)
         return found if isinstance(found, dict) else {found.key: found}
 
     def get(self, key: Key) -> Object | None:
+        """Return the object with this key, if there is one."""
         return self._tables[key.kind].get(key)
 
     def put(self, new: Entry) -> None:
+        """Add or replace an entry, and announce the change unless it equals the old one."""
         table = self._tables[_kind_of(new)]
         old, terms = table.get(new.key), list(_terms(new))
         same = old == new
@@ -110,6 +118,7 @@ class Store:
             self.remove(key, kind)
 
     def forget(self, facts: Iterable[type[Fact]]) -> None:
+        """Remove every fact of these classes."""
         for kind in facts:
             for key in list(self._tables[kind]):
                 self.remove(key, kind)
@@ -144,6 +153,7 @@ class Store:
                 del self._index[term]
 
     def _announce(self, entry: Entry, terms: list[Query], room_changes: set[str]) -> None:
+        """Drop the summaries that a change of this entry outdates, and tell the listener."""
         kind = _kind_of(entry)
         terms += [kind, entry.key if isinstance(entry, Object) else (kind, entry.key)]
         if self.summaries:
@@ -156,7 +166,11 @@ class Store:
             self.listener(entry, terms)
 
     def _note_room_changes(self, nodes: set[str]) -> None:
-        """Once there are more changes than nodes, starting afresh is cheap and frees memory."""
+        """Queue these nodes for the summary of ROOM to read again.
+
+        Once there are more changes than nodes, the summary is dropped instead. Starting afresh is
+        then cheap, and frees the queue's memory.
+        """
         if ROOM in self.summaries:
             self.room_changes += nodes
         if len(self.room_changes) > len(self._tables["Node"]):
@@ -169,6 +183,10 @@ def _kind_of(entry: Entry) -> str | type[Fact]:
 
 
 def _room_changes_on(old: Entry | None, new: Entry) -> set[str]:
+    """Return the names of the nodes whose room for new pods this change may alter.
+
+    For an entry that was added or removed, `old` is None and `new` is that entry.
+    """
     match old, new:
         case Pod(), Pod():
             before, after = ((pod.node, pod.deleting, pod.resources) for pod in (old, new))
@@ -181,6 +199,7 @@ def _room_changes_on(old: Entry | None, new: Entry) -> set[str]:
 
 
 def _terms(entry: Entry) -> Iterator[Query]:
+    """Yield the index terms under which the entry is found. `View` has a method for each."""
     namespace = entry.key.namespace
     match entry:
         case FinishedPod():
@@ -239,6 +258,7 @@ def _terms(entry: Entry) -> Iterator[Query]:
         case Autoscaler():
             yield "scales", entry.target
         case Budget(selector=Selector(labels=labels)):
+            # One required label is enough to find it; the reader checks the whole selector.
             yield "selects", namespace, labels[0] if labels else None
             if entry.managed_for:
                 yield "marks under", entry.managed_for
@@ -250,6 +270,7 @@ def _terms(entry: Entry) -> Iterator[Query]:
             yield "requests on", entry.node
         case Disruption():
             yield "disruptions of", entry.workload.uid
+    # The namespace "" stands for all namespaces.
     if isinstance(entry, Budget | Service | NetworkPolicy) and entry.selectors_on_hash:
         yield (
             "on hash in",
@@ -260,7 +281,7 @@ def _terms(entry: Entry) -> Iterator[Query]:
 
 
 def deployment_of_detached(pod: Pod) -> Key | None:
-    """The Deployment that a pod was detached from, which may no longer exist."""
+    """Return the key of the Deployment that a pod was detached from, which may no longer exist."""
     if isinstance(pod.record, MoveRecord):
         return Key("Deployment", pod.key.namespace, pod.record.workload)
     return pod.owner

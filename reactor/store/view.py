@@ -1,7 +1,8 @@
-"""The rules' only window on the world. It notes what they read and which times they asked about.
+"""The only way in which rules read the store. It notes what they read and which times matter.
 
-A step is run again when, and only when, one of those things changes. So a rule never compares
-`now` with anything itself: it asks `passed`, and uses `now` only to stamp what it writes.
+A decision is run again when, and only when, one of those things changes or one of those times
+comes. So a rule never compares `now` with anything itself: it asks `has_passed`, and uses `now`
+only to stamp what it writes.
 """
 
 import math
@@ -42,21 +43,30 @@ Summary = TypeVar("Summary")
 
 
 class View:
+    """The store as one decision reads it, at the time `now`.
+
+    Afterwards, `reads` has everything that the decision depends on, and `next_time` is the earliest
+    time at which it could turn out differently with nothing else changed.
+    """
+
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
         self._store, self.settings, self.now = store, settings, now
         self.reads: set[Query] = set()
         self.next_time = math.inf
-        self.scratch: dict[
-            Query, Any
-        ] = {}  # for what several workloads would work out alike just now
+        # A cache for results that several workloads would work out alike from this view.
+        self.scratch: dict[Query, Any] = {}
 
     def has_passed(self, time: float) -> bool:
+        """Say whether that time has come. If not, have the decision run again when it does."""
         if self.now < time:
             self.next_time = min(self.next_time, time)
         return self.now >= time
 
     def cached(self, term: Query, work_out: Callable[["View"], Summary]) -> Summary:
-        """Something costly that depends on this term alone, worked out once for all readers."""
+        """Return the result of `work_out`, which all readers share until the term changes.
+
+        It is for a costly summary that depends on this one term alone.
+        """
         self.reads.add(term)
         if term not in self._store.summaries:
             self._store.summaries[term] = work_out(self.untracked())
@@ -64,20 +74,25 @@ class View:
         return found
 
     def untracked(self) -> "View":
-        """A view whose reads wake nobody, for a summary that one term already stands for."""
+        """Return a view of the same moment whose reads cause no decision to run again.
+
+        It suits a summary whose many reads one term already stands for.
+        """
         return View(self._store, self.settings, self.now)
 
     def room_changes(self) -> Sequence[str]:
-        """The nodes whose room has changed since the room's summary was made, in order."""
+        """Return the nodes whose room has changed since the shared `Room` was made, in order."""
         return self._store.room_changes
 
     # Facts
 
     def fact(self, kind: type[SomeFact], key: Key) -> SomeFact | None:
+        """Return the fact of this class about that key, if there is one."""
         self.reads.add((kind, key))
         return self._store.table(kind).get(key)
 
     def facts(self, kind: type[SomeFact]) -> list[SomeFact]:
+        """Return every fact of this class."""
         self.reads.add(kind)
         return list(self._store.table(kind).values())
 
@@ -99,6 +114,7 @@ class View:
     # Objects
 
     def get(self, key: Key | None, kind: type[SomeObject]) -> SomeObject | None:
+        """Return the object with this key, or None if there is none of that class."""
         if key is None:
             return None
         self.reads.add(key)
@@ -106,6 +122,7 @@ class View:
         return found if isinstance(found, kind) else None
 
     def all(self, kind: type[SomeObject]) -> list[SomeObject]:
+        """Return every object of this class. One class, such as `Workload`, can span kinds."""
         found: list[Any] = []
         for name in self._store.kinds():
             table = self._store.table(name)
@@ -115,6 +132,7 @@ class View:
         return found
 
     def count(self, kind: str) -> int:
+        """Return how many objects of this kind there are."""
         self.reads.add(kind)
         return len(self._store.table(kind))
 
@@ -122,55 +140,75 @@ class View:
         return self.get(node_key(name), Node)
 
     def node_of_instance(self, instance: str) -> Node | None:
+        """Return the node that runs on this cloud instance."""
         return next(iter(self._find(("node of", instance))), None)
 
     def node_of_claim(self, claim: NodeClaim) -> Node | None:
+        """Return the node of a Karpenter NodeClaim, by its name or else by its instance."""
         return self.node(claim.node) or self.node_of_instance(claim.instance)
 
     def claim_of(self, node: Node) -> NodeClaim | None:
+        """Return the node's Karpenter NodeClaim, if it has one."""
         claims = self._find(("claim of instance", node.instance))
         return next(iter(claims or self._find(("claim of", node.name))), None)
 
     def pool_of(self, node: Node) -> NodePool | None:
+        """Return the node's Karpenter NodePool, if it has one."""
         return self.get(Key("NodePool", "", node.pool), NodePool)
 
     def pool_size(self, pool: str) -> int:
+        """Return how many nodes the NodePool with this name has."""
         self.reads.add(("pool", pool))
         return len(self._store.find(("pool", pool)))
 
     def nodes_of_group(self, group: str) -> list[Node]:
+        """Return the nodes of a NodePool or a cloud's node group."""
         return self._find(("group", group))
 
     def nodes_of_market(self, market: str) -> list[Node]:
+        """Return the spot nodes of a market, which is one instance type in one zone."""
         return self._find(("market", market))
 
     def all_nodes_match_generation(self, node: Node) -> bool:
-        """Whether every node is of its generation."""
+        """Say whether every node has this one's kubelet version, image and retiring label."""
         return len(self._store.find(("generation", node.generation))) == self.count("Node")
 
     def unschedulable_pods(self) -> list[Pod]:
-        """Less the reserve's, which can wait."""
+        """Return the pods that fit on no node, except terminating ones and placeholders.
+
+        A placeholder can wait for its node.
+        """
         return [pod for pod in self._find("unschedulable") if not (pod.deleting or pod.is_reserve)]
 
     def reserve_pods(self) -> list[Pod]:
+        """Return the chart's placeholder pods, which keep room free for spares."""
         return [pod for pod in self._find("reserve") if not pod.deleting]
 
     def fenced_nodes(self) -> list[Node]:
+        """Return the nodes that have reactor's NoSchedule taint."""
         return self._find("fenced")
 
     def disrupted_nodes(self) -> list[Node]:
+        """Return the nodes that are not Ready, are being deleted, or are disrupted by Karpenter.
+
+        A node can be in the list twice.
+        """
         chosen = map(self.node_of_claim, self._find("disrupted claims"))
         return [*self._find("disrupted nodes"), *filter(None, chosen)]
 
     def pods_on(self, node: str) -> list[Pod]:
-        """Without those that are terminating."""
+        """Return the pods on this node, except those that are terminating."""
         return [pod for pod in self._find(("pods on", node)) if not pod.deleting]
 
     def pods_in(self, namespace: str) -> list[Pod]:
+        """Return the pods in this namespace, except those that are terminating."""
         return [pod for pod in self._find(("pods in", namespace)) if not pod.deleting]
 
     def pods_with_anti_affinity_to(self, namespace: str) -> list[Pod]:
-        """Those with a required anti-affinity to pods of that namespace, less the reserve's."""
+        """Return the pods that have a required anti-affinity to pods of that namespace.
+
+        Terminating pods and placeholders are left out.
+        """
         found: list[Pod] = self._find(("repel in", namespace))
         return [pod for pod in found if not pod.deleting and not pod.is_reserve]
 
@@ -178,89 +216,115 @@ class View:
         return self._find(("replica sets of", workload.uid))
 
     def pods_of(self, workload: Workload) -> list[Pod]:
-        """Without those that are terminating."""
-        pods = (pod for uid in self._owners(workload) for pod in self._find(("pods of", uid)))
+        """Return the workload's pods in the order of their names, except terminating ones."""
+        pods = (pod for uid in self._owner_uids(workload) for pod in self._find(("pods of", uid)))
         return sorted((pod for pod in pods if not pod.deleting), key=lambda pod: pod.name)
 
     def marked_objects_of(self, workload: Workload) -> list[Object]:
-        """Its pods and ReplicaSets that carry a mark of reactor's, and its managed budget."""
-        return [item for uid in self._owners(workload) for item in self._find(("marks under", uid))]
+        """Return the workload's pods and ReplicaSets that reactor has written to.
+
+        The PodDisruptionBudget that reactor has created for it, if any, is included.
+        """
+        return [
+            item for uid in self._owner_uids(workload) for item in self._find(("marks under", uid))
+        ]
 
     def workload_of(self, pod: Pod) -> Workload | None:
+        """Return the workload that controls the pod, directly or through a ReplicaSet."""
         child = self.get(pod.owner, ReplicaSet) or pod
         workload = self.get(child.owner, Workload)
         return workload if workload and workload.uid == child.owner_uid else None
 
     def workloads_on(self, node: str) -> list[Workload]:
+        """Return each workload that has a pod on this node."""
         found = filter(None, map(self.workload_of, self.pods_on(node)))
         return list({workload.key: workload for workload in found}.values())
 
     def workloads_selected(self, namespace: str, selector: Selector) -> list[Workload]:
+        """Return the workloads whose pods the selector may match. The caller has to check each.
+
+        Only the selector's first label is looked up. Workloads with no pod template of their own
+        are always included.
+        """
         if not selector.labels:
             return self._find(("workloads in", namespace))
         labelled = self._find(("labelled", namespace, selector.labels[0]))
         return labelled + self._find(("templateless", namespace))
 
     def moving_workloads(self) -> list[Workload]:
+        """Return the workloads that have the label reactor/surging or a detached pod."""
         detached = filter(None, map(self.workload_of, self._find("detached")))
         return [*self._find("moving"), *(one for one in detached if not one.has_surging_label)]
 
     def detached_pods(self) -> list[Pod]:
+        """Return the pods that a move has taken out of their ReplicaSets."""
         return self._find("detached")
 
     def detached_from(self, workload: Key) -> list[Pod]:
+        """Return the pods that a move has taken out of this Deployment's ReplicaSets."""
         return self._find(("detached from", workload))
 
     def record_of(self, workload: Workload) -> MoveRecord | None:
-        """That of its running move, wherever the method keeps it."""
+        """Return the record of the workload's running move, from it or from its detached pod."""
         detached = (pod.record for pod in self.detached_from(workload.key))
         records = (workload.record if workload.has_surging_label else None, *detached)
         return next((one for one in records if isinstance(one, MoveRecord)), None)
 
     def is_moving(self, workload: Workload) -> bool:
+        """Say whether a move of the workload is running, even if its record is damaged."""
         return workload.has_surging_label or bool(self.detached_from(workload.key))
 
     def pods_of_same_owner(self, pod: Pod) -> list[Pod]:
-        """The pods of its owner, itself included."""
+        """Return the pods of this pod's owner that are not terminating, or else just this pod."""
         return [one for one in self._find(("pods of", pod.owner_uid)) if not one.deleting] or [pod]
 
     def node_autoscalers(self) -> list[Workload]:
-        """Cluster Autoscaler, known by its name."""
+        """Return the workloads that run Cluster Autoscaler, which are known by their names."""
         return self._find("node autoscalers")
 
     def selecting_on_template_hash(self, namespace: str) -> list[Budget | Service | NetworkPolicy]:
+        """Return the objects that may select this namespace's pods by pod-template-hash."""
         return self._find(("on hash in", namespace)) + self._find(("on hash in", ""))
 
     def services_for(self, pod: Pod) -> list[Service]:
+        """Return the Services that select the pod."""
         terms = (("sends to", pod.key.namespace, pair) for pair in pod.labels.items())
         candidates: list[Service] = [service for term in terms for service in self._find(term)]
         return [one for one in candidates if one.selector and one.selector.matches(pod.labels)]
 
     def autoscalers_of(self, workload: Key) -> list[Autoscaler]:
+        """Return the HPAs and ScaledObjects that scale the workload."""
         return sorted(self._find(("scales", workload)), key=lambda autoscaler: autoscaler.key)
 
     def budgets_for(self, namespace: str, labels: Labels) -> list[Budget]:
+        """Return the PodDisruptionBudgets that select a pod with these labels."""
         terms = (("selects", namespace, pair) for pair in (None, *labels.items()))
         candidates: list[Budget] = [budget for term in terms for budget in self._find(term)]
         matching = (one for one in candidates if one.selector and one.selector.matches(labels))
         return sorted(matching, key=lambda budget: budget.name)
 
     def volume_claim(self, pod: Pod, name: str) -> Claim | None:
+        """Return the PersistentVolumeClaim with this name in the pod's namespace."""
         return self.get(Key("PersistentVolumeClaim", pod.key.namespace, name), Claim)
 
     def volume_of(self, claim: Claim) -> Volume | None:
+        """Return the PersistentVolume that the claim is bound to."""
         return self.get(Key("PersistentVolume", "", claim.volume), Volume)
 
     def quotas_in(self, namespace: str) -> list[Quota]:
         return self._find(("quotas in", namespace))
 
     def policy_of(self, workload: Workload) -> Policy:
+        """Return the policy that applies to the workload.
+
+        Its labels are ignored if its namespace is not served, and during `reactor release`.
+        """
         settings, name = self.settings, workload.key.namespace
         is_left_out = settings.releasing or not settings.serves(name)
         return settings.defaults if is_left_out else self.labelled_policy_of(workload)
 
     def labelled_policy_of(self, workload: Workload) -> Policy:
-        """What its labels ask for, whether or not this service heeds them."""
+        """Return the policy that the labels ask for, whether or not this service heeds them."""
         settings, name = self.settings, workload.key.namespace
         namespace = self.get(namespace_key(name), Namespace)
         inherited = namespace.policy_labels if namespace else ()
@@ -270,10 +334,12 @@ class View:
         )
 
     def opted_in_on(self, node: str) -> list[tuple[Workload, Policy]]:
+        """Return each opted-in workload that has a pod on this node, with its policy."""
         pairs = ((workload, self.policy_of(workload)) for workload in self.workloads_on(node))
         return [(workload, policy) for workload, policy in pairs if policy.enabled]
 
-    def _owners(self, workload: Workload) -> list[str]:
+    def _owner_uids(self, workload: Workload) -> list[str]:
+        """Return the uids that can own the workload's pods: its own, and its ReplicaSets'."""
         return [workload.uid, *(replica_set.uid for replica_set in self.replica_sets_of(workload))]
 
     def _find(self, term: Query) -> list[Any]:

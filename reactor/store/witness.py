@@ -44,6 +44,7 @@ class NodeNames:
         self._deleted: dict[str, str] = {}  # the uid, by name, oldest first
 
     def note_deleted(self, node: Node) -> None:
+        """Remember the node's name and uid, and forget the oldest entry if there are too many."""
         self._deleted[node.name] = node.uid
         if len(self._deleted) > _MOST_DELETED_NODES:
             del self._deleted[next(iter(self._deleted))]
