@@ -1,4 +1,8 @@
-"""From messages and Events to the inboxes of this cluster's nodes."""
+"""Takes in Kafka messages and Kubernetes Events, and stores the notices that they contain.
+
+A *notice* says that a node is leaving, or may be. A node's *inbox* is the `NodeNotices` fact that
+holds its notices. Putting that into the store wakes the tasks that read it.
+"""
 
 import asyncio
 import time
@@ -27,25 +31,33 @@ from reactor.telemetry.span_context import trace_id, valid_traceparent
 log = structlog.get_logger()
 
 _HEADERS = frozenset({"traceparent", "ce_type", "ce_time"})
-_NOTICES_PER_SLICE = 2000
-_REPEATS_WAIT = 0.5  # a repeat wakes every workload on its node, so repeats are stored together
+_NOTICES_PER_SLICE = 2000  # accepted at once, before other work gets a chance to run
+# The seconds for which repeated notices are collected. Each store of an inbox wakes every workload
+# on its node, so repeats are stored together.
+_REPEATS_WAIT = 0.5
 _LOGGED_PER_MINUTE = 2000
 
 
 class Intake:
+    """Decodes messages, matches their notices to this cluster's nodes, and fills the inboxes."""
+
     def __init__(
         self, engine: Engine, decoder: Decoder, background: BackgroundWork, lease: Lease | None
     ) -> None:
-        self._lease, self._news_at = lease, 0.0  # when the last notice came that is to be posted
+        self._lease = lease
+        self._news_at = 0.0  # when the last notice came that has to be posted on the Lease
         self._engine, self._decoder, self._background = engine, decoder, background
-        self._one_by_one, self._set_ups = Throttle(per_minute=60), Throttle()
+        self._message_errors, self._set_up_errors = Throttle(per_minute=60), Throttle()
         self._notices = Throttle(per_minute=_LOGGED_PER_MINUTE)
         self._inboxes: dict[Key, NodeNotices] = {}  # not in the store yet
-        self._unstored: set[str] = set()  # names of nodes
+        self._unstored: set[str] = set()  # the nodes whose annotation may still lack a notice
         self._flushing: asyncio.TimerHandle | None = None
 
     def all_stored(self) -> bool:
-        """Say whether every notice so far is on its node or the Lease, safe from a crash."""
+        """Say whether every notice so far is on its node or the Lease, safe from a crash.
+
+        The consumer commits its offsets only then.
+        """
         if self._lease and not self._lease.has_renewed_since(self._news_at):
             return False
         if not self._inboxes:
@@ -54,7 +66,11 @@ class Intake:
         return not self._inboxes and not self._unstored
 
     async def take(self, messages: Sequence[Message]) -> None:
-        """It gives way now and then, since evictions must be answered whatever the topic holds."""
+        """Decode a batch of Kafka messages, and accept the notices in them.
+
+        It yields to the event loop now and then, since the webhook has to answer in time however
+        much the topic holds.
+        """
         kinds: Counter[str] = Counter()
         heard: list[tuple[Notice, float, str]] = []
         repeats = Repeats()
@@ -76,6 +92,7 @@ class Intake:
             metrics.MESSAGES.labels(kind).inc(count)
 
     def take_event(self, event: Json) -> None:
+        """Accept the notices in one Kubernetes Event."""
         try:
             notices = self._decoder.read([event]).notices
         except UnreadableError:
@@ -85,12 +102,14 @@ class Intake:
         self._accept((notice, time.time(), "") for notice in notices)
 
     def close(self) -> None:
+        """Cancel the timer that would store the repeated notices."""
         if self._flushing:
             self._flushing.cancel()
 
     def _decode(
         self, message: Message, headers: Mapping[str, str], repeats: Repeats
     ) -> Decoded | None:
+        """Return the decoded message, or None if it cannot be read."""
         try:
             decoded = self._decoder.decode(message.value, headers, repeats)
         except UnreadableError as error:
@@ -104,18 +123,26 @@ class Intake:
         return decoded
 
     def _complain(self, error: UnreadableError, message: Message) -> None:
+        """Log that a message cannot be read, unless too many like it have been logged."""
         # A set-up that cannot work fails on every message, and saying so once is enough.
-        throttle = self._one_by_one if error.kind in ("malformed", "limit") else self._set_ups
+        throttle = (
+            self._message_errors if error.kind in ("malformed", "limit") else self._set_up_errors
+        )
         if throttle.allows(error.kind):
             where = {name: getattr(message, name) for name in ("topic", "partition", "offset")}
             log.warning("skipping an unreadable message", problem=str(error), **where)
 
     def _accept(self, heard: Iterable[tuple[Notice, float, str]]) -> None:
+        """Add the notices to their nodes' inboxes. Each comes with when it was sent, and its trace.
+
+        An inbox with a new cause is stored at once. One that has only repeats waits for `_flush`.
+        """
         acceptor = Acceptor(self._engine.view(time.time()), self._inboxes)
         outcomes: Counter[tuple[Cause, NoticeOutcome]] = Counter()
         for _, run in groupby(heard, key=lambda one: id(one[0])):
             first, *repeats = run
-            # Whatever the first has changed, the others all fare as the second does.
+            # Of a run of identical notices, only the first can change anything. So the second is
+            # accepted too, and its outcome is counted for all the rest.
             for (notice, sent, trace), count in zip(
                 (first, *repeats[:1]), (1, len(repeats)), strict=False
             ):
@@ -146,6 +173,7 @@ class Intake:
 
 
 def _is_repeat(inbox: NodeNotices, stored: NodeNotices | None) -> bool:
+    """Say whether the inbox has only causes that the stored inbox of the same node already has."""
     if stored is None or stored.node_uid != inbox.node_uid or stored.expires <= time.time():
         return False
     return {one.cause for one in inbox.notices} <= {one.cause for one in stored.notices}
@@ -165,5 +193,6 @@ def _log(notice: Notice, outcome: NoticeOutcome, node: str, trace: str) -> None:
 
 
 def _headers(message: Message) -> Mapping[str, str]:
+    """Return the headers that reactor reads, as text of a limited length."""
     wanted = ((name, value) for name, value in message.headers if name in _HEADERS and value)
     return {name: value[:200].decode(errors="replace") for name, value in wanted}

@@ -1,4 +1,7 @@
-"""A queue of keys that merges duplicates, gives a key to one worker at a time, and is the timer."""
+"""A work queue of keys, like client-go's, with priorities.
+
+It merges duplicates, gives a key to one worker at a time, and can add a key after a delay.
+"""
 
 import asyncio
 import heapq
@@ -13,7 +16,10 @@ RUNNING = NO_DEADLINE / 2  # added for a move that has begun, so that others beg
 
 
 class KeyQueue:
-    """A lower priority goes first. A deadline is a priority."""
+    """Hands out keys, the lowest priority value first.
+
+    A move's deadline, as a Unix time, serves as its priority. So the nearest deadline goes first.
+    """
 
     def __init__(self) -> None:
         self._heap: list[tuple[float, int, Key]] = []
@@ -21,18 +27,27 @@ class KeyQueue:
         self._pending: dict[Key, float] = {}
         self._busy: set[Key] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
-        self._turns = asyncio.Semaphore(0)
+        self._heap_entries = asyncio.Semaphore(0)
 
     def add(self, key: Key, priority: float = LAST, delay: float = 0.0) -> None:
+        """Queue the key, now or after `delay` seconds.
+
+        A key that is queued already keeps the more urgent of the two priorities. Of two delays,
+        only the one that ends first is kept.
+        """
         if delay > 0:
             self._add_later(key, priority, delay)
         elif key not in self._pending or priority < self._pending[key]:
             self._pending[key] = priority
-            self._offer(key)
+            self._push_unless_busy(key)
 
     async def get(self) -> tuple[Key, float]:
+        """Wait for the most urgent key, and return it with its priority.
+
+        No other worker gets the key until `done` is called. A delayed `add` of it is cancelled.
+        """
         while True:
-            await self._turns.acquire()
+            await self._heap_entries.acquire()
             priority, _, key = heapq.heappop(self._heap)
             # An entry is outdated if the key was added again with more urgency.
             if key not in self._busy and self._pending.get(key) == priority:
@@ -49,12 +64,12 @@ class KeyQueue:
             return
         self._busy.discard(key)
         if key in self._pending:
-            self._offer(key)
+            self._push_unless_busy(key)
 
-    def _offer(self, key: Key) -> None:
+    def _push_unless_busy(self, key: Key) -> None:
         if key not in self._busy:
             heapq.heappush(self._heap, (self._pending[key], next(self._order), key))
-            self._turns.release()
+            self._heap_entries.release()
 
     def _add_later(self, key: Key, priority: float, delay: float) -> None:
         loop = asyncio.get_running_loop()
@@ -62,8 +77,8 @@ class KeyQueue:
             if timer.when() <= loop.time() + delay:
                 return
             timer.cancel()
-        self._timers[key] = loop.call_later(delay, self._ring, key, priority)
+        self._timers[key] = loop.call_later(delay, self._timer_fired, key, priority)
 
-    def _ring(self, key: Key, priority: float) -> None:
+    def _timer_fired(self, key: Key, priority: float) -> None:
         del self._timers[key]
         self.add(key, priority)

@@ -1,4 +1,9 @@
-"""Keeps asking whether the API server reaches the webhook. A firewall can stop that silently."""
+"""Keeps checking that the API server reaches the webhook, which a firewall can silently stop.
+
+A *probe* is a dry-run eviction in one namespace, which the webhook recognises and answers. If that
+answer does not come back, the fact `WebhookUnreachable` tells the rules not to count on the webhook
+there.
+"""
 
 import asyncio
 import itertools
@@ -17,13 +22,18 @@ from reactor.telemetry import metrics
 log = structlog.get_logger()
 
 _PROBE_EVERY = 20.0
-_PROBE_AGAIN = 2.0
-_PATIENCE = 3  # probes in a row; a pod that has just started is not behind its Service yet
-_LIST_EVERY = 3  # probes
+_PROBE_AGAIN = 2.0  # the seconds between probes after one has failed
+# The probes that must fail in a row. A pod that has just started is not behind its Service yet.
+_PATIENCE = 3
+_LIST_EVERY = 3  # the rounds of probes after which the namespaces are listed again
 
 
 def namespaces_to_probe(view: View) -> list[str]:
-    """Those with an opted-in workload, since the webhook's namespace selector decides too."""
+    """Return the namespaces that have an opted-in workload, or else any one that reactor serves.
+
+    Each needs its own probe, since the webhook's namespaceSelector may leave some out. Those that
+    are excluded on purpose are not probed.
+    """
     found = {one.key.namespace for one in view.all(Workload) if view.policy_of(one).enabled}
     served = {one.name for one in view.all(Namespace) if view.settings.serves(one.name)}
     found, served = (names - view.settings.webhook_excludes for names in (found, served))
@@ -31,11 +41,14 @@ def namespaces_to_probe(view: View) -> list[str]:
 
 
 class Prober:
+    """Probes the namespaces in turn, and keeps the facts and metrics about the webhook current."""
+
     def __init__(self, client: Client, engine: Engine, own_namespace: str) -> None:
         self._client, self._engine, self._own_namespace = client, engine, own_namespace
         self._probed_at: dict[str, float] = {}
 
     async def run(self) -> None:
+        """Probe until cancelled."""
         metrics.WEBHOOK_EXPECTED.set(1)
         try:
             for number in itertools.count():
@@ -48,13 +61,18 @@ class Prober:
             metrics.WEBHOOK_REACHED.set(0)
 
     def _list_namespaces(self) -> None:
+        """Update which namespaces are probed, and forget the results for the others."""
         names = namespaces_to_probe(self._engine.view(time.time()))
         for gone in self._probed_at.keys() - names:
             self._engine.store.remove(namespace_key(gone), WebhookUnreachable)
         self._probed_at = {name: self._probed_at.get(name, 0.0) for name in names}
 
     async def _probe_round(self) -> None:
-        """New namespaces, and one other. If its answer has changed, all of them may have."""
+        """Probe the new namespaces, and the one that was probed longest ago.
+
+        If that one's result has changed, others may have too. So the round goes on until one has
+        not.
+        """
         for name in sorted(self._probed_at, key=self._probed_at.__getitem__):
             is_new = not self._probed_at[name]
             if not await self._probe(name) and not is_new:
@@ -62,7 +80,7 @@ class Prober:
         metrics.WEBHOOK_REACHED.set(not self._unreached())
 
     async def _probe(self, namespace: str) -> bool:
-        """Says whether the answer has changed."""
+        """Probe one namespace, store the result, and say whether it has changed."""
         store, key = self._engine.store, namespace_key(namespace)
         was_reached = key not in store.table(WebhookUnreachable)
         is_in_doubt = was_reached and not self._unreached()
@@ -82,7 +100,9 @@ class Prober:
         return True
 
     def _unreached(self) -> set[str]:
-        """The chart leaves reactor's own namespace out on purpose."""
-        return {key.name for key in self._engine.store.table(WebhookUnreachable)} - {
-            self._own_namespace
-        }
+        """Return the namespaces for which the webhook is not reached, other than reactor's own.
+
+        The chart leaves reactor's own namespace out on purpose.
+        """
+        unreached = {key.name for key in self._engine.store.table(WebhookUnreachable)}
+        return unreached - {self._own_namespace}

@@ -1,4 +1,4 @@
-"""One write, from checking that it still holds to seeing its effect in the caches."""
+"""Makes one write: it checks that the decision still holds, sends it, and updates the caches."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,17 +21,26 @@ from reactor.model.writes import (
 )
 from reactor.store.store import Store
 
-_AUTOSCALER_PASS = 0.25  # one that began under the raised floor would undo the lowered count
+# The seconds to let an HPA finish a sync. One that began while its minimum was still raised would
+# undo the lowered count.
+_AUTOSCALER_PASS = 0.25
 
 
 class Writer:
+    """Sends writes to the API server, so that the next decision already sees their effect."""
+
     def __init__(self, client: Client, caches: Caches) -> None:
         self._client, self._caches, self._store = client, caches, caches.store
 
     async def write(
         self, write: Write, relies_on: tuple[Pod, ...], may_write: Callable[[], bool]
     ) -> bool:
-        """False if it was not made, as what it was decided on has changed in the meantime."""
+        """Make the write, and say whether it was sent.
+
+        Return False if its target or one of the pods in `relies_on` has changed since the decision,
+        or if `may_write` says that this process no longer leads. Raise `ConflictError` if the API
+        server finds the target changed or gone, and another `ApiError` for any other failure.
+        """
         if self._lowers_under_keda(write):
             await asyncio.sleep(_AUTOSCALER_PASS)
         # The cache may be behind, so the API server itself is asked about the pods that are left.
@@ -42,7 +51,8 @@ class Writer:
         if not may_write():
             return False
         try:
-            # A newer version that is equal differs in nothing that the rules read.
+            # `latest` may have a newer resourceVersion. As it equals the target, it differs in
+            # nothing that the rules read, so the write can be made against it.
             written = await send(self._client, replace(write, target=latest))  # type: ignore[arg-type]
         except (ConflictError, NotFoundError) as error:
             await self._caches.refresh(target)
@@ -62,11 +72,13 @@ class Writer:
         return True
 
     def _lowers_under_keda(self, write: Write) -> bool:
+        """Say whether the write lowers the count of a workload that KEDA's HPA scales."""
         is_lowering = isinstance(write, AmendMove | EndMove) and isinstance(write.change, Replicas)
         autoscalers = self._store.find(("scales", write.target.key)).values()
         return is_lowering and any(autoscaler.is_owned_by_keda for autoscaler in autoscalers)
 
     async def _await_budget(self, workload: Workload) -> None:
+        """Wait up to a second for the watch to show the budget that has just been created."""
         for _ in range(50):
             if any(
                 key.kind == "PodDisruptionBudget"
@@ -77,7 +89,11 @@ class Writer:
 
 
 def has_landed(write: Write, store: Store) -> bool | None:
-    """Whether a write that had news did land, or None if the caches cannot tell yet."""
+    """Say whether a write whose reply was lost has landed. Return None if the caches cannot tell.
+
+    Only evictions and the writes of a move's record are recognised, since those have something to
+    report. Any other write gives False once its target has changed.
+    """
     latest = store.get(write.target.key)
     if latest is not None and latest.version == write.target.version:
         return None

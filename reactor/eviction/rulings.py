@@ -1,7 +1,8 @@
-"""Whether the webhook refuses an eviction.
+"""The rules by which the webhook allows or refuses an eviction. Start reading at `rule_on`.
 
-It holds the last pod that serves, whether or not that can be moved just now, unless one of the
-reasons in `AllowReason` applies. Every replica of reactor answers, from what all of them can see.
+The webhook *holds* the last pod that serves, which means that it refuses the eviction. It does so
+whether or not a move can start just now, unless one of the reasons in `AllowReason` applies. Every
+replica of reactor answers, so the rules read only what all of them can see.
 """
 
 from dataclasses import dataclass
@@ -28,33 +29,59 @@ from reactor.workload.snapshot import Snapshot, pause_for, take_snapshot
 
 
 class Answer(Enum):
+    """What the webhook tells the API server."""
+
     ALLOW = auto()
-    HOLD = auto()
-    GONE = auto()  # the pod that the caller means has gone, and this one only has its name
+    HOLD = auto()  # 429: the caller should try again
+    GONE = auto()  # 404: the pod that the caller means has gone, and this one only has its name
 
 
 class AllowReason(Enum):
-    """The list is closed: a new reason here is a new way to be weaker than a budget."""
+    """Why an eviction is allowed.
+
+    The list is closed. Each new reason would be a new way to protect a pod less well than a
+    PodDisruptionBudget does.
+    """
 
     NOT_OPTED_IN = auto()
+    """The workload has not opted in, has `reactor/on-eviction` off, or is paused.
+
+    It also covers a pod that has no workload or is being deleted, and a move's own evictions.
+    """
+
     NOT_NEEDED = auto()
+    """The pod gets no traffic, or enough other pods serve and stay."""
+
     CANNOT_MOVE = auto()
+    """Waiting would gain nothing, since a lasting obstacle keeps the pod from being moved."""
+
     TIMED_OUT = auto()
+    """The pod has been held for `reactor/timeout`, and a move has failed or cannot be made."""
+
     STOP_TIME = auto()
+    """The pod must start to shut down before its node's deadline, and no spare will be in time."""
+
     NO_LEADER = auto()
+    """Nobody would move the pod. The gate gives this reason in place of a hold.
+
+    No process has led and watched for longer than a takeover takes, or reactor is in a dry run.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
+    """The answer to one eviction, and what the gate has to do before or after it gives that."""
+
     answer: Answer
-    why: str = ""  # empty where the pod is none of reactor's concern
+    why: str = ""  # shown to the caller; empty where the pod is none of reactor's concern
     allow_reason: AllowReason | None = None
     starts_move: bool = False  # the refusal has to be noted on the pod, for the leader to act on
     relies_on: tuple[Object, ...] = ()  # to be read afresh, since a cache may be late
-    relies_on_pod: Pod | None = None  # it serves instead, so its own eviction must not pass as well
+    relies_on_pod: Pod | None = None  # the pod that serves instead, and so must not be evicted too
 
 
 def allow(reason: AllowReason, why: str = "", *relies_on: Object) -> Ruling:
+    """Return a ruling that allows the eviction, provided that `relies_on` are up to date."""
     return Ruling(Answer.ALLOW, why, reason, relies_on=relies_on)
 
 
@@ -64,9 +91,11 @@ _NO_TIME = allow(AllowReason.STOP_TIME, "its stop time has come, and no spare is
 
 
 def exemption(view: View, pod: Pod) -> Ruling | None:
-    """Lets a pod go that has not opted in, has turned the hold off, or is paused.
+    """Return a ruling that allows the eviction if the hold does not apply to this pod, else None.
 
-    It reads little but labels, so it can still answer where the whole ruling has failed.
+    A pod is exempt if its workload has not opted in, has turned the hold off or is paused, or if
+    either is being deleted. This reads little but labels, so the gate can still ask it when
+    `rule_on` has failed.
     """
     workload = _workload_of(view, pod)
     if workload is None or workload.deleting or pod.deleting:
@@ -79,6 +108,11 @@ def exemption(view: View, pod: Pod) -> Ruling | None:
 
 
 def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
+    """Return the ruling on an eviction of this pod.
+
+    `names_uid` says whether the Eviction has the pod's uid as a precondition. If not, it may be
+    meant for an earlier pod of the same name.
+    """
     if exempt := exemption(view, pod):
         return exempt
     workload = _workload_of(view, pod)
@@ -103,7 +137,7 @@ def _workload_of(view: View, pod: Pod) -> Workload | None:
 
 
 def _deployment_behind(view: View, pod: Pod) -> Workload | None:
-    """By name, for a pod whose ReplicaSet the watch has yet to show."""
+    """Return the Deployment of a pod whose ReplicaSet is not in the cache yet, going by name."""
     if pod.owner is None or pod.owner.kind != "ReplicaSet" or view.get(pod.owner, ReplicaSet):
         return None
     return view.get(
@@ -112,7 +146,11 @@ def _deployment_behind(view: View, pod: Pod) -> Workload | None:
 
 
 def _is_recreated_under_same_name(snapshot: Snapshot, pod: Pod, move: RunningMove | None) -> bool:
-    """kubectl retries by name, perhaps long after a StatefulSet's pod has been made anew."""
+    """Say whether this pod is the successor of the StatefulSet pod that the drainer means.
+
+    kubectl retries an eviction by name, perhaps long after the pod has been created anew on another
+    node. A successor whose own node is being drained does not count.
+    """
     if move and pod.name == move.record.pod and pod.uid != move.record.pod_uid:
         return pod not in move.pods.on_leaving_nodes
     reused = next((one for one in snapshot.state.reused_names if one.name == pod.name), None)
@@ -128,6 +166,7 @@ def _is_recreated_under_same_name(snapshot: Snapshot, pod: Pod, move: RunningMov
 
 
 def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
+    """Rule on a serving pod of a workload that is not being moved."""
     if others := other_serving_pods(snapshot, pod):
         is_too_large = snapshot.workload.replicas > snapshot.policy.up_to_replicas
         return _allow_relying_on(others[0], "" if is_too_large else "other pods serve")
@@ -168,7 +207,8 @@ def _during_move(progress: Running, pod: Pod) -> Ruling:
         is_needed = pod not in pods.counted_pods or (pod in pods.spares and pods.old is not None)
         why_held = _MOVE_NEEDS_IT if is_needed else ""
 
-    # An old pod may still serve, but it is about to go, so a new pod cannot leave on its strength.
+    # An old pod may still serve, but it is about to go. So it is no reason to let a new pod or
+    # another old pod be evicted.
     old_pods_count = (
         not is_old and pod not in pods.new_pods and progress.phase is not Phase.VERIFYING
     )
@@ -185,10 +225,20 @@ def _during_move(progress: Running, pod: Pod) -> Ruling:
 
 
 def _held_since(snapshot: Snapshot, pod: Pod) -> float:
+    """Return when the pod's eviction was first refused, or now if it has not been.
+
+    An earlier drain that was given up may still count; see `move.upkeep`.
+    """
     return earliest(pod.held_since, snapshot.eviction_refused_at(pod)) or snapshot.view.now
 
 
 def _timed_out(snapshot: Snapshot, pod: Pod, was_tried: bool) -> Ruling | None:
+    """Return a ruling that allows the eviction if the pod has been held long enough, else None.
+
+    `reactor/timeout` must have passed. In addition a move must have had its chance (`was_tried`),
+    or there is still no room for a spare since an earlier drain, or the moves for two drains in a
+    row have failed.
+    """
     timeout = snapshot.policy.timeout
     if not snapshot.view.has_passed(_held_since(snapshot, pod) + timeout):
         return None
@@ -201,6 +251,7 @@ def _timed_out(snapshot: Snapshot, pod: Pod, was_tried: bool) -> Ruling | None:
 
 
 def _allow_relying_on(other: Pod, why: str) -> Ruling:
+    """Return a ruling that allows the eviction because `other` serves and stays."""
     return Ruling(
         Answer.ALLOW, why, AllowReason.NOT_NEEDED, relies_on=(other,), relies_on_pod=other
     )
@@ -209,7 +260,8 @@ def _allow_relying_on(other: Pod, why: str) -> Ruling:
 def _hold(
     snapshot: Snapshot, pod: Pod, why: str, state: str = "is moving {} without downtime"
 ) -> Ruling:
-    # A trigger that has lapsed is set anew only where it has a move to start.
+    """Return a ruling that refuses the eviction. `state` has a place for the workload's name."""
+    # An earlier refusal that has lapsed is noted on the pod again only if no move is running.
     is_moving = snapshot.view.is_moving(snapshot.workload)
     noted = snapshot.triggers_of(pod) if is_moving else snapshot.signals_for(pod)
     is_noted = any(rules_for(signal.cause).evicts_pod for signal in noted)

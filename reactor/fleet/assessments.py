@@ -1,4 +1,8 @@
-"""Whether moves would free a node that nothing is removing yet: one drifted, or one on offer."""
+"""Judges whether moving a node's workloads would let Karpenter take the node.
+
+This matters for a node that nothing is removing yet. It has drifted, or it could be *offered*: a
+spare would open its pod's budget, so that Karpenter may consolidate it.
+"""
 
 from reactor.causes import rules_for
 from reactor.fleet.blockers import obstacles_on
@@ -12,7 +16,10 @@ from reactor.store.view import View
 
 
 def assess_node(view: View, name: str) -> Assessment | None:
-    """Once for a node, however many workloads on it wait for the answer."""
+    """Return a verdict for each Karpenter cause with a move queued on the node, or None if none.
+
+    This is done once for a node, however many workloads on it wait for the answer.
+    """
     queued = (request for request in view.move_requests_on(name) if request.phase is Phase.QUEUED)
     causes = {request.cause for request in queued if rules_for(request.cause).karpenter_reason}
     node = view.node(name) if causes else None
@@ -22,6 +29,11 @@ def assess_node(view: View, name: str) -> Assessment | None:
 
 
 def judge(view: View, node: Node, cause: Cause) -> NodeVerdict:
+    """Return whether moves for this cause would free the node, and if not, why.
+
+    For an offer, the verdict also names the workloads that have to move together, since Karpenter
+    needs all their budgets to be open at once.
+    """
     for kind in ("NodeClaim", "NodePool"):
         if view.fact(UnwatchedKind, kind_key(kind)):
             return NodeVerdict(cannot_watch(kind))

@@ -1,4 +1,4 @@
-"""Everything that keeps Karpenter from disrupting a node. Karpenter itself names only the first."""
+"""Lists all that keeps Karpenter from disrupting a node. Karpenter names only the first."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,18 +18,24 @@ from reactor.workload.snapshot import take_snapshot
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
+    """One thing that keeps Karpenter from disrupting a node, or that may do so."""
+
     kind: str
-    subject: Key
-    detail: str
-    liftable: bool = False
-    holds_now: bool | None = True  # None: it depends on the room on other nodes
-    pod: Pod | None = None
+    subject: Key  # the node, pod or NodePool that it is about
+    detail: str  # words that follow the subject's name
+    liftable: bool = False  # reactor would remove it, by moving the pod
+    holds_now: bool | None = True  # whether it blocks now; None if that depends on room elsewhere
+    pod: Pod | None = None  # set if the obstacle is this pod's PodDisruptionBudget
 
     def __str__(self) -> str:
         return f"{self.subject} {self.detail}"
 
 
 def obstacles_on(view: View, node: Node, cause: Cause) -> Iterator[Obstacle]:
+    """Yield the obstacles that come from the node and its pods.
+
+    `cause` is the one for which reactor would move a pod, which decides what is `liftable`.
+    """
     if node.do_not_disrupt:
         yield Obstacle("do-not-disrupt", node.key, "has the annotation karpenter.sh/do-not-disrupt")
     for pod in sorted(view.pods_on(node.name), key=lambda pod: pod.key):
@@ -49,6 +55,7 @@ def obstacles_on(view: View, node: Node, cause: Cause) -> Iterator[Obstacle]:
 
 
 def _budget_obstacles(view: View, pod: Pod, cause: Cause) -> Iterator[Obstacle]:
+    """Yield an obstacle if the pod has a budget that allows no eviction now, or has two budgets."""
     budgets = view.budgets_for(pod.key.namespace, pod.labels)
     if len(budgets) > 1 or any(one.blocks_eviction_of(pod) for one in budgets):
         names = " and ".join(one.name for one in budgets)
@@ -59,7 +66,7 @@ def _budget_obstacles(view: View, pod: Pod, cause: Cause) -> Iterator[Obstacle]:
 
 
 def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
-    """Why reactor would not move this pod for that cause; empty if it would."""
+    """Say why reactor would not move this pod for that cause. Return "" if it would."""
     workload = view.workload_of(pod)
     if workload is None:
         return "it belongs to no workload that reactor can scale"
@@ -84,7 +91,10 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
 
 
 def pool_obstacles(view: View, node: Node) -> Iterator[Obstacle]:
-    """What the NodePool says about consolidating this node."""
+    """Yield the NodePool's setting that forbids consolidation, and each of its disruption budgets.
+
+    A budget is listed even if it blocks nothing now, and `holds_now` says whether it does.
+    """
     pool = view.pool_of(node)
     if pool is None:
         return

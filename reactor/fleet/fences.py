@@ -1,8 +1,14 @@
-"""Which nodes are fenced now.
+"""Chooses the nodes to *fence*: to taint NoSchedule, so that no move's spare lands on them.
 
-A fence stands only while its reason does, and only on a node that the move's spare could use. Nodes
-other than the move's own are fenced only while that spare has no node. What only a notice says is
-capped, since anyone who can write to the topic can say it.
+A fence stays only as long as a move needs it, and only on a node that the move's spare could use.
+Nodes other than the move's own are fenced only while that spare has no node.
+
+A *notice* is a message that says that a node is leaving, and anyone who can write to the topic can
+send one. So there is a *cap* on the number of fenced nodes whose own state shows nothing.
+
+An *early* move leaves a spot node that is only likely to go. Its spare also has to stay out of that
+node's *market*, which is its instance type in its zone, and out of the markets that are in a
+*wave*, having just lost nodes.
 """
 
 import math
@@ -23,46 +29,54 @@ from reactor.scheduling.room import has_space
 from reactor.store.facts import Fence, FenceChange, MoveRequest, NodeSignals
 from reactor.store.view import View
 
-FEWEST_ALLOWED = 3
+FEWEST_ALLOWED = 3  # the cap is never lower than this, however small the cluster is
 
 
 class Need(IntEnum):
-    """Who gets a fence first when the cap does not allow all."""
+    """Why a node needs a fence. If the cap does not allow all of them, the lowest goes first."""
 
-    DEADLINE = 0
-    RUNNING = 1
-    QUEUED = 2
-    ELSEWHERE = 3
+    DEADLINE = 0  # a move with a deadline is leaving it, and has a pod to place
+    RUNNING = 1  # another running move is leaving it
+    QUEUED = 2  # a move that has yet to start is leaving it
+    ELSEWHERE = 3  # the spare of a move off another node could land on it
 
 
 @dataclass(frozen=True, slots=True)
 class FenceLayout:
+    """The names of the nodes that should have a fence now, and of those that the cap leaves out."""
+
     fenced: frozenset[str]
     capped: frozenset[str]  # wanted, but past the cap
-    cap: int
+    cap: int  # 0 if no fence rests on a notice alone, so that it was not worked out
 
 
 class NodesToAvoid:
-    """The leaving nodes as each request sees them. Requests that see the same share the work."""
+    """Works out which nodes each request's next pod has to stay off.
+
+    That depends on where the pod can run, on its workload's enabled causes, and on whether it has a
+    deadline. Requests that agree in these get the very same dict, so callers can cache by its `id`.
+
+    `left_open` names the leaving nodes that are kept unfenced for a spare with a deadline.
+    """
 
     def __init__(self, view: View, requests: Sequence[MoveRequest]) -> None:
         self._view = view
         self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
         self._requests = requests
         pressing = (one for one in requests if one.deadline or not one.can_wait)
-        self._pressed = [
+        self._pressing_pods = [
             one.template_pod for one in pressing if one.template_pod and one.needs_node_for_pod
         ]
         self._markets: dict[Key, dict[str, Node]] = {}
-        shortened_by_deadline = {
+        placements_with_deadline = {
             one.placement for one in requests if one.needs_node_for_pod and one.deadline is not None
         }
         # A new node might come too late, so a spare with a deadline may use a drifted one.
         self.left_open = frozenset(
             node_signals.node.name
-            for node_signals in (self._leaving_nodes if shortened_by_deadline else ())
+            for node_signals in (self._leaving_nodes if placements_with_deadline else ())
             if all(can_wait(signal) for signal in node_signals.due)
-            and any(map(node_signals.node.admits, shortened_by_deadline))
+            and any(map(node_signals.node.admits, placements_with_deadline))
         )
 
     @cached_property
@@ -78,13 +92,16 @@ class NodesToAvoid:
         return len(self._leaving_nodes) >= self._view.count("Node")
 
     def own_node(self, request: MoveRequest) -> Node | None:
-        """The move's own node, if it has to be fenced. An early move's is one of its market."""
+        """Return the node that the move is leaving, if it has to be fenced for that reason.
+
+        For an early move it is None, since `to_avoid` covers its node with the rest of its market.
+        """
         is_leaving = request.node_is_leaving and not request.market
         node = self._view.node(request.node) if is_leaving else None
         return node if node and _needs_fence(node, request.placement) else None
 
     def to_avoid(self, request: MoveRequest) -> dict[str, Node]:
-        """The nodes on which the request's next pod could land, and must not."""
+        """Return the nodes on which the request's next pod could land but must not, by name."""
         leaving = self._leaving_for(request)
         if not (request.market and request.needs_node_for_pod and request.template_pod):
             return leaving
@@ -95,7 +112,11 @@ class NodesToAvoid:
         return self._markets[request.key]
 
     def _open_in_market(self, request: MoveRequest, pod: Pod) -> dict[str, Node]:
-        """A node that was launched for the spare stays open, or further ones would be launched."""
+        """Return the nodes with room for an early move's spare in its own market, or in a wave.
+
+        A node that was launched since the move started is left out. If it were fenced, the node
+        autoscaler would only launch further ones.
+        """
         markets = {request.market, *(wave.key.name for wave in waves_in(self._view))}
         return {
             node.name: node
@@ -104,11 +125,14 @@ class NodesToAvoid:
             if node.created < (request.started or math.inf) - 1
             and _needs_fence(node, request.placement)
             and has_space(self._view, node, pod)
-            and not self._is_wanted(node)
+            and not self._is_wanted_by_others(node)
         }
 
-    def _is_wanted(self, node: Node) -> bool:
-        """An early move is only a bet, so it keeps no other pod off a node."""
+    def _is_wanted_by_others(self, node: Node) -> bool:
+        """Say whether a pod that is waiting for a node, and is not an early move's, would fit here.
+
+        An early move may prove needless, so its fences must keep no other pod off a node.
+        """
         return any(
             node.admits(pod.placement) and has_space(self._view, node, pod)
             for pod in self._others_without_a_node
@@ -116,22 +140,31 @@ class NodesToAvoid:
 
     @cached_property
     def _others_without_a_node(self) -> list[Pod]:
-        bets = {
+        """The unschedulable pods other than those of early moves, and pressing moves' next pods."""
+        early_owners = {
             one.template_pod.owner_uid for one in self._requests if one.market and one.template_pod
         }
-        pending = [pod for pod in self._view.unschedulable_pods() if pod.owner_uid not in bets]
-        return [*pending, *self._pressed]
+        pending = [
+            pod for pod in self._view.unschedulable_pods() if pod.owner_uid not in early_owners
+        ]
+        return [*pending, *self._pressing_pods]
 
     def would_take_room(self, request: MoveRequest) -> bool:
-        """Whether an early move's spare could take a node that a more pressing one is to get."""
+        """Say whether an early move's spare could take room that another pod is waiting for."""
         nodes = self._view.nodes_of_market(request.market) if request.market else ()
         return any(node.name != request.node and self._is_open_and_wanted(node) for node in nodes)
 
     def _is_open_and_wanted(self, node: Node) -> bool:
         node_signals = self._view.fact(NodeSignals, node.key)
-        return not (node_signals and node_signals.is_leaving) and self._is_wanted(node)
+        return not (node_signals and node_signals.is_leaving) and self._is_wanted_by_others(node)
 
     def _leaving_for(self, request: MoveRequest) -> dict[str, Node]:
+        """Return the leaving nodes on which the request's next pod could land.
+
+        A node that something is removing now counts if the workload or the service's defaults have
+        that cause on. One that goes only later counts if the workload has its cause on, and the
+        move has no deadline.
+        """
         outlook = request.placement, request.enabled_causes, request.deadline is not None
         if outlook not in self._to_avoid:
             defaults = enabled_causes(self._view.settings.defaults)
@@ -151,13 +184,20 @@ class NodesToAvoid:
         return self._to_avoid[outlook]
 
     def is_in_the_way(self, request: MoveRequest) -> bool:
-        """Whether its fences would take room from a spare with a deadline."""
+        """Say whether the request's fences would take room from a spare with a deadline."""
         return bool(self.left_open) and not self.left_open.isdisjoint(self.to_avoid(request))
 
 
 def choose_fences(
     view: View, nodes_to_avoid: NodesToAvoid, requests: Sequence[MoveRequest]
 ) -> FenceLayout:
+    """Return the nodes to fence for these requests.
+
+    A node whose own state shows that it is leaving always gets the fence that it needs. The others
+    share the cap in order of `Need`. Among equals, a fence that is already there is kept. A node
+    that cannot be tainted comes last, and a fence that cannot be removed still counts towards the
+    cap.
+    """
     needs, pressing = _needs(nodes_to_avoid, requests)
     on_notice_alone = {name for name in needs if not _is_shown_by_node_state(view, name)}
     if not on_notice_alone:
@@ -184,7 +224,7 @@ def choose_fences(
 
 
 def is_closed(view: View, node: Node) -> bool:
-    """Whether it has a fence that is not already on its way down."""
+    """Say whether the node has a fence, and no write to remove it is under way."""
     change = view.fact(FenceChange, node.key) if node.fenced else None
     return node.fenced and (change is None or change.fenced)
 
@@ -192,7 +232,7 @@ def is_closed(view: View, node: Node) -> bool:
 def _needs(
     nodes_to_avoid: NodesToAvoid, requests: Iterable[MoveRequest]
 ) -> tuple[dict[str, Need], set[str]]:
-    """Each node that some move wants fenced, and those of them that a pressing move wants."""
+    """Return the greatest need of each node to fence, and the nodes of moves that cannot wait."""
     needs: dict[str, Need] = {}
     pressing: set[str] = set()
     seen: set[tuple[int, bool]] = set()
@@ -219,10 +259,11 @@ def _needs(
 
 
 def _cap(view: View, pressing: int) -> int:
-    """The share, or up to twice that where it closes every node that pressing moves must avoid.
+    """Return how many nodes may be fenced on the word of notices alone.
 
-    Half of the nodes always stay open. If more than that are said to be leaving, fences past the
-    share would steer nothing.
+    That is `--max-fenced-share` of all nodes. It is raised to at most twice that if this closes all
+    the `pressing` nodes, which the moves that cannot wait must avoid. But it is never raised past
+    half of the nodes: if more are said to be leaving, further fences would steer nothing.
     """
     nodes = view.count("Node")
     share = max(FEWEST_ALLOWED, int(nodes * view.settings.max_fenced_share))
@@ -230,7 +271,10 @@ def _cap(view: View, pressing: int) -> int:
 
 
 def _needs_fence(node: Node, placement: Placement) -> bool:
-    # One that stands is kept, in case whatever else closes the node goes first.
+    """Say whether only a fence would keep a pod with this placement off the node.
+
+    A node that has a fence keeps it, in case whatever else repels the pod is removed first.
+    """
     return placement.selects(node.labels) and (node.fenced or not node.repels(placement))
 
 

@@ -1,4 +1,8 @@
-"""Decides what reactor's marks on one node should be: its taint, and the record of its notices."""
+"""Decides what reactor's marks on one node should be: its taint, and the record of its notices.
+
+The plan has chosen the taint: NoSchedule for a `Fence`, or PreferNoSchedule for a `Shun`. The
+record is an annotation, from which a new leader learns of notices that it has not read itself.
+"""
 
 from collections.abc import Iterator
 
@@ -66,7 +70,8 @@ def _record_for(view: View, node: Node) -> NodeRecord | None:
     if node_signals is None or view.settings.releasing:
         return None
     signals = node_signals.signals
-    # A notice that leads only to an offer repeats every two minutes, and so is not worth a write.
+    # Karpenter's notice that a budget blocks consolidation repeats every two minutes, and so is not
+    # worth a write.
     notices = [one for one in signals if one.is_notice and must_leave(one)]
     shown = [one for one in signals if not one.is_notice and rules_for(one.cause).reclaims_node]
     if not (notices or shown):

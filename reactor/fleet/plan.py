@@ -1,7 +1,7 @@
-"""One pure function from every workload's request to an answer for each, and the fences.
+"""Answers every workload's request to create a pod, and chooses the nodes to taint.
 
-It keeps nothing. Its last answers are among what it reads, but only to break ties, so that a turn
-or a fence that is on its way is not handed to another.
+`plan` is a pure function, and keeps no state. It does read its own last answers, but only to break
+ties and to time a wait, so that a turn or a fence that is on its way is not handed to another.
 """
 
 from dataclasses import dataclass
@@ -17,17 +17,25 @@ from reactor.retries.write_failures import write_backing_off, write_failure_of
 from reactor.store.facts import Fence, MoveRequest, Permission, Shun
 from reactor.store.view import View
 
-_PATIENCE_FOR_SHUNNING = 0.7
+_PATIENCE_FOR_SHUNNING = 0.7  # the seconds for which a move waits for PreferNoSchedule taints
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    grants: tuple[Permission, ...]
-    fences: tuple[Fence, ...]
-    shuns: tuple[Shun, ...]
+    """The facts that the engine stores in place of those of the last plan."""
+
+    grants: tuple[Permission, ...]  # one for each request that is waiting; it may be a refusal
+    fences: tuple[Fence, ...]  # the nodes to taint NoSchedule
+    shuns: tuple[Shun, ...]  # the nodes to taint PreferNoSchedule
 
 
 def plan(view: View) -> Plan:
+    """Return the plan for all the requests in the store.
+
+    First it finds the queued moves that have to wait: for a turn, for a more pressing pod to be
+    placed, or because the cap on fences is reached. It then chooses the taints for the other moves.
+    Each of those gets permission once its taints are on the nodes.
+    """
     requests = view.facts(MoveRequest)
     nodes_to_avoid = NodesToAvoid(view, requests)
     waiting = _wait_for_turns(view, nodes_to_avoid, requests)
@@ -48,7 +56,7 @@ def plan(view: View) -> Plan:
     grants = (
         Permission(key=request.key, request=request, refusal=waiting[request.key])
         if request.key in waiting
-        else _steered(
+        else _wait_for_shunning(
             view,
             _answer(view, nodes_to_avoid, layout, request, missing),
             shunned.get(request.key, frozenset()) - layout.fenced,
@@ -64,8 +72,11 @@ def plan(view: View) -> Plan:
     )
 
 
-def _steered(view: View, grant: Permission, shunned: frozenset[str]) -> Permission:
-    """A move waits only a moment for a preference."""
+def _wait_for_shunning(view: View, grant: Permission, shunned: frozenset[str]) -> Permission:
+    """Return the permission, or a refusal while the `shunned` nodes are still being tainted.
+
+    Those taints are only a preference, so a move waits no more than a moment for them.
+    """
     if not shunned:
         return grant
     earlier = view.fact(Permission, grant.key)
@@ -80,6 +91,12 @@ def _steered(view: View, grant: Permission, shunned: frozenset[str]) -> Permissi
 def _wait_for_turns(
     view: View, nodes_to_avoid: NodesToAvoid, requests: list[MoveRequest]
 ) -> dict[Key, Note]:
+    """Hand out turns, and return why each queued move that needs one and gets none has to wait.
+
+    The requests that had a turn in the last plan come first, and then those that have waited
+    longest.
+    """
+
     def order(request: MoveRequest) -> tuple[bool, float, Key]:
         earlier = view.fact(Permission, request.key)
         return not (earlier and earlier.has_turn), request.waiting_since or 0.0, request.key
@@ -102,6 +119,10 @@ def _wait_for_turns(
 def _waits_for_the_cap(
     request: MoveRequest, nodes_to_avoid: NodesToAvoid, layout: FenceLayout
 ) -> bool:
+    """Say whether a queued move must not start, since the cap denies it a fence that it needs.
+
+    A move with a deadline starts regardless.
+    """
     if request.phase is not Phase.QUEUED or request.deadline is not None:
         return False
     if request.market:  # its spare would land on a node that is left open, and be given up
@@ -118,6 +139,12 @@ def _answer(
     request: MoveRequest,
     missing: dict[int, bool],
 ) -> Permission:
+    """Return permission for the request, or a refusal while its fences are not all in place.
+
+    No move waits for a fence that is past the cap, and most do not wait for one whose write fails.
+    `missing` caches, for each set of nodes to avoid, whether one of them is still awaited.
+    """
+
     def is_awaited(node: Node) -> bool:
         if is_closed(view, node) or node.name in layout.capped:
             return False
@@ -134,8 +161,8 @@ def _answer(
     if own_is_open or missing[id(others)]:
         which = f"node {request.node}" if own_is_open else "other leaving nodes"
         refusal = Note(Reason.FENCING, f"Tainting {which}, so that the spare lands elsewhere")
-    is_short = request.stranded_on and not layout.capped.isdisjoint((request.node, *others))
-    if is_short and nodes_to_avoid.all_are_leaving:
+    stranded_by_cap = request.stranded_on and not layout.capped.isdisjoint((request.node, *others))
+    if stranded_by_cap and nodes_to_avoid.all_are_leaving:
         refusal = _too_many(layout)  # another pod would fare no better
     return Permission(
         key=request.key,
@@ -148,5 +175,6 @@ def _answer(
 
 
 def _too_many(layout: FenceLayout) -> Note:
+    """Return the note that says that the cap on fences has been reached."""
     message = f"No more than {layout.cap} nodes may be tainted on the word of notices alone"
     return Note(Reason.TOO_MANY_NOTICES, message)

@@ -1,4 +1,7 @@
-"""The nodes that a spare could use but should not, because they are likely to go next.
+"""Chooses the nodes to *shun*: a spare could use them, but they are likely to go next.
+
+They are the old nodes of an upgrade, and the spot nodes of a market (an instance type in a zone)
+that an early move is leaving, or that is in a wave, having just lost nodes.
 
 Their mark is a PreferNoSchedule taint. It keeps no pod off, so it can neither launch a node nor
 leave anyone's pod Pending, even where reactor misjudges the room.
@@ -19,7 +22,7 @@ MOST_COMPARED = 100
 
 
 def shunned_by(view: View, requests: Iterable[MoveRequest]) -> dict[Key, frozenset[str]]:
-    """For each request whose next pod has a better place to go now."""
+    """Return the names of the nodes to shun, for each request that has a pod to place."""
     alike: dict[object, frozenset[str]] = {}
     found = {}
     for request in requests:
@@ -32,12 +35,17 @@ def shunned_by(view: View, requests: Iterable[MoveRequest]) -> dict[Key, frozens
 
 
 def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
+    """Return the nodes on which the pod would fit, other than the safest of them.
+
+    If all of them are retiring, none is shunned.
+    """
     own = view.node(pod.node)
     if own and view.all_nodes_match_generation(own) and not (market or waves_in(view)):
         return frozenset()
     places = list(islice(room_in(view).places_for(pod), MOST_COMPARED))
     staying = [node for node in places if not node.generation.is_retiring]
-    # A wave is minutes away, and the drain of an upgrade will wait for the spare.
+    # Avoiding a wave matters more than a new version. A wave takes a node within minutes, whereas
+    # the drain of an upgrade will wait for a spare.
     calm = [
         one for one in staying if not wave_of(view, one) and not (market and one.market == market)
     ]
@@ -46,7 +54,11 @@ def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
 
 
 def _newest(nodes: Sequence[Node]) -> list[Node]:
-    """An image's name says nothing of its age. It is old if all its nodes precede another's."""
+    """Return the nodes that have the newest kubelet and a current image.
+
+    An image's name says nothing of its age. So an image counts as old if all of its nodes were
+    created before the first node of another image.
+    """
     kubelet = max((node.generation.kubelet for node in nodes), default=())
     by_image = defaultdict(list)
     for node in nodes:

@@ -1,4 +1,20 @@
-"""How a move gets its spare and lets the old pod go. The record fixes the method for the move."""
+"""The ways in which a move can get its spare and remove the old pod.
+
+A move runs a second pod, the *spare*, on another node, and then *hands over*: it removes the old
+pod. The phases in `reactor.move` decide when each of those happens. The move's *method* decides
+which writes make it happen. `method.Method` lists what a method has to answer.
+
+    scale     raises spec.replicas, and lowers it again so that the old pod goes
+    ordinal   does the same for a StatefulSet, whose old pod has to be evicted
+    detach    takes the old pod out of its ReplicaSet, and leaves spec.replicas alone
+    restart   annotates the pod template, as `kubectl rollout restart` does
+
+`bounds` raises and restores the bounds of an autoscaler. `costs` sets the deletion costs that tell
+a ReplicaSet which pod to remove.
+
+`choose` picks the method before a move starts. Its name is stored in the move's record, and
+`method_for` turns that into the same method at every later decision.
+"""
 
 from typing import NamedTuple
 
@@ -15,12 +31,18 @@ from reactor.workload.snapshot import Snapshot
 
 
 class Choice(NamedTuple):
+    """The method that `choose` has picked, and the reason in words for the user."""
+
     name: MethodName
     why: str
 
 
 def choose(snapshot: Snapshot, signal: Signal | None = None, pod: Pod | None = None) -> Choice:
-    """The method of the workload's next move, or of the one for that signal."""
+    """Return the method for the workload's next move, or for moving `pod` because of `signal`.
+
+    A method that the policy names is always used. Otherwise it is `scale`, unless something speaks
+    against raising the count and the pod can be detached instead.
+    """
     workload, wanted = snapshot.workload, snapshot.policy.method
     if wanted is not MethodName.AUTO:
         return Choice(wanted, "it is set")
@@ -40,6 +62,10 @@ def choose(snapshot: Snapshot, signal: Signal | None = None, pod: Pod | None = N
 
 
 def _stops_first(snapshot: Snapshot, signal: Signal | None, pod: Pod | None) -> bool:
+    """Say whether the old pod will have to stop before the spare is ready.
+
+    That is so if the spare cannot make the deadline, or waits for a lock that the old pod holds.
+    """
     is_singleton = snapshot.workload.replicas == 1  # several pods move together only by scale
     if (
         is_singleton
@@ -53,6 +79,7 @@ def _stops_first(snapshot: Snapshot, signal: Signal | None, pod: Pod | None) -> 
 
 
 def next_method(snapshot: Snapshot) -> Method:
+    """Return the method that the workload's next move would use, whatever its signal."""
     return method_for(choose(snapshot).name, snapshot.workload)
 
 
@@ -64,13 +91,14 @@ def has_fallback_after_revert(snapshot: Snapshot, record: MoveRecord) -> bool:
 
 
 def can_detach(snapshot: Snapshot) -> bool:
+    """Say whether the method `detach` would work for all of the workload's pods."""
     attached = (pod for pod in snapshot.pods if pod.record is None)
     is_refused = any(any(DetachPod().refusals(snapshot, pod)) for pod in attached)
     return snapshot.workload.key.kind == "Deployment" and not is_refused
 
 
 def reverter_of(snapshot: Snapshot) -> str:
-    """What would put a raised count back, as far as that is known."""
+    """Say what would put a raised count back, such as a GitOps tool. Return "" if none is known."""
     workload = snapshot.workload
     if snapshot.state.reverted_by:
         return f"in an earlier move {snapshot.state.reverted_by}"
@@ -81,6 +109,7 @@ def reverter_of(snapshot: Snapshot) -> str:
 
 
 def method_for(name: MethodName, workload: Workload) -> Method:
+    """Return the implementation of the named method that suits this kind of workload."""
     if name is MethodName.RESTART:
         return Restart()
     if name is MethodName.DETACH:

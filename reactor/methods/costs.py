@@ -1,4 +1,8 @@
-"""A ReplicaSet removes unready pods first, then the lowest deletion cost, then the newest pod."""
+"""Steers which pod a ReplicaSet removes, by the annotation `pod-deletion-cost`.
+
+A ReplicaSet removes unready pods first, then the lowest deletion cost, then the newest pod. Left
+alone it would remove the spare, so reactor lowers the cost of the pod that should go.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +13,11 @@ _LOWEST_COST = -(2**31)
 
 
 def next_deletion_cost(leavers: Sequence[Pod], replicas: Sequence[Pod]) -> SetCost | None:
-    """The next write that makes the ReplicaSet remove these pods, and not the newest ones."""
+    """Return the next write that makes the ReplicaSet remove `leavers` first among `replicas`.
+
+    Return None if no more is needed. A pod that is to stay first gets its own cost back, if reactor
+    has lowered it.
+    """
     others = [pod for pod in replicas if pod not in leavers]
     if marked := next((pod for pod in others if pod.original_deletion_cost is not None), None):
         return restore_cost(marked)
@@ -27,6 +35,7 @@ def next_deletion_cost(leavers: Sequence[Pod], replicas: Sequence[Pod]) -> SetCo
 
 
 def restore_cost(pod: Pod) -> SetCost:
+    """Return the write that gives the pod the deletion cost that it had before, or none."""
     return SetCost(pod, pod.original_deletion_cost or None, None)
 
 

@@ -30,6 +30,8 @@ from reactor.workload.snapshot import Snapshot
 
 
 class DetachPod(Method):
+    """Moves a Deployment's pod without changing spec.replicas, which something else may manage."""
+
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         workload, view = snapshot.workload, snapshot.view
         if workload.key.kind != "Deployment" or HASH_LABEL not in pod.labels:
@@ -40,7 +42,8 @@ class DetachPod(Method):
                 yield Note(
                     Reason.CANNOT_DETACH, f"reactor cannot list the kind {kind}", is_temporary=True
                 )
-        # A share is one of the Deployment's count, which stays; a number may be out of reach.
+        # Detaching leaves spec.replicas as it is, and a percentage is taken of that. So only an
+        # integer minAvailable can block the eviction.
         closed = budgets.blocking_despite_spares(snapshot, pod, spares=1)
         if closed and isinstance(closed.min_available, int):
             message = f"The budget {closed.name} would keep the pod even beside a spare"
@@ -69,6 +72,7 @@ class DetachPod(Method):
         return AmendMove(move.pods.old, move.record) if move.pods.old else None
 
     def eviction_creates_pod(self, move: RunningMove, pod: Pod) -> bool:
+        """Say whether the pod is any but the detached one, which no ReplicaSet would replace."""
         return pod is not move.pods.old
 
     def has_spare(self, move: RunningMove) -> bool:
@@ -89,9 +93,11 @@ class DetachPod(Method):
         return overridden_count(snapshot, snapshot.workload.replica_managers)
 
     def give_way(self, move: RunningMove, outcome: Note) -> Step:
+        """Return the next step of `undo`, since the pod must be put back even when overruled."""
         return self.undo(move, outcome)
 
     def hand_over(self, move: RunningMove) -> Step:
+        """Evict the detached pod once enough others are available and its budget allows it."""
         pods = move.pods
         if pods.old is None:
             return Step(moved(move, pods.new_pods), ends=True)
@@ -103,6 +109,10 @@ class DetachPod(Method):
         return Step(status, Evict(pods.old), pods.available_without(pods.old))
 
     def undo(self, move: RunningMove, outcome: Note) -> Step:
+        """Put the old pod back into its ReplicaSet, which then has one pod too many.
+
+        Deletion costs are set first, so that the ReplicaSet removes the right one.
+        """
         pods, old = move.pods, move.pods.old
         if old is None:
             return Step(outcome, ends=True)
@@ -123,7 +133,11 @@ class DetachPod(Method):
 
 
 def reattach(view: View, pod: Pod) -> EndMove | None:
-    """If its ReplicaSet has gone, the garbage collector then removes it, as it would have done."""
+    """Return the write that puts a detached pod back, or None if its ReplicaSet is not known.
+
+    If that ReplicaSet has been deleted, the garbage collector then removes the pod, as it would
+    have done had the pod never been detached.
+    """
     if isinstance(record := pod.record, MoveRecord):
         owner = Key("ReplicaSet", pod.key.namespace, record.replica_set)
         return EndMove(pod, Attach(owner, record.revision, record.pod_hash))
@@ -137,5 +151,6 @@ def reattach(view: View, pod: Pod) -> EndMove | None:
 
 
 def _selectors_on_hash(view: View, namespace: str) -> Iterator[tuple[Key, Selector]]:
+    """Yield each selector that mentions pod-template-hash, with the key of its object."""
     for item in view.selecting_on_template_hash(namespace):
         yield from ((item.key, selector) for selector in item.selectors_on_hash)

@@ -1,4 +1,4 @@
-"""What every method has to answer."""
+"""The interface between a move's phases and its method, and helpers that the methods share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -19,23 +19,26 @@ _TOOLS_OF_KUBECTL = ("apply", "replace", "create")
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One write, or with none a wait."""
+    """What a move should do next: make one write, or wait if there is none."""
 
-    status: Note
+    status: Note  # what is being done or waited for; in the last step, the move's outcome
     write: Write | None = None
-    relies_on: tuple[Pod, ...] = ()
-    ends: bool = False  # with no write, since the record has gone with the old pod
+    relies_on: tuple[Pod, ...] = ()  # read afresh before the write, which is dropped if they differ
+    ends: bool = False  # the move ends with no write, since its record has gone with the old pod
     must_not_write: bool = False  # a controller is about to write, and a write now would collide
 
     @property
     def is_last(self) -> bool:
+        """Whether the move ends with this step."""
         return self.ends or isinstance(self.write, EndMove)
 
 
 class Method(ABC):
+    """One way to get a spare and to remove the old pod. A method has no state of its own."""
+
     @abstractmethod
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
-        """Why it cannot work for this workload."""
+        """Yield each reason why this method cannot move this pod."""
 
     @abstractmethod
     def describe(self, record: MoveRecord) -> str:
@@ -47,41 +50,53 @@ class Method(ABC):
 
     @abstractmethod
     def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
-        """The next write towards a spare, or what has to be waited for."""
+        """Return the next write towards a spare, or a note on what has to be waited for.
+
+        It is called again after each write, until it returns the `StartMove` that stores the
+        record.
+        """
 
     @abstractmethod
     def was_changed_by_others(self, move: RunningMove) -> bool:
-        """Whether someone else has changed what the method set."""
+        """Say whether another writer has changed what the method set, and so overruled the move."""
 
     @abstractmethod
     def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
-        """The outcome of a move that has been overruled, with or without its record."""
+        """Return the outcome of a move that another writer has overruled.
+
+        It is Reverted if reactor's change was only put back, as a GitOps tool does, and Overridden
+        if somebody has made a change of their own. The record may no longer be on the workload.
+        """
 
     @abstractmethod
-    def hand_over(self, move: RunningMove) -> Step: ...
+    def hand_over(self, move: RunningMove) -> Step:
+        """Return the next step in removing the old pod, now that the spare can take over."""
 
     @abstractmethod
     def undo(self, move: RunningMove, outcome: Note) -> Step:
-        """Go back without having moved, keeping the pod that serves. Its status may be Stuck."""
+        """Return the next step in taking back a move that has been given up for this `outcome`.
+
+        The pod that serves is kept. If going back would remove it, the step's status is Stuck.
+        """
 
     @abstractmethod
     def pods_expected(self, move: RunningMove) -> int:
-        """How many pods there are while the spare overlaps with the old one."""
+        """Return how many pods the workload should have now, counting old pods and spares."""
 
     def give_way(self, move: RunningMove, outcome: Note) -> Step:
-        """End a move that has been overruled, leaving the other writer's change as it is."""
+        """Return the step that ends an overruled move. The other writer's change stays."""
         return Step(outcome, EndMove(move.workload))
 
     def amend(self, move: RunningMove) -> Write | None:
-        """The write that stores the record, if there is anything left to store it on."""
+        """Return the write that stores the updated record, or None if its holder has gone."""
         return AmendMove(move.workload, move.record)
 
     def most_spares(self, snapshot: Snapshot, has_deadline: bool) -> int:
-        """How many pods one move can take together."""
+        """Return how many pods one move can replace together."""
         return 1
 
     def eviction_creates_pod(self, move: RunningMove, pod: Pod) -> bool:
-        """Whether this pod's eviction makes a new one, which then has to avoid leaving nodes."""
+        """Say whether evicting this pod creates a new one, which has to avoid leaving nodes."""
         return True
 
     def raises_count(self) -> bool:
@@ -89,34 +104,43 @@ class Method(ABC):
         return False
 
     def can_overlap(self) -> bool:
-        """Whether it can keep both pods for a timer, an offer, or a pod that asks to stay."""
+        """Say whether reactor controls how long both pods run.
+
+        A timer needs that, and so do an offer to Karpenter and a pod that asks not to be disrupted.
+        """
         return True
 
     def new_pods(self, snapshot: Snapshot, pod: Pod) -> list[Pod]:
-        """The pods that must find a node if this one is to move, in the order that they come."""
+        """Return the pods that must find a node if this one is to move, in order of creation."""
         return [pod]
 
     def why_old_pod_must_stay(self, move: RunningMove) -> str:
-        """Why the old pod must not go although its spare is ready. Empty if it may."""
+        """Say why the old pod must not go although its spare is ready. Return "" if it may."""
         return ""
 
     def spare_replaces_old_pod(self) -> bool:
-        """Whether the spare is the old pod's successor, so that the old pod needs no other room."""
+        """Say whether the spare stays for good, so that no further pod needs room."""
         return True
 
     def has_spare(self, move: RunningMove) -> bool:
+        """Say whether the move has the spares that it needs to leave the phase Starting."""
         return move.pods.has_all_spares or (bool(move.pods.spares) and not move.pods.old_pods)
 
     def has_finished(self, move: RunningMove) -> bool:
-        """Whether it has made its last change, and only the effect is still to be seen."""
+        """Say whether the method has made its last change, whose effect is yet to be verified."""
         return False
 
     def maintain(self, move: RunningMove) -> Write | None:
-        """What has to be set again while the move waits."""
+        """Return a write that sets again what has been lost while the move waits, if any."""
         return None
 
 
 def may_evict(move: RunningMove, pod: Pod) -> bool:
+    """Say whether reactor may evict the pod: its budgets allow it, and it would then move.
+
+    The *fence* is the taint with which reactor keeps new pods off a leaving node. It does not help
+    with a pod that tolerates it, or that is tied to its node.
+    """
     fence = fence_for(move.view, move.snapshot.nodes.get(pod.node))
     if pod.pinned or move.workload.pinned or pod.placement.tolerates(fence):
         return False  # its successor would land on the same node, and so on for ever
@@ -124,21 +148,24 @@ def may_evict(move: RunningMove, pod: Pod) -> bool:
 
 
 def evict(move: RunningMove, pod: Pod) -> Step:
+    """Return the step that evicts a pod from a leaving node, relying on the available others."""
     note = Note(Reason.POD_EVICTED, f"Evicted pod {pod.name} from the leaving node {pod.node}")
     return Step(note, Evict(pod), move.pods.available_without(pod))
 
 
 def stop(move: RunningMove, old: Pod, why: str) -> Step:
-    """Evict the old pod although no other is ready."""
+    """Return the step that evicts the old pod although no other pod is ready."""
     note = Note(Reason.POD_EVICTED, f"Evicted pod {old.name}, {why}")
     return Step(note, Evict(old), tuple(move.pods.new_pods))
 
 
 def handing_over(message: str) -> Note:
+    """Return a status with the reason HandingOver."""
     return Note(Reason.HANDING_OVER, message)
 
 
 def moved(move: RunningMove, successors: list[Pod]) -> Note:
+    """Return the outcome Moved, with a message that says where the successors run."""
     nodes = arrival_of(move.snapshot, successors).nodes
     if nodes == (move.record.node,):
         return Note(Reason.MOVED, f"Replaced pod {move.record.pod} on node {move.record.node}")
@@ -147,7 +174,10 @@ def moved(move: RunningMove, successors: list[Pod]) -> Note:
 
 
 def is_by_hand(managers: tuple[str, ...]) -> bool:
-    """`kubectl scale` and `edit` are a person's word. Applying a manifest is what a tool does."""
+    """Say whether one of these field managers shows a person's edit.
+
+    `kubectl scale` and `kubectl edit` do. Applying a manifest is taken to be the work of a tool.
+    """
     return any(
         manager.startswith("kubectl") and not manager.endswith(_TOOLS_OF_KUBECTL)
         for manager in managers
@@ -155,5 +185,6 @@ def is_by_hand(managers: tuple[str, ...]) -> bool:
 
 
 def overridden_count(snapshot: Snapshot, managers: tuple[str, ...]) -> Note:
+    """Return the outcome Overridden, which names the field managers that have set the count."""
     who, count = " and ".join(managers) or "Another writer", snapshot.workload.replicas
     return Note(Reason.OVERRIDDEN, f"{who} set the count to {count}, which stands")

@@ -1,6 +1,8 @@
-"""`scale` for a StatefulSet, which always removes its highest ordinal, and that is the spare.
+"""The method `scale` for a StatefulSet.
 
-So the old pod is evicted, and its successor must be available before the count is lowered.
+A StatefulSet that is scaled down always removes its highest ordinal, and that is the spare. So the
+old pod is evicted instead, and the spare serves while the StatefulSet creates the *successor*,
+which has the old pod's name. The count is lowered once the successor is available.
 """
 
 from collections.abc import Iterator
@@ -20,6 +22,8 @@ _DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
 
 
 class ScaleByOrdinal(Scale):
+    """Moves a StatefulSet's pod with two new pods: a temporary spare, and then the successor."""
+
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield from super().refusals(snapshot, pod)
         shut = budgets.blocking_despite_spares(snapshot, pod, spares=1)
@@ -31,9 +35,10 @@ class ScaleByOrdinal(Scale):
         return [spare_for(snapshot, pod, snapshot.workload.replicas), pod]
 
     def why_old_pod_must_stay(self, move: RunningMove) -> str:
-        """Its successor needs a node too, or else the spare would be left to serve for good.
+        """Say why the old pod must stay, if its successor would find no node. Otherwise return "".
 
-        Under a deadline the old pod is lost in any case.
+        The spare would then be left to serve for good. Under a deadline this does not apply, since
+        the old pod is lost in any case.
         """
         old, node, view = move.pods.old, move.pods.node, move.view
         if old is None or node is None or not move.pods.node_is_leaving or move.record.deadline:
@@ -52,6 +57,7 @@ class ScaleByOrdinal(Scale):
         return move.record.ready_at is not None
 
     def hand_over(self, move: RunningMove) -> Step:
+        """Evict the old pod, wait until its successor gets traffic, and then lower the count."""
         pods, highest = move.pods, _highest_ordinals(move)
         leavers = pods.old_pods or highest
         is_updating = any(map(pods.is_outdated, (*highest, *pods.available_without(*leavers))))
@@ -76,6 +82,7 @@ class ScaleByOrdinal(Scale):
         return self._lower(move, moved(move, successors), highest)
 
     def undo(self, move: RunningMove, outcome: Note) -> Step:
+        """Lower the count, unless that would remove a spare that serves and is needed."""
         highest = _highest_ordinals(move)
         serving = [pod for pod in highest if move.pods.is_serving(pod)]
         if serving and not move.pods.enough_pods_without(*highest):
@@ -85,7 +92,11 @@ class ScaleByOrdinal(Scale):
 
 
 def _is_left_to_drainer(move: RunningMove, old: Pod) -> bool:
-    """kubectl retries an eviction by name, and would go on against the pod's successor."""
+    """Say whether reactor should wait a little longer for the drainer to evict the old pod.
+
+    kubectl retries an eviction by name. If reactor evicted the pod, the next try would hit the
+    successor.
+    """
     is_refused = move.snapshot.eviction_refused_at(old) is not None
     if not is_refused and not (move.pods.node and move.pods.node.unschedulable):
         return False
@@ -97,6 +108,7 @@ def _is_left_to_drainer(move: RunningMove, old: Pod) -> bool:
 
 
 def _highest_ordinals(move: RunningMove) -> list[Pod]:
+    """Return the pods that raising the count has added, and that lowering it will remove."""
     first = (move.workload.first_ordinal or 0) + move.record.baseline
     names = {f"{move.workload.name}-{first + number}" for number in range(move.record.spares)}
     return [pod for pod in move.pods.counted_pods if pod.name in names]

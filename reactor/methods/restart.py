@@ -13,6 +13,8 @@ from reactor.workload.snapshot import Snapshot
 
 
 class Restart(Method):
+    """Moves a workload as `kubectl rollout restart` would. Its controller removes the old pod."""
+
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         if snapshot.workload.why_no_restart:
             yield Note(Reason.CANNOT_RESTART, f"It {snapshot.workload.why_no_restart}")
@@ -27,7 +29,7 @@ class Restart(Method):
         return False
 
     def has_spare(self, move: RunningMove) -> bool:
-        # The rolling update takes any available pod for one, wherever it runs.
+        # The rolling update goes on once any new pod is available, even one on a leaving node.
         return any(map(move.pods.can_take_over, move.pods.new_pods))
 
     def pods_expected(self, move: RunningMove) -> int:
@@ -50,13 +52,15 @@ class Restart(Method):
         return Note(Reason.OVERRIDDEN, "Another writer changed the restart, which stands")
 
     def hand_over(self, move: RunningMove) -> Step:
+        """Wait for the rolling update to remove the old pod, and then end the move."""
         pods = move.pods
         if pods.old is None and pods.enough_pods_without():
             return Step(moved(move, pods.new_pods), EndMove(move.workload))
         return Step(handing_over("The restart is under way"))
 
     def undo(self, move: RunningMove, outcome: Note) -> Step:
-        # Taking it back later would restart the pod once more.
+        """End the move, and restore the template's annotation if no new pod is available yet."""
+        # Any later, changing the template back would restart the pod once more.
         in_time = move.pods.old is not None and not self.has_spare(move)
         change = RestartedAt(move.record.restarted_before) if in_time else None
         return Step(outcome, EndMove(move.workload, change))

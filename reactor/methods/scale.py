@@ -24,11 +24,13 @@ from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
 
 _HPA_MANAGER = "kube-controller-manager"
-_PATIENCE_FOR_KEDA = 10.0  # after that, a spare that its HPA may remove is better than none
+# How long to wait for KEDA to raise its HPA. After that, a spare that the HPA may remove is better
+# than none.
+_PATIENCE_FOR_KEDA = 10.0
 
 
 class Scale(Method):
-    """What does not depend on how the controller chooses the pod to remove."""
+    """Raises and lowers spec.replicas. A subclass sees to it that the right pod is removed."""
 
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         for revision, why in snapshot.workload.no_spare_for:
@@ -50,6 +52,7 @@ class Scale(Method):
         return True
 
     def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
+        """Raise the autoscalers' bounds, wait for KEDA to follow, and then raise the count."""
         record = record.with_fields(autoscaled=bool(snapshot.adjustable_autoscalers))
         if raising := bounds.raise_next(snapshot.adjustable_autoscalers, record):
             return raising
@@ -69,10 +72,12 @@ class Scale(Method):
         return StartMove(snapshot.workload, record, Replicas(record.replicas))
 
     def maintain(self, move: RunningMove) -> Write | None:
+        """Return the write that raises an autoscaler's bounds again, if it has lost its record."""
         scalers = move.snapshot.adjustable_autoscalers if move.record.autoscaled else ()
         return bounds.raise_next(scalers, move.record)
 
     def most_spares(self, snapshot: Snapshot, has_deadline: bool) -> int:
+        """Return what maxSurge allows, or under a deadline all replicas, if of one revision."""
         workload = snapshot.workload
         is_uniform = len({pod.owner_uid for pod in snapshot.pods}) == 1
         return workload.replicas if has_deadline and is_uniform else workload.most_spares
@@ -85,7 +90,8 @@ class Scale(Method):
 
     def was_changed_by_others(self, move: RunningMove) -> bool:
         workload, wanted = move.workload, move.record.replicas
-        # An HPA's pass that began before its bounds were raised is put right by its next.
+        # An HPA may lower the count in a sync that began before its bounds were raised. That is
+        # nobody's edit, and its next sync puts the count right.
         by_hpa = workload.replica_managers == (_HPA_MANAGER,)
         autoscalers = move.snapshot.autoscalers
         is_raised = autoscalers and all(one.enforces_at_least(wanted) for one in autoscalers)
@@ -106,6 +112,12 @@ class Scale(Method):
         return Note(Reason.REVERTED, f"{who} put the count back to {record.baseline}")
 
     def _lower(self, move: RunningMove, outcome: Note, leavers: list[Pod]) -> Step:
+        """Return the next step in lowering the count, which will remove `leavers`.
+
+        The autoscalers are restored first. The outcome is stored even before that, since an
+        autoscaler may then lower the count itself. If the old pod has yet to go, the record stays,
+        so that the phase Verifying can check which pod was removed.
+        """
         workload, record, snapshot = move.workload, move.record, move.snapshot
         concluded = record.with_fields(outcome=outcome.reason, outcome_message=outcome.message)
         survivors = move.pods.available_without(*leavers)
@@ -127,29 +139,30 @@ class Scale(Method):
 
 
 class ScaleByCost(Scale):
-    """Deployments and Rollouts, whose ReplicaSets are steered by deletion cost."""
+    """Scales a Deployment or a Rollout, and steers its ReplicaSet by deletion cost."""
 
     def hand_over(self, move: RunningMove) -> Step:
+        """Give the old pod the lowest deletion cost, and then lower the count.
+
+        The pod is evicted instead if a deletion cost has failed to remove it in an earlier move, or
+        cannot be written while there is a deadline.
+        """
         pods, leavers = move.pods, move.pods.pods_to_remove(keep_old=False)
         if not pods.enough_pods_without(*pods.old_pods, *leavers):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
         setting_cost = next_deletion_cost(leavers, pods.counted_pods)
-        if (
-            setting_cost
-            and is_write_failing(move.view, setting_cost)
-            and not (pods.old_pods or pods.on_leaving_nodes)
-        ):
-            setting_cost = None  # every pod is on a node that stays, so any of them may go
-        # An eviction costs a third pod, so it is the last resort.
-        cannot_wait = (
-            setting_cost and is_write_failing(move.view, setting_cost) and move.record.deadline
-        )
-        is_due = (
+        cost_is_failing = setting_cost and is_write_failing(move.view, setting_cost)
+        if cost_is_failing and not (pods.old_pods or pods.on_leaving_nodes):
+            # Every pod is on a node that stays, so any of them may go.
+            setting_cost = None
+        # After an eviction the ReplicaSet starts a third pod, so it is the last resort.
+        cannot_wait = setting_cost and cost_is_failing and move.record.deadline
+        must_evict = (
             pods.old
             and move.record.by_eviction
             and not is_write_failing(move.view, Evict(pods.old))
         )
-        if pods.old and (is_due or cannot_wait) and may_evict(move, pods.old):
+        if pods.old and (must_evict or cannot_wait) and may_evict(move, pods.old):
             return evict(move, pods.old)
         if setting_cost:
             return Step(handing_over("Choosing the pod to remove"), setting_cost)
@@ -160,6 +173,10 @@ class ScaleByCost(Scale):
         return self._lower(move, moved(move, successors), leavers)
 
     def undo(self, move: RunningMove, outcome: Note) -> Step:
+        """Choose the pod to remove by deletion cost, and then lower the count.
+
+        The old pod is kept if it need not leave, asks not to be disrupted, or has opted out.
+        """
         pods, protection = move.pods, move.pods.why_not_to_disrupt_old()
         # A node that is really going is still worth leaving, if the spare has come this far.
         opted_out = not move.policy.enabled and not move.view.settings.releasing
@@ -175,12 +192,17 @@ class ScaleByCost(Scale):
 
 
 def _bound_managers(snapshot: Snapshot) -> tuple[str, ...]:
+    """Return the field managers that own the bounds of the workload's autoscalers."""
     return tuple(
         name for autoscaler in snapshot.adjustable_autoscalers for name in autoscaler.bound_managers
     )
 
 
 def _controller_lags(move: RunningMove) -> bool:
-    """Its cache is behind, as after an API server's restart, and it would remove the spare."""
+    """Say whether the workload's status shows fewer ready pods than reactor sees.
+
+    The controller's cache is then behind, as after a restart of the API server. It would take the
+    spare for unready, and remove that instead of the old pod.
+    """
     seen = move.workload.ready_replicas
     return seen is not None and seen < sum(pod.ready for pod in move.pods.counted_pods)

@@ -1,4 +1,4 @@
-"""Annotations on the old pod that tell a node autoscaler how to take it during a move.
+"""Sets *hints*: annotations that tell a node autoscaler how to treat the old pod during a move.
 
 An autoscaler that is removing a node makes room for every pod there as well as for the spare,
 which can take a further node. Karpenter leaves out a pod with `do-not-disrupt`, whose value is a
@@ -23,6 +23,11 @@ _A_CENTURY = "876000h"
 def add(
     snapshot: Snapshot, pod: Pod, record: MoveRecord, spare_replaces_old_pod: bool
 ) -> SetHints | None:
+    """Return the write that adds the hints that the pod needs and lacks, or None if there are none.
+
+    An annotation that somebody else has set is left alone. Nothing is added once reactor has
+    stopped holding the pod, or while this write keeps failing.
+    """
     node, wanted = snapshot.nodes.get(pod.node), {}
     if node is None or record.hold_opened:
         return None
@@ -41,10 +46,12 @@ def add(
 
 
 def remove(pod: Pod) -> SetHints | None:
+    """Return the write that removes reactor's hints from the pod, or None if it has none."""
     return SetHints(pod, ()) if pod.own_autoscaler_hints else None
 
 
 def _karpenter_takes(snapshot: Snapshot, node: Node, record: MoveRecord) -> bool:
+    """Say whether Karpenter is removing the node, or has decided to replace it."""
     claim = snapshot.view.claim_of(node)
     is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
     # It takes a drifted node once the budget opens, or sooner if the pool has a grace period.

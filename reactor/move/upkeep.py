@@ -1,4 +1,8 @@
-"""Writes at rest: restoring autoscalers, and removing marks that have no more use."""
+"""Tidies up after a move, while the workload is at rest.
+
+It restores autoscalers, keeps the budget that `reactor/pdb` asks for, and removes the *marks* that
+have no more use: the annotations and managedFields entries that reactor has left on objects.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +24,10 @@ from reactor.workload.snapshot import Snapshot
 
 
 def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Action | None:
-    """The next such write. One that keeps failing does not hold up the others."""
+    """Return the next action that removes a mark or sees to the managed budget, if any.
+
+    A write that keeps failing does not hold up the others.
+    """
     chores = (
         *map(_cleaning, leftover_marks(snapshot, findings)),
         keep_managed_budget(snapshot, findings),
@@ -30,6 +37,10 @@ def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Action | None:
 
 
 def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[Write]:
+    """Yield a write for each mark that is left on the workload or on what belongs to it.
+
+    reactor gives up its managedFields entries last.
+    """
     marked = snapshot.view.marked_objects_of(snapshot.workload)
     finished = [one for one in marked if isinstance(one, FinishedPod)]
     pods = (*snapshot.pods, *finished)
@@ -52,7 +63,12 @@ def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[W
 def _spent_triggers(
     snapshot: Snapshot, pod: Pod, findings: tuple[Note, ...]
 ) -> Iterator[DropTrigger]:
-    """A drain that was given up goes on counting for as long as what made it fail stands."""
+    """Yield the writes that remove the pod's triggers, once they no longer call for a move.
+
+    A *trigger* is the annotation for a refused eviction or for a request to move. If the drain was
+    given up and what made it fail still stands, the time of its first refusal is kept in
+    `reactor/held-since`. The next drain then does not have to wait the whole timeout again.
+    """
     node = snapshot.nodes.get(pod.node) if snapshot.policy.enabled else None
     live = {one.cause for one in snapshot.signals_for(pod)} if node else set()
     last = backoff.backoff_on(snapshot, node) if node else None
@@ -72,6 +88,10 @@ def _spent_triggers(
 
 
 def restore_autoscaler(autoscalers: Iterable[Autoscaler]) -> Action | None:
+    """Return the action that restores the next autoscaler whose bounds are still raised, if any.
+
+    If its record is damaged, only the record is removed, and an Event asks the user to check.
+    """
     write = restore_next(autoscalers)
     if write is None:
         return None
@@ -84,6 +104,7 @@ def restore_autoscaler(autoscalers: Iterable[Autoscaler]) -> Action | None:
 
 
 def disown_autoscaler(autoscalers: Iterable[Autoscaler]) -> Action | None:
+    """Return the action that removes reactor's managedFields entries from the next autoscaler."""
     return next((_cleaning(Disown(one)) for one in autoscalers if one.managed_field_entries), None)
 
 

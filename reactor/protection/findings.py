@@ -1,4 +1,8 @@
-"""What a drain of each of the workload's pods would meet now: obstacles, and weaknesses."""
+"""Checks what would go wrong if the node of one of the workload's pods were drained now.
+
+A *finding* is a note for the user. It tells of an obstacle, which would prevent the move, or of a
+weakness, with which a drain or a spot notice could still cause a gap in service.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,18 +25,23 @@ from reactor.workload.snapshot import Snapshot
 
 
 def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
+    """Return the workload's findings, followed by any problems with its labels.
+
+    Only the labels are checked if it has not opted in, or has no replicas or too many to be moved.
+    """
     policy, pods = snapshot.policy, snapshot.pods
     if not (policy.enabled and 0 < snapshot.workload.replicas <= policy.up_to_replicas):
         return policy.problems
     if not pods:
         return (*_obstacles_in_template(snapshot), *policy.problems)
 
-    def has_to_tell(pod: Pod) -> tuple[bool, bool]:
+    def informativeness(pod: Pod) -> tuple[bool, bool]:
         node = snapshot.nodes.get(pod.node)
         return bool(pod.node), bool(node and backoff.backoff_on(snapshot, node))
 
-    # One pod stands for each revision that serves.
-    ranked = sorted(snapshot.active_pods or pods, key=has_to_tell)
+    # One pod stands for each revision that serves. The last in this order wins, so a pod that has
+    # a node is preferred, and above all one whose move has failed before.
+    ranked = sorted(snapshot.active_pods or pods, key=informativeness)
     judged = {pod.owner_uid: pod for pod in ranked}.values()
     found = (
         one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
@@ -41,7 +50,7 @@ def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
 
 
 def _obstacles_in_template(snapshot: Snapshot) -> Iterator[Note]:
-    """For a workload that has no pod yet: what its spec already shows."""
+    """Yield the obstacles that the pod template shows, for a workload that has no pod yet."""
     workload = snapshot.workload
     pod = (snapshot.view.get(workload.template_from, Workload) or workload).template_pod
     if pod is None:
@@ -52,6 +61,7 @@ def _obstacles_in_template(snapshot: Snapshot) -> Iterator[Note]:
 
 
 def _obstacles(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield what would keep the pod from moving in a drain, including a move that has failed."""
     drain = Signal(Cause.CORDON, "", snapshot.view.now, evicting=webhook_hold.is_in_force(snapshot))
     verdict = judge_move(snapshot, pod, [drain])
     yield from verdict.obstacles
@@ -62,6 +72,7 @@ def _obstacles(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
 
 
 def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield the weaknesses that would not keep a move from starting, but could cause a gap."""
     if note := no_room_for_move(snapshot, pod):
         yield note
     yield from budgets.weaknesses(snapshot, pod)
@@ -74,6 +85,10 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
 
 
 def _timing_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield a warning if a spare is too slow for the timeout or for a spot notice.
+
+    A node's label `reactor/spot-notice` is reported too, if it cannot be read.
+    """
     node, policy = snapshot.nodes.get(pod.node), snapshot.policy
     if node is None:
         return
@@ -92,9 +107,11 @@ def _timing_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
 
 
 def _scaling_findings(snapshot: Snapshot) -> Iterator[Note]:
+    """Yield a warning for whatever may revert a raised count, or scale up after a move."""
     workload, policy = snapshot.workload, snapshot.policy
     if reverter := reverter_of(snapshot):
-        # With the label, its owner says that the tool ignores the count, until a revert shows else.
+        # With reactor/method=scale, the owner says that the tool ignores the count. reactor
+        # believes that until it has seen a revert.
         is_trusted = "method" in policy.labelled and policy.method is MethodName.SCALE
         is_trusted = is_trusted and not snapshot.state.reverted_by
         hint = "; reactor/method=auto would detach it" if can_detach(snapshot) else ""
@@ -110,7 +127,11 @@ def _scaling_findings(snapshot: Snapshot) -> Iterator[Note]:
 
 
 def _readiness_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
-    """A timer gives the spare time of its own, whatever Ready is worth."""
+    """Yield a warning if the spare could be Ready before it can really take traffic.
+
+    There is none with `reactor/scale-down-after`, minReadySeconds or a readiness gate. Each of
+    those gives the spare time of its own, however little its Ready condition proves.
+    """
     if snapshot.policy.scale_down_after or snapshot.workload.min_ready or pod.has_readiness_gate:
         return
     if not pod.has_readiness_probe:

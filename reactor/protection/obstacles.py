@@ -1,4 +1,4 @@
-"""What stops a move, as far as that is known before any node leaves."""
+"""Lists what would keep a move from starting. All of it can be known before any node leaves."""
 
 from collections.abc import Iterator
 
@@ -18,6 +18,10 @@ from reactor.workload.snapshot import Snapshot
 
 
 def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
+    """Yield each reason why the pod cannot be moved for this signal now.
+
+    Some last, such as a volume that only one node can attach. Others pass, such as a rollout.
+    """
     workload, view = snapshot.workload, snapshot.view
     if kind := snapshot.unwatched_kind:
         yield cannot_watch(kind)
@@ -59,7 +63,11 @@ def _is_mid_rollout(snapshot: Snapshot, pod: Pod) -> bool:
 
 
 def no_room_for_move(snapshot: Snapshot, pod: Pod) -> Note | None:
-    """NoRoom, if the new pods that a move of this one needs would not all find a node."""
+    """Return the note NoRoom if the new pods that a move needs would not all find a node.
+
+    Where a node autoscaler can add nodes there is taken to be room, unless the pod has to run
+    beside another one.
+    """
     view, node, replicas = snapshot.view, snapshot.nodes.get(pod.node), snapshot.revision_of(pod)
     if node is None or pod.pinned or snapshot.workload.pinned:
         return None
@@ -79,6 +87,10 @@ def no_room_for_move(snapshot: Snapshot, pod: Pod) -> Note | None:
 
 
 def _why_no_hand_over(snapshot: Snapshot, pod: Pod, method: Method) -> str:
+    """Say why the old pod could not be stopped before its spare is ready. Return "" if it could.
+
+    With `reactor/ready=started` it has to be, since the spare waits for a lock that it holds.
+    """
     if not method.can_overlap():
         return "A rolling update stops the old pod only once the new one is ready"
     if not method.spare_replaces_old_pod():
@@ -98,10 +110,15 @@ def _why_no_hand_over(snapshot: Snapshot, pod: Pod, method: Method) -> str:
 
 
 def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:
-    """A pod that asks to stay does so to the last moment, which can be hours away."""
+    """Say whether it is time to start a spare for a pod that asks not to be disrupted.
+
+    Such a pod stays until its node's deadline, which can be hours away. A spare that started at
+    once would run beside it for all that time.
+    """
     lead = max(snapshot.policy.timeout, SPOT_NOTICE_SECONDS)
     return signal.deadline is not None and snapshot.view.has_passed(signal.deadline - lead)
 
 
 def cannot_watch(kind: str) -> Note:
+    """Return the note that says that reactor cannot list this kind of object."""
     return Note(Reason.CANNOT_WATCH, f"The cluster's {kind}s cannot be listed")

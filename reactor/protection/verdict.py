@@ -1,7 +1,8 @@
-"""Would this pod be moved now, and if not, why, and until when?
+"""Decides whether a pod would be moved now, and if not, why and until when.
 
-The phases, the webhook, a node's obstacles, the commands and the metrics all ask here. It reads
-only what every process can see: a wait that the leader works out is stored as a back-off.
+The phases, the webhook, the check of a node's obstacles, the commands and the metrics all ask here.
+So the code reads only what every reactor process can see. A wait that only the leader can work out
+reaches the others as a stored back-off.
 """
 
 from dataclasses import dataclass
@@ -18,12 +19,12 @@ from reactor.workload.snapshot import Snapshot
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """It moves, or it cannot, or else it waits."""
+    """Whether a pod would move now. If not, it either cannot move at all, or has to wait."""
 
     signal: Signal  # the one that it would move for
-    obstacles: tuple[Note, ...]  # those that last come first
-    backoff: Backoff | None  # the one that holds it back; it says until when
-    why_not: Note | None
+    obstacles: tuple[Note, ...]  # a pause or too many replicas first, and then the lasting ones
+    backoff: Backoff | None  # the wait after a failed move, if that holds it back
+    why_not: Note | None  # the first obstacle, or else the back-off; None if it would move
 
     @property
     def would_move(self) -> bool:
@@ -31,10 +32,15 @@ class Verdict:
 
     @property
     def cannot_move(self) -> bool:
+        """Whether there is an obstacle that waiting will not remove."""
         return any(map(_lasts, self.obstacles))
 
 
 def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
+    """Return the verdict on moving the pod for these signals, of which there must be at least one.
+
+    It goes by the most pressing of the signals that no back-off holds back, or else of them all.
+    """
     node, replicas = snapshot.nodes.get(pod.node), snapshot.workload.replicas
     last = backoff.backoff_on(snapshot, node) if node else None
     free = [one for one in signals if not (last and backoff.holds_back(snapshot, last, one, pod))]

@@ -1,4 +1,4 @@
-"""Writes the account of a move that has ended, or of a pod that went with no move."""
+"""Builds the *account*, or final summary, of a move or of a pod that went with no move."""
 
 from reactor.causes import rules_for
 from reactor.model.account import ACCOUNT_TYPE, API_VERSION, Account
@@ -59,12 +59,16 @@ def account_of(key: Key, record: MoveRecord, ended: EndedMove) -> Account:
 
 
 def _avoided(record: MoveRecord, down: float) -> float:
-    """Without the move, the pod would have gone at once and its successor been as slow."""
-    is_bet = record.early and record.deadline is None
+    """Estimate the seconds of downtime that the move has avoided.
+
+    Without the move the pod would have gone at once, and its successor would have taken as long to
+    start as the spare did.
+    """
+    was_precaution = record.early and record.deadline is None
     if (
         record.is_drill
         or rules_for(record.cause).is_requested_by_person
-        or is_bet
+        or was_precaution
         or record.ready_at is None
     ):
         return 0.0  # nothing shows that the pod would have gone
@@ -72,6 +76,7 @@ def _avoided(record: MoveRecord, down: float) -> float:
 
 
 def _footprint(pod: Pod | TrackedPod | None) -> Footprint:
+    """Return the CPU, memory and GPUs that the pod requests."""
     found = in_units(requests_of(filter(None, [pod])))
     return Footprint(cpu=found["cpu"], memoryGiB=found["memoryGiB"], gpus=float(found["gpus"]))
 

@@ -1,4 +1,4 @@
-"""Words for a write that has not been made yet."""
+"""Describes a write that has not been made yet."""
 
 from typing import assert_never
 

@@ -23,10 +23,12 @@ from reactor.telemetry.traces import Tracer
 
 log = structlog.get_logger()
 
+# Creates a Kubernetes Event about an object, with the account if there is one.
 RecordEvent = Callable[[Object | None, Note, Account | None], None]
 
-# True for a moment in every deploy, or perhaps already dealt with: no Event while at rest.
-_UNSAID = (
+# These findings get no Event of their own. Each is either true for a moment in every rollout, or
+# may have been dealt with in a way that reactor cannot see.
+_FINDINGS_WITHOUT_EVENT = (
     Reason.ROLLOUT_IN_PROGRESS,
     Reason.CRASH_LOOPING,
     Reason.NO_QUOTA,
@@ -39,23 +41,36 @@ _UNSAID = (
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
 )
+# A workload with one of these statuses counts as neither protected nor unprotected.
 _UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
-_BUDGET_FOLLOWS = 10.0  # a budget is often applied just after its workload, and lags after a move
+# The seconds for which a warning about a budget is put off. A budget is often applied just after
+# its workload, and its status lags after a move.
+_BUDGET_FOLLOWS = 10.0
 
 
 class Reporter:
+    """Reports the leader's decisions, and remembers enough not to repeat itself.
+
+    A `key` names the workload or the node that a decision is for. `about` is that object, to which
+    Events are attached, or None if it has been deleted.
+    """
+
     def __init__(self, record_event: RecordEvent, tracer: Tracer) -> None:
         self._record_event, self.spans = record_event, MoveSpans(tracer)
-        self._said: dict[Key, set[tuple[Reason, str]]] = {}
-        self._status: dict[Key, Reason] = {}
-        self._standing: dict[Key, Reason] = {}
-        self._ended: dict[Key, float] = {}
-        self._tally: Counter[Reason] = Counter()
+        self._reported: dict[Key, set[tuple[Reason, str]]] = {}  # the notes not to repeat
+        self._status: dict[Key, Reason] = {}  # the status that was last logged
+        self._protection: dict[Key, Reason] = {}  # the latest `protection_status`
+        self._ended: dict[Key, float] = {}  # when a recent move ended
+        self._tally: Counter[Reason] = Counter()  # how many workloads have each protection status
 
     def waiting(
         self, key: Key, about: Object | None, decision: Decision, now: float
     ) -> float | None:
-        """Report a decision with nothing to write. Returns when to come back, if that is needed."""
+        """Report a decision that has nothing to write.
+
+        The status is logged when it changes, and a finding is reported once for as long as it
+        lasts. If a warning about a budget has been put off, return the time at which to call again.
+        """
         status, signal = decision.status, decision.signal
         self._tell_all(key, about, decision, now)
         if decision.ending or decision.ended:
@@ -71,27 +86,28 @@ class Reporter:
         if key.kind != "Node":
             self._count(key, decision)
 
-        notes = [note for note in decision.findings if note.reason not in _UNSAID]
-        says_at = max(about.created if about else 0.0, self._ended.get(key, 0.0)) + _BUDGET_FOLLOWS
-        if now >= says_at:
+        notes = [note for note in decision.findings if note.reason not in _FINDINGS_WITHOUT_EVENT]
+        warn_at = max(about.created if about else 0.0, self._ended.get(key, 0.0)) + _BUDGET_FOLLOWS
+        if now >= warn_at:
             self._ended.pop(key, None)
         doubtful = (Reason.NO_BUDGET, *[Reason.BUDGET_HOLDS_NOTHING] * (key in self._ended))
-        early = [one for one in notes if now < says_at and not signal and one.reason in doubtful]
-        notes = [note for note in notes if note not in early]
+        put_off = [one for one in notes if now < warn_at and not signal and one.reason in doubtful]
+        notes = [note for note in notes if note not in put_off]
         if signal and not passes_shortly(status):
             notes.append(status)
         for note in notes:
             if self._is_new(key, note):
                 self._tell(key, about, note, decision.record)
         if decision.record is None and status.reason not in (Reason.SETTLING, Reason.BACKING_OFF):
-            self._said.pop(key, None)
+            self._reported.pop(key, None)
             if notes:
-                self._said[key] = {(note.reason, note.message) for note in notes}
-        return says_at if early else None
+                self._reported[key] = {(note.reason, note.message) for note in notes}
+        return warn_at if put_off else None
 
     def carried_out(
         self, key: Key, about: Object | None, decision: Decision, fenced: bool, now: float
     ) -> None:
+        """Report a decision whose write has landed. `fenced` says if the move's node is fenced."""
         if isinstance(decision.write, StartMove):
             self.spans.started(key, decision, fenced, now)
         if isinstance(decision.write, MarkNode):
@@ -102,12 +118,14 @@ class Reporter:
         self._tell_all(key, about, decision, now)
 
     def report_lost_pod(self, key: Key, about: Object | None, loss: Loss, now: float) -> None:
+        """Report the account of a pod that was disrupted with no move."""
         account = account_of_loss(key, loss, now)
         note = Note(Reason.LET_GO, account["message"])
         self._tell(key, about, note, None, account)
         metrics.LET_GO_DOWNTIME.inc(account["downSeconds"])
 
     def would_do(self, key: Key, decision: Decision) -> None:
+        """Log, once, what a dry run would have done."""
         status = decision.status
         if key.kind != "Node":
             self._count(key, decision)
@@ -117,17 +135,18 @@ class Reporter:
     def failed(
         self, key: Key, about: Object | None, failure: WriteFailure, decision: Decision
     ) -> None:
-        """A write that goes on failing is told of once."""
+        """Report a failed write, but only for the first failure in a row."""
         if failure.count == 1:
             self._tell(key, about, failure.note, decision.record)
 
     def clear(self) -> None:
-        """A process that no longer leads must not go on exporting a leader's gauges."""
+        """Set the gauges of workloads to zero, since only the leader may export them."""
         self._tally.clear()
         self._export()
 
     def _is_new(self, key: Key, note: Note) -> bool:
-        said = self._said.setdefault(key, set())
+        """Say whether the note has yet to be reported, and remember it as reported."""
+        said = self._reported.setdefault(key, set())
         is_new = (note.reason, note.message) not in said
         said.add((note.reason, note.message))
         return is_new
@@ -171,6 +190,7 @@ class Reporter:
         self._record_event(about, note, account)
 
     def _measure(self, note: Note, record: MoveRecord) -> None:
+        """Update the metrics that this event of a move counts towards."""
         if _is_false_alarm(note, record):
             return
         if note.reason in OUTCOMES:
@@ -186,13 +206,14 @@ class Reporter:
             metrics.MISSED_DEADLINES.inc()
 
     def _count(self, key: Key, decision: Decision) -> None:
-        standing, before = protection_status(decision), self._standing.get(key)
+        """Update the gauges if the workload's protection status has changed."""
+        standing, before = protection_status(decision), self._protection.get(key)
         if standing is before or decision.status.reason is Reason.SETTLING:
             return
         if before:
-            self._tally[self._standing.pop(key)] -= 1
+            self._tally[self._protection.pop(key)] -= 1
         if standing:
-            self._standing[key] = standing
+            self._protection[key] = standing
             self._tally[standing] += 1
         self._export()
 
@@ -204,7 +225,10 @@ class Reporter:
 
 
 def protection_status(decision: Decision) -> Reason | None:
-    """Protected, or the first reason why not. None for a workload that is not reactor's concern."""
+    """Return Protected, or the first reason why the workload is not.
+
+    Return None for a workload that is not reactor's concern, as when it has not opted in.
+    """
     for note in decision.findings:
         if note.removes_protection or note.reason is Reason.STUCK:
             return note.reason
@@ -212,11 +236,15 @@ def protection_status(decision: Decision) -> Reason | None:
 
 
 def _is_false_alarm(note: Note, record: MoveRecord) -> bool:
-    """A drill's Warnings stay out of the counters on which alerts fire."""
+    """Say whether this is a drill's warning, which must stay out of the counters that alerts use.
+
+    Downtime is real even in a drill, and so is counted.
+    """
     return record.is_drill and note.reason.is_warning and note.reason is not Reason.DOWNTIME
 
 
 def _fields(key: Key, note: Note, record: MoveRecord | None) -> dict[str, str]:
+    """Return the structured fields of a log line about this note."""
     fields = {"reason": note.reason.value, "kind": key.kind, "name": key.name}
     if key.namespace:
         fields["namespace"] = key.namespace

@@ -1,7 +1,7 @@
-"""A move as a trace: one span for the whole, and under it one for each step.
+"""Exports a move as a trace: one span for the whole move, and a child for each part of it.
 
-The record holds the whole's id and the steps' times, so whichever process sees a step end can
-export it into the same trace.
+A span is exported once it has ended. The move's record has the id of the whole and the times of the
+parts, so whichever process sees a part end can export it into the same trace.
 """
 
 from dataclasses import replace
@@ -15,16 +15,21 @@ from reactor.move.decision import Decision, EndedMove
 from reactor.telemetry.span_context import Attributes
 from reactor.telemetry.traces import Tracer
 
-_TICK = 1e-5  # keeps a step that took no time in its place, since viewers sort by start
+_TICK = 1e-5  # keeps a span that took no time in its place, since viewers sort by start
 
 
 class MoveSpans:
+    """Exports the spans of the moves that the reporter is told of."""
+
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._scaled_at: dict[Key, float] = {}
 
     def with_trace(self, decision: Decision) -> Decision:
-        """Give a move that is about to start its trace. The rules cannot, as its id is random."""
+        """Return the decision, with a new trace id in its record if it starts a move.
+
+        The rules cannot add the id themselves, since they are pure and it is random.
+        """
         write = decision.write
         if not isinstance(write, StartMove):
             return decision
@@ -33,6 +38,7 @@ class MoveSpans:
         return replace(decision, action=action, record=record)
 
     def started(self, key: Key, decision: Decision, fenced: bool, now: float) -> None:
+        """Export the spans up to a move's start: the notice, the fence and the scale-up."""
         record, signal, request = decision.record, decision.signal, decision.request
         assert record is not None
         asked = min(record.started - _TICK, (request and request.waiting_since) or now)
@@ -58,7 +64,7 @@ class MoveSpans:
             emit("miss", record.trace, now - note.seconds, now, said)
 
     def ended(self, key: Key, record: MoveRecord, ended: EndedMove, account: Account) -> None:
-        """Export the last steps of a move, and the span of the whole."""
+        """Export the last parts of a move, and the span of the whole."""
         emit, said, end = self._tracer.emit, _attributes_of_note(ended.outcome), ended.at
         timer_ends = min(end, (ended.timer_ends or end) + _TICK)
         if record.ready_at is None:
@@ -78,6 +84,7 @@ class MoveSpans:
         emit("surge", record.parent_trace, record.noticed, end, whole, own=record.trace)
 
     def _waiting_since(self, key: Key, record: MoveRecord) -> float:
+        """Return when the move began to wait for its current spare."""
         return record.spare_lost_at or self._scaled_at.get(key, record.started + _TICK)
 
 

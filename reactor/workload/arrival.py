@@ -8,11 +8,11 @@ from reactor.workload.snapshot import Snapshot
 
 
 class Arrival(NamedTuple):
-    """The nodes on which the workload's new pods run, as its account reports them."""
+    """The nodes on which the workload's new pods run, for the report of a move or a lost pod."""
 
     nodes: tuple[str, ...] = ()
     capacity_type: str = "unknown"
-    pod: Pod | None = None  # one of the workload's pods, for what it requests
+    pod: Pod | None = None  # one of the workload's pods, from which to read resource requests
 
 
 def arrival_of(snapshot: Snapshot, successors: Sequence[Pod]) -> Arrival:

@@ -1,4 +1,8 @@
-"""PodDisruptionBudgets: whether one holds a pod, where one is weak, and reactor's own."""
+"""Answers questions about a workload's PodDisruptionBudgets, and manages reactor's own.
+
+A budget *holds* a pod if the API server would refuse to evict the pod because of it. With the label
+`reactor/pdb`, reactor creates a budget of `minAvailable: 1` itself. That is the *managed* budget.
+"""
 
 from collections.abc import Iterator
 
@@ -12,16 +16,20 @@ from reactor.workload.snapshot import Snapshot
 
 
 def holds(snapshot: Snapshot, pod: Pod) -> bool:
+    """Say whether a budget blocks the pod's eviction now."""
     return any(budget.blocks_eviction_of(pod) for budget in snapshot.budgets_of(pod))
 
 
 def allow_eviction_of(snapshot: Snapshot, pod: Pod) -> bool:
-    """The API server evicts no pod that two budgets select."""
+    """Say whether the budgets would let the API server evict the pod now.
+
+    It never evicts a pod that two budgets select.
+    """
     return len(snapshot.budgets_of(pod)) < 2 and not (pod.ready and holds(snapshot, pod))
 
 
 def blocking_despite_spares(snapshot: Snapshot, pod: Pod, spares: int) -> Budget | None:
-    """A budget that would refuse the pod's eviction even beside that many spares."""
+    """Return a budget that would refuse the pod's eviction even with that many extra pods ready."""
     for budget in snapshot.budgets_of(pod):
         others = sum(one.replicas for one in _other_workloads(snapshot, budget.selector))
         if not budget.allows_eviction_with(snapshot.workload.replicas + others + spares):
@@ -30,6 +38,11 @@ def blocking_despite_spares(snapshot: Snapshot, pod: Pod, spares: int) -> Budget
 
 
 def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield a note if the pod's budgets would not protect it properly during a drain.
+
+    Two budgets are always a problem, since the pod can then never be evicted. A missing or loose
+    budget matters only where the webhook does not hold the pod.
+    """
     budgets = snapshot.budgets_of(pod)
     if len(budgets) > 1:
         names = " and ".join(budget.name for budget in budgets)
@@ -41,21 +54,23 @@ def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
             yield Note(Reason.BUDGET_HOLDS_NOTHING, f"The budget {budgets[0].name} {hole}")
     elif not snapshot.policy.pdb or snapshot.policy.waits_for_lock:
         yield Note(Reason.NO_BUDGET, "Nothing holds its pod during a drain")
-    elif why := _why_not_its_own(snapshot):
+    elif why := _why_selector_is_shared(snapshot):
         yield Note(Reason.NO_BUDGET, f"reactor/pdb makes no budget, since {why}")
     elif snapshot.settings.is_read_only_command and not snapshot.settings.dry_run:
-        # The service itself would be making it at this moment.
+        # Only a command reports this. The service would be creating the budget at this moment.
         yield Note(Reason.NO_BUDGET, "The budget that reactor/pdb asks for does not exist yet")
 
 
 def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
-    """How the last pod of the revision could be evicted, judged by all that the budget counts."""
+    """Say how the budget would let the last pod of this pod's revision be evicted.
+
+    Return "" if it would not. The other pods that the budget counts may be enough to satisfy it.
+    """
     own, workloads = snapshot.revision_of(pod), _other_workloads(snapshot, budget.selector)
     counted = sum(budget in snapshot.budgets_of(one) for one in snapshot.pods)
     known = counted - len(own) + sum(one.replicas for one in workloads)
-    others = max(
-        known, budget.current_healthy - len(own)
-    )  # a Job's pods, say, show only in its status
+    # Some pods, such as a Job's, show only in the budget's status.
+    others = max(known, budget.current_healthy - len(own))
     # Another workload's spare would open the budget for this pod too.
     movable = [one for one in workloads if snapshot.view.policy_of(one).enabled]
     spares = sum(one.replicas for one in movable)
@@ -72,7 +87,7 @@ def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
 
 
 def _other_workloads(snapshot: Snapshot, selector: Selector | None) -> list[Workload]:
-    """The other workloads whose pods the selector takes in."""
+    """Return the other workloads whose pods the selector matches, if they have any replicas."""
     own = snapshot.workload
     found = snapshot.view.workloads_selected(own.key.namespace, selector) if selector else []
     return [
@@ -83,6 +98,10 @@ def _other_workloads(snapshot: Snapshot, selector: Selector | None) -> list[Work
 
 
 def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Action | None:
+    """Return the action that creates or deletes the managed budget, if either is due.
+
+    A budget whose selector is out of date is deleted, and the next decision creates it again.
+    """
     own, selector = snapshot.managed_budget, snapshot.selector
     unwanted = _why_no_budget(snapshot, findings)
     if own and (unwanted or own.selector != selector):
@@ -96,26 +115,28 @@ def keep_managed_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> Actio
 
 
 def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
+    """Say why the workload should have no managed budget now. Return "" if it should have one."""
     if not (snapshot.policy.enabled and snapshot.policy.pdb):
         return "it is no longer asked for"
     if snapshot.policy.waits_for_lock:
         return "it would keep the old pod, and with it the lock"
     if any(note.reason in LASTING_REFUSALS and not note.is_temporary for note in findings):
         return "it would block drains that reactor cannot resolve"
-    if (
-        any(stop_time.must_stop_now(snapshot, pod, None) for pod in snapshot.pods)
-        and not snapshot.pause
-    ):
+    must_stop = any(stop_time.must_stop_now(snapshot, pod, None) for pod in snapshot.pods)
+    if must_stop and not snapshot.pause:
         return "its node's time is nearly up, and no spare is on its way"
     own = snapshot.managed_budget
     for other in snapshot.budgets:
         # Of two managed budgets that overlap, the one with the first name stays.
         if own is None or not other.managed_for or other.name < own.name:
             return f"the budget {other.name} selects the same pods"
-    return _why_not_its_own(snapshot)
+    return _why_selector_is_shared(snapshot)
 
 
-def _why_not_its_own(snapshot: Snapshot) -> str:
-    """A budget over others' pods would hold them up, and would not hold this one."""
+def _why_selector_is_shared(snapshot: Snapshot) -> str:
+    """Say which other workload's pods the workload's selector also matches. Return "" if none.
+
+    A budget with that selector would delay the eviction of those pods, and would not hold this one.
+    """
     workloads = _other_workloads(snapshot, snapshot.selector)
     return f"its selector takes in the pods of {workloads[0].key}" if workloads else ""

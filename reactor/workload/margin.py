@@ -1,4 +1,8 @@
-"""What a spare needs, what that leaves of a spot notice, and the gap if it leaves nothing."""
+"""Estimates how long a spare needs to become available, and compares that with a spot notice.
+
+A spot notice is the warning that a cloud gives before it takes a node back. If the spare needs
+longer than that, there is a *gap*, in which no pod serves.
+"""
 
 from dataclasses import dataclass
 
@@ -11,24 +15,32 @@ from reactor.workload.snapshot import Snapshot
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    start_up: float
-    launch: float  # zero where a node has room
-    is_launch_assumed: bool
-    notice: float
-    stop_time: float
-    is_early: bool
+    """The durations, in seconds, that decide whether a spot notice would cause a gap."""
+
+    start_up: float  # from the spare's being scheduled to its being available
+    launch: float  # to launch a node for the spare; zero if an existing node has room
+    is_launch_assumed: bool  # `launch` comes from the settings, since none has been observed
+    notice: float  # how long the cloud warns before it takes the node
+    stop_time: float  # what the old pod is given to shut down in, at the end of the notice
+    is_early: bool  # the workload already has reactor/early=true
 
     @property
     def lead(self) -> float:
+        """The time from asking for a spare to its being available."""
         return self.launch + self.start_up
 
     @property
     def margin(self) -> float:
+        """What is left of the notice when the spare is available. Negative if the spare is late."""
         return self.notice - self.lead
 
     @property
     def gap(self) -> float:
-        """The old pod serves to its stop time, and longer for a spare that will make it."""
+        """The time for which no pod would serve.
+
+        It is zero if the spare is in time, since the old pod is then kept until the spare serves.
+        Otherwise the old pod stops `stop_time` before the end of the notice.
+        """
         return self.stop_time - self.margin if self.margin < 0 else 0.0
 
     def __str__(self) -> str:
@@ -40,22 +52,28 @@ class Timing:
 
     @property
     def cure(self) -> str:
-        """What would close the gap."""
+        """Advice on how to close the gap, or "" if there is none to close.
+
+        A *reserve* is a set of placeholder pods that keep room free, so that no node is launched.
+        """
         if self.margin >= 0:
             return ""
         if self.start_up <= self.notice:
-            return f"a reserve would close it{self._bet}"
+            return f"a reserve would close it{self._advice_to_move_early}"
         shorter = f"a start-up of {format_duration(self.notice)} or less"
         shorter += " and a reserve" * bool(self.launch)
-        return f"{shorter} would close it{self._bet}"
+        return f"{shorter} would close it{self._advice_to_move_early}"
 
     @property
-    def _bet(self) -> str:
+    def _advice_to_move_early(self) -> str:
         return "" if self.is_early else ", and reactor/early=true often does"
 
 
 def timing_of(snapshot: Snapshot, pod: Pod) -> Timing | None:
-    """None while its start-up is not known. A change of the room wakes nobody for this."""
+    """Return the timing of a spare for this pod, or None if its start-up or its node is unknown.
+
+    The free room on other nodes is read untracked, so a change to it does not wake the caller.
+    """
     start_up, node = snapshot.start_up, snapshot.nodes.get(pod.node)
     if start_up is None or node is None:
         return None
@@ -66,7 +84,10 @@ def timing_of(snapshot: Snapshot, pod: Pod) -> Timing | None:
 
 
 def may_need_over(snapshot: Snapshot, pod: Pod, seconds: float) -> Timing | None:
-    """Its timing, if its lead is above that. For most pods this needs no look at the room."""
+    """Return the pod's timing if a spare would need more than `seconds`, and otherwise None.
+
+    Most pods are quick enough even with a node launch, which saves the costly check for room.
+    """
     if (snapshot.start_up or 0.0) + snapshot.node_launch_time(pod) <= seconds:
         return None
     timing = timing_of(snapshot, pod)
@@ -74,12 +95,13 @@ def may_need_over(snapshot: Snapshot, pod: Pod, seconds: float) -> Timing | None
 
 
 def _all_have_room(snapshot: Snapshot, pod: Pod) -> bool:
-    """A notice is for the whole node, and it is chance whose spare is placed first."""
-    view, scratch, key = (
-        snapshot.view.untracked(),
-        snapshot.view.scratch,
-        ("room for all on", pod.node),
-    )
+    """Say whether this pod and all the opted-in pods on its node would fit on other nodes.
+
+    A notice is for the whole node, and it is chance whose spare is scheduled first. The answer is
+    cached on the view, since it is the same for every workload on the node.
+    """
+    view, scratch = snapshot.view.untracked(), snapshot.view.scratch
+    key = ("room for all on", pod.node)
     if key not in scratch:
         opted_in = (workload for workload, _ in view.opted_in_on(pod.node))
         pods = [

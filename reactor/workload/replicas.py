@@ -1,4 +1,4 @@
-"""Whether a workload can do without one of its pods, because others serve and stay."""
+"""Works out whether a workload can do without one of its pods, because others serve and stay."""
 
 from reactor.causes import rules_for
 from reactor.model.notices import Signal
@@ -28,9 +28,10 @@ def other_serving_pods(snapshot: Snapshot, pod: Pod) -> list[Pod]:
 
 
 def stays(snapshot: Snapshot, pod: Pod) -> bool:
-    """Say whether the pod can be counted on.
+    """Say whether the pod can be counted on to serve while another one is evicted.
 
-    It must serve, or be ready to take over a lock, and the webhook must not just have let it go.
+    It must serve, or be ready to take over a lock, and the webhook must not just have allowed its
+    own eviction.
     """
     view = snapshot.view
     allowed = view.fact(AllowedEviction, pod.key)
@@ -41,7 +42,7 @@ def stays(snapshot: Snapshot, pod: Pod) -> bool:
 
 
 def replicas_leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:
-    """Return the other pods of its revision that have to leave as well, and may."""
+    """Return the other pods of this pod's revision that have to leave too, and may be disrupted."""
     return [
         one
         for one in snapshot.revision_of(pod)

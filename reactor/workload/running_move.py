@@ -1,4 +1,4 @@
-"""A running move: its record brought up to date with the pods, and what is news in that."""
+"""Brings a running move's record up to date with its pods, and finds what is new in it."""
 
 import math
 from collections.abc import Iterator
@@ -14,30 +14,55 @@ from reactor.workload.move_pods import MovePods
 from reactor.workload.second_copy import objections_to_a_spare
 from reactor.workload.snapshot import Snapshot
 
+# A pod that has been Ready for more than this many seconds was not seen as it became so.
 _SEEN_LATE = 1.5
 
 
 class RunningMove:
+    """A move that has started, as one snapshot shows it.
+
+    Its attributes are worked out once, and nothing is written.
+
+        snapshot   the workload and all that surrounds it
+        view       the snapshot's view of the store, which has the clock
+        workload   the snapshot's workload
+        policy     what the workload's labels ask for
+        pods       which pods are old, and which are spares
+        stored     the record as it was last stored
+        record     the same with what has happened since; it is to be stored if it differs
+        events     the differences between those two that are worth an Event
+    """
+
     def __init__(self, snapshot: Snapshot, stored: MoveRecord) -> None:
         self.snapshot, self.stored = snapshot, stored
         self.view, self.workload, self.policy = snapshot.view, snapshot.workload, snapshot.policy
         self.pods = MovePods(snapshot, stored)
         # Each revision of a Rollout has traffic of its own, so another cannot stand in for it.
-        self._judged = self.pods.counted_pods if self.workload.scales_mid_rollout else snapshot.pods
+        self._pods_for_traffic = (
+            self.pods.counted_pods if self.workload.scales_mid_rollout else snapshot.pods
+        )
         record = stored.with_fields(
             from_notice=self.pods.rests_on_notice, deadline=self._deadline()
         )
+        # A drill becomes a real move if a real signal that cannot wait arrives during it.
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not can_wait(real):
             record = record.with_fields(source=real.source)
-        self.record = self._with_hold(self._with_miss(self._with_gap(self._with_spare(record))))
+        record = self._with_gap(self._with_spare(record))
+        self.record = self._with_hold_opened(self._with_missed_deadline(record))
         self.events = tuple(self._events())
 
     @property
     def give_up_at(self) -> float:
+        """The time at which the move is overdue.
+
+        The move has `reactor/timeout` to get a spare. Once it has one, it has the same again to
+        hand over, counted from the end of the time for which both pods have to run.
+        """
         record, timeout = self.record, self.policy.timeout
         if record.ready_at is None:
-            # A notice is a new try, since giving up now would leave no time for another.
+            # A notice that the cloud will take the node restarts the timeout, since giving up now
+            # would leave no time for another move.
             noticed = (one.time for one in self.pods.signals if rules_for(one.cause).reclaims_node)
             since = max([record.spare_lost_at or record.started, *noticed])
             return max([since + timeout, *self._spares_due()])
@@ -51,14 +76,18 @@ class RunningMove:
     def objection(self) -> Note | None:
         """Why the spare must not stand in after all, as when the owner's consent has gone.
 
-        Once the old pod has gone there is no way back, and the move is finished.
+        It is None once the old pod has gone: there is no way back then, so the move has to finish.
         """
         old, replicas = self.pods.old, self.stored.baseline
         return next(objections_to_a_spare(self.snapshot, old, replicas), None) if old else None
 
     @property
     def timer_ends(self) -> float | None:
-        """A timer never runs into the old pod's stop time."""
+        """The time until which both pods run, or None while there is no spare.
+
+        The *timer* starts when the spare is available, and lasts `Snapshot.overlap_seconds`. It is
+        cut short where the old pod needs the time to shut down before a deadline.
+        """
         ready_at, deadline, old = self.record.ready_at, self.record.deadline, self.pods.old
         if ready_at is None:
             return None
@@ -66,27 +95,42 @@ class RunningMove:
         return max(ready_at, min(ready_at + self.snapshot.overlap_seconds, stops))
 
     def _spares_due(self) -> Iterator[float]:
-        """Unless a label sets the timeout, a spare that got its node late may still start."""
+        """Yield, for each new pod on a node that stays, the time by which it should have started.
+
+        A pod gets twice the usual start-up from when it was scheduled, so one that got its node
+        late still has a chance. Nothing is yielded if a label sets the timeout.
+        """
         start_up = self.snapshot.start_up
         for pod in self.pods.new_pods if start_up and "timeout" not in self.policy.labelled else ():
             if pod.node and pod not in self.pods.on_leaving_nodes:
                 yield (pod.scheduled_at or pod.created) + 2 * (start_up or 0.0)
 
     def _deadline(self) -> float | None:
+        """Return the earlier of the stored deadline and that of the node's signals.
+
+        A stored deadline no longer changes once the old pod has gone.
+        """
         old, known = self.pods.old, self.stored.deadline
         signal = most_pressing(self.pods.signals, old.termination_grace if old else 0.0)
         return earliest(known, signal.deadline) if signal and (old or known is None) else known
 
     def _with_spare(self, record: MoveRecord) -> MoveRecord:
-        """The timer is time beside the old pod, so each spare gets the whole of it."""
+        """Return the record, updated with which spare is available and since when.
+
+        If that spare fails while the old pod is still there, it is forgotten. The next spare then
+        gets the whole timer beside the old pod.
+        """
         spares, now = self.pods.spares, self.view.now
         same = [pod for pod in spares if record.spare_uid in ("", pod.uid)]
         has_failed = record.ready_at is not None and not same and self.pods.old is not None
         if has_failed and self.workload.replicas == record.replicas:
             lost_at = record.spare_lost_at or now
             record = record.with_fields(ready_at=None, spare_uid="", spare_lost_at=lost_at)
-        is_held_up = any(autoscaler.record for autoscaler in self.snapshot.adjustable_autoscalers)
-        if record.outcome is Reason.MOVED and record.ready_at is None and is_held_up:
+        # While an autoscaler's bounds are still raised, the outcome Moved can be taken back.
+        bounds_are_raised = any(
+            autoscaler.record for autoscaler in self.snapshot.adjustable_autoscalers
+        )
+        if record.outcome is Reason.MOVED and record.ready_at is None and bounds_are_raised:
             record = record.with_fields(outcome=None, outcome_message="")
         if record.ready_at is None and self.pods.has_all_spares:
             spare = max(spares, key=lambda pod: pod.ready_since or 0.0)
@@ -96,7 +140,8 @@ class RunningMove:
         return record
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
-        now, serving = self.view.now, list(filter(self.pods.is_serving, self._judged))
+        """Return the record, updated with the start or the end of a time in which no pod serves."""
+        now, serving = self.view.now, list(filter(self.pods.is_serving, self._pods_for_traffic))
         if not serving:
             return record.with_fields(down_since=record.down_since or now)
         if record.down_since is None:
@@ -107,7 +152,8 @@ class RunningMove:
         down = record.down_seconds + max(0.0, back - record.down_since)
         return record.with_fields(down_since=None, down_seconds=down)
 
-    def _with_miss(self, record: MoveRecord) -> MoveRecord:
+    def _with_missed_deadline(self, record: MoveRecord) -> MoveRecord:
+        """Return the record, marked if the node's time ran out before a spare was available."""
         deadline = record.deadline
         if deadline is None or record.deadline_missed or (record.spare_lost_at or 0.0) > deadline:
             return record
@@ -118,7 +164,13 @@ class RunningMove:
             missed = (is_lost and record.down_since is not None) or self.view.has_passed(deadline)
         return record.with_fields(deadline_missed=True) if missed else record
 
-    def _with_hold(self, record: MoveRecord) -> MoveRecord:
+    def _with_hold_opened(self, record: MoveRecord) -> MoveRecord:
+        """Return the record, marked if reactor has to stop holding the old pod.
+
+        reactor *holds* the pod, so that it cannot be evicted, by its webhook, its managed budget or
+        its annotation for Karpenter. The hold opens when the pod has to start shutting down and no
+        spare will be in time; see `stop_time`.
+        """
         pods, snapshot = self.pods, self.snapshot
         if record.hold_opened or pods.old is None or pods.old_is_lost or pods.spares:
             return record
@@ -131,13 +183,14 @@ class RunningMove:
             not one.managed_for and one.blocks_eviction_of(pods.old)
             for one in snapshot.budgets_of(pods.old)
         ):
-            return record  # a budget that the user made is theirs
+            return record  # reactor has no hold to open, or the user's own budget holds the pod too
         starting_spares = [pod for pod in pods.new_pods if pod not in pods.on_leaving_nodes]
         return record.with_fields(
             hold_opened=stop_time.must_stop_now(snapshot, pods.old, starting_spares, record)
         )
 
     def _events(self) -> Iterator[Note]:
+        """Yield a note for each thing that `record` shows and `stored` does not."""
         before, record, pods = self.stored, self.record, self.pods
         if record.ready_at is not None and record.spare_uid != before.spare_uid:
             spare = next(pod for pod in pods.spares if pod.uid == record.spare_uid)
@@ -155,5 +208,6 @@ class RunningMove:
 
 
 def downtime(start: float, end: float) -> Note:
+    """Return the note that reports a gap from `start` to `end`, in which no pod was ready."""
     seconds = max(0.0, end - start)
     return Note(Reason.DOWNTIME, f"No pod was ready for {format_duration(seconds)}", seconds)

@@ -1,4 +1,4 @@
-"""Whether a second copy of a pod may run beside it, and could stand in for it.
+"""Checks whether a second copy of a pod, the spare, may run beside it and stand in for it.
 
 Two copies run only with consent: the workload's own rolling update does the same, or its owner has
 set a label. The spare must also be a true copy. It has the old pod's revision, the same Services
@@ -28,7 +28,10 @@ _ONLY_FOR_SHARED_FILES = (
 
 
 def objections_to_a_spare(snapshot: Snapshot, pod: Pod, replicas: int) -> Iterator[Note]:
-    """Why no spare may be made for this pod. `replicas` is the owner's count, without spares."""
+    """Yield each reason why no spare may be made for this pod.
+
+    `replicas` is the count that the workload's owner has set, without any spares.
+    """
     yield from _exclusive_volumes(snapshot, pod)
     if note := _missing_consent(snapshot, pod):
         yield note
@@ -38,11 +41,14 @@ def objections_to_a_spare(snapshot: Snapshot, pod: Pod, replicas: int) -> Iterat
 
 
 def spare_for(snapshot: Snapshot, pod: Pod, replicas: int) -> Pod:
-    """The pod as its spare would be. It differs at most in its labels and its claims."""
+    """Return the pod as its spare would be, which differs at most in its labels and claims.
+
+    A StatefulSet's spare has the next ordinal after `replicas`, and so claims of its own.
+    """
     workload = snapshot.workload
     if workload.first_ordinal is None and not pod.labels_added_later:
         return pod
-    roles = _roles(snapshot, pod)
+    roles = _role_labels(snapshot, pod)
     labels = {key: value for key, value in pod.labels.items() if key not in roles}
     labels |= {key: value for key, value in workload.pod_labels.items() if key in roles}
     if workload.first_ordinal is None:
@@ -57,18 +63,19 @@ def spare_for(snapshot: Snapshot, pod: Pod, replicas: int) -> Pod:
     )
 
 
-def _roles(snapshot: Snapshot, pod: Pod) -> tuple[str, ...]:
-    """The labels that this pod was given while it ran, and that a spare would start without.
+def _role_labels(snapshot: Snapshot, pod: Pod) -> tuple[str, ...]:
+    """Return the keys of the labels that the pod got while it ran, and that a spare would lack.
 
-    Argo Rollouts relabels a whole revision, its future pods included. With `reactor/ready=started`
-    the owner has said that the spare takes over the old pod's role only once that has stopped.
+    There are none in two cases. Argo Rollouts relabels a whole revision, its future pods included.
+    And with `reactor/ready=started`, the owner has said that the spare takes over the old pod's
+    role only once that has stopped.
     """
     is_passed_on = snapshot.workload.key.kind == "Rollout" or snapshot.policy.waits_for_lock
     return () if is_passed_on else pod.labels_added_later
 
 
 def _claims(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[Claim, bool]]:
-    """Each claim of the pod, and whether the spare would mount that very claim too."""
+    """Yield each claim of the pod, and whether the spare would mount that very claim too."""
     own = {f"{template}-{pod.name}" for template in snapshot.workload.claim_templates}
     for name in pod.claims:
         if claim := snapshot.view.volume_claim(pod, name):
@@ -76,6 +83,7 @@ def _claims(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[Claim, bool]]:
 
 
 def _exclusive_volumes(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield an objection for each claim or device that a pod on another node could not use."""
     view = snapshot.view
     for claim, is_shared in _claims(snapshot, pod):
         volume = view.volume_of(claim)
@@ -89,6 +97,7 @@ def _exclusive_volumes(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
 
 
 def _missing_consent(snapshot: Snapshot, pod: Pod) -> Note | None:
+    """Return an objection if two copies may run only with a label that the owner has not set."""
     workload, policy = snapshot.workload, snapshot.policy
     if workload.claim_templates and not policy.disposable_volumes:
         message = "It has volume claim templates, so a spare would serve from an empty volume"
@@ -118,9 +127,10 @@ def _missing_consent(snapshot: Snapshot, pod: Pod) -> Note | None:
 
 
 def _held_back_revision(workload: Workload, pod: Pod, replicas: int) -> Note | None:
-    """A partition or OnDelete keeps a StatefulSet's pod on an older revision than a new one gets.
+    """Return an objection if a StatefulSet's spare would run another revision than the pod.
 
-    A move adds at most as many spares as there are replicas, so the last of them decides.
+    A partition, or the strategy OnDelete, can keep a pod on an older revision than a new pod gets.
+    A move adds at most as many spares as there are replicas, so the highest such ordinal decides.
     """
     revision = pod.labels.get(SET_REVISION_LABEL)
     if workload.update_revision or revision is None or not workload.latest_revision:
@@ -138,6 +148,7 @@ def _held_back_revision(workload: Workload, pod: Pod, replicas: int) -> Note | N
 
 
 def _other_services(snapshot: Snapshot, pod: Pod, replicas: int) -> Iterator[Note]:
+    """Yield an objection for each Service that would select only one of the pod and its spare."""
     spare = spare_for(snapshot, pod, replicas)
     if spare is pod or not pod.uid:
         return

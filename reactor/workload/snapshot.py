@@ -1,4 +1,9 @@
-"""Everything that a decision about one workload may depend on."""
+"""Gathers everything that a decision about one workload may depend on.
+
+A *signal* is one piece of evidence that a pod has to leave its node. Most are about the node, such
+as a taint or a spot notice. A *trigger* is a signal about one pod, kept in an annotation on it: its
+eviction was refused, or a person has asked for it to be moved.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -26,27 +31,31 @@ from reactor.store.facts import (
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp, WorkloadState
 
-# kube-proxy syncs once a second, and has just done so for the spare when the old pod would go.
+# The seconds for which both pods run so that traffic reaches the new one. kube-proxy syncs once a
+# second, and has just done so for the spare when the old pod would go.
 PROXY_SYNC = 2.0
+# A trigger whose time is further in the future than this does not count yet.
 _CLOCK_SKEW = 300.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Snapshot:
+    """One workload and all that surrounds it, at one moment. `take_snapshot` makes it."""
+
     view: View  # for the clock, and for what only a few rules need
     workload: Workload
-    policy: Policy
+    policy: Policy  # what its labels ask for
     causes: frozenset[Cause]  # those that the policy has turned on
     pods: tuple[Pod, ...]  # without those that are terminating
-    nodes: Mapping[str, Node]
-    signals: Mapping[str, tuple[Signal, ...]]  # those due, by node
+    nodes: Mapping[str, Node]  # by name: those of its pods, and the one that a move is leaving
+    signals: Mapping[str, tuple[Signal, ...]]  # by node, without maintenance that is still far off
     uncordoned_at: Mapping[str, float]  # when a node was last uncordoned
     replica_sets: tuple[ReplicaSet, ...]
     autoscalers: tuple[Autoscaler, ...]
     budgets: tuple[Budget, ...]  # all that select its pods
     selector: Selector | None
-    state: WorkloadState
-    last_start: StartUp | None
+    state: WorkloadState  # what reactor remembers about it
+    last_start: StartUp | None  # how long its latest clean start took
 
     @property
     def settings(self) -> Settings:
@@ -54,28 +63,36 @@ class Snapshot:
 
     @property
     def record_holders(self) -> tuple[Workload | ReplicaSet, ...]:
+        """The workload and its ReplicaSets, to which a move's record is copied as an annotation."""
         return (self.workload, *self.replica_sets)
 
     @property
     def adjustable_autoscalers(self) -> list[Autoscaler]:
-        """The autoscalers whose bounds are reactor's to raise."""
+        """The autoscalers whose bounds reactor may raise. KEDA would rewrite an HPA of its own."""
         return [autoscaler for autoscaler in self.autoscalers if not autoscaler.is_owned_by_keda]
 
     @property
     def placement(self) -> Placement:
-        """Where its next pod may run, judged by the newest one."""
+        """The rules on where the workload's next pod may run, taken from its newest pod."""
         return max(self.pods, key=lambda pod: pod.created).placement if self.pods else ANYWHERE
 
     @property
     def start_up(self) -> float | None:
-        """From a pod's scheduling to its being available. None if that is not known."""
+        """The seconds from a pod's being scheduled to its being available, or None if unknown.
+
+        The label `reactor/start-up` takes precedence over what has been observed.
+        """
         if self.policy.start_up is not None or self.last_start is None:
             return self.policy.start_up
         return self.last_start.seconds + self.workload.min_ready
 
     @property
     def overlap_seconds(self) -> float:
-        """How long both pods run. A preStop hook keeps the old one listening by itself."""
+        """The seconds for which both pods run after the spare has become available.
+
+        Unless `reactor/scale-down-after` says otherwise, a pod behind a Service gets the time that
+        kube-proxy needs. A pod with a preStop hook needs none, since the hook keeps it listening.
+        """
         if self.policy.scale_down_after is not None:
             return self.policy.scale_down_after
         is_exposed = any(not pod.has_pre_stop and self.view.services_for(pod) for pod in self.pods)
@@ -83,12 +100,13 @@ class Snapshot:
 
     @property
     def managed_budget(self) -> Budget | None:
+        """The PodDisruptionBudget that reactor has created for the workload, if any."""
         marked: list[Object] = self.view.marked_objects_of(self.workload)
         return next((item for item in marked if isinstance(item, Budget)), None)
 
     @property
     def unwatched_kind(self) -> str:
-        """A custom kind without which the workload cannot be judged, if it cannot be listed."""
+        """A custom kind that is needed to judge the workload but cannot be listed, or else ""."""
         kinds = [self.workload.key.kind]
         if any(autoscaler.is_owned_by_keda for autoscaler in self.autoscalers):
             kinds.append("ScaledObject")
@@ -96,42 +114,50 @@ class Snapshot:
 
     @property
     def pause(self) -> Note | None:
+        """A note that says how reactor is paused for this workload, or None if it is not."""
         return pause_for(self.view, self.policy)
 
     @property
     def active_pods(self) -> list[Pod]:
-        """Those that get traffic. The preview of a blue-green Rollout gets none."""
+        """The pods that are meant to get traffic: all but the preview of a blue-green Rollout."""
         active = self.workload.active_revision
         return [pod for pod in self.pods if active in ("", pod.labels.get(ROLLOUT_HASH_LABEL))]
 
     @property
     def revisions(self) -> set[str]:
-        """The owners of its pods, and the newest ReplicaSet, whose pod may be yet to come."""
+        """The uids of its pods' owners, and of the newest ReplicaSet, which may have no pod yet."""
         numbered = (one for one in self.replica_sets if one.revision)
         newest = max(numbered, key=lambda one: one.revision, default=None)
         return {pod.owner_uid for pod in self.pods} | ({newest.uid} if newest else set())
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
+        """Return the PodDisruptionBudgets that select the pod."""
         return [one for one in self.budgets if one.selector and one.selector.matches(pod.labels)]
 
     def revision_of(self, pod: Pod) -> list[Pod]:
+        """Return the pods that have the same owner as this one, itself included."""
         return [one for one in self.pods if one.owner_uid == pod.owner_uid]
 
     def signals_on(self, node: str) -> list[Signal]:
-        """The signals that this workload has not switched off."""
+        """Return the signals about the node, without the causes that this workload has off."""
         signals = self.signals.get(node, ())
         return [signal for signal in signals if signal.cause in self.causes]
 
     def is_leaving(self, node: str) -> bool:
+        """Say whether this workload's pods have to leave the node, sooner or later."""
         return any(must_leave(signal) for signal in self.signals_on(node))
 
     def is_being_drained(self, pod: Pod) -> bool:
-        """Whether its eviction was refused on a node that something is removing."""
+        """Say whether the pod's eviction was refused on a node that something is removing."""
         is_pressed = any(not can_wait(signal) for signal in self.signals.get(pod.node, ()))
         return is_pressed and self.eviction_refused_at(pod) is not None
 
     def signals_for(self, pod: Pod) -> list[Signal]:
-        """Those about its node, and those about this pod alone that have not timed out."""
+        """Return the signals about the pod's node, and the pod's triggers that have not lapsed.
+
+        During a real drain, those that cannot wait are marked `evicting`, which makes them more
+        urgent.
+        """
         live = (one for one in self.triggers_of(pod) if not self.has_lapsed(one.cause, one.time))
         signals = [*self.signals_on(pod.node), *live]
         if any(rules_for(one.cause).evicts_pod for one in signals) and self.is_being_drained(pod):
@@ -139,18 +165,25 @@ class Snapshot:
         return signals
 
     def has_lapsed(self, cause: Cause, time: float) -> bool:
+        """Say whether a trigger that was set at `time` is too old to start a move."""
         linger = rules_for(cause).lingers_for
         return self.view.has_passed(time + self.policy.timeout + linger)
 
     def eviction_refused_at(self, pod: Pod) -> float | None:
-        """When the webhook refused its eviction, even if that drain has been given up since."""
+        """Return when the webhook refused the pod's eviction, or None if there is no such note.
+
+        The refusal is returned even if that drain has been given up since.
+        """
         unstored = self.view.fact(RefusedEviction, pod.key)
         if unstored and unstored.pod_uid == pod.uid:
             return unstored.at
         return dict(pod.move_triggers).get(Cause.EVICTION)
 
     def triggers_of(self, pod: Pod) -> list[Signal]:
-        """An uncordon withdraws the evictions of the drain that it ends."""
+        """Return the pod's refused eviction and request to move as signals, even if they lapsed.
+
+        An uncordon withdraws the evictions of the drain that it ends.
+        """
         withdrawn = self.uncordoned_at.get(pod.node, 0.0)
         times = {**dict(pod.move_triggers), Cause.EVICTION: self.eviction_refused_at(pod)}
         return [
@@ -164,9 +197,10 @@ class Snapshot:
         ]
 
     def market_to_leave(self, record: MoveRecord) -> str:
-        """Return the market that the spare of an early move has to stay out of.
+        """Return the market that the spare of an early move has to stay out of, or else "".
 
-        It is empty once the old pod has to go in any case, since any node is then better than none.
+        A *market* is a spot instance type in one zone. An *early* move leaves a node that is only
+        likely to go. Once the old pod has to go in any case, any node is better than none.
         """
         node = self.nodes.get(record.node)
         if not record.early or record.deadline or node is None or not node.ready:
@@ -176,29 +210,45 @@ class Snapshot:
         return node.market if all(map(can_wait, signals)) else ""
 
     def stop_time(self, pod: Pod) -> float:
-        """What the pod is left, before a deadline, to stop in."""
+        """Return the seconds that the pod is given to shut down in, before its node's deadline.
+
+        Unless `reactor/stop-time` sets it, that is the pod's termination grace period, but at most
+        a quarter of the spot notice.
+        """
         node = self.nodes.get(pod.node)
         notice = notice_of(self.settings, node) if node else SPOT_NOTICE_SECONDS
         stated = self.policy.stop_time
         return min(pod.termination_grace, notice / 4) if stated is None else stated
 
     def node_launch_time(self, pod: Pod) -> float:
+        """Return the seconds to launch a node like the pod's, as observed or else as configured."""
         node = self.nodes.get(pod.node)
         return (learned_launch(self.view, node) if node else None) or self.settings.node_launch
 
     def is_serving(self, pod: Pod) -> bool:
-        """Whether it gets traffic. It stays Ready for a while after its node has died."""
+        """Say whether the pod and its node are both Ready.
+
+        The pod's own condition is not enough, as it stays Ready for a while after its node has
+        died.
+        """
         node = self.nodes.get(pod.node)
         return pod.ready and node is not None and node.ready
 
     def available_at(self, pod: Pod) -> float | None:
-        """The latest moment at which it can have become available: the API rounds times down."""
+        """Return when the pod has been Ready for minReadySeconds, or None if it does not serve.
+
+        A second is added, since the API rounds times down.
+        """
         if pod.ready_since is None or not self.is_serving(pod):
             return None
         return pod.ready_since + 1 + self.workload.min_ready
 
     def can_take_over(self, pod: Pod) -> bool:
-        """Whether another pod may be stopped on the strength of this one."""
+        """Say whether another pod may be stopped because this one is there to replace it.
+
+        It has to be available. With `reactor/ready=started` it only has to have started, since it
+        cannot get ready until the other pod releases a lock.
+        """
         if self.policy.waits_for_lock:
             node = self.nodes.get(pod.node)
             return pod.started and not pod.deleting and node is not None and node.ready
@@ -207,6 +257,7 @@ class Snapshot:
 
 
 def pause_for(view: View, policy: Policy) -> Note | None:
+    """Return a note if reactor is paused for this policy or for the cluster, and otherwise None."""
     if policy.paused:
         return Note(Reason.PAUSED, "It or its namespace has the label reactor/paused=true")
     pause = view.fact(Pause, CLUSTER)
@@ -220,6 +271,11 @@ def take_snapshot(
     workload: Workload,
     cached_signals_of: Callable[[View, Node], NodeSignals | None] = cached_signals_of,
 ) -> Snapshot:
+    """Read the workload's snapshot from the store.
+
+    By default a node's signals are those that the leader's engine has worked out. The webhook also
+    runs where no engine does, so it passes a function that reads them afresh.
+    """
     namespace = workload.key.namespace
     pods, replica_sets = tuple(view.pods_of(workload)), tuple(view.replica_sets_of(workload))
     state = view.state_of(workload)
@@ -278,7 +334,10 @@ def _with_backoffs_from_nodes(
 
 
 def _with_time_for_a_spare(snapshot: Snapshot) -> Snapshot:
-    """Unless a label sets the timeout, it is at least twice what a spare may need."""
+    """Return the snapshot with its timeout raised to at least twice what a spare may need.
+
+    A timeout that a label has set is left as it is.
+    """
     view, policy = snapshot.view.untracked(), snapshot.policy
     if "timeout" in policy.labelled:
         return snapshot

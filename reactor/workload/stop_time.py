@@ -1,4 +1,9 @@
-"""Under a deadline a pod serves until its stop time, and longer only for a spare on course."""
+"""Decides when a pod whose node has a deadline must be allowed to stop, even with no spare.
+
+A pod's *stop time* is the last moment at which it can begin to shut down cleanly. It comes
+`Snapshot.stop_time` seconds before the deadline. The pod serves until then, and longer only if a
+spare is *on course*, which means that it is expected to be available by the deadline.
+"""
 
 from collections.abc import Sequence
 
@@ -11,7 +16,9 @@ from reactor.scheduling.node_autoscalers import can_add_nodes
 from reactor.workload.margin import timing_of
 from reactor.workload.snapshot import Snapshot
 
-_LATE = 2.0  # the API has whole seconds, and a start-up is the difference of two such times
+# How late a spare may seem and still be on course. The API's times have whole seconds, and a
+# start-up is the difference of two such times.
+_TOLERANCE = 2.0
 
 
 def must_stop_now(
@@ -20,7 +27,12 @@ def must_stop_now(
     spares: Sequence[Pod] | None = (),
     record: MoveRecord | None = None,
 ) -> bool:
-    """`spares` is None if one is about to be asked for."""
+    """Say whether the pod's stop time has come, and no spare is on course.
+
+    `spares` are the new pods that might replace it. Pass None if a spare is about to be asked for,
+    and the answer goes by an estimate of how long that would take. `record` is that of the running
+    move, if there is one. The deadline of a drill never stops a pod.
+    """
     # At the end of a termination grace period, Karpenter itself stops the pod in good time.
     signals = (
         one for one in snapshot.signals_for(pod) if one.source not in (*GRACE_PERIOD_SOURCES, DRILL)
@@ -31,8 +43,9 @@ def must_stop_now(
     )
     if deadline is None or not snapshot.view.has_passed(deadline - snapshot.stop_time(pod)):
         return False
+    # Just after a move has started, its spare may not have been created yet.
     if spares is None or (
-        not spares and record and not snapshot.view.has_passed(record.started + _LATE)
+        not spares and record and not snapshot.view.has_passed(record.started + _TOLERANCE)
     ):
         timing = timing_of(snapshot, pod)
         return timing is None or snapshot.view.has_passed(deadline - timing.lead)
@@ -40,12 +53,15 @@ def must_stop_now(
 
 
 def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:
+    """Say whether the spare should be available by the deadline, and has kept to time so far."""
     view, start_up, node = snapshot.view, snapshot.start_up, snapshot.nodes.get(pod.node)
     if start_up is None or node is None or spare.is_crash_looping or view.has_passed(deadline):
         return False
     if spare.node:
         ready_at = (spare.scheduled_at or spare.created) + start_up
-        return ready_at <= deadline and not view.has_passed(ready_at + _LATE)
-    is_launched_for = spare.unschedulable and not spare.nominated_node and can_add_nodes(view, node)
-    placed_at = spare.created + snapshot.node_launch_time(pod) * is_launched_for
-    return placed_at + start_up <= deadline and not view.has_passed(placed_at + _LATE)
+        return ready_at <= deadline and not view.has_passed(ready_at + _TOLERANCE)
+    waits_for_new_node = (
+        spare.unschedulable and not spare.nominated_node and can_add_nodes(view, node)
+    )
+    placed_at = spare.created + snapshot.node_launch_time(pod) * waits_for_new_node
+    return placed_at + start_up <= deadline and not view.has_passed(placed_at + _TOLERANCE)

@@ -1,4 +1,4 @@
-"""Whether a pod on a second node could use a claim while the first pod still does.
+"""Works out whether a pod on a second node could use a claim while the first pod still does.
 
 Access modes alone do not tell. A file share that attaches nothing can be mounted anywhere although
 its claim says ReadWriteOnce, and a disk that lists ReadOnlyMany is exclusive once it is mounted for
@@ -14,12 +14,15 @@ _READ_ONLY_MANY, _READ_WRITE_MANY = "ReadOnlyMany", "ReadWriteMany"
 
 
 class Sharing(Enum):
+    """Whether pods on two nodes can use a PersistentVolumeClaim at once."""
+
     DECLARED = auto()  # the claim is meant for several nodes, in the way that it is mounted
     POSSIBLE = auto()  # a second node could mount it, but the claim asks for one
-    IMPOSSIBLE = auto()
+    IMPOSSIBLE = auto()  # only one node can have it, or nothing shows that a second could
 
 
 def sharing_of(view: View, pod: Pod, claim: Claim) -> Sharing:
+    """Return whether a second node could mount the claim in the way that this pod does."""
     volume = view.volume_of(claim)
     if "ReadWriteOncePod" in claim.access_modes or (volume and volume.is_on_one_node):
         return Sharing.IMPOSSIBLE
@@ -34,6 +37,7 @@ def sharing_of(view: View, pod: Pod, claim: Claim) -> Sharing:
 
 
 def is_written_to(pod: Pod, claim: Claim) -> bool:
+    """Say whether the pod mounts the claim for writing."""
     return claim.name not in pod.read_only_claims and claim.access_modes != {_READ_ONLY_MANY}
 
 
@@ -44,7 +48,10 @@ def _allows_several_nodes(access_modes: frozenset[str], is_read_only: bool) -> b
 
 
 def _attaches_nothing(view: View, volume: Volume) -> bool:
-    """Kubernetes takes a CSI driver that has no CSIDriver object to attach its volumes."""
+    """Say whether the volume is a file system that is mounted without being attached to a node.
+
+    Kubernetes assumes that a CSI driver with no CSIDriver object does attach its volumes.
+    """
     if volume.is_block_device:
         return False
     driver = view.get(Key("CSIDriver", "", volume.driver), StorageDriver)

@@ -1,4 +1,4 @@
-"""The eviction webhook as a hold: whether it is in force, and the signal that a refusal leaves."""
+"""Says whether a workload can rely on the webhook to *hold* its pod: to refuse its eviction."""
 
 from reactor.causes import moves_on_eviction
 from reactor.model.objects import namespace_key
@@ -7,6 +7,11 @@ from reactor.workload.snapshot import Snapshot
 
 
 def is_in_force(snapshot: Snapshot) -> bool:
+    """Say whether the webhook would be asked about this workload's evictions, and act on them.
+
+    It must be installed, the workload must not have `reactor/on-eviction` off, and the namespace
+    must be neither excluded nor one for which the API server fails to reach the webhook.
+    """
     if not snapshot.settings.has_webhook or not moves_on_eviction(snapshot.policy):
         return False
     namespace = snapshot.workload.key.namespace
