@@ -10,7 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from reactor.causes import NOTICE_CAUSES
+from reactor.causes import NOTICE_CAUSES, rules_for
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause
@@ -271,7 +271,7 @@ class PolicySettings:
     node_launch: float = _duration("1m", "A node's launch, where none can be learned.")
     method: MethodName = setting("auto", "Default of reactor/method.", parse_method, "NAME")
     causes: tuple[Cause, ...] = setting(
-        "interruption,drain,cordon,maintenance,drift,blocked",
+        ",".join(cause for cause in NOTICE_CAUSES if rules_for(cause).is_on_by_default),
         "The causes that are on unless a label says otherwise.",
         parse_cause,
         "CAUSE",

@@ -46,9 +46,9 @@ def allowed_disruptions(view: View, pool: NodePool, reason: str) -> int | None:
 
 def why_no_consolidation(view: View, pool: NodePool, node: Node) -> str:
     """Return the pool's setting that keeps this node from being consolidated, in words."""
-    claim = view.claim_of(node)
-    if pool.never_consolidates:
-        return f"has {pool.never_consolidates}"
+    claim = view.node_claim_of(node)
+    if pool.setting_against_consolidation:
+        return f"has {pool.setting_against_consolidation}"
     if pool.consolidate_after and claim and not claim.consolidatable:
         return f"waits {format_duration(pool.consolidate_after)} after the node's last pod change"
     return ""

@@ -253,7 +253,7 @@ class Engine:
     def _publish_plan(self, planned: Plan) -> None:
         self.store.replace_all(Fence, planned.fences)
         self.store.replace_all(Shun, planned.shuns)
-        self.store.replace_all(Permission, planned.grants)
+        self.store.replace_all(Permission, planned.permissions)
 
     def _remember(self, task: Key, state: WorkloadState | None, decision: Decision) -> None:
         """Store a workload's state, and run it again if that changes what it should do next."""

@@ -37,7 +37,7 @@ def judge(view: View, node: Node, cause: Cause) -> NodeVerdict:
     for kind in ("NodeClaim", "NodePool"):
         if view.fact(UnwatchedKind, kind_key(kind)):
             return NodeVerdict(cannot_watch(kind))
-    claim = view.claim_of(node)
+    claim = view.node_claim_of(node)
     if rules_for(cause).karpenter_replaces_node and claim and claim.has_grace_period:
         return NodeVerdict()  # Karpenter will take the node in the end, whatever holds it
     found = list(obstacles_on(view, node, cause))

@@ -29,7 +29,7 @@ from reactor.scheduling.room import has_space
 from reactor.store.facts import Fence, FenceChange, MoveRequest, NodeSignals
 from reactor.store.view import View
 
-FEWEST_ALLOWED = 3  # the cap is never lower than this, however small the cluster is
+LOWEST_CAP = 3  # the cap is never lower than this, however small the cluster is
 
 
 class Need(IntEnum):
@@ -223,7 +223,7 @@ def choose_fences(
     return FenceLayout(frozenset(needs) - capped - set(not_yet), capped, cap)
 
 
-def is_closed(view: View, node: Node) -> bool:
+def has_lasting_fence(view: View, node: Node) -> bool:
     """Say whether the node has a fence, and no write to remove it is under way."""
     change = view.fact(FenceChange, node.key) if node.fenced else None
     return node.fenced and (change is None or change.fenced)
@@ -266,7 +266,7 @@ def _cap(view: View, pressing: int) -> int:
     half of the nodes: if more are said to be leaving, further fences would steer nothing.
     """
     nodes = view.count("Node")
-    share = max(FEWEST_ALLOWED, int(nodes * view.settings.max_fenced_share))
+    share = max(LOWEST_CAP, int(nodes * view.settings.max_fenced_share))
     return pressing if share < pressing <= min(2 * share, nodes // 2) else share
 
 

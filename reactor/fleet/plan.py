@@ -6,7 +6,7 @@ ties and to time a wait, so that a turn or a fence that is on its way is not han
 
 from dataclasses import dataclass
 
-from reactor.fleet.fences import FenceLayout, NodesToAvoid, choose_fences, is_closed
+from reactor.fleet.fences import FenceLayout, NodesToAvoid, choose_fences, has_lasting_fence
 from reactor.fleet.shunning import shunned_by
 from reactor.fleet.turns import Turns
 from reactor.model.objects import Key, Node, node_key
@@ -24,7 +24,7 @@ _PATIENCE_FOR_SHUNNING = 0.7  # the seconds for which a move waits for PreferNoS
 class Plan:
     """The facts that the engine stores in place of those of the last plan."""
 
-    grants: tuple[Permission, ...]  # one for each request that is waiting; it may be a refusal
+    permissions: tuple[Permission, ...]  # one for each request that is waiting; it may be a refusal
     fences: tuple[Fence, ...]  # the nodes to taint NoSchedule
     shuns: tuple[Shun, ...]  # the nodes to taint PreferNoSchedule
 
@@ -146,7 +146,7 @@ def _answer(
     """
 
     def is_awaited(node: Node) -> bool:
-        if is_closed(view, node) or node.name in layout.capped:
+        if has_lasting_fence(view, node) or node.name in layout.capped:
             return False
         return not write_failure_of(view, node, FENCING)
 
@@ -156,7 +156,9 @@ def _answer(
         missing[id(others)] = any(map(is_awaited, wanted))
     # A move that can wait does not start until its own node is closed, whatever that takes.
     can_wait = request.can_wait and request.phase is Phase.QUEUED
-    own_is_open = own is not None and (is_awaited(own) or (can_wait and not is_closed(view, own)))
+    own_is_open = own is not None and (
+        is_awaited(own) or (can_wait and not has_lasting_fence(view, own))
+    )
     refusal = None
     if own_is_open or missing[id(others)]:
         which = f"node {request.node}" if own_is_open else "other leaving nodes"

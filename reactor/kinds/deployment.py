@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reactor.kinds.resource import Json, Resource
-from reactor.kinds.workload import forbids_surge, most_spares, slim_workload
+from reactor.kinds.workload import most_spares, slim_workload, why_no_surge
 from reactor.model.objects import Workload
 
 
@@ -13,7 +13,7 @@ def slim(raw: Json) -> Workload:
     strategy = raw["spec"].get("strategy") or {}
     rolling = strategy.get("rollingUpdate") or {}
     recreate = "the Recreate strategy" if strategy.get("type") == "Recreate" else ""
-    why_no_overlap = recreate or forbids_surge(rolling)
+    why_no_overlap = recreate or why_no_surge(rolling)
 
     unavailable = rolling.get("maxUnavailable", 0)
     if isinstance(unavailable, str):  # a percentage, which Kubernetes rounds down here

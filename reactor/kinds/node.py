@@ -135,7 +135,7 @@ def slim_node_pool(raw: Json) -> NodePool:
         never = "a fixed number of replicas"
     return NodePool(
         **identity("NodePool", raw),
-        never_consolidates=never,
+        setting_against_consolidation=never,
         consolidate_after=wait or 0.0,
         budgets=tuple(
             PoolBudget(

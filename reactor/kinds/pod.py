@@ -83,7 +83,7 @@ def slim_pod(raw: Json) -> Pod:
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         started=is_ready or _has_started(spec, status),
-        is_crash_looping=failing,
+        fails_to_run=failing,
         unschedulable=scheduled.get("reason") == "Unschedulable",
         why_not_running=printable(trouble),
         nominated_node=status.get("nominatedNodeName", ""),

@@ -8,7 +8,7 @@ import math
 from dataclasses import replace
 
 from reactor.kinds.resource import Json, Resource, kind_in
-from reactor.kinds.workload import forbids_surge, most_spares, slim_workload
+from reactor.kinds.workload import most_spares, slim_workload, why_no_surge
 from reactor.model.objects import Key, Workload, share_of
 from reactor.model.placement import Pairs
 
@@ -22,7 +22,7 @@ def slim(raw: Json) -> Workload:
     return replace(
         workload,
         template_from=source and Key(kind_in(source), workload.key.namespace, source["name"]),
-        why_no_overlap=forbids_surge(canary or {}),
+        why_no_overlap=why_no_surge(canary or {}),
         most_spares=most_spares(canary or {}, workload.replicas) if _is_settled(status) else 1,
         # A canary can be paused for days, and scaling grows its stable ReplicaSet meanwhile.
         scales_mid_rollout=True,

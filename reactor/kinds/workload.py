@@ -46,7 +46,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
     )
 
 
-def forbids_surge(strategy: Json) -> str:
+def why_no_surge(strategy: Json) -> str:
     """Return the setting that forbids an extra pod during an update, or "" if none does."""
     return "maxSurge: 0" if strategy.get("maxSurge") in (0, "0", "0%") else ""
 

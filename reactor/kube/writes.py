@@ -21,7 +21,7 @@ async def send(client: Client, write: writes.Write) -> Json | None:
     path = client.path(BY_KIND[target.key.kind], target.key.namespace, target.name)
     match write:
         case writes.Evict():
-            await post_eviction(client, target.key, names.OWN, target.uid)
+            await post_eviction(client, target.key, names.SENT_BY_MOVE, target.uid)
         case writes.DeleteBudget():
             unchanged = {"uid": target.uid, "resourceVersion": str(target.version)}
             await client.call("DELETE", path, {"preconditions": unchanged})

@@ -6,7 +6,7 @@ from enum import StrEnum
 from reactor.causes import enabled_causes, rules_for
 from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
 from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
-from reactor.scheduling.timing import notice_of, set_notice_of
+from reactor.scheduling.timing import configured_notice_seconds, notice_seconds
 from reactor.store.facts import NodeNotices, RecreatedNode
 from reactor.store.view import View
 
@@ -68,8 +68,8 @@ class Acceptor:
             return NoticeOutcome.OTHER_CLUSTER, node
         deadline = notice.deadline
         if deadline is None and rules_for(notice.cause).reclaims_node:
-            deadline = when + notice_of(settings, node)
-        elif notice.warned and (length := set_notice_of(settings, node)):
+            deadline = when + notice_seconds(settings, node)
+        elif notice.warned and (length := configured_notice_seconds(settings, node)):
             deadline = notice.warned + length
         if not notice.withdraws and self._is_repeat(node, notice, when, deadline or math.inf):
             return NoticeOutcome.DUPLICATE, node

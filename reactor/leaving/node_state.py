@@ -10,7 +10,7 @@ from reactor.causes.rules import Evidence
 from reactor.decode import azure
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Node
-from reactor.scheduling.timing import notice_of
+from reactor.scheduling.timing import notice_seconds
 from reactor.store.view import View
 
 TAINTS = {taint: cause for cause, rules in ALL_RULES for taint in rules.taints}
@@ -28,7 +28,7 @@ def state_signals(
     for cause, (source, deadline, starts) in _evidence(view, node):
         time = first_seen.get((source, cause), view.now)
         if deadline is None and rules_for(cause).reclaims_node:
-            deadline = time + notice_of(view.settings, node)
+            deadline = time + notice_seconds(view.settings, node)
         yield Signal(cause, source, time, deadline, starts)
 
 
@@ -40,7 +40,7 @@ def _evidence(view: View, node: Node) -> Iterator[tuple[Cause, Evidence]]:
         if named := view.settings.extra_taints.get(taint.key) or TAINTS.get(taint.key):
             yield named, Evidence(f"taint {taint.key}")
     yield from _evidence_in_conditions(view, node)
-    if claim := view.claim_of(node):
+    if claim := view.node_claim_of(node):
         for cause, rules in ALL_RULES:
             for evidence in rules.shown_by_claim(claim):
                 yield cause, evidence

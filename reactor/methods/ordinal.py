@@ -103,7 +103,7 @@ def _is_left_to_drainer(move: RunningMove, old: Pod) -> bool:
     until = (move.timer_ends or 0.0) + min(_DRAINERS_RETRY, move.policy.timeout / 2)
     deadline = move.record.deadline
     return not move.view.has_passed(
-        until if deadline is None else min(until, deadline - move.snapshot.stop_time(old))
+        until if deadline is None else min(until, deadline - move.snapshot.seconds_to_stop(old))
     )
 
 

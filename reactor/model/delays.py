@@ -24,7 +24,7 @@ TIMED_OUT = Delay(1, 16, in_units_of_backoff=True)
 NOT_MOVED = Delay(1, 16, in_units_of_backoff=True, free=1, pause=1.0)
 REVERTED = Delay(0.1, 1, in_units_of_backoff=True, tries=3, shortened_by_deadline=True)
 OVERRIDDEN = Delay(0, 0, tries=1)
-CALLED_OFF = Delay(0, 0)
+NO_ROOM = Delay(0, 0)
 OFFER = Delay(_HOUR, 24 * _HOUR)  # after offering a node to Karpenter in vain
 
 # After new pods have not got a workload to a node that stays

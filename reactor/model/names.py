@@ -40,7 +40,7 @@ ACCOUNT = "reactor/account"  # on the last Event of a move
 # On an Eviction that reactor sends. The webhook answers a probe with PROBE_ANSWER. It allows the
 # eviction that is part of a move, if it comes from reactor's own service account.
 EVICTION_SENDER = "reactor/sender"
-OWN, PROBE = "move", "probe"
+SENT_BY_MOVE, PROBE = "move", "probe"
 PROBE_ANSWER = "reactor's webhook is reached"
 
 # For Kubernetes and for other programs, which define these names

@@ -155,7 +155,7 @@ class Pod(Object):
     restarted: bool = False  # one of its containers has restarted
     started: bool = False  # all its containers run, and have passed their startup probes
     preempts: bool = True  # it can preempt a placeholder pod; see `is_reserve`
-    is_crash_looping: bool = False  # a container keeps exiting, or cannot start at all
+    fails_to_run: bool = False  # a container keeps exiting, or cannot start at all
     unschedulable: bool = False
     why_not_running: str = ""  # the scheduler's or the kubelet's words on why it is not running
     nominated_node: str = ""
@@ -212,7 +212,7 @@ class Pod(Object):
         """Whether it is one of the chart's placeholder pods, which keep room free for spares."""
         return RESERVE_LABEL in self.labels
 
-    def as_scheduled(self, node: str, owner_uid: str) -> "Pod":
+    def as_template(self, node: str, owner_uid: str) -> "Pod":
         """Return a pod on that node and of that owner, with only what decides where it can run."""
         return Pod(
             key=self.key,
@@ -443,7 +443,9 @@ class PoolBudget(NamedTuple):
 class NodePool(Object):
     """A NodePool of Karpenter's, of which only the disruption settings are kept."""
 
-    never_consolidates: str = ""  # the setting that rules consolidation out, if there is one
+    setting_against_consolidation: str = (
+        ""  # the setting that rules consolidation out, if there is one
+    )
     consolidate_after: float = 0.0
     budgets: tuple[PoolBudget, ...] = ()
 

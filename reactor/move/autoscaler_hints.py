@@ -52,7 +52,7 @@ def remove(pod: Pod) -> SetHints | None:
 
 def _karpenter_takes(snapshot: Snapshot, node: Node, record: MoveRecord) -> bool:
     """Say whether Karpenter is removing the node, or has decided to replace it."""
-    claim = snapshot.view.claim_of(node)
+    claim = snapshot.view.node_claim_of(node)
     is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
     # It takes a drifted node once the budget opens, or sooner if the pool has a grace period.
     is_due = is_tainted or node.deleting or rules_for(record.cause).karpenter_replaces_node

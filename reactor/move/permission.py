@@ -101,7 +101,7 @@ def _template_pod(snapshot: Snapshot, record: MoveRecord) -> Pod | None:
     It has only what decides where it can run, so that the request does not change with its status.
     """
     pod = max(snapshot.pods, key=lambda one: (one.uid == record.pod_uid, one.created), default=None)
-    return pod.as_scheduled(record.node, record.revision) if pod else None
+    return pod.as_template(record.node, record.revision) if pod else None
 
 
 def _has_safer_room(snapshot: Snapshot, pod: Pod) -> bool:

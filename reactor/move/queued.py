@@ -86,7 +86,7 @@ def record_for(snapshot: Snapshot, queued: Queued, method: MethodName, baseline:
     """Return the record of a move that would start now, from `baseline` replicas."""
     pod, signal, now = queued.pod, queued.signal, snapshot.view.now
     node, rules = snapshot.nodes[pod.node], rules_for(signal.cause)
-    old_pods, revision = (pod, *queued.other_old_pods), snapshot.revision_of(pod)
+    old_pods, revision = (pod, *queued.other_old_pods), snapshot.pods_of_same_revision(pod)
     has_one_revision = len(revision) == len(snapshot.pods)
     pods_before = sorted(snapshot.pods, key=lambda one: (one not in old_pods, one.created))
     if has_one_revision:

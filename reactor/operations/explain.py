@@ -46,7 +46,7 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
                 acceptor.accept(notice, view.now, "")
     look = look.with_notices(inboxes.values())
 
-    claim, signals = view.claim_of(node), look.signals_of(node)
+    claim, signals = view.node_claim_of(node), look.signals_of(node)
     causes = (
         one.cause
         for one in signals
@@ -90,7 +90,7 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
             "scale-down-after": format_duration(snapshot.overlap_seconds),
             "timeout": format_duration(policy.timeout),
             "stop-time": next(
-                (format_duration(snapshot.stop_time(pod)) for pod in snapshot.pods), None
+                (format_duration(snapshot.seconds_to_stop(pod)) for pod in snapshot.pods), None
             ),
             "ready": policy.ready,
             "causes": [

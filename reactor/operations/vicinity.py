@@ -60,7 +60,7 @@ class Vicinity:
         pods = [pod for workload in asked for pod in view.pods_of(workload) if pod.node]
         homes = list(filter(None, map(view.node, {pod.node for pod in pods})))
         launched = (one for home in homes for one in nodes_that_time_a_launch(view, home.group))
-        await self._read_nodes((*homes, *(one for one in launched if not view.claim_of(one))))
+        await self._read_nodes((*homes, *(one for one in launched if not view.node_claim_of(one))))
         await self._read_namespaces(
             name for pod in pods for term in pod.affinities for name in term.namespaces
         )

@@ -18,7 +18,7 @@ from reactor.model.text import quoted
 from reactor.protection.obstacles import no_room_for_move
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff
-from reactor.scheduling.timing import notice_of
+from reactor.scheduling.timing import notice_seconds
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
 from reactor.workload.snapshot import Snapshot
@@ -96,7 +96,9 @@ def _timing_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         message = f"{timing}, and reactor/timeout is {format_duration(policy.timeout)}"
         yield Note(Reason.TIMEOUT_TOO_SHORT, message)
     is_at_risk = node.capacity_type != "on-demand"
-    if is_at_risk and (timing := may_need_over(snapshot, pod, notice_of(snapshot.settings, node))):
+    if is_at_risk and (
+        timing := may_need_over(snapshot, pod, notice_seconds(snapshot.settings, node))
+    ):
         gap = f"a spot notice would cause a gap of about {format_duration(timing.gap)}"
         yield Note(Reason.SLOW_START, f"{timing}, so {gap}; {timing.cure}")
     if node.labelled_notice is None and (text := node.labels.get(SPOT_NOTICE_LABEL)) is not None:

@@ -17,7 +17,7 @@ from reactor.workload.second_copy import objections_to_a_spare
 from reactor.workload.snapshot import Snapshot
 
 
-def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
+def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
     """Yield each reason why the pod cannot be moved for this signal now.
 
     Some last, such as a volume that only one node can attach. Others pass, such as a rollout.
@@ -41,7 +41,7 @@ def refusals(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterator[Note]:
     )
     if protection and not (method.can_overlap() and _deadline_is_near(snapshot, signal)):
         yield Note(Reason.DO_NOT_DISRUPT, protection)
-    if pod.is_crash_looping:
+    if pod.fails_to_run:
         yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.why_not_running}")
     if _is_mid_rollout(snapshot, pod):
         yield Note(Reason.ROLLOUT_IN_PROGRESS, "A rollout is replacing its pods")
@@ -68,7 +68,11 @@ def no_room_for_move(snapshot: Snapshot, pod: Pod) -> Note | None:
     Where a node autoscaler can add nodes there is taken to be room, unless the pod has to run
     beside another one.
     """
-    view, node, replicas = snapshot.view, snapshot.nodes.get(pod.node), snapshot.revision_of(pod)
+    view, node, replicas = (
+        snapshot.view,
+        snapshot.nodes.get(pod.node),
+        snapshot.pods_of_same_revision(pod),
+    )
     if node is None or pod.pinned or snapshot.workload.pinned:
         return None
     if can_add_nodes(view, node) and not needs_colocated_pod(view.untracked(), pod):

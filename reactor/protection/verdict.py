@@ -12,7 +12,7 @@ from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import CANNOT_MOVE, Note, Reason
 from reactor.model.records import Backoff
-from reactor.protection.obstacles import refusals
+from reactor.protection.obstacles import obstacles_to_moving
 from reactor.retries import backoff
 from reactor.workload.snapshot import Snapshot
 
@@ -46,7 +46,9 @@ def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
     free = [one for one in signals if not (last and backoff.holds_back(snapshot, last, one, pod))]
     signal = most_pressing(free or signals, pod.termination_grace)
     assert signal is not None
-    obstacles = sorted(refusals(snapshot, pod, signal), key=lambda note: not _lasts(note))
+    obstacles = sorted(
+        obstacles_to_moving(snapshot, pod, signal), key=lambda note: not _lasts(note)
+    )
     if replicas > snapshot.policy.up_to_replicas:
         message = f"Its {replicas} replicas are more than reactor/up-to-replicas"
         obstacles.insert(0, Note(Reason.ENOUGH_REPLICAS, message))

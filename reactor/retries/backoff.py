@@ -20,7 +20,7 @@ DELAYS = {
     Reason.NOT_MOVED: delays.NOT_MOVED,
     Reason.REVERTED: delays.REVERTED,
     Reason.OVERRIDDEN: delays.OVERRIDDEN,
-    Reason.NO_ROOM: delays.CALLED_OFF,  # the drainer gave up while the spare had no node
+    Reason.NO_ROOM: delays.NO_ROOM,  # the drainer gave up while the spare had no node
     Reason.OFFER_DECLINED: delays.OFFER,
     Reason.OFFER_WITHDRAWN: delays.OFFER,
 }

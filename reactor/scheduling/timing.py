@@ -15,14 +15,14 @@ _LONGEST_LAUNCH = 900.0
 _LAUNCHES_HEEDED = 5  # how many of a group's newest launches the estimate rests on
 
 
-def set_notice_of(settings: Settings, node: Node) -> float | None:
+def configured_notice_seconds(settings: Settings, node: Node) -> float | None:
     """Return the seconds of the node's spot notice, if its label or --spot-notice sets them."""
     return node.labelled_notice or settings.spot_notice
 
 
-def notice_of(settings: Settings, node: Node) -> float:
+def notice_seconds(settings: Settings, node: Node) -> float:
     """Return how many seconds before a spot interruption this node is warned."""
-    return set_notice_of(settings, node) or node.spot_notice
+    return configured_notice_seconds(settings, node) or node.spot_notice
 
 
 def last_start(known: StartUp | None, pods: Sequence[Pod]) -> StartUp | None:
@@ -72,7 +72,7 @@ def _usual_launch(group: str, view: View) -> float | None:
 
 def _launch_of(view: View, node: Node) -> float | None:
     """Return how many seconds this node took to launch, if anything shows that."""
-    if claim := view.claim_of(node):
+    if claim := view.node_claim_of(node):
         ready_at = claim.initialized_at or node.ready_since
         return ready_at - claim.created if ready_at else None
     # A Node object is created only once its machine is up. The wait of a pod that is older than the

@@ -61,7 +61,7 @@ class Webhook:
             return Ruling(Answer.HOLD, names.PROBE_ANSWER)
         if not is_api_server:
             eviction = eviction._replace(is_dry_run=True)
-        is_step_of_a_move = review.purpose == names.OWN and review.user == self._own_user
+        is_step_of_a_move = review.purpose == names.SENT_BY_MOVE and review.user == self._own_user
         ruling = NO_CONCERN if is_step_of_a_move else await self._gate.rule_on(eviction, seconds)
         if not eviction.is_dry_run:
             self._report(review, ruling)

@@ -147,7 +147,7 @@ class View:
         """Return the node of a Karpenter NodeClaim, by its name or else by its instance."""
         return self.node(claim.node) or self.node_of_instance(claim.instance)
 
-    def claim_of(self, node: Node) -> NodeClaim | None:
+    def node_claim_of(self, node: Node) -> NodeClaim | None:
         """Return the node's Karpenter NodeClaim, if it has one."""
         claims = self._find(("claim of instance", node.instance))
         return next(iter(claims or self._find(("claim of", node.name))), None)
@@ -240,7 +240,7 @@ class View:
         found = filter(None, map(self.workload_of, self.pods_on(node)))
         return list({workload.key: workload for workload in found}.values())
 
-    def workloads_selected(self, namespace: str, selector: Selector) -> list[Workload]:
+    def candidates_for_selector(self, namespace: str, selector: Selector) -> list[Workload]:
         """Return the workloads whose pods the selector may match. The caller has to check each.
 
         Only the selector's first label is looked up. Workloads with no pod template of their own

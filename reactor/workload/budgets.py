@@ -66,7 +66,10 @@ def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
 
     Return "" if it would not. The other pods that the budget counts may be enough to satisfy it.
     """
-    own, workloads = snapshot.revision_of(pod), _other_workloads(snapshot, budget.selector)
+    own, workloads = (
+        snapshot.pods_of_same_revision(pod),
+        _other_workloads(snapshot, budget.selector),
+    )
     counted = sum(budget in snapshot.budgets_of(one) for one in snapshot.pods)
     known = counted - len(own) + sum(one.replicas for one in workloads)
     # Some pods, such as a Job's, show only in the budget's status.
@@ -89,7 +92,7 @@ def _hole_in(snapshot: Snapshot, budget: Budget, pod: Pod) -> str:
 def _other_workloads(snapshot: Snapshot, selector: Selector | None) -> list[Workload]:
     """Return the other workloads whose pods the selector matches, if they have any replicas."""
     own = snapshot.workload
-    found = snapshot.view.workloads_selected(own.key.namespace, selector) if selector else []
+    found = snapshot.view.candidates_for_selector(own.key.namespace, selector) if selector else []
     return [
         one
         for one in found

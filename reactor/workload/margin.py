@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from reactor.model.durations import format_duration
 from reactor.model.objects import Pod
 from reactor.scheduling.room import room_in
-from reactor.scheduling.timing import learned_launch, notice_of
+from reactor.scheduling.timing import learned_launch, notice_seconds
 from reactor.workload.snapshot import Snapshot
 
 
@@ -79,7 +79,7 @@ def timing_of(snapshot: Snapshot, pod: Pod) -> Timing | None:
         return None
     launch = 0.0 if _all_have_room(snapshot, pod) else snapshot.node_launch_time(pod)
     is_assumed = bool(launch) and learned_launch(snapshot.view, node) is None
-    notice, stop_time = notice_of(snapshot.settings, node), snapshot.stop_time(pod)
+    notice, stop_time = notice_seconds(snapshot.settings, node), snapshot.seconds_to_stop(pod)
     return Timing(start_up, launch, is_assumed, notice, stop_time, snapshot.policy.early)
 
 

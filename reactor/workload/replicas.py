@@ -45,7 +45,7 @@ def replicas_leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:
     """Return the other pods of this pod's revision that have to leave too, and may be disrupted."""
     return [
         one
-        for one in snapshot.revision_of(pod)
+        for one in snapshot.pods_of_same_revision(pod)
         if one is not pod
         and reasons_to_move(snapshot, one)
         and not why_not_to_disrupt(snapshot, one)

@@ -91,7 +91,7 @@ class RunningMove:
         ready_at, deadline, old = self.record.ready_at, self.record.deadline, self.pods.old
         if ready_at is None:
             return None
-        stops = deadline - self.snapshot.stop_time(old) if deadline and old else math.inf
+        stops = deadline - self.snapshot.seconds_to_stop(old) if deadline and old else math.inf
         return max(ready_at, min(ready_at + self.snapshot.overlap_seconds, stops))
 
     def _spares_due(self) -> Iterator[float]:

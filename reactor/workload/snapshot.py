@@ -19,7 +19,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.scheduling.node_autoscalers import can_add_nodes
-from reactor.scheduling.timing import last_start, learned_launch, notice_of
+from reactor.scheduling.timing import last_start, learned_launch, notice_seconds
 from reactor.store.facts import (
     CLUSTER,
     NodeSignals,
@@ -134,7 +134,7 @@ class Snapshot:
         """Return the PodDisruptionBudgets that select the pod."""
         return [one for one in self.budgets if one.selector and one.selector.matches(pod.labels)]
 
-    def revision_of(self, pod: Pod) -> list[Pod]:
+    def pods_of_same_revision(self, pod: Pod) -> list[Pod]:
         """Return the pods that have the same owner as this one, itself included."""
         return [one for one in self.pods if one.owner_uid == pod.owner_uid]
 
@@ -209,14 +209,14 @@ class Snapshot:
         signals = self.signals_for(old) if old else self.signals_on(node.name)
         return node.market if all(map(can_wait, signals)) else ""
 
-    def stop_time(self, pod: Pod) -> float:
+    def seconds_to_stop(self, pod: Pod) -> float:
         """Return the seconds that the pod is given to shut down in, before its node's deadline.
 
         Unless `reactor/stop-time` sets it, that is the pod's termination grace period, but at most
         a quarter of the spot notice.
         """
         node = self.nodes.get(pod.node)
-        notice = notice_of(self.settings, node) if node else SPOT_NOTICE_SECONDS
+        notice = notice_seconds(self.settings, node) if node else SPOT_NOTICE_SECONDS
         stated = self.policy.stop_time
         return min(pod.termination_grace, notice / 4) if stated is None else stated
 
@@ -269,7 +269,7 @@ def pause_for(view: View, policy: Policy) -> Note | None:
 def take_snapshot(
     view: View,
     workload: Workload,
-    cached_signals_of: Callable[[View, Node], NodeSignals | None] = cached_signals_of,
+    signals_of: Callable[[View, Node], NodeSignals | None] = cached_signals_of,
 ) -> Snapshot:
     """Read the workload's snapshot from the store.
 
@@ -284,7 +284,7 @@ def take_snapshot(
     names = {pod.node for pod in pods}
     names.update(record.node for record in records if isinstance(record, MoveRecord))
     nodes = {name: node for name in names if (node := view.node(name))}
-    signals_by_node = {name: cached_signals_of(view, node) for name, node in nodes.items()}
+    signals_by_node = {name: signals_of(view, node) for name, node in nodes.items()}
     signals = {
         name: node_signals.due for name, node_signals in signals_by_node.items() if node_signals
     }

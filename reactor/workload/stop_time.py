@@ -41,7 +41,7 @@ def must_stop_now(
     deadline = earliest(
         record.deadline if record and is_real else None, *(one.deadline for one in signals)
     )
-    if deadline is None or not snapshot.view.has_passed(deadline - snapshot.stop_time(pod)):
+    if deadline is None or not snapshot.view.has_passed(deadline - snapshot.seconds_to_stop(pod)):
         return False
     # Just after a move has started, its spare may not have been created yet.
     if spares is None or (
@@ -55,7 +55,7 @@ def must_stop_now(
 def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:
     """Say whether the spare should be available by the deadline, and has kept to time so far."""
     view, start_up, node = snapshot.view, snapshot.start_up, snapshot.nodes.get(pod.node)
-    if start_up is None or node is None or spare.is_crash_looping or view.has_passed(deadline):
+    if start_up is None or node is None or spare.fails_to_run or view.has_passed(deadline):
         return False
     if spare.node:
         ready_at = (spare.scheduled_at or spare.created) + start_up

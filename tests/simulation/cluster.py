@@ -139,7 +139,7 @@ class Cluster:
     def start_pods(self):
         for pod in self.truth.all(Pod):
             if pod.node and not pod.ready:
-                self.put(pod, ready_since=float(int(self.now)), is_crash_looping=False)
+                self.put(pod, ready_since=float(int(self.now)), fails_to_run=False)
         self.run_controllers()
 
     def evict(self, pod):

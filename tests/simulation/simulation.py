@@ -198,7 +198,7 @@ class Simulation(Cluster):
             return True
         age = self.settings.max_notice_age
         fresh = (one for one in self.noticed[node.uid] if self.now < (one.starts or one.time) + age)
-        claim = self.truth.claim_of(node)
+        claim = self.truth.node_claim_of(node)
         is_leaving = node.unschedulable or node.conditions or node.taints != (FENCE,) or claim
         is_leaving = is_leaving or any(notice.cause is not Cause.BLOCKED for notice in fresh)
         is_asking = self.status(key).reason in (Reason.FENCING, Reason.TOO_MANY_NOTICES)

@@ -18,6 +18,8 @@ from harness.chart import install_with_kafka
 from harness.world import World
 from reactor.lab.lab import open_lab
 from reactor.lab.programs import LabError
+from reactor.model.text import timestamp
+from reactor.operations.history import account_in
 from tests.soak.churn import Churn, is_early
 from tests.soak.faults import Faults
 from tests.soak.replicas import Replicas
@@ -96,16 +98,35 @@ def leftovers(world, churn, seconds):
         world.until(lambda: not world.marks(), "the marks to go", 120)
     before, stories = world.writes(), churn.stories
     time.sleep(10)
-    early = Counter(dict.fromkeys(filter(is_early, stories), 1 + int(seconds // 3600)))
     return {
         "left surged": [name for name, story in stories.items() if story.counts[-1] != 1],
         "pods left over": [name for name, story in stories.items() if len(story.pods) != 1],
         "above two replicas": [name for name, story in stories.items() if max(story.counts) > 2],
-        "moved more often than its nodes left": churn.moves - churn.nodes_left - early,
+        "moved more often than its nodes left": extra_moves(churn, seconds),
+        "accounted for twice": accounted_twice(world),
         "marks left": world.marks(),
         "writes after the end": world.writes()[len(before) :],
         "tracebacks": sum(service.output().count("Traceback") for service in world.services),
     }
+
+
+def extra_moves(churn, seconds):
+    """For each workload that moved too often: its arrivals, and the nodes that were counted."""
+    found = {}
+    for name, moves in churn.moves.items():
+        allowed_early = 1 + int(seconds // 3600) if is_early(name) else 0
+        if moves > len(churn.nodes_left[name]) + allowed_early:
+            steps = [(at, f"arrived on {node}") for at, node in churn.arrivals[name]]
+            steps += [(at, f"{node} left by {way}") for at, node, way in churn.nodes_left[name]]
+            found[name] = [f"{timestamp(at)} {what}" for at, what in sorted(steps)]
+    return found
+
+
+def accounted_twice(world):
+    events = world.api.list("Event", world.namespace)
+    accounts = filter(None, map(account_in, events))
+    counts = Counter((one["name"], one["pod"], one["started"]) for one in accounts)
+    return [move for move, count in counts.items() if count > 1]
 
 
 def main():

@@ -43,6 +43,7 @@ def create_once(create, *arguments):
 class Churn:
     def __init__(self, world, chance):
         self.world, self._chance = world, chance
+        self._added_at = defaultdict(float)
         self._nodes = [self._add_node(f"n{n}") for n in range(NODES)]
         self._made, self._free_names = NODES, []
         self._lock, self._wide = threading.Lock(), threading.Lock()
@@ -51,7 +52,9 @@ class Churn:
         self.under_budget = set()
         self.stories = {f"w{n}": self._deploy(n) for n in range(WORKLOADS)}
         world.until(lambda: all(story.serving() for story in self.stories.values()))
-        self.moves, self.nodes_left = Counter(), Counter()  # by workload
+        self.moves = Counter()  # by workload
+        self.arrivals = defaultdict(list)  # by workload, when it came to rest on which node
+        self.nodes_left = defaultdict(list)  # by workload, each node that left under it, and how
         self.happened, self.sent = Counter(), []
         self.forced = defaultdict(list)  # by workload, when its node was killed under it
         self.let_through = defaultdict(list)  # by workload, when a drainer evicted which pod
@@ -93,7 +96,9 @@ class Churn:
             [(uid, only)] = story.pods.items()
             if only["metadata"]["name"] == f"{name}-1":  # a StatefulSet's spare, halfway through
                 return
-            self.moves[name] += uid != self._resting_pod[name]
+            if uid != self._resting_pod[name]:
+                self.moves[name] += 1
+                self.arrivals[name].append((time.time(), only["spec"]["nodeName"]))
             self._resting_pod[name] = uid
 
     def residents(self, node):
@@ -121,6 +126,7 @@ class Churn:
         names = [self._new_name() for _ in range(count)]
         for name in names:
             patiently(create_once, self._add_node, name)
+            self._added_at[f"{self.world.namespace}-{name}"] = time.time()
         with self._lock:
             self._nodes += [f"{self.world.namespace}-{name}" for name in names]
             return [self._nodes.pop(0) for _ in names]
@@ -134,7 +140,9 @@ class Churn:
             return f"n{self._made}"
 
     def _retire(self, nodes, way):
-        world = self.world
+        # In the second of a node's creation, a notice is taken to be about its last namesake.
+        time.sleep(max(0.0, max(self._added_at[node] for node in nodes) + 1 - time.time()))
+        world, began = self.world, time.time()
         for node in nodes:
             self._leaving[node] = set()
             self._leaving[node].update(self.residents(node))
@@ -150,7 +158,8 @@ class Churn:
             patiently(world.lab.kubelets.kill_node, node)
             if way == "drift":
                 patiently(world.api.delete, "NodeClaim", "", f"claim-{node}")
-            self.nodes_left.update(self._leaving.pop(node))
+            for name in self._leaving.pop(node):
+                self.nodes_left[name].append((began, node, way))
             self._free_names.append(node.rpartition("-")[2])
 
     def _announce(self, node, way):
