@@ -22,7 +22,7 @@ WRITE_FAULTS = {
 TAMPERINGS = {
     "edited": lambda text: text.replace('"baseline":1', '"baseline":0'),
     "not a record": lambda text: text[:40],
-    "unknown format version": lambda text: text.replace('"v":1', '"v":9'),
+    "unknown format version": lambda text: text.replace('"v":3', '"v":9'),
 }
 
 

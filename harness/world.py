@@ -70,6 +70,9 @@ class World(Observer):
         annotations = self.api.get("Lease", "reactor", "reactor")["metadata"]["annotations"]
         return leader_state.read(annotations, Store())
 
+    def posted_backoffs(self):
+        return [one for workload in self.posted_state().workloads for one in workload.backoffs]
+
     # Arranging
 
     def node(self, letter, **options):

@@ -16,7 +16,7 @@ the commands and the simulation can all share it.
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from reactor.causes import facts_learned_from
+from reactor.causes import facts_learned_from, rules_for
 from reactor.controller.queue import FIRST, LAST, NO_DEADLINE, RUNNING
 from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
@@ -331,5 +331,5 @@ def _tasks_about(entry: Entry) -> Iterator[Key]:
             yield target
         case Pod() if entry.record and (home := deployment_of_detached(entry)):
             yield home
-        case MoveRequest():
+        case MoveRequest() if rules_for(entry.cause).karpenter_reason:
             yield Key("Assessment", "", entry.node)

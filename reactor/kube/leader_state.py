@@ -5,8 +5,6 @@ starts from it. It shares the Lease with the election, so it must never be able 
 It is therefore compressed, and cut to a fixed size by leaving out what matters least.
 """
 
-import base64
-import zlib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -14,6 +12,7 @@ from reactor.causes.wave import waves_in
 from reactor.kube.earlier_leader_record import read_earlier_record
 from reactor.leaving.node_signals import notices_to_pass_on
 from reactor.model import codec, names
+from reactor.model.codec import Damaged
 from reactor.model.record_base import Record
 from reactor.store.facts import Disruption, Fact, NodeNotices, RecreatedNode, UnsentAccount, Wave
 from reactor.store.store import Store
@@ -21,7 +20,6 @@ from reactor.store.view import View
 from reactor.store.workload_state import WorkloadState
 
 MOST_BYTES = 128 * 1024  # of the 256 KiB that all the annotations of an object may have
-_MOST_BYTES_UNPACKED = 32 * 2**20
 
 NO_STATE: dict[str, str | None] = dict.fromkeys(
     (names.LEADER_STATE, names.EARLIER_LEADER_RECORD, names.NODE_RECORD)
@@ -59,11 +57,11 @@ def collect(view: View, is_watching: bool) -> LeaderState:
 
 def annotations_for(state: LeaderState) -> dict[str, str | None]:
     """Return the change to the Lease's annotations that posts the state, within `MOST_BYTES`."""
-    text = _pack(state)
+    text = codec.pack(state)
     facts = _by_importance(state) if len(text) > MOST_BYTES else []
     while len(text) > MOST_BYTES:
         facts = facts[: int(len(facts) * 0.9 * MOST_BYTES / len(text))]
-        text = _pack(_state_of(facts, state.watching))
+        text = codec.pack(_state_of(facts, state.watching))
     return NO_STATE | {names.LEADER_STATE: text}
 
 
@@ -122,15 +120,7 @@ def _state_of(facts: Sequence[Fact], watching: bool) -> LeaderState:
     )
 
 
-def _pack(state: LeaderState) -> str:
-    return base64.b64encode(zlib.compress(codec.encode(state).encode(), level=1)).decode()
-
-
 @lru_cache(maxsize=1)  # a standby reads the same text twice a second
 def _unpack(text: str) -> LeaderState:
-    try:
-        unpacked = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_BYTES_UNPACKED)
-        state = codec.decode(LeaderState, unpacked.decode())
-    except (ValueError, zlib.error):
-        return LeaderState()
-    return state if isinstance(state, LeaderState) else LeaderState()
+    state = codec.unpack(LeaderState, text)
+    return LeaderState() if isinstance(state, Damaged) else state

@@ -5,6 +5,7 @@ that a record was edited or cut short, so that reactor never scales a workload d
 that it did not write itself.
 """
 
+import base64
 import json
 import zlib
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from reactor.model.text import quoted
 
 FORMAT = 3
 _READABLE_FORMATS = (1, 2, 3)
+_MOST_BYTES_UNPACKED = 32 * 2**20
 
 SomeRecord = TypeVar("SomeRecord", bound=Record)
 
@@ -48,6 +50,24 @@ def decode(kind: type[SomeRecord], text: str | None) -> SomeRecord | Damaged | N
             body["method"] = "restart"
         return msgspec.convert(body, kind)
     except (ValueError, TypeError, KeyError, RecursionError):
+        return Damaged("it is not a record that reactor wrote")
+
+
+def pack(record: Record) -> str:
+    """Return a compressed text of a large record. The compression has a checksum of its own."""
+    packed = zlib.compress(msgspec.json.encode((FORMAT, record)), level=1)
+    return base64.b64encode(packed).decode()
+
+
+def unpack(kind: type[SomeRecord], text: str) -> SomeRecord | Damaged:
+    """Read a record that `pack` has written."""
+    try:
+        data = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_BYTES_UNPACKED)
+        version, body = msgspec.json.decode(data, type=tuple[int, msgspec.Raw])
+        if version not in _READABLE_FORMATS:
+            return Damaged(f"it has the unknown format version {version}")
+        return msgspec.json.decode(body, type=kind)
+    except (ValueError, zlib.error, RecursionError):
         return Damaged("it is not a record that reactor wrote")
 
 

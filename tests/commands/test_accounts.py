@@ -134,6 +134,8 @@ def test_a_pod_whose_successor_is_slow_is_told_whatever_happens_meanwhile(world,
 
     if meanwhile == "the leader stops":
         service.stop()
+        world.start()
+        world.ready_on(a, story)
     else:
         world.kubectl("scale", "deployment/api", "--replicas=3")
         world.until(lambda: len(story.pods) == 3)

@@ -123,7 +123,7 @@ def test_an_admission_denial_is_reported_once_and_not_hammered(world):
     world.expect_moved(story, to=b)
 
 
-def test_a_surge_gives_up_even_if_its_back_off_cannot_be_stored(world):
+def test_a_surge_gives_up_and_backs_off_even_if_its_node_cannot_be_annotated(world):
     a = world.node("a")
     story = world.deploy(on=a, labels={"timeout": "1s"})
     forbid(world, "nodes", "!has(object.metadata.annotations)")
@@ -135,7 +135,7 @@ def test_a_surge_gives_up_even_if_its_back_off_cannot_be_stored(world):
     world.event("TimedOut")
     world.expect_stayed(story)
     world.expect_quiet()
-    assert "WriteDenied" in world.reasons()
+    assert [one.reason for one in world.posted_backoffs()] == ["TimedOut"]
 
 
 @pytest.mark.parametrize("fault", ["410", "silence"])

@@ -145,8 +145,7 @@ def test_an_offer_that_is_not_taken_keeps_the_pod_and_backs_off_across_a_restart
 
     world.event("OfferDeclined")
     world.expect_stayed(story)
-    [workload] = world.posted_state().workloads
-    [backoff] = workload.backoffs
+    [backoff] = world.posted_backoffs()
     assert backoff.until - backoff.at == pytest.approx(3600)
     world.restart(service)
     service.wait_for_kafka()

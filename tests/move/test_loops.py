@@ -115,7 +115,7 @@ def test_a_cordon_that_flaps_gets_three_spares(world):
     world.cordon(a)
 
     world.event("Looping")
-    world.until(lambda: any("notices" in mark for mark in world.marks()))
+    world.until(lambda: world.posted_backoffs())
     world.restart(service)
     service.wait_for_kafka()
     world.expect_quiet()

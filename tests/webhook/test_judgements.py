@@ -42,7 +42,7 @@ def test_a_late_retry_by_name_is_told_that_its_pod_has_gone_while_the_old_node_i
     assert world.evict(old, dryRun=["All"], **exactly)[0] == 429
 
     leader = world.services[0]
-    world.until(lambda: "api-0" in str(world.api.get("Lease", "reactor", "reactor")))
+    world.until(lambda: any(one.reused_names for one in world.posted_state().workloads))
     successor = balancer.add()
     leader.kill()
     successor.wait_for_kafka()

@@ -220,7 +220,7 @@ def test_a_drain_that_a_denied_scale_up_holds_is_told_so_and_so_is_check(world):
 
     world.cordon(a)
 
-    world.until(lambda: "WriteDenied" in refusal(world, old) and "notices" in str(world.marks()))
+    world.until(lambda: "WriteDenied" in refusal(world, old) and world.posted_backoffs())
     assert "frozen" in refusal(world, old)
     [listed] = world.cli_json("check", "-n", world.namespace)["workloads"]
     assert (listed["protected"], listed["reason"]) == (False, "LastMoveFailed")
