@@ -15,8 +15,9 @@ from reactor.decode import Decoder, UnreadableError
 from reactor.kafka.producer import Producer, open_producer
 from reactor.kinds.resource import Json
 from reactor.model.errors import ReactorError
+from reactor.model.karpenter import NodeClaim
 from reactor.model.notices import Cause, Notice
-from reactor.model.objects import Key, NodeClaim
+from reactor.model.objects import Key
 from reactor.store.store import Store
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle

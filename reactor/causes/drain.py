@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from reactor.causes.rules import CauseRules, Evidence
+from reactor.model.karpenter import NodeClaim
 from reactor.model.names import SCALE_DOWN_TAINT
-from reactor.model.objects import Node, NodeClaim
+from reactor.model.objects import Node
 from reactor.store.view import View
 
 # The sources whose deadline is the end of a NodeClaim's termination grace period. Karpenter

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reactor.causes.rules import CauseRules, Evidence
-from reactor.model.objects import NodeClaim
+from reactor.model.karpenter import NodeClaim
 
 
 class Drift(CauseRules):

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from cronsim import CronSim, CronSimError
 
 from reactor.model.durations import format_duration
-from reactor.model.objects import Node, NodePool, PoolBudget, share_of
+from reactor.model.karpenter import NodePool, PoolBudget
+from reactor.model.objects import Node, share_of
 from reactor.store.view import View
 
 _MACROS = {

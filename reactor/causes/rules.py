@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from reactor.model.delays import Delay
+from reactor.model.karpenter import NodeClaim
 from reactor.model.notices import Signal
-from reactor.model.objects import Node, NodeClaim, Pod
+from reactor.model.objects import Node, Pod
 from reactor.model.policy import Policy
 from reactor.model.reasons import Note
 from reactor.model.records import Backoff, MoveRecord

@@ -8,8 +8,9 @@ from reactor.kinds.quantity import quantity
 from reactor.kinds.resource import Json, annotations_of, conditions_of, identity, labels_of, moment
 from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration, parse_positive_duration
+from reactor.model.karpenter import NodeClaim, NodePool, PoolBudget
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
-from reactor.model.objects import Generation, Node, NodeClaim, NodePool, PoolBudget
+from reactor.model.objects import Generation, Node
 from reactor.model.placement import NODE_NAME, Taint
 from reactor.model.text import printable
 

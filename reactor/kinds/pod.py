@@ -146,8 +146,8 @@ def _labels_added_later(raw: Json) -> tuple[str, ...]:
     return tuple(keys)
 
 
-# A small cache will do: the API lists pods by name, so an owner's pods come together.
-@lru_cache(maxsize=64)
+# The API lists an owner's pods together, so this need only hold those that are moving at once.
+@lru_cache(maxsize=512)
 def _from_template(template: bytes, is_daemon: bool) -> Json:
     """Return the fields of `Pod` that follow from its template, as keyword arguments.
 

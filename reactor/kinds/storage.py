@@ -4,8 +4,8 @@ import sys
 from functools import lru_cache
 
 from reactor.kinds.resource import Json, identity, labels_of, selector_of
-from reactor.model.objects import Claim, StorageDriver, Volume
 from reactor.model.placement import HOSTNAME, NODE_NAME, Selector
+from reactor.model.storage import Claim, StorageDriver, Volume
 
 _FILE_SHARES = ("nfs", "cephfs", "azureFile", "glusterfs")
 _ZONE = "topology.kubernetes.io/zone"

@@ -4,8 +4,9 @@ import math
 from enum import StrEnum
 
 from reactor.causes import enabled_causes, rules_for
+from reactor.model.karpenter import NodeClaim
 from reactor.model.notices import DRILL, MOST_WINDOWS, Cause, Notice, Signal, Subject, merge
-from reactor.model.objects import Key, Node, NodeClaim, Object, Pod
+from reactor.model.objects import Key, Node, Object, Pod
 from reactor.scheduling.timing import configured_notice_seconds, notice_seconds
 from reactor.store.facts import NodeNotices, RecreatedNode
 from reactor.store.view import View

@@ -6,7 +6,7 @@ and removes the *old pod* once the spare serves.
 What reactor reads:
 
 - `objects` has its own slim forms of Kubernetes objects, and `placement` their selectors, taints
-  and tolerations.
+  and tolerations. `storage` and `karpenter` have those of volumes and of Karpenter's kinds.
 - `notices` has the evidence that a node is leaving, and the causes that it can name.
 - `policy` has what a workload's labels ask for, and `settings` what the service's flags do.
 

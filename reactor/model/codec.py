@@ -9,6 +9,7 @@ import base64
 import json
 import zlib
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -36,6 +37,8 @@ def encode(record: Record) -> str:
     return _canonical({**body, "sum": _checksum(body)})
 
 
+# A move's record comes again with every change to its workload and to its ReplicaSets.
+@lru_cache(maxsize=512)
 def decode(kind: type[SomeRecord], text: str | None) -> SomeRecord | Damaged | None:
     """Read a record that any release has written. Return None if there is no text."""
     if text is None:

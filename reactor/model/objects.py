@@ -381,73 +381,10 @@ def _on_hash(selector: Selector | None) -> tuple[Selector, ...]:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Claim(Object):
-    """A PersistentVolumeClaim."""
-
-    access_modes: frozenset[str] = frozenset()
-    volume: str = ""  # empty until it is bound
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Volume(Object):
-    """A PersistentVolume."""
-
-    access_modes: frozenset[str] = frozenset()
-    alternatives: tuple[Selector, ...] = ()  # a node must match one of them, if there are any
-    driver: str = ""  # its CSI driver
-    is_file_share: bool = False  # a built-in network file system, such as NFS
-    is_block_device: bool = False
-    is_read_only: bool = False
-    is_on_one_node: bool = False  # its data is on a disk of that node
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StorageDriver(Object):
-    """A CSIDriver."""
-
-    attaches: bool = True  # its attachRequired
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Quota(Object):
     """A ResourceQuota."""
 
     room: Mapping[str, float] = field(default_factory=dict)  # what is left of each resource
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NodeClaim(Object):
-    """Karpenter's NodeClaim, which stands for one machine from its launch to its deletion."""
-
-    node: str = ""
-    instance: str = ""  # as in `Node.instance`
-    initialized_at: float | None = None
-    drifted_since: float | None = None
-    is_being_disrupted: bool = False  # it has the condition DisruptionReason
-    consolidatable: bool = False
-    has_grace_period: bool = False  # it has a terminationGracePeriod
-    deadline: float | None = None  # when that period ends, once the claim is being deleted
-
-
-class PoolBudget(NamedTuple):
-    """One of a NodePool's disruption budgets."""
-
-    nodes: str  # a number or a percentage
-    reasons: tuple[str, ...] = ()
-    schedule: str = ""
-    # None if it is missing or unreadable. The budget then counts as always active.
-    duration: float | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NodePool(Object):
-    """A NodePool of Karpenter's, of which only the disruption settings are kept."""
-
-    setting_against_consolidation: str = (
-        ""  # the setting that rules consolidation out, if there is one
-    )
-    consolidate_after: float = 0.0
-    budgets: tuple[PoolBudget, ...] = ()
 
 
 def share_of(amount: int | str, total: int) -> int:

@@ -8,8 +8,9 @@ several copies at once.
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from reactor.model.objects import Node, Pod, Volume
+from reactor.model.objects import Node, Pod
 from reactor.model.placement import HOSTNAME, AffinityTerm
+from reactor.model.storage import Volume
 from reactor.store.view import View
 
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar, overload
 
+from reactor.model.karpenter import NodeClaim
 from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.objects import (
     Autoscaler,
@@ -17,7 +18,6 @@ from reactor.model.objects import (
     Key,
     NetworkPolicy,
     Node,
-    NodeClaim,
     Object,
     Pod,
     Quota,

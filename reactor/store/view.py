@@ -9,22 +9,19 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from reactor.model.karpenter import NodeClaim, NodePool
 from reactor.model.objects import (
     Autoscaler,
     Budget,
-    Claim,
     Key,
     Namespace,
     NetworkPolicy,
     Node,
-    NodeClaim,
-    NodePool,
     Object,
     Pod,
     Quota,
     ReplicaSet,
     Service,
-    Volume,
     Workload,
     namespace_key,
     node_key,
@@ -33,6 +30,7 @@ from reactor.model.placement import Labels, Selector
 from reactor.model.policy import Policy, resolve
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
+from reactor.model.storage import Claim, Volume
 from reactor.store.facts import Disruption, Fact, MoveRequest
 from reactor.store.store import Query, Store
 from reactor.store.workload_state import WorkloadState

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reactor.model.names import POD_INDEX_LABEL, POD_NAME_LABEL, SET_REVISION_LABEL
-from reactor.model.objects import Claim, Pod, Workload
+from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import Note, Reason
+from reactor.model.storage import Claim
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.volumes import Sharing, is_written_to, sharing_of
 

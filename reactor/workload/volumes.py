@@ -7,7 +7,8 @@ writing.
 
 from enum import Enum, auto
 
-from reactor.model.objects import Claim, Key, Pod, StorageDriver, Volume
+from reactor.model.objects import Key, Pod
+from reactor.model.storage import Claim, StorageDriver, Volume
 from reactor.store.view import View
 
 _READ_ONLY_MANY, _READ_WRITE_MANY = "ReadOnlyMany", "ReadWriteMany"

@@ -4,8 +4,9 @@ import pytest
 
 from harness.world import BLOCKED, KARPENTER_TAINT
 from reactor.lab import manifests
+from reactor.model.karpenter import NodePool
 from reactor.model.notices import Cause
-from reactor.model.objects import Key, NodePool
+from reactor.model.objects import Key
 from reactor.model.placement import Taint
 from reactor.model.reasons import Reason
 from tests.move.test_protected import apart

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from harness.chart import UNSCHEDULED, Release, succeeded
-from reactor.model.objects import Key, NodeClaim
+from reactor.model.karpenter import NodeClaim
+from reactor.model.objects import Key
 from reactor.model.text import timestamp
 from reactor.scheduling.timing import learned_launch
 from reactor.workload.snapshot import take_snapshot

@@ -6,8 +6,9 @@ import pytest
 
 from reactor.causes.node_pools import is_active
 from reactor.methods.bounds import raise_bounds, restore_bounds
+from reactor.model.karpenter import NodeClaim, PoolBudget
 from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler, Key, NodeClaim, Pod, PoolBudget, ReplicaSet
+from reactor.model.objects import Autoscaler, Key, Pod, ReplicaSet
 from reactor.model.placement import Selector
 from reactor.model.reasons import OUTCOMES, Reason
 from reactor.model.settings import Settings

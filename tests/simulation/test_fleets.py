@@ -7,8 +7,9 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from reactor.causes import rules_for
+from reactor.model.karpenter import NodeClaim
 from reactor.model.notices import Cause
-from reactor.model.objects import Key, NodeClaim, node_key
+from reactor.model.objects import Key, node_key
 from reactor.model.reasons import Reason
 from reactor.model.writes import Evict, StartMove
 from tests.simulation.simulation import DENIES, FAILS, STRIPS, Simulation, fenced
