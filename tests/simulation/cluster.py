@@ -41,6 +41,7 @@ class Cluster:
         self.preferred = set()  # the scheduler takes these nodes if it can
         self.heeds_costs = True
         self._placements = {}
+        self.pod_fields = defaultdict(dict)  # what a workload's template adds to each new pod
         self._retiring = {}  # the count of each ReplicaSet that a rollout is replacing
 
     @property
@@ -131,7 +132,7 @@ class Cluster:
         return sorted(pod.node for pod in self.pods(key))
 
     def placement(self, key):
-        return self._placements[key]
+        return self.pod_fields[key].get("placement", self._placements[key])
 
     def cordon(self, name, on=True):
         self.put(self.truth.node(name), unschedulable=on)
@@ -158,6 +159,8 @@ class Cluster:
     def run_autoscalers(self):
         for autoscaler in self.truth.all(Autoscaler):
             workload = self.workload(autoscaler.target)
+            if workload is None:
+                continue
             count = min(max(workload.replicas, autoscaler.minimum), autoscaler.maximum)
             if count != workload.replicas:
                 managers = ("kube-controller-manager",)
@@ -238,14 +241,14 @@ class Cluster:
             self.delete(pod)
         for name in names:
             self.born[workload.key] += 1
+            fields = {"placement": self._placements[workload.key], "resources": REQUESTS}
             self.new(
                 Pod,
                 Key("Pod", NAMESPACE, name),
                 owner=owner.key,
                 owner_uid=owner.uid,
                 labels=workload.pod_labels | {HASH_LABEL: "hash"},
-                placement=self._placements[workload.key],
-                resources=REQUESTS,
+                **fields | self.pod_fields[workload.key],
             )
 
     def _worth(self, pod):

@@ -84,7 +84,10 @@ class Simulation(Cluster):
         self._unposted, self._posted = [], state
 
     def notify(self, node, cause, age=0.0, source="test", **times):
-        inboxes, notice = {}, Notice(cause, Subject("Node", node), source, self.now - age, **times)
+        return self.accept(Notice(cause, Subject("Node", node), source, self.now - age, **times))
+
+    def accept(self, notice):
+        inboxes = {}
         outcome, found = Acceptor(self.engine.view(self.now), inboxes).accept(notice, self.now, "")
         for inbox in inboxes.values():
             self.cache.put(inbox)
@@ -254,16 +257,20 @@ class Simulation(Cluster):
         key = target.target if isinstance(target, Autoscaler) else target.key
         workload = self.truth.workload_of(target) if isinstance(target, Pod) else self.workload(key)
         if workload:
-            assert ("reactor/enabled", "true") in workload.policy_labels, "it did not opt in"
+            assert self._has_opted_in(workload), "it did not opt in"
             self.run_controllers()
             record = self.truth.record_of(workload)
             is_stopped = isinstance(write, writes.Evict) and record and record.hold_opened
-            served = bool(self.serving(workload.key)) and not is_stopped
+            is_wanted = self.declared[workload.key] > 0 and not is_stopped
+            served = is_wanted and bool(self.serving(workload.key))
         self._write(write, target, strip)
         if workload:
             self.run_autoscalers()
             self.run_controllers()
             assert not served or self.serving(workload.key), f"{write} removed the only ready pod"
+
+    def _has_opted_in(self, workload):
+        return ("reactor/enabled", "true") in workload.policy_labels
 
     def _write(self, write, target, strip):
         match write:
@@ -297,6 +304,9 @@ class Simulation(Cluster):
                 self.put(target, record=write.record, taints=tuple(taints))
             case writes.SetHints():
                 self.put(target, own_autoscaler_hints=tuple(name for name, _ in write.values))
+            case writes.CreateBudget():
+                labels = dict(write.selector.labels)
+                self.add_budget(target.name, labels, min_available=1, managed_for=target.uid)
             case writes.DeleteBudget():
                 self.delete(target)
             case writes.DropRecord():
