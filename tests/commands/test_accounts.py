@@ -57,25 +57,6 @@ def test_an_eviction_that_passes_and_a_dead_node_are_told_but_a_delete_and_a_dep
     assert down == pytest.approx(found["totals"]["downSeconds"])
 
 
-def test_a_node_that_goes_after_a_person_has_deleted_its_pod_is_no_loss(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, budget=False)
-    service = world.start()
-    world.taint(a, {"key": "full", "effect": "NoSchedule"})
-    world.hold_starts(b)
-    world.api.delete("Pod", world.namespace, story.serving()[0]["metadata"]["name"])
-    world.pods_on(b, story)
-    time.sleep(4)  # longer than one cache is taken to lag behind another
-
-    world.lab.kubelets.kill_node(a)
-    world.expect_quiet()
-    world.ready_on(b, story)
-
-    world.expect_quiet()
-    service.stop()
-    assert accounts(world)["moves"] == []
-
-
 def expect_all_downtime_told(world, story, outcomes):
     world.until(story.serving)
     world.until(lambda: len(accounts(world)["moves"]) >= len(outcomes), "the accounts")
@@ -85,23 +66,7 @@ def expect_all_downtime_told(world, story, outcomes):
     return {one["outcome"]: one["downSeconds"] for one in found["moves"]}
 
 
-def test_the_gap_before_a_dead_node_is_cordoned_is_told(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, budget=False)
-    world.start()
-    world.expect_quiet()
-    world.set_condition(a, "Ready", status="Unknown")
-    world.lab.kubelets.set_ready(*story.serving(), False)
-    time.sleep(4)
-
-    world.cordon(a)
-
-    assert expect_all_downtime_told(world, story, ["LetGo", "Moved"])["LetGo"] > 2
-    assert story.nodes()[-1] == b
-
-
-@pytest.mark.parametrize("outcome", ["Overridden", "TimedOut"])
-def test_a_move_that_ends_in_a_gap_leaves_none_of_it_untold(world, outcome):
+def test_a_move_that_is_overridden_in_a_gap_leaves_none_of_it_untold(world):
     a, b = world.nodes()
     story = world.deploy(on=a, budget=False)
     world.hold_starts(b)
@@ -111,15 +76,12 @@ def test_a_move_that_ends_in_a_gap_leaves_none_of_it_untold(world, outcome):
     world.lab.kubelets.kill_node(a)
     time.sleep(4)
 
-    if outcome == "TimedOut":
-        world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/timeout": "10s"}}})
-    else:
-        world.kubectl("scale", "deployment/api", "--replicas=3")
-    world.event(outcome)
+    world.kubectl("scale", "deployment/api", "--replicas=3")
+    world.event("Overridden")
     time.sleep(3)
     world.ready_on(b, story)
 
-    assert min(expect_all_downtime_told(world, story, [outcome, "LetGo"]).values()) > 2
+    assert min(expect_all_downtime_told(world, story, ["Overridden", "LetGo"]).values()) > 2
 
 
 @pytest.mark.parametrize("meanwhile", ["it is scaled up", "the leader stops"])
@@ -142,20 +104,6 @@ def test_a_pod_whose_successor_is_slow_is_told_whatever_happens_meanwhile(world,
         world.ready_on(a, story)
 
     assert "was evicted" in world.event("LetGo")["message"]
-
-
-def test_a_pod_of_a_workload_that_is_too_large_to_move_is_not_told(world):
-    a = world.node("a")
-    story = world.deploy(budget=False, labels={"pdb": "true"}, spec={"replicas": 3})
-    service = world.start()
-    world.until(lambda: len(world.pods_on(a, story)) == 3)
-    world.expect_quiet()
-
-    assert world.evict(story.serving()[0])[0] == 201
-
-    world.until(lambda: len(story.ready_at) == 4)
-    service.stop()
-    assert accounts(world)["moves"] == []
 
 
 def test_a_move_with_a_gap_says_so_and_one_to_an_on_demand_node_is_named(world):

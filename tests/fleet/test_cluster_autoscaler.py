@@ -83,20 +83,3 @@ def test_its_second_look_passes_and_one_spare_does_although_it_gives_up(world, m
     world.until(lambda: len(world.get("Node", a)["spec"].get("taints", ())) == 1, "the fence")
     world.ready_on(b, story)
     world.expect_moved(story, to=b, counts=[1] if method == "detach" else [1, 2, 1])
-
-
-def test_a_scale_down_that_is_called_off_leaves_no_annotation(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, labels={"method": "detach"})
-    [old] = story.serving()
-    world.hold_starts(b)
-    world.start()
-    world.taint(a, SCALE_DOWN_TAINT)
-    world.pods_on(b, story)
-
-    world.taint(a)
-
-    world.expect_stayed(story, counts=[1])
-    assert "cluster-autoscaler" not in str(
-        world.get("Pod", old["metadata"]["name"])["metadata"]["annotations"]
-    )

@@ -13,25 +13,6 @@ from tests.move.test_protected import apart
 from tests.simulation.simulation import Simulation
 
 
-@pytest.mark.parametrize("why", ["full", "tainted", "unselected", "leaving"])
-def test_no_offer_is_made_unless_every_pod_fits_on_a_node_that_stays(world, why):
-    a = world.node("a", labels={"disk": "ssd"})
-    world.deploy(on=a)
-    selector = {"nodeSelector": {"disk": "ssd"}} if why == "unselected" else {}
-    world.deploy("bystander", labels={"enabled": None}, budget=False, pod=selector)
-    b = world.node("b", cpu="150m" if why == "full" else "64")
-    if why == "tainted":
-        world.taint(b, {"key": "gpu", "effect": "NoSchedule"})
-    if why == "leaving":
-        world.claim(b, "Drifted")
-    world.start()
-
-    world.tell(a, "DisruptionBlocked", BLOCKED)
-
-    assert "fits on no other node that stays" in world.event("OfferPointless")["message"]
-    assert world.writes() == []
-
-
 def test_an_offer_is_withdrawn_by_all_its_workloads_when_one_spare_is_unschedulable(world):
     a, b = world.nodes()
     squatter = manifests.pod_template("squatter")

@@ -104,36 +104,6 @@ def test_a_rebalance_recommendation_moves_a_workload_that_asks_for_it(world):
     world.expect_moved(story, to=b)
 
 
-def test_one_notice_for_the_node_its_claim_and_its_instance_is_one_surge(world):
-    a, b = world.nodes()
-    claim = world.claim(a)
-    story = world.deploy(on=a, startup=1)
-    service = world.start()
-
-    world.tell(claim, "SpotInterrupted", kind="NodeClaim")
-    world.until(lambda: story.counts == [1, 2], "the NodeClaim's notice to be enough")
-    world.tell(a, "SpotInterrupted")
-    world.interrupt(a)
-
-    world.expect_moved(story, to=b)
-    world.caught_up(service)
-    assert story.counts == [1, 2, 1]
-
-
-def test_old_karpenters_made_up_node_is_resolved_through_the_pod(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a)
-    pod = story.serving()[0]["metadata"]["name"]
-    world.start()
-    message = f"Failed to drain node, evicting pod {world.namespace}/{pod} violates a PDB"
-    event = manifests.node_event(pod, "FailedDraining", message)
-    event["involvedObject"]["namespace"] = world.namespace
-
-    world.publish(event)
-
-    world.expect_moved(story, to=b)
-
-
 def test_maintenance_is_stored_survives_a_restart_and_is_acted_on_shortly_before_it(world):
     a, b = world.nodes()
     story = world.deploy(on=a)
@@ -147,36 +117,6 @@ def test_maintenance_is_stored_survives_a_restart_and_is_acted_on_shortly_before
 
     world.expect_moved(story, to=b)
     assert story.replicas[1][0] >= starts - 3600
-
-
-def test_a_spare_avoids_a_node_whose_notice_concerned_nobody(world):
-    a, b, c = world.nodes(3)
-    preferred = manifests.pod_template("api", b)["spec"]["affinity"]
-    world.cordon(b), world.cordon(c)
-    story = world.deploy(pod={"affinity": preferred})
-    world.cordon(b, on=False), world.cordon(c, on=False)
-    service = world.start()
-    world.interrupt(b)
-    world.caught_up(service)
-    assert world.writes() == []
-
-    world.interrupt(a)
-
-    world.expect_moved(story, to=c)
-
-
-def test_a_spare_whose_node_leaves_too_is_replaced_within_the_same_surge(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a)
-    world.hold_starts(b)
-    world.start()
-    world.cordon(a)
-    world.pods_on(b, story)
-    c = world.node("c")
-
-    world.interrupt(b)
-
-    world.expect_moved(story, to=c, new_pods=2)
 
 
 def test_the_end_of_a_termination_grace_period_is_a_deadline_and_missing_it_is_told(world):

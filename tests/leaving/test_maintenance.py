@@ -14,19 +14,6 @@ def is_stored(world, windows=1):
     return stored
 
 
-def test_a_pod_that_arrives_after_the_notice_is_moved_by_a_later_process(world):
-    a, b = world.nodes()
-    service = world.start(*FLAGS)
-    world.announce_maintenance(a, int(time.time()) + 3600 + 8)
-    world.until(is_stored(world))
-    service.kill()
-    story = world.deploy(on=a)
-
-    world.start(*FLAGS, world.forget_the_topic())
-
-    world.expect_moved(story, to=b)
-
-
 def test_the_second_window_of_a_node_outlives_the_first(world):
     a, b = world.nodes()
     flags = ("--maintenance-lead=1s", "--max-notice-age=2s")

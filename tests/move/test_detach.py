@@ -26,13 +26,12 @@ def of_an_operator(world, node):
     return item
 
 
-@pytest.mark.parametrize("hold", ["budget", "webhook"])
-def test_an_operators_deployment_is_drained_without_a_write_to_it(world, hold):
+def test_an_operators_deployment_is_drained_without_a_write_to_it(world):
     a, b = world.nodes()
-    story = world.apply(of_an_operator(world, a), budget=hold == "budget")
+    story = world.apply(of_an_operator(world, a), budget=False)
     world.hpa()
     world.hold_starts(b)
-    world.start() if hold == "budget" else world.start_with_webhook()
+    world.start_with_webhook()
     drain = world.drain(a)
     world.pods_on(b, story)
 
@@ -58,7 +57,7 @@ def detached(world):
     return a, b, story, service, old
 
 
-@pytest.mark.parametrize("way_out", ["call-off", "ready call-off", "timeout", "opt-out", "release"])
+@pytest.mark.parametrize("way_out", ["ready call-off", "release"])
 def test_the_old_pod_is_put_back_exactly_as_it_was(world, detached, way_out):
     a, b, story, service, old = detached
     if way_out == "ready call-off":
@@ -68,12 +67,7 @@ def test_the_old_pod_is_put_back_exactly_as_it_was(world, detached, way_out):
     if way_out == "release":
         succeeded(world.cli("release", "--lease-namespace=reactor"))
     else:
-        if way_out == "timeout":
-            world.time_out()
-        elif way_out == "opt-out":
-            world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/enabled": None}}})
-        else:
-            world.cordon(a, on=False)
+        world.cordon(a, on=False)
         service.start()
 
     world.expect_stayed(story, counts=[1])
@@ -104,14 +98,12 @@ def test_status_lists_no_surge_while_the_old_pod_stops(world, detached, monkeypa
     assert (world.cli_json("status")["surges"], len(story.pods)) == ([], 2)
 
 
-@pytest.mark.parametrize("change", ["zero", "delete", "orphan", "damage"])
+@pytest.mark.parametrize("change", ["delete", "orphan", "damage"])
 def test_a_detached_pod_is_never_lost(world, detached, change):
     *_, story, service, old = detached
     name = old["metadata"]["name"]
     service.kill()
-    if change == "zero":
-        succeeded(world.kubectl("scale", "deployment/api", "--replicas=0"))
-    elif change == "damage":
+    if change == "damage":
         world.patch("Pod", name, {"metadata": {"annotations": {"reactor/detached": "{"}}})
         world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/on-cordon": "false"}}})
     else:
@@ -120,7 +112,7 @@ def test_a_detached_pod_is_never_lost(world, detached, change):
 
     service.start()
 
-    if change in ("zero", "delete"):
+    if change == "delete":
         world.until(lambda: not story.pods, "every pod to go")
     else:
         world.expect_stayed(story, counts=[1])

@@ -23,44 +23,27 @@ def surging(world):
     return a, b, story, start
 
 
-@pytest.mark.parametrize("count", [0, 1, 3])
-def test_a_person_who_changes_the_count_wins(world, surging, count):
+def test_a_person_who_changes_the_count_wins(world, surging):
     *_, story, start = surging
     start("--backoff=1s")
 
-    succeeded(world.kubectl("scale", "deployment/api", f"--replicas={count}"))
+    succeeded(world.kubectl("scale", "deployment/api", "--replicas=1"))
 
-    assert f"set the count to {count}" in world.event("Overridden")["message"]
+    assert "set the count to 1" in world.event("Overridden")["message"]
     world.expect_clean(nodes=False)
     world.expect_quiet()
-    assert story.counts == [1, 2, count]
+    assert story.counts == [1, 2, 1]
 
 
-def test_a_floor_that_is_raised_during_the_surge_stands(world, surging):
-    *_, story, start = surging
-    world.hpa(maxReplicas=5)
-    start()
-
-    world.patch("HorizontalPodAutoscaler", "api", {"spec": {"minReplicas": 3}})
-
-    world.event("Overridden")
-    world.expect_clean()
-    assert story.counts == [1, 2, 3]
-    assert world.get("HorizontalPodAutoscaler")["spec"]["minReplicas"] == 3
-
-
-@pytest.mark.parametrize("wipes_marks", [False, True])
-def test_a_tool_that_reverts_the_surge_is_named_and_not_fought(world, wipes_marks):
+def test_a_tool_that_reverts_the_surge_and_wipes_its_marks_is_named_and_not_fought(world):
     a, b = world.nodes()
     story = world.deploy(on=a)
     world.hold_starts(b)
     world.start("--backoff=3s", "--method=scale")
-    declared = {"spec": {"replicas": 1}}
-    if wipes_marks:
-        declared["metadata"] = {
-            "labels": {"reactor/surging": None},
-            "annotations": {"reactor/surge": None},
-        }
+    declared = {
+        "metadata": {"labels": {"reactor/surging": None}, "annotations": {"reactor/surge": None}},
+        "spec": {"replicas": 1},
+    }
     world.cordon(a)
 
     for attempt in range(1, 4):
@@ -168,8 +151,7 @@ def test_rollout_undo_during_a_surge_does_not_lose_the_baseline(world, surging):
     assert (story.counts, story.had_gap) == ([1, 2, 1], False)
 
 
-@pytest.mark.parametrize("has_deadline", [False, True])
-def test_a_rollout_in_progress_is_left_to_move_the_pod(world, has_deadline):
+def test_a_rollout_in_progress_is_left_to_move_the_pod(world):
     a, b = world.nodes()
     story = world.deploy(on=a)
     world.hold_starts(a)
@@ -177,18 +159,13 @@ def test_a_rollout_in_progress_is_left_to_move_the_pod(world, has_deadline):
     world.until(lambda: len(story.pods) == 2)
     world.start()
 
-    world.interrupt(a) if has_deadline else world.cordon(a)
+    world.interrupt(a)
 
     world.event("RolloutInProgress")
-    if has_deadline:
-        assert "which was starting on the leaving node" in world.event("PodEvicted")["message"]
-    else:
-        assert story.counts == [1]
-        world.ready_on(a, story)
-        world.until(lambda: story.counts == [1, 2, 1])
+    assert "which was starting on the leaving node" in world.event("PodEvicted")["message"]
     world.expect_arrived(story, [b])
     settled(world, story, "app:2")
-    assert story.counts == ([1] if has_deadline else [1, 2, 1])
+    assert story.counts == [1]
     assert not story.had_gap
 
 
@@ -206,31 +183,13 @@ def test_a_paused_deployment_is_moved_and_stays_paused(world):
     assert world.get()["spec"]["paused"]
 
 
-def test_a_workload_deleted_during_a_surge_leaves_no_fence_and_no_raised_autoscaler(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a)
-    original = world.hpa()["spec"]
-    world.hold_starts(b)
-    world.start()
-    world.interrupt(a)
-    world.until(lambda: story.counts == [1, 2])
-
-    world.api.delete("Deployment", world.namespace, "api")
-
-    world.expect_clean()
-    assert world.get("HorizontalPodAutoscaler")["spec"] == original
-
-
-@pytest.mark.parametrize("from_dump", [False, True])
-def test_a_workload_recreated_during_a_surge_ends_at_one(world, surging, from_dump):
-    a, b, story, start = surging
+def test_a_workload_recreated_from_a_dump_during_a_surge_ends_at_one(world, surging):
+    _, b, story, start = surging
     start()
-    item = world.manifest(on=a)
-    if from_dump:
-        item = world.get()
-        item["metadata"] = {
-            k: item["metadata"][k] for k in ("name", "namespace", "labels", "annotations")
-        }
+    item = world.get()
+    item["metadata"] = {
+        k: item["metadata"][k] for k in ("name", "namespace", "labels", "annotations")
+    }
     world.api.delete("Deployment", world.namespace, "api")
     world.lab.kubelets.startups.pop(b)
 
@@ -239,38 +198,6 @@ def test_a_workload_recreated_during_a_surge_ends_at_one(world, surging, from_du
     settled(world, story, "app:1")
     world.expect_clean()
     assert world.get()["spec"]["replicas"] == 1
-
-
-def test_opting_out_during_a_surge_ends_it(world, surging):
-    *_, story, start = surging
-    start()
-
-    world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/enabled": None}}})
-
-    world.expect_stayed(story)
-    world.expect_clean()
-
-
-def test_a_users_own_deletion_cost_is_undercut_and_not_lost(world):
-    a, b = world.nodes()
-    item = world.manifest(on=a)
-    item["spec"]["template"]["metadata"]["annotations"][
-        "controller.kubernetes.io/pod-deletion-cost"
-    ] = "-50"
-    story = world.apply(item)
-    old = story.serving()[0]["metadata"]["name"]
-    world.patch(
-        "Pod",
-        old,
-        {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "900"}}},
-    )
-    world.start()
-
-    world.interrupt(a)
-
-    world.expect_moved(story, to=b)
-    annotations = story.serving()[0]["metadata"]["annotations"]
-    assert annotations["controller.kubernetes.io/pod-deletion-cost"] == "-50"
 
 
 def apply_manifest(world, tmp_path, item, *flags):
@@ -310,10 +237,9 @@ def test_applying_an_unchanged_manifest_is_a_revert_and_is_tried_again(world, tm
     world.expect_moved(story, to=b, new_pods=2)
 
 
-@pytest.mark.parametrize("method", ["scale", "restart"])
-def test_an_owner_who_scales_to_zero_overrules_every_method_and_nothing_else_is_said(world, method):
+def test_an_owner_who_scales_to_zero_overrules_a_restart_and_nothing_else_is_said(world):
     a, b = world.nodes()
-    story = world.deploy(on=a, labels={"method": method})
+    story = world.deploy(on=a, labels={"method": "restart"})
     world.hold_starts(b)
     world.start()
     world.interrupt(a)

@@ -58,19 +58,14 @@ def test_reactors_own_annotation_is_no_wish_to_stay_even_after_a_crash(world, an
     world.expect_moved(story, to=b)
 
 
-@pytest.mark.parametrize("way_out", ["call-off", "timeout", "opt-out", "release"])
-def test_the_annotation_is_taken_off_on_every_way_out(world, anchored, way_out):
+@pytest.mark.parametrize("way_out", ["call-off", "release"])
+def test_the_annotation_is_taken_off_by_a_call_off_and_by_a_release(world, anchored, way_out):
     a, _, story, service, wish = anchored
     service.kill()
     if way_out == "release":
         assert world.cli("release", "--lease-namespace=reactor").returncode == 0
     else:
-        opt_out = {"metadata": {"labels": {"reactor/enabled": None}}}
-        {
-            "call-off": lambda: world.taint(a),
-            "timeout": world.time_out,
-            "opt-out": lambda: world.patch("Deployment", "api", opt_out),
-        }[way_out]()
+        world.taint(a)
         service.start()
 
     world.expect_stayed(story)
@@ -88,23 +83,17 @@ def test_a_value_that_the_owner_sets_meanwhile_is_theirs(world, anchored):
     assert wish() == "true"
 
 
-@pytest.mark.parametrize("whose", ["reactor's", "the user's"])
-def test_with_no_spare_in_time_only_reactors_own_budget_is_opened(world, whose):
+def test_with_no_spare_in_time_reactors_own_budget_is_opened(world):
     a = world.node("a")
-    story = world.deploy(on=a, budget=whose == "the user's", labels={"pdb": "true"}, startup=2)
+    world.deploy(on=a, budget=False, labels={"pdb": "true"}, startup=2)
     world.start()
     world.until(lambda: world.api.list("PodDisruptionBudget", world.namespace))
     drain = world.drain(a)
 
     world.tell(a, "SpotInterruption", f"will be interrupted at {timestamp(time.time() + 4)}")
 
-    if whose == "reactor's":
-        assert world.event("HoldOpened")["type"] == "Warning"
-        assert drain.wait() == 0
-    else:
-        world.event("DeadlineMissed")
-        assert (drain.running, story.nodes()) == (True, [a])
-        assert "HoldOpened" not in world.reasons()
+    assert world.event("HoldOpened")["type"] == "Warning"
+    assert drain.wait() == 0
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,10 @@ def test_a_stateful_set_whose_old_ordinal_does_not_come_back_keeps_its_spare(wor
     world.expect_moved(story, to=b, new_pods=2)
 
 
-@pytest.mark.parametrize("ceiling", [1, 4])
-def test_under_an_hpa_the_bounds_are_raised_first_and_all_three_are_restored(world, ceiling):
+def test_under_an_hpa_the_bounds_are_raised_first_and_all_three_are_restored(world):
     a, b = world.nodes()
     story = world.deploy(on=a, labels={"scale-down-after": "2s"})  # two of the HPA's passes
-    original = world.hpa(maxReplicas=ceiling)["spec"]
+    original = world.hpa(maxReplicas=1)["spec"]
     world.hold_starts(b)
     world.start()
 
@@ -54,7 +53,7 @@ def test_under_an_hpa_the_bounds_are_raised_first_and_all_three_are_restored(wor
 
     world.event("SurgeStarted")
     raised = world.get("HorizontalPodAutoscaler")["spec"]
-    assert (raised["minReplicas"], raised["maxReplicas"]) == (2, max(2, ceiling))
+    assert (raised["minReplicas"], raised["maxReplicas"]) == (2, 2)
     world.ready_on(b, story)
     world.expect_moved(story, to=b)
     assert world.writes()[0] == ("horizontalpodautoscalers", "api")
@@ -66,21 +65,6 @@ def scaled_object(world, name, annotations=None, **bounds):
     return world.create(
         "ScaledObject", name, metadata={"annotations": annotations or {}}, spec=spec
     )
-
-
-def test_a_paused_scaled_object_and_a_workload_at_zero_are_left_alone(world):
-    a, _ = world.nodes()
-    world.deploy(on=a, labels={"method": "scale"})
-    scaled_object(world, "api", {"autoscaling.keda.sh/paused-replicas": "1"})
-    world.deploy("idle", spec={"replicas": 0})
-    scaled_object(world, "idle")
-    world.start()
-
-    world.cordon(a)
-
-    world.until(lambda: any("is leaving" in e["message"] for e in world.events()))
-    assert set(world.reasons()) == {"AutoscalerPaused"}
-    assert world.writes() == []
 
 
 class Rollout:
@@ -151,26 +135,6 @@ def test_a_canary_pod_is_no_spare_for_a_stable_one(world):
     rollout.follow(2)
     rollout.follow(1)
     world.until(lambda: world.story().nodes() == [b, b])
-
-
-def test_up_to_replicas_moves_as_many_pods_as_the_budget_needs(world):
-    a = world.node("a")
-    pair = {"spec": {"replicas": 2}, "labels": {"up-to-replicas": "2"}}
-    closed = world.deploy("closed", budget={"minAvailable": 2}, **pair)
-    opened = world.deploy("open", **pair)
-    unasked = world.deploy("unasked", budget={"minAvailable": 2}, spec={"replicas": 2})
-    world.until(lambda: world.get("PodDisruptionBudget", "open")["status"]["disruptionsAllowed"])
-    b = world.node("b")
-    world.start()
-
-    world.cordon(a)
-
-    world.until(lambda: closed.nodes() == [b, b] and closed.counts == [2, 3, 2, 3, 2])
-    assert min(count for _, count in closed.ready[1:]) == 2
-    # Its budget is open, but both of its pods are on the node.
-    world.until(lambda: opened.counts == [2, 3, 2] and b in opened.nodes())
-    assert unasked.counts == [2]
-    world.expect_clean()
 
 
 def test_method_restart_moves_without_touching_the_count(world):

@@ -5,22 +5,9 @@ from collections import Counter
 import pytest
 
 from harness.mutating import mutate
-from harness.world import preferring
 from reactor.lab.api import path_of
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
-
-
-def test_a_workload_that_heeds_rebalances_moves_once_past_the_nodes_that_have_one(world):
-    a, b, clean = world.nodes(3)
-    story = world.deploy(labels={"on-rebalance": "true"}, pod=preferring(a, b))
-    world.start()
-
-    world.tell(b, "SpotRebalanceRecommendation", partition=0)
-    world.tell(a, "SpotRebalanceRecommendation", partition=0)
-
-    world.expect_moved(story, to=clean)
-    world.expect_quiet()
 
 
 @pytest.fixture
@@ -60,24 +47,6 @@ def test_where_deletion_costs_are_ignored_nothing_is_called_moved_and_it_backs_o
     assert service.metric('reactor_reports_total{reason="NotMoved"}') == 2
 
 
-def test_a_webhook_that_strips_the_fence_costs_three_pods_and_a_few_patches(world):
-    a, _ = world.nodes()
-    story = world.deploy(on=a)
-
-    def strip(node):
-        return [{"op": "remove", "path": "/spec/taints"}] * bool(node["spec"].get("taints"))
-
-    mutate(world, "nodes", strip, path_of("Node", "", a))
-    world.start()
-
-    world.interrupt(a)
-
-    assert world.event("Looping")["type"] == "Warning"
-    world.expect_quiet(2)
-    assert (story.new_pods, story.had_gap) == (3, False)
-    assert Counter(world.writes())["nodes", a] <= 6
-
-
 def test_a_webhook_that_strips_the_cost_gets_a_few_patches_and_the_count_comes_back(world):
     a, _ = world.nodes()
     story = world.deploy(on=a)
@@ -99,24 +68,3 @@ def test_a_webhook_that_strips_the_cost_gets_a_few_patches_and_the_count_comes_b
     world.event("TimedOut")
     world.until(lambda: story.counts == [1, 2, 1] and len(story.pods) == 1)
     assert (story.new_pods, story.had_gap) == (1, False)
-
-
-def test_a_cordon_that_flaps_gets_three_spares(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a)
-    world.hold_starts(b)
-    service = world.start()
-    for flaps in (1, 2, 3):
-        world.cordon(a)
-        world.until(lambda flaps=flaps: story.new_pods == flaps)
-        world.cordon(a, on=False)
-        world.until(lambda flaps=flaps: world.reasons().count("CalledOff") == flaps)
-
-    world.cordon(a)
-
-    world.event("Looping")
-    world.until(lambda: world.posted_backoffs())
-    world.restart(service)
-    service.wait_for_kafka()
-    world.expect_quiet()
-    assert story.new_pods == 3

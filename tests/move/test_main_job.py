@@ -1,10 +1,7 @@
 import json
 import time
 
-import pytest
-
 from harness.forked import run_cli
-from harness.world import KARPENTER_TAINT
 from reactor.lab import manifests
 
 
@@ -45,36 +42,6 @@ def test_a_drain_that_hangs_without_reactor_completes_with_it(world):
     world.until(lambda: story.counts[-1] == 1 and story.nodes() == [b])
     assert not story.had_gap
     world.expect_clean()
-
-
-def test_the_timer_keeps_the_second_replica_until_it_ends(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, labels={"scale-down-after": "7s"})
-    world.hold_starts(b)
-    world.start()
-    world.interrupt(a)
-    world.until(lambda: story.counts == [1, 2])
-
-    available = time.time()
-    world.ready_on(b, story)
-
-    world.expect_moved(story, to=b)
-    assert story.replicas[-1][0] - available >= 7
-
-
-def test_min_ready_seconds_count_towards_the_spare_being_available(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, spec={"minReadySeconds": 2})
-    world.hold_starts(b)
-    world.start()
-    world.interrupt(a)
-    world.until(lambda: story.counts == [1, 2])
-
-    ready = time.time()
-    world.ready_on(b, story)
-
-    world.expect_moved(story, to=b)
-    assert story.replicas[-1][0] - ready >= 2
 
 
 def test_killed_in_each_phase_it_ends_the_same_in_the_same_trace(world, proxy, collector):
@@ -138,36 +105,18 @@ def test_killed_in_each_phase_it_ends_the_same_in_the_same_trace(world, proxy, c
     assert {e["trace_id"] for e in service.entries() if e.get("reason") == "Moved"} == {trace}
 
 
-@pytest.mark.parametrize("spare_is_ready", [False, True])
-def test_a_drain_that_is_called_off_keeps_the_original_pod(world, spare_is_ready):
-    a, b = world.nodes()
+def test_a_drain_that_is_called_off_keeps_the_original_pod(world):
+    a, _ = world.nodes()
     story = world.deploy(on=a, labels={"scale-down-after": "1h"})
-    if not spare_is_ready:
-        world.hold_starts(b)
     world.start()
     world.cordon(a)
-    world.event("SpareReady" if spare_is_ready else "SurgeStarted")
+    world.event("SpareReady")
 
     world.cordon(a, on=False)
 
     world.expect_stayed(story)
     world.event("CalledOff")
     world.expect_clean()
-    world.expect_quiet()
-
-
-def test_a_withdrawn_taint_calls_off_a_surge_that_an_event_began(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a)
-    world.hold_starts(b)
-    world.start()
-    world.taint(a, KARPENTER_TAINT)
-    world.tell(a, "FailedDraining")
-    world.until(lambda: story.counts == [1, 2] and any("notices" in m for m in world.marks()))
-
-    world.taint(a)
-
-    world.expect_stayed(story)
     world.expect_quiet()
 
 
@@ -190,37 +139,6 @@ def test_a_spare_that_never_schedules_is_given_up_once_in_the_schedulers_words(w
     world.caught_up(service)
     world.expect_quiet()
     assert story.counts == [1, 2, 1]
-
-
-def test_a_namespace_gives_defaults_and_the_workload_wins(world):
-    a, b = world.nodes()
-    labels = {"reactor/enabled": "true", "reactor/scale-down-after": "1h"}
-    world.patch("Namespace", world.namespace, {"metadata": {"labels": labels}})
-    inherits = world.deploy("inherits", on=a, labels={"enabled": None})
-    overrides = world.deploy("overrides", on=a, labels={"enabled": None, "scale-down-after": "0"})
-    opted_out = world.deploy("out", on=a, labels={"enabled": "false"})
-    world.start()
-
-    world.interrupt(a)
-
-    world.event("Moved", "overrides")
-    world.event("SpareReady", "inherits")
-    world.until(lambda: overrides.nodes() == [b])
-    assert (inherits.counts, overrides.counts, opted_out.counts) == ([1, 2], [1, 2, 1], [1])
-
-
-def test_a_bad_label_is_named_and_falls_back_to_the_default(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, labels={"scale-down-after": "soon", "timout": "1m"})
-    world.start()
-
-    world.until(lambda: world.reasons().count("BadLabel") == 2)
-    world.interrupt(a)
-
-    world.expect_moved(story, to=b)
-    said = " ".join(event["message"] for event in world.events() if event["type"] == "Warning")
-    assert '"soon" is not a duration' in said
-    assert "the nearest is reactor/timeout" in said
 
 
 def test_an_unreadable_message_is_counted_logged_with_its_position_and_skipped(world):

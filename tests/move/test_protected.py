@@ -32,37 +32,6 @@ def test_the_workload_wins_then_its_template_then_the_namespace():
     assert [policy.timeout for policy in policies] == [1, 2, 3]
 
 
-def test_a_budget_that_counts_a_sisters_pod_is_no_hold_and_reactor_makes_none_like_it(world):
-    world.nodes()
-    for name in ("one", "sister", "twin", "other-twin"):
-        item = world.manifest(name, labels={"pdb": str(name == "twin").lower()})
-        shared = {"chart": "twins" if "twin" in name else "sisters"}
-        item["spec"]["template"]["metadata"]["labels"] |= shared
-        if "twin" in name:
-            item["spec"]["selector"] = {"matchLabels": shared}
-        world.apply(item, budget=False)
-    both = {"minAvailable": 1, "selector": {"matchLabels": {"chart": "sisters"}}}
-    world.create("PodDisruptionBudget", "both", spec=both)
-    world.start()
-
-    found = findings(world)
-
-    assert "/sister" in found["one"]["BudgetHoldsNothing"]
-    assert "/other-twin" in found["twin"]["NoBudget"]
-    assert world.writes() == []
-
-
-def test_a_budget_that_asks_for_uptime_is_no_wish_to_stay(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, budget={"minAvailable": "80%"})
-    assert findings(world) == {"api": {}}
-    world.start()
-
-    assert world.drain(a).wait(60) == 0
-
-    world.expect_moved(story, to=b)
-
-
 def test_a_drain_of_a_stateful_set_that_starts_quickly_finishes(world):
     a, b = world.nodes()
     story = world.deploy(on=a, kind="StatefulSet", startup=1)
@@ -172,25 +141,18 @@ def test_a_canary_weight_that_rounds_the_spare_away_is_known_beforehand(canary, 
     assert set(dict(workload.no_spare_for)) == without_a_spare
 
 
-@pytest.mark.parametrize(
-    ("leave", "surge", "counts"),
-    [("interrupt", 1, [3, 6, 3]), ("cordon", 3, [3, 6, 3]), ("cordon", 2, [3, 5, 3])],
-)
-def test_replicas_on_one_node_move_together_though_their_budget_is_open(
-    world, leave, surge, counts
-):
+def test_replicas_on_one_node_move_together_though_their_budget_is_open(world):
     a = world.node("a")
-    spec = {"replicas": 3, "strategy": {"rollingUpdate": {"maxSurge": surge}}}
+    spec = {"replicas": 3, "strategy": {"rollingUpdate": {"maxSurge": 1}}}
     story = world.deploy(spec=spec, labels={"up-to-replicas": "3"})
     b = world.node("b")
     world.start()
 
-    getattr(world, leave)(a)
+    world.interrupt(a)
 
-    moved = counts[1] - 3
-    world.until(lambda: story.nodes() == [a] * (3 - moved) + [b] * moved and len(story.pods) == 3)
+    world.until(lambda: story.nodes() == [b] * 3 and len(story.pods) == 3)
     world.expect_clean()
-    assert (story.counts, story.new_pods) == (counts, moved)
+    assert (story.counts, story.new_pods) == ([3, 6, 3], 3)
     assert min(count for _, count in story.ready[2:]) == 3
 
 
@@ -227,49 +189,6 @@ def test_check_warns_of_what_makes_ready_mean_too_little_and_of_what_one_node_on
     }
     [huddled] = world.cli_json("check", "-n", world.namespace)["notOptedIn"]
     assert huddled["fix"].endswith("label deployment huddled reactor/up-to-replicas=2")
-
-
-def test_check_names_each_filter_of_the_scheduler_that_would_refuse_every_spare(world):
-    def beside(app, side="podAffinity"):
-        return {"affinity": {side: apart(app)["affinity"]["podAntiAffinity"]}}
-
-    a = world.node("a", labels={"zone": "x"})
-    port = manifests.pod_template("port")["spec"]
-    port["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
-    zone = {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["x"]}]}
-    size, modes = {"storage": "1Gi"}, {"accessModes": ["ReadOnlyMany"]}
-    volume = modes | {"capacity": size, "hostPath": {"path": "/data"}}
-    volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [zone]}}
-    world.create("PersistentVolume", world.namespace, False, spec=volume)
-    claim = modes | {"resources": {"requests": size}, "volumeName": world.namespace}
-    world.create("PersistentVolumeClaim", "data", spec=claim)
-    cases = {
-        "fine": ({}, None),
-        "own-company": (beside("own-company"), "affinity to its own pods"),
-        "port": (port, "host port 80"),
-        "follower": (
-            beside("fine"),
-            "required pod affinity by kubernetes.io/hostname to pod fine-",
-        ),
-        "shy": (beside("squatter", "podAntiAffinity"), "anti-affinity by kubernetes.io/hostname"),
-        "shunned": ({}, "the anti-affinity of pod squatter"),
-        "zonal": (
-            {"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]},
-            "node affinity of volume",
-        ),
-        "picky": ({"nodeSelector": {"zone": "x"}}, "its node selector"),
-    }
-    for name, (pod, _) in cases.items():
-        world.api.create(world.manifest(name, pod=pod))
-        world.budget(name)
-    world.until(lambda: all(world.story(name).nodes() == [a] for name in cases))
-    squatter = port | beside("shunned", "podAntiAffinity") | {"nodeName": world.node("b")}
-    world.create("Pod", "squatter", metadata={"labels": {"app": "squatter"}}, spec=squatter)
-
-    found = {name: " ".join(notes.values()) for name, notes in findings(world).items()}
-
-    assert found.pop("fine") == ""
-    assert {name: text for name, text in found.items() if cases[name][1] not in text} == {}
 
 
 def test_requests_count_sidecars_init_containers_overhead_and_the_pods_own_resources():

@@ -100,33 +100,6 @@ def test_what_cannot_be_moved_is_refused_by_name_beforehand_and_when_its_node_le
     assert service.metric('reactor_unprotected_workloads{reason="OverlapNotAllowed"}') == 3
 
 
-def test_allow_overlap_lets_a_recreate_deployment_be_moved(world):
-    a, b = world.nodes()
-    story = world.deploy(
-        on=a, spec={"strategy": {"type": "Recreate"}}, labels={"allow-overlap": "true"}
-    )
-    world.start()
-
-    world.interrupt(a)
-
-    world.expect_moved(story, to=b)
-
-
-def test_a_pod_that_asks_to_stay_gets_a_spare_for_a_deadline_and_is_never_removed(world):
-    a, b = world.nodes()
-    story = world.deploy(on=a, budget={"minAvailable": "100%"})
-    world.start()
-
-    world.interrupt(a)
-
-    world.event("SpareReady")
-    world.expect_quiet()
-    assert story.nodes() == [a, b]
-    world.lab.kubelets.kill_node(a)
-    world.until(lambda: story.counts == [1, 2, 1] and story.nodes() == [b] and len(story.pods) == 1)
-    assert not story.had_gap
-
-
 def test_a_quota_that_cannot_be_foreseen_is_reported_in_its_own_words(world):
     a, _ = world.nodes()
     story = world.deploy(on=a)

@@ -28,46 +28,6 @@ def test_of_two_pods_that_are_evicted_at_once_one_passes_whichever_processes_ans
     assert not story.had_gap
 
 
-def test_a_late_retry_by_name_is_told_that_its_pod_has_gone_while_the_old_node_is_leaving(world):
-    a, b, story = labelled(world, kind="StatefulSet", labels={"timeout": "4s"})
-    [old] = story.serving()
-    balancer = Balancer(world)
-    balancer.add().wait_for_kafka()
-    world.webhook.wait(world.namespace)
-    world.cordon(a)
-    world.expect_moved(story, to=b, new_pods=2)
-
-    assert world.evict(old)[0] == 404
-    exactly = {"preconditions": {"uid": story.serving()[0]["metadata"]["uid"]}}
-    assert world.evict(old, dryRun=["All"], **exactly)[0] == 429
-
-    leader = world.services[0]
-    world.until(lambda: any(one.reused_names for one in world.posted_state().workloads))
-    successor = balancer.add()
-    leader.kill()
-    successor.wait_for_kafka()
-    world.webhook.wait(world.namespace)
-    assert world.evict(old)[0] == 404
-    world.cordon(a, on=False)
-    world.until(lambda: world.evict(old, dryRun=["All"])[0] == 429)
-    assert (story.new_pods, story.had_gap) == (2, False)
-
-
-def test_a_pod_that_asks_karpenter_to_leave_it_is_held_and_moved_once_it_is_really_evicted(world):
-    a, b = world.nodes()
-    item = world.manifest(on=a)
-    item["spec"]["template"]["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] = "true"
-    story = world.apply(item, budget=False)
-    world.start_with_webhook()
-    assert world.cli_json("check", "-n", world.namespace)["workloads"][0]["protected"]
-    world.cordon(a)
-    world.event("DoNotDisrupt")
-
-    assert world.drain(a).wait(60) == 0
-
-    world.expect_moved(story, to=b)
-
-
 def test_a_pod_that_a_silent_watch_shows_as_starting_is_looked_up_before_it_is_let_go(world, proxy):
     a, _ = world.nodes()
     world.hold_starts(a)

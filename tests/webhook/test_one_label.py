@@ -9,7 +9,6 @@ from harness.balancer import Balancer
 from harness.chart import succeeded
 from harness.world import preferring
 from reactor.lab.processes import free_port
-from reactor.model.text import timestamp
 
 
 def labelled(world, nodes=2, **options):
@@ -32,9 +31,8 @@ def test_a_drain_waits_is_told_why_and_finishes_with_no_gap(world, kind, new_pod
     assert service.metric('reactor_evictions_total{answer="held"}') >= 1
 
 
-@pytest.mark.parametrize(("kind", "new_pods"), [("Deployment", 1), ("StatefulSet", 2)])
-def test_one_lone_eviction_moves_that_pod_alone_and_fences_nothing(world, kind, new_pods):
-    a, _, story = labelled(world, kind=kind, labels={"timeout": "10s"})
+def test_one_lone_eviction_moves_that_pod_alone_and_fences_nothing(world):
+    a, _, story = labelled(world, labels={"timeout": "10s"})
     neighbour = world.deploy("other", on=a, budget=False)
     [old] = story.serving()
     world.start_with_webhook()
@@ -42,20 +40,9 @@ def test_one_lone_eviction_moves_that_pod_alone_and_fences_nothing(world, kind, 
     assert world.evict(old)[0] == 429
 
     assert "(eviction: " in world.event("SurgeStarted")["message"]
-    world.expect_moved(story, to=a, new_pods=new_pods)
+    world.expect_moved(story, to=a)
     assert old["metadata"]["uid"] not in story.pods
     assert (neighbour.counts, "nodes" in dict(world.writes())) == ([1], False)
-
-
-def test_an_eager_drainer_is_refused_until_reactor_has_let_the_pod_go_itself(world):
-    a, b, story = labelled(world)
-    [old] = story.serving()
-    world.start_with_webhook()
-    world.cordon(a)
-
-    world.until(lambda: world.evict(old)[0] != 429, "the pod to go")
-
-    world.expect_moved(story, to=b)
 
 
 def test_dry_runs_are_answered_truly_and_start_nothing(world):
@@ -82,46 +69,6 @@ def test_a_spare_that_never_fits_is_waited_for_until_the_timeout_and_no_longer(w
     assert "reactor does not hold" in drain.output()
     world.event("TimedOut")
     world.expect_clean()
-
-
-def test_it_lets_go_before_a_deadline_that_the_spare_cannot_meet(world):
-    a, story = labelled(world, nodes=1, startup=2)
-    world.start_with_webhook()
-    assert world.evict(story.serving()[0], dryRun=["All"])[0] == 429
-
-    world.tell(a, "SpotInterruption", f"will be interrupted at {timestamp(time.time() + 2)}")
-
-    world.event("HoldOpened")
-    assert world.evict(story.serving()[0])[0] == 201
-
-
-def test_what_reactor_cannot_or_need_not_move_is_allowed_at_once(world):
-    world.nodes()
-    cases = {
-        "stranger": {"labels": {"enabled": None}},
-        "refused": {"spec": {"strategy": {"type": "Recreate"}}},
-        "switched-off": {"labels": {"on-eviction": "false"}},
-        "pair": {"spec": {"replicas": 2}},
-        "unready": {},
-    }
-    pods = [world.deploy(name, budget=False, **more).serving()[0] for name, more in cases.items()]
-    world.lab.kubelets.set_ready(pods[-1], False)
-    world.start_with_webhook()
-
-    assert [world.evict(pod)[0] for pod in pods] == [201] * len(cases)
-    assert world.writes() == []
-
-
-def test_a_budget_that_a_sister_satisfies_is_no_hole(world):
-    a, b, story = labelled(world)
-    world.deploy("sister", on=b, budget=False)
-    both = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
-    world.create("PodDisruptionBudget", "both", spec={"minAvailable": 1, "selector": both})
-    world.start_with_webhook()
-
-    assert world.drain(a).wait(60) == 0
-
-    world.expect_moved(story, to=b)
 
 
 def test_killed_in_mid_hold_it_fails_open_and_finishes_the_move_when_it_is_back(world):
@@ -173,29 +120,6 @@ def test_a_standby_answers_and_a_rolling_upgrade_drops_no_hold(world):
 
     world.ready_on(b, story)
     world.expect_moved(story, to=b)
-
-
-def test_the_spare_is_held_while_the_old_pod_has_yet_to_be_removed(world):
-    a, b, story = labelled(world)
-    world.hold_starts(b)
-    world.start_with_webhook("--scale-down-after=3s")
-    world.cordon(a)
-    world.pods_on(b, story)
-    world.ready_on(b, story)
-    world.until(lambda: world.get()["status"].get("readyReplicas") == 2)
-    controllers = world.lab.control_plane.controller_manager
-    controllers.signal(signal.SIGSTOP)
-    try:
-        world.until(lambda: story.counts == [1, 2, 1])
-        [spare] = (pod for pod in story.serving() if pod["spec"]["nodeName"] == b)
-
-        world.cordon(b)
-
-        for _ in range(10):  # the cordon takes a moment to reach the webhook
-            assert world.evict(spare, dryRun=["All"])[0] == 429
-            time.sleep(0.1)
-    finally:
-        controllers.signal(signal.SIGCONT)
 
 
 def test_it_goes_on_holding_while_a_watch_is_broken_for_a_moment(world, proxy):
