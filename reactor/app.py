@@ -257,7 +257,10 @@ def _heed(caches: Caches, lease: Lease, seen: Json | None) -> None:
     """Every replica reads the Lease all the time, so what is on it reaches each one's webhook."""
     if not lease.held:
         caches.store.forget_expired(time.time())
-        leader_state.take_in(caches.store, leader_state.read(_annotations_on(seen), caches.store))
+        if seen:
+            leader_state.take_in(
+                caches.store, leader_state.read(annotations_of(seen), caches.store)
+            )
     pause = noticeboard.pause_on(seen)
     metrics.PAUSED.set_function(lambda: pause is not None and time.time() < pause.until)
     if pause is None:

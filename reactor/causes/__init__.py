@@ -10,6 +10,7 @@ cause, and each cause has a file with its own answers. The rest of reactor calls
 and asks; it never tests which cause it has.
 
 To add a cause, add its name to `Cause`, write its file, and enter it in `_RULES` below.
+docs/architecture.md has an example, and says what the chart and the manual then need.
 """
 
 from collections.abc import Iterable, Iterator

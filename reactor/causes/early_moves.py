@@ -1,9 +1,9 @@
 """Early moves: those that are made before the pod's node has a notice of its own.
 
-The causes `wave` and `rebalance` only say that a spot node is likely to go. Moving then gives a
-slow starter more time than a notice would, but it may be for nothing. So a workload makes at most
-one early move an hour, its spare has to run in another market (instance type and zone), and the
-move is given up if the spare cannot.
+The cause `wave`, and `rebalance` with `reactor/early`, only say that a spot node is likely to go.
+Moving then gives a slow starter more time than a notice would, but it may be for nothing. So a
+workload makes at most one early move an hour, its spare has to run in another market (instance type
+and zone), and the move is given up if the spare cannot.
 """
 
 from collections.abc import Iterable, Sequence

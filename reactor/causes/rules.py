@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
 class CauseRules:
     """How moves behave for one cause.
 
-    The defaults describe a node that something is removing now, as in a drain.
+    The defaults describe a node that something is removing now.
     """
 
     # How reactor hears of it

@@ -31,7 +31,8 @@ from reactor.model.writes import intent_of
 from reactor.move.decide import decide
 from reactor.move.decision import Decision
 from reactor.move.losses import Loss
-from reactor.retries import loop_guard, write_failures
+from reactor.move.state import state_after_write
+from reactor.retries import write_failures
 from reactor.store.facts import (
     Assessment,
     Fact,
@@ -62,7 +63,7 @@ _MARK_DELAY = 0.05  # storing a notice must not compete with the moves that it s
 # The free room changes with every pod in the cluster, so its readers are woken late and together.
 _ROOM_DELAY, _ROOM_DELAY_PER_READER = 0.2, 0.01
 _LAST_WRITE_LIFE = 3 * 3600.0
-# What every leader works out for itself. The other facts pass from one leader to the next.
+# What every leader works out for itself. `kube.leader_state` has what is passed on.
 _FACTS_OF_ONE_TERM = (
     NodeSignals,
     MarketInterruptions,
@@ -173,7 +174,9 @@ class Engine:
     def run(self, task: Key, now: float, is_rehearsal: bool = False) -> Result:
         """Run one task, and store what it works out.
 
-        A task is not woken by what it stores itself, so running it twice must change nothing more.
+        What a task stores does not wake it, except at the end of a move and when its back-offs
+        change. Otherwise, running it a second time must change nothing.
+
         The result of a rehearsal is not reported, so whatever is due for a report stays due.
         """
         view, self._running_task = self.view(now), task
@@ -202,10 +205,10 @@ class Engine:
 
     def wrote(self, task: Key, decision: Decision, now: float) -> WriteFailure | None:
         """Take note of a write that has landed. Return a failure if it does not seem to last."""
-        write, attempt, view = decision.write, decision.action.attempt, self.view(now)
+        write, view = decision.write, self.view(now)
         assert write is not None
-        if attempt and (state := view.fact(WorkloadState, task)):
-            self.store.put(loop_guard.with_attempt(state, attempt))
+        if state := view.fact(WorkloadState, task):
+            self._publish(WorkloadState, task, state_after_write(state, decision))
         earlier = view.fact(LastWrite, task)
         times = earlier.times + 1 if earlier and earlier.write == write else 1
         last = LastWrite(key=task, write=write, times=times, expires=now + _LAST_WRITE_LIFE)

@@ -70,7 +70,8 @@ class Reconciler:
         try:
             for task in self.engine.first_tasks():
                 await self._background.give_way()
-                self.engine.run(task, time.time(), is_rehearsal=True)
+                with suppress(Exception):  # it is logged when the task runs in earnest
+                    self.engine.run(task, time.time(), is_rehearsal=True)
             self.engine.wake_all(time.time())
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._derive())
@@ -125,7 +126,7 @@ class Reconciler:
             self._deriving.done(task, min(cost * _PLAN_REST, 0.5) if is_costly else 0.0)
 
     async def _dispatch(self, group: asyncio.TaskGroup) -> None:
-        """Run the tasks that may write. Each is decided only once its write can be sent at once."""
+        """Run the tasks that may write. Each is decided only when a slot is free for it."""
         while True:
             await self._slots.acquire()
             task, _ = await self._deciding.get()
@@ -275,8 +276,9 @@ class Reconciler:
             self._in_doubt[task] = open_doubts
 
 
-def _intent(decision: Decision) -> tuple[Key, str] | None:
-    return (decision.write.target.key, intent_of(decision.write)) if decision.write else None
+def _intent(decision: Decision) -> tuple[Key, str, bool] | None:
+    write = decision.write
+    return (write.target.key, intent_of(write), removes_a_record(write)) if write else None
 
 
 def _between_tries(attempt: RetryCallState) -> float:

@@ -33,7 +33,7 @@ LOWEST_CAP = 3  # the cap is never lower than this, however small the cluster is
 
 
 class Need(IntEnum):
-    """Why a node needs a fence. If the cap does not allow all of them, the lowest goes first."""
+    """Why a node needs a fence. If the cap is reached, lower values get their fences first."""
 
     DEADLINE = 0  # a move with a deadline is leaving it, and has a pod to place
     RUNNING = 1  # another running move is leaving it
@@ -194,9 +194,9 @@ def choose_fences(
     """Return the nodes to fence for these requests.
 
     A node whose own state shows that it is leaving always gets the fence that it needs. The others
-    share the cap in order of `Need`. Among equals, a fence that is already there is kept. A node
-    that cannot be tainted comes last, and a fence that cannot be removed still counts towards the
-    cap.
+    share the cap. Those that a move which cannot wait needs come first, and then they go in order
+    of `Need`. Among equals, a fence that is already there is kept. A node that cannot be tainted
+    comes last, and a fence that cannot be removed still counts towards the cap.
     """
     needs, pressing = _needs(nodes_to_avoid, requests)
     on_notice_alone = {name for name in needs if not _is_shown_by_node_state(view, name)}
@@ -208,11 +208,11 @@ def choose_fences(
     standing = {node.name: node for node in fenced if not _is_shown_by_node_state(view, node.name)}
     immovable = {name for name, node in standing.items() if write_failure_of(view, node, UNFENCING)}
 
-    def order(name: str) -> tuple[bool, Need, bool, str]:
+    def order(name: str) -> tuple[bool, bool, Need, bool, str]:
         node = view.node(name)
         fails = node is not None and not node.fenced and bool(write_failure_of(view, node, FENCING))
         is_new = name not in standing and not view.fact(Fence, node_key(name))
-        return fails, needs[name], is_new, name
+        return fails, name not in pressing, needs[name], is_new, name
 
     ranked = sorted(on_notice_alone, key=order)
     chosen = ranked[: max(0, cap - len(immovable - on_notice_alone))]

@@ -7,6 +7,7 @@ leader has stopped before the rival starts, whatever their wall clocks say.
 
 import asyncio
 import hashlib
+import math
 import os
 import secrets
 import socket
@@ -24,7 +25,13 @@ from tenacity import AsyncRetrying, retry_if_exception_type, wait_random
 from reactor.kinds.registry import LEASE
 from reactor.kinds.resource import Json, annotations_of, moment
 from reactor.kube.client import Client
-from reactor.kube.errors import ApiError, ConflictError, DeniedError, NotFoundError
+from reactor.kube.errors import (
+    ApiError,
+    ConflictError,
+    DeniedError,
+    NotFoundError,
+    UnavailableError,
+)
 from reactor.telemetry.logs import Throttle
 
 log = structlog.get_logger()
@@ -32,6 +39,7 @@ log = structlog.get_logger()
 USUAL_DURATION = 15
 RELEASE_ROLE = "release_"  # begins the holder's identity while `reactor release` has the Lease
 _CALL_TIMEOUT = 3.0
+_LARGE_ANNOTATIONS = 16 * 1024
 _LEAST_BETWEEN_RENEWALS = 0.1  # so that requests for an early one share it
 
 Annotations = Mapping[str, str | None]  # None removes one
@@ -90,17 +98,18 @@ class Lease:
         self.identity = f"{role}{self._prefix}{os.getpid()}_{secrets.token_hex(3)}"
         self.last: Json | None = None  # as it was last read or written
         self.on_seen: Callable[[Json | None], None] = lambda _: None  # called after each read
-        # Each write sets these annotations. If that is refused, it sets the second ones instead.
+        # Each write sets `annotations()`. If that cannot be done, it sets `fewest_annotations()`.
         self.annotations: Callable[[], Annotations] = dict
         self.fewest_annotations: Callable[[], Annotations] = dict
         self._writable_until, self._led_at = 0.0, time.monotonic()
         self._complaints = Throttle()
+        self._failing_since: float | None = None
         self._renewal_began = 0.0  # of the last one that succeeded
         self._is_renewal_wanted, self._has_renewed = asyncio.Event(), asyncio.Event()
 
     @property
     def is_led(self) -> bool:
-        """Whether a service, this one or another, has renewed it as often as it should."""
+        """Whether a leader has renewed the Lease within the last two renewal periods."""
         return time.monotonic() - self._led_at < 2 * self.times.renew_every
 
     @property
@@ -154,7 +163,10 @@ class Lease:
         self._is_renewal_wanted.set()
 
     def has_renewed_since(self, moment: float) -> bool:
-        """Say whether a renewal has posted all that was known at that time of `monotonic`."""
+        """Say whether a renewal that began after this `time.monotonic()` has succeeded.
+
+        It counts even if it had to leave the state out, since no move may wait for that.
+        """
         return self._renewal_began > moment
 
     async def until_renewed_since(self, moment: float) -> None:
@@ -188,7 +200,10 @@ class Lease:
         return not self._is_free(spec) and time.time() - renewed < patience
 
     async def leave(self, hold: float, remove: bool) -> None:
-        """After a seizure: keep everyone out for a while longer, or else give the Lease up."""
+        """After `seize`, keep the Lease for `hold` seconds, or free it if that is 0.
+
+        With `remove`, a freed Lease is deleted, unless it has labels as a chart's does.
+        """
         with suppress(ApiError):
             await self._rewrite(self.identity if hold else "", int(hold) or self.times.duration)
             installed = self.last and self.last["metadata"].get("labels")  # by a chart
@@ -214,22 +229,39 @@ class Lease:
         return (self.last or {}).get("spec") or {}
 
     async def _write(self, holder: str, duration: int) -> None:
-        """Write the Lease. Nothing about its annotations can keep that from succeeding."""
+        """Write the Lease, and leave its annotations out rather than fail because of them."""
         began = time.monotonic()
+        try:
+            await self._send(holder, duration, self._annotations_to_try())
+        except DeniedError as error:
+            await self._send(holder, duration, self.fewest_annotations())
+            self._complain(str(error))
+        except UnavailableError:
+            self._failing_since = self._failing_since or began
+            raise
+        self._writable_until = began + self.times.write_window if holder else 0.0
+        self._led_at = self._renewal_began = began
+        self._failing_since = None
+        self._has_renewed.set()
+
+    def _annotations_to_try(self) -> Annotations:
+        """Return `annotations()`, unless that raises, or its size may be why renewals fail."""
         try:
             annotations = self.annotations()
         except Exception:
             log.exception("cannot work out the state to post on the lease")
-            annotations = self.fewest_annotations()
-        try:
-            await self._send(holder, duration, annotations)
-        except DeniedError as error:
-            await self._send(holder, duration, self.fewest_annotations())
-            if self._complaints.allows("state"):
-                log.warning("the lease was renewed without the leader's state", error=str(error))
-        self._writable_until = began + self.times.write_window if holder else 0.0
-        self._led_at = self._renewal_began = began
-        self._has_renewed.set()
+            return self.fewest_annotations()
+        failing_for = time.monotonic() - (self._failing_since or math.inf)
+        size = sum(len(text or "") for text in annotations.values())
+        if size > _LARGE_ANNOTATIONS and failing_for > self.times.write_window / 4:
+            self._complain("renewals with it have failed")
+            self.renew_soon()
+            return self.fewest_annotations()
+        return annotations
+
+    def _complain(self, why: str) -> None:
+        if self._complaints.allows("state"):
+            log.warning("the lease was renewed without the leader's state", error=why)
 
     async def _send(self, holder: str, duration: int, changes: Annotations) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,9 +1,11 @@
-"""Creates reactor's Events in the background, and sees to it that each account is sent once.
+"""Creates reactor's Events in the background, and never the same account's twice.
 
-An account is first stored as an `UnsentAccount`, with the name that its Event will have. It reaches
-the Lease in the same write as the workload's state, which says that it has been reported. Only then
-is the Event created. So if the leader dies, the next one either reports the move anew, or finds the
-account on the Lease and creates an Event of the same name, which the API server accepts only once.
+An account is first stored as an `UnsentAccount`, with the name that its Event will have. One write
+to the Lease posts both that and the workload's state, which now counts the move as reported. Only
+then is the Event created.
+
+So if the leader dies, the next one either reports the move anew, or finds the account on the Lease
+and creates an Event of the same name, which the API server accepts only once.
 Whoever creates the Event also publishes the account to the history topic.
 """
 
@@ -35,8 +37,8 @@ from reactor.store.store import Store
 log = structlog.get_logger()
 
 _MOST_WAITING = 5000
-_TRIES = 4
-_LONGEST_WAIT = 1.0  # for the writes of moves, which come first
+_TRIES, _TRIES_FOR_AN_ACCOUNT = 4, 20
+_LONGEST_WAIT = 1.0  # of an Event, while the controller has writes in flight
 # An older account is not sent again. Its Event may have been created, and have expired since.
 _RESENT_WITHIN = 1800.0
 
@@ -57,10 +59,13 @@ class Recorder:
         self._host = socket.gethostname()
         self._waiting: deque[_Waiting] = deque()
         self._arrived = asyncio.Event()
+        self._cut_short = (
+            ""  # the name of an Event whose request was cancelled, and may have landed
+        )
 
     def record(self, about: Object | None, note: Note, account: Account | None) -> None:
         """Queue an Event about the object, or only the account if the object has gone."""
-        if len(self._waiting) >= _MOST_WAITING:
+        if len(self._waiting) >= _MOST_WAITING and account is None:
             log.warning("dropping an Event: too many are waiting to be sent")
         elif about:
             name = f"{about.name[:200].rstrip('.-')}.{time.time_ns():x}"
@@ -120,26 +125,30 @@ class Recorder:
         self._arrived.set()
 
     async def _send(self, waiting: _Waiting) -> None:
-        is_first = waiting.event is None or await self._create(waiting.event)
+        is_first = waiting.event is None or await self._create(waiting.event, waiting.account)
         if waiting.account and is_first:
             self._publish(waiting.account)
         if waiting.account and waiting.event:
             self._store.remove(_key_of(waiting.event), UnsentAccount)
 
-    async def _create(self, event: Json) -> bool:
+    async def _create(self, event: Json, account: Account | None) -> bool:
         """Create the Event. Return False if another process has done so already."""
         path = self._client.path(EVENT, event["metadata"]["namespace"])
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(UnavailableError),
-            wait=or_as_asked(wait_exponential()),
-            stop=stop_after_attempt(_TRIES),
+            wait=or_as_asked(wait_exponential(max=10)),
+            stop=stop_after_attempt(_TRIES_FOR_AN_ACCOUNT if account else _TRIES),
             reraise=True,
         )
         try:
             await retrying(self._client.create, path, event)
+        except asyncio.CancelledError:
+            self._cut_short = event["metadata"]["name"]
+            raise
         except ConflictError:
             # On a retry, the Event is this process's own: an earlier try has landed with no reply.
-            return bool(retrying.statistics["attempt_number"] > 1)
+            is_retry = retrying.statistics["attempt_number"] > 1
+            return bool(is_retry or self._cut_short == event["metadata"]["name"])
         except ApiError as error:
             log.warning("cannot record an Event", error=str(error))
         return True

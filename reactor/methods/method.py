@@ -25,7 +25,7 @@ class Step:
     write: Write | None = None
     relies_on: tuple[Pod, ...] = ()  # read afresh before the write, which is dropped if they differ
     ends: bool = False  # the move ends with no write, since its record has gone with the old pod
-    must_not_write: bool = False  # a controller is about to write, and a write now would collide
+    must_not_write: bool = False  # not even a side write, which would collide or fail
 
     @property
     def is_last(self) -> bool:

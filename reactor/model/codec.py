@@ -1,8 +1,8 @@
 """Writes a record as the text of an annotation, and reads it back.
 
-The text is JSON with a format version and a checksum. The checksum is no secret. It only shows
+`encode` writes JSON with a format version and a checksum. The checksum is no secret. It only shows
 that a record was edited or cut short, so that reactor never scales a workload down to a number
-that it did not write itself.
+that it did not write itself. `pack` writes compressed JSON in base64, for the Lease.
 """
 
 import base64

@@ -29,6 +29,8 @@ def classify(snapshot: Snapshot) -> Progress:
         return Unreadable(record.why)
     if record:
         return _classify_move(RunningMove(snapshot, record))
+    if _cache_is_behind(snapshot):
+        return Resting(Note(Reason.SETTLING, "Waiting for the watch of its pods"), is_settling=True)
     if snapshot.state.move:
         return _classify_ended(snapshot, snapshot.state.move)
     return _classify_at_rest(snapshot)
@@ -57,6 +59,17 @@ def _current_record(snapshot: Snapshot) -> MoveRecord | Damaged | None:
         has_gone = all(pod.uid != state.move.pod_uid for pod in snapshot.pods)
         return state.move if has_gone else None
     return None
+
+
+def _cache_is_behind(snapshot: Snapshot) -> bool:
+    """Say whether the previous leader has detached a pod that this one still sees as attached."""
+    move, version = snapshot.state.move, snapshot.state.detached_version
+    if move is None or all(
+        pod.uid != move.pod_uid or pod.version >= version for pod in snapshot.pods
+    ):
+        return False
+    # It is not waited for for ever, since versions go back when etcd is restored.
+    return not snapshot.view.has_passed(move.started + snapshot.policy.timeout)
 
 
 # While no move runs

@@ -7,7 +7,7 @@ A move that has been given up is Undoing, or Stuck if going back would do harm. 
 when the count has been lowered.
 
 `HANDLERS` gives each phase its handler. To add a step to every move, add a `Phase`, write its
-handler, and enter it in both.
+handler, and enter it in `HANDLERS` and `FORWARD_PHASES`.
 """
 
 from abc import ABC, abstractmethod

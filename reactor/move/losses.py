@@ -40,7 +40,7 @@ class Tracking(NamedTuple):
     """The pods to remember in the workload's state, and the losses to report now."""
 
     tracked_pods: tuple[TrackedPod, ...] = ()
-    untracked_pods: tuple[tuple[str, float], ...] = ()
+    settled_pods: tuple[tuple[str, float], ...] = ()
     losses: tuple[Loss, ...] = ()
 
 
@@ -53,7 +53,7 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
     tracked = [
         _tracked(snapshot, pod, status, is_moving) for pod in serving if is_protected or is_moving
     ]
-    untracked = list(snapshot.state.untracked_pods)
+    settled = list(snapshot.state.settled_pods)
     losses, gap_is_over = [], bool(serving) or not snapshot.workload.replicas
 
     for earlier in (*snapshot.state.tracked_pods, *_disrupted_unseen(snapshot, status, is_moving)):
@@ -61,7 +61,8 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
             continue
         pod = _as_stopped(snapshot, earlier)
         if earlier.is_moving and earlier.stopped_at and not is_moving:
-            # The move has ended before the gap. Its own account has the gap up to then.
+            # The move ended while no pod served. Its account covers the gap up to then, and a
+            # `LetGo` covers the rest.
             reported = snapshot.state.reported_move
             pod = pod.with_fields(stopped_at=reported[1] if reported else now)
         if is_moving:  # the move's account covers it, unless it had stopped before the move began
@@ -76,11 +77,11 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
         if is_moving and not gap_is_over:
             tracked.append(pod.with_fields(status=status, is_moving=True))
         elif gap_is_over or is_due:
-            recent = (one for one in untracked if now < one[1] + REPORTED_LATELY)
-            untracked = [*recent, (pod.uid, now)]
+            recent = (one for one in settled if now < one[1] + REPORTED_LATELY)
+            settled = [*recent, (pod.uid, now)]
         else:
             tracked.append(pod.with_fields(is_moving=False))
-    return Tracking(tuple(tracked), tuple(untracked), tuple(losses))
+    return Tracking(tuple(tracked), tuple(settled), tuple(losses))
 
 
 def _tracked(snapshot: Snapshot, pod: Pod, status: Note, is_moving: bool) -> TrackedPod:
@@ -103,7 +104,7 @@ def _disrupted_unseen(snapshot: Snapshot, status: Note, is_moving: bool) -> Iter
     """
     view, state = snapshot.view, snapshot.state
     for disruption in view.disruptions_of(snapshot.workload):
-        known = (*(pod.uid for pod in state.tracked_pods), *dict(state.untracked_pods))
+        known = (*(pod.uid for pod in state.tracked_pods), *dict(state.settled_pods))
         if (
             disruption.pod.uid in known
             or not disruption.was_ready

@@ -6,7 +6,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.move.decision import Decision
 from reactor.move.losses import Tracking
-from reactor.move.progress import Ended, Progress, Running
+from reactor.move.progress import Ended, Progress, Resting, Running
 from reactor.retries import backoff, loop_guard
 from reactor.store.facts import NodeSignals
 from reactor.store.workload_state import ReusedName, WorkloadState
@@ -20,12 +20,16 @@ def next_state(
     state = snapshot.state
     attempts, reverted_by = loop_guard.live_attempts(snapshot), state.reverted_by
     move, ending, reported_move = None, None, state.reported_move
-    next_early_move = state.next_early_move
+    next_early_move, detached_version = state.next_early_move, state.detached_version
 
     if isinstance(progress, Running) and not _was_reported(state, progress.move.stored):
         move, ending = _move_to_remember(state, progress, decision)
         if move.early:
             next_early_move = move.started + SECONDS_BETWEEN_EARLY_MOVES
+        if old := progress.move.pods.old:
+            detached_version = detached_version or (old.version if old.record else 0)
+    elif isinstance(progress, Resting):  # a move is remembered here only while the cache is behind
+        move, ending = state.move, state.ending
     elif isinstance(progress, Ended):
         record, outcome = progress.record, progress.outcome
         reported_move = (record.started, snapshot.view.now)
@@ -44,12 +48,22 @@ def next_state(
         reverted_by=reverted_by,
         move=move,
         ending=ending,
+        detached_version=detached_version if move else 0,
         reported_move=reported_move,
         reused_names=_reused_names(snapshot, progress),
         tracked_pods=tracking.tracked_pods,
-        untracked_pods=tracking.untracked_pods,
+        settled_pods=tracking.settled_pods,
         last_start=snapshot.last_start,
     )
+
+
+def state_after_write(state: WorkloadState, decision: Decision) -> WorkloadState:
+    """Return the workload's state once the decision's write has landed."""
+    if attempt := decision.action.attempt:
+        state = loop_guard.with_attempt(state, attempt)
+    if decision.record and not decision.ending:  # the move goes on, so no earlier outcome stands
+        state = state.with_fields(ending=None)
+    return state
 
 
 def lasting_part_of(state: WorkloadState) -> WorkloadState:
@@ -70,8 +84,9 @@ def _move_to_remember(
     if decision.ending and decision.record:
         return decision.record, decision.ending
     is_same_move = state.move is not None and state.move.started == move.record.started
-    if state.move and state.ending and is_same_move and decision.write is None:
-        return state.move, state.ending  # the write that ends it may have landed with no reply
+    if state.move and state.ending and is_same_move:
+        # The write that ends it may have landed, with no reply or under the previous leader.
+        return state.move, state.ending
     can_be_stored = progress.method.amend(move) is not None
     return move.stored if can_be_stored else move.record, None
 

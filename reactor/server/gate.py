@@ -2,7 +2,7 @@
 
 The API server lets a pod go if the webhook answers late or not at all. So every path through here
 ends in a ruling within the eviction's time, and whatever goes wrong on the way ends in a refusal,
-unless the pod is known not to have opted in.
+unless the pod is known to be exempt (see `rulings.exemption`) or nobody leads.
 """
 
 import asyncio

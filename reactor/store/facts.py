@@ -2,7 +2,7 @@
 
 A fact lives in the store like an object does, so a change to it wakes the rules that have read it.
 Its key is that of the thing that it is about. Each kind of fact is written by one part of reactor.
-A workload's own facts are all in `workload_state`.
+What has to be remembered about a workload from one leader to the next is in `workload_state`.
 """
 
 from typing import NamedTuple
@@ -60,7 +60,7 @@ class Pause(Fact, frozen=True, kw_only=True):
 
 
 class RefusedEviction(Fact, frozen=True, kw_only=True):
-    """The webhook has refused this pod's eviction, but has not managed to annotate the pod."""
+    """The webhook has refused this pod's eviction, and has yet to write that on the pod."""
 
     pod_uid: str
     at: float

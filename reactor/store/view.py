@@ -1,8 +1,8 @@
 """The only way in which rules read the store. It notes what they read and which times matter.
 
 A decision is run again when, and only when, one of those things changes or one of those times
-comes. So a rule never compares `now` with anything itself: it asks `has_passed`, and uses `now`
-only to stamp what it writes.
+comes. So a rule that has to run again at some time asks `has_passed`. Comparing with `now`
+directly schedules nothing.
 """
 
 import math

@@ -1,18 +1,19 @@
 """Everything that reactor remembers about one workload, beside what is stored on the cluster.
 
-`move.state` works out the next state after each decision. The leader posts the states on its Lease,
-so that a standby's webhook, the commands and the next leader all know the same.
+`move.state` works out the next state after each decision. The leader posts a part of each state
+on its Lease, for a standby's webhook, the commands and the next leader.
 """
 
 from collections.abc import Mapping
 
 from reactor.model.actions import Attempt
 from reactor.model.reasons import Note
-from reactor.model.record_base import Record, Seconds, Time
+from reactor.model.record_base import Count, Record, Seconds, Time
 from reactor.model.records import Backoff, MoveRecord
 from reactor.store.facts import Fact
 
-# For this long after a move or a pod was dealt with, a new leader might take it for news.
+# The seconds for which a reported move or pod stays on the Lease, so that a new leader does not
+# report it again.
 REPORTED_LATELY = 600.0
 
 
@@ -62,12 +63,15 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     # Its current move, which may have to be finished or reported after its record has gone
     move: MoveRecord | None = None
     ending: Note | None = None  # the outcome, once reactor has decided to remove the record
+    # If its old pod is detached: that pod's resourceVersion when it was first seen to be.
+    detached_version: Count = 0
     reported_move: tuple[Time, Time] | None = None  # the last one's start, and when it was reported
     reused_names: tuple[ReusedName, ...] = ()
 
     # Its pods, so that none can be lost without an account
     tracked_pods: tuple[TrackedPod, ...] = ()
-    untracked_pods: tuple[tuple[str, Time], ...] = ()  # the uid of each, and since when
+    # The pods that have stopped and need no further account: the uid of each, and since when.
+    settled_pods: tuple[tuple[str, Time], ...] = ()
     last_start: StartUp | None = None
 
     @property
@@ -90,7 +94,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
             move=move if move and (self.ending or move.is_stored_on_old_pod) else None,
             reported_move=reported if reported and reported[1] > lately else None,
             tracked_pods=self.stopped_pods,
-            untracked_pods=tuple(entry for entry in self.untracked_pods if entry[1] > lately),
+            settled_pods=tuple(entry for entry in self.settled_pods if entry[1] > lately),
             last_start=None if start is None or start.derivable_from_pod else start,
         )
         return None if shared.is_blank else shared

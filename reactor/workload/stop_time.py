@@ -1,7 +1,7 @@
 """Decides when a pod whose node has a deadline must be allowed to stop, even with no spare.
 
 A pod's *stop time* is the last moment at which it can begin to shut down cleanly. It comes
-`Snapshot.stop_time` seconds before the deadline. The pod serves until then, and longer only if a
+`Snapshot.seconds_to_stop` before the deadline. The pod serves until then, and longer only if a
 spare is *on course*, which means that it is expected to be available by the deadline.
 """
 

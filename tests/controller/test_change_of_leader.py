@@ -6,8 +6,8 @@ import pytest
 
 from reactor.kube import leader_state
 from reactor.model.notices import Cause
-from reactor.model.objects import Key, node_key
-from reactor.model.writes import EndMove
+from reactor.model.objects import Key, Object, node_key
+from reactor.model.writes import EndMove, removes_a_record
 from reactor.store.facts import NodeSignals
 from reactor.store.store import Store
 from reactor.store.workload_state import WorkloadState
@@ -99,11 +99,44 @@ def test_a_leader_whose_cache_still_shows_a_finished_move_does_not_report_it_aga
     assert outcomes(sim) == ["Moved"]
 
     sim.restart(standby.cache)
-    standby.catch_up()
+    standby_catches_up(sim)
     sim.settle()
 
     assert outcomes(sim) == ["Moved"]
     assert sim.nodes_of(key) == ["b"]
+
+
+@pytest.mark.parametrize("method", ["scale", "detach"])
+@pytest.mark.parametrize("stale_from", range(0, 24, 3))
+def test_a_new_leader_whose_cache_is_behind_gives_the_true_account(method, stale_from):
+    sim, key = at_rest(labels={"method": method})
+    sim.put(sim.truth.node("a"), unschedulable=True)
+    standby = Standby(sim)
+    for number in range(200):
+        if number == stale_from:
+            standby.catch_up()
+        if any(removes_a_record(write) for write in sim.writes):
+            break
+        sim.start_pods()
+        sim.sync()
+        sim.now += 0 if sim.step() else 1
+
+    sim.restart(standby.cache)
+    for _ in range(20):
+        sim.step()
+    standby_catches_up(sim)
+    sim.run_for(10, every=1, each_time=sim.start_pods)
+
+    assert (outcomes(sim), sim.nodes_of(key)) == (["Moved"], ["b"])
+
+
+def standby_catches_up(sim):
+    sim.unseen.clear()
+    for item in sim.engine.view(sim.now).all(Object):
+        if sim.store.get(item.key) is None:
+            sim.cache.remove(item.key)
+    for item in sim.truth.all(Object):
+        sim.cache.put(item)
 
 
 def test_an_early_move_is_remembered_by_a_leader_that_takes_over_just_after_it():

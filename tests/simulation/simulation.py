@@ -211,7 +211,10 @@ class Simulation(Cluster):
         return is_leaving and (is_asking or (record and not all(pod.node for pod in pods)))
 
     def _carry_out(self, step, decision):
-        before = self.decisions.get(step, decision).phase
+        earlier = self.decisions.get(step, decision)
+        # A new leader that has waited for its watch finds the move in any phase.
+        has_waited = earlier.status.reason is Reason.SETTLING and earlier.phase is Phase.RESTING
+        before = decision.phase if has_waited else earlier.phase
         assert decision.phase in (before, *TRANSITIONS[before]), f"{before} to {decision.phase}"
         self.decisions[step], write = decision, decision.write
         if write is None:
