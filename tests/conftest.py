@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis.internal.conjecture import providers
 
@@ -8,6 +10,8 @@ from harness.proxy import Proxy
 from harness.world import World
 from reactor.lab.kafka import ApacheKafka
 from reactor.lab.lab import open_lab
+
+gc.set_threshold(50_000)  # as the service does
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -68,7 +68,7 @@ def state_after_write(state: WorkloadState, decision: Decision) -> WorkloadState
 
 def lasting_part_of(state: WorkloadState) -> WorkloadState:
     """Return what stays true of a workload while reactor does not protect it."""
-    return state.with_fields(tracked_pods=(), last_start=None)
+    return state.with_fields(tracked_pods=())
 
 
 def _was_reported(state: WorkloadState, record: MoveRecord) -> bool:

@@ -22,6 +22,7 @@ def test_the_second_window_of_a_node_outlives_the_first(world):
     world.announce_maintenance(a, first), world.announce_maintenance(a, first + 12)
     world.until(is_stored(world, windows=2))
     world.until(is_stored(world, windows=1), "the first window to come")
+    world.until(lambda: not world.posted_state().notices)
     service.kill()
     story = world.deploy(on=a)
 
