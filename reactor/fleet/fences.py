@@ -62,6 +62,7 @@ class NodesToAvoid:
     def __init__(self, view: View, requests: Sequence[MoveRequest]) -> None:
         self._view = view
         self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
+        self._own_nodes: dict[tuple[str, Placement], Node | None] = {}
         self._requests = requests
         pressing = (one for one in requests if one.deadline or not one.can_wait)
         self._pressing_pods = [
@@ -96,9 +97,15 @@ class NodesToAvoid:
 
         For an early move it is None, since `to_avoid` covers its node with the rest of its market.
         """
-        is_leaving = request.node_is_leaving and not request.market
-        node = self._view.node(request.node) if is_leaving else None
-        return node if node and _needs_fence(node, request.placement) else None
+        if not request.node_is_leaving or request.market:
+            return None
+        alike = request.node, request.placement
+        if alike not in self._own_nodes:
+            node = self._view.node(request.node)
+            self._own_nodes[alike] = (
+                node if node and _needs_fence(node, request.placement) else None
+            )
+        return self._own_nodes[alike]
 
     def to_avoid(self, request: MoveRequest) -> dict[str, Node]:
         """Return the nodes on which the request's next pod could land but must not, by name."""

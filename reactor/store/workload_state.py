@@ -88,6 +88,10 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     def for_other_processes(self, now: float) -> "WorkloadState | None":
         """Return the part that another process cannot work out from the cluster, if any."""
         move, reported, start = self.move, self.reported_move, self.last_start
+        is_derivable = start is None or start.derivable_from_pod
+        has_past = reported or self.settled_pods or self.next_early_move or self.reverted_by
+        if is_derivable and not has_past and not self.needs_attention:
+            return None  # as nearly every workload of a large cluster
         lately = now - REPORTED_LATELY
         shared = self.with_fields(
             next_early_move=self.next_early_move if (self.next_early_move or 0.0) > now else None,
@@ -95,7 +99,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
             reported_move=reported if reported and reported[1] > lately else None,
             tracked_pods=self.stopped_pods,
             settled_pods=tuple(entry for entry in self.settled_pods if entry[1] > lately),
-            last_start=None if start is None or start.derivable_from_pod else start,
+            last_start=None if is_derivable else start,
         )
         return None if shared.is_blank else shared
 
