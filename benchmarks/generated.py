@@ -168,7 +168,7 @@ def main(nodes):
         rule_on(engine.view(time.time()), pod, names_uid=True)
         rulings.append(time.perf_counter() - began)
 
-    intake, costs = Intake(engine, Decoder(), BackgroundWork()), []
+    intake, costs = Intake(engine, Decoder(), BackgroundWork(), lease=None), []
     for node in range(40):
         event = manifests.node_event(f"node-{node}", "SpotInterrupted")
         began = time.perf_counter()
