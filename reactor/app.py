@@ -54,10 +54,11 @@ from reactor.server.gate import Gate
 from reactor.server.listener import listening
 from reactor.server.standstill import Standstill
 from reactor.server.token import CallerToken
-from reactor.store.facts import CLUSTER, Pause
+from reactor.store.facts import CLUSTER, Pause, WitnessedGap
 from reactor.store.view import View
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
+from reactor.workload.witnessed_gaps import gaps_seen_now
 
 log = structlog.get_logger()
 
@@ -132,7 +133,7 @@ class Service:
 
         lease.annotations = with_state
         lease.fewest_annotations = lambda: {**announced, **leader_state.NO_STATE}
-        lease.on_seen = partial(_heed, caches, lease)
+        lease.on_seen = partial(_heed, caches, lease, settings)
         return lease
 
     @asynccontextmanager
@@ -253,7 +254,7 @@ def _spare_the_collector() -> None:
     gc.set_threshold(50_000)
 
 
-def _heed(caches: Caches, lease: Lease, seen: Json | None) -> None:
+def _heed(caches: Caches, lease: Lease, settings: Settings, seen: Json | None) -> None:
     """Every replica reads the Lease all the time, so what is on it reaches each one's webhook."""
     if not lease.held:
         caches.store.forget_expired(time.time())
@@ -261,6 +262,8 @@ def _heed(caches: Caches, lease: Lease, seen: Json | None) -> None:
             leader_state.take_in(
                 caches.store, leader_state.read(annotations_of(seen), caches.store)
             )
+        view = View(caches.store, settings, time.time())
+        caches.store.replace_all(WitnessedGap, gaps_seen_now(view) if caches.usable else ())
     pause = noticeboard.pause_on(seen)
     metrics.PAUSED.set_function(lambda: pause is not None and time.time() < pause.until)
     if pause is None:

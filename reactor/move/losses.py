@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from reactor.model.notices import earliest
 from reactor.model.objects import Pod
-from reactor.model.reasons import Note
+from reactor.model.reasons import Note, Reason
 from reactor.store.facts import Disruption
 from reactor.store.view import View
 from reactor.store.witness import disruption_key
@@ -24,6 +24,7 @@ _CAUSE_BY_REASON = {
     "PreemptionByScheduler": "preemption",
     "TerminationByKubelet": "kubelet",
 }
+_UNSEEN = Note(Reason.NOT_MOVED, "It went during a change of leader, or before reactor had seen it")
 _CACHE_LAG = 2.0  # by which the news of a node may follow that of its pod
 _SEEN_LATE = 1.5  # the API's times have whole seconds, so they are used only beyond this
 
@@ -56,7 +57,7 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
     settled = list(snapshot.state.settled_pods)
     losses, gap_is_over = [], bool(serving) or not snapshot.workload.replicas
 
-    for earlier in (*snapshot.state.tracked_pods, *_disrupted_unseen(snapshot, status, is_moving)):
+    for earlier in (*snapshot.state.tracked_pods, *_disrupted_unseen(snapshot, is_moving)):
         if any(pod.uid == earlier.uid for pod in serving):
             continue
         pod = _as_stopped(snapshot, earlier)
@@ -97,7 +98,7 @@ def _tracked(snapshot: Snapshot, pod: Pod, status: Note, is_moving: bool) -> Tra
     )
 
 
-def _disrupted_unseen(snapshot: Snapshot, status: Note, is_moving: bool) -> Iterator[TrackedPod]:
+def _disrupted_unseen(snapshot: Snapshot, is_moving: bool) -> Iterator[TrackedPod]:
     """Yield the pods that were disrupted before this leader ever saw them serve.
 
     That happens while the leader changes, and when it is too busy to keep up.
@@ -113,7 +114,7 @@ def _disrupted_unseen(snapshot: Snapshot, status: Note, is_moving: bool) -> Iter
             continue
         policy_then = view.policy_of(disruption.workload)
         if policy_then.enabled and disruption.workload.replicas <= policy_then.up_to_replicas:
-            yield _tracked(snapshot, disruption.pod, status, is_moving)
+            yield _tracked(snapshot, disruption.pod, _UNSEEN, is_moving)
 
 
 def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:

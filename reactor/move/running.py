@@ -19,6 +19,7 @@ from reactor.move.decision import Decision
 from reactor.move.ending import TIME_TO_FIND_A_NODE, backoff_after
 from reactor.move.handlers import HANDLERS, Hints, next_step
 from reactor.move.progress import Running
+from reactor.protection.findings import weaknesses_during_move
 from reactor.protection.obstacles import no_room_for_move
 from reactor.retries import loop_guard
 from reactor.retries.write_failures import why_write_must_wait, write_failure_of
@@ -147,6 +148,8 @@ def _findings(progress: Running, step: Step, refusal: Note | None) -> Iterator[N
         yield Note(Reason.STUCK, step.status.message)
     if refusal and not permission.passes_shortly(refusal):
         yield refusal
+    if move.view.settings.is_read_only_command:  # the service has said these before the move
+        yield from weaknesses_during_move(move.snapshot, pods.old)
     for pod in pods.new_pods if progress.phase is Phase.STARTING else ():
         fits_nowhere_else = pod.unschedulable or pod.node == move.record.node
         if fits_nowhere_else and pods.old and (note := no_room_for_move(move.snapshot, pods.old)):

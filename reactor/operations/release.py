@@ -4,17 +4,18 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from reactor.config import LeaseSettings
 from reactor.controller.reconcile import Reconciler
 from reactor.controller.rehearsal import decide_everything
 from reactor.kinds.registry import LEASE
-from reactor.kinds.resource import Json
+from reactor.kinds.resource import Json, annotations_of
+from reactor.kube import leader_state
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
-from reactor.kube.leader_state import NO_STATE
-from reactor.kube.lease import RELEASE_ROLE, USUAL_DURATION, Lease, LeaseTimes
+from reactor.kube.lease import RELEASE_ROLE, USUAL_DURATION, Annotations, Lease, LeaseTimes
 from reactor.model.account import Account
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import Note, Reason
@@ -24,6 +25,7 @@ from reactor.operations.look import describe_key, describe_note
 from reactor.protection.obstacles import cannot_watch
 from reactor.report.reporter import Reporter
 from reactor.store.facts import kind_key
+from reactor.store.store import Store
 from reactor.telemetry.traces import Tracer
 
 _QUIET_FOR = 1.0  # the Deployment controller may yet copy an annotation that it saw earlier
@@ -40,7 +42,7 @@ async def release(
     ]
     duration = int(wait + hold) + USUAL_DURATION
     for lease in leases:  # or the service would go on to report the moves that end here
-        lease.annotations = lambda: NO_STATE
+        lease.annotations = partial(_state_after_release, lease, settings)
     was_running = any([await lease.seize(duration) for lease in leases])
     try:
         if was_running:
@@ -50,6 +52,15 @@ async def release(
         for lease in leases:
             await lease.leave(hold, remove=not was_running)
     return result | {"serviceIsRunning": was_running and not hold}
+
+
+def _state_after_release(lease: Lease, settings: Settings) -> Annotations:
+    """Return the leader's state without what it says about the workloads that are released."""
+    state = leader_state.read(annotations_of(lease.last) if lease.last else {}, Store())
+    others = tuple(one for one in state.workloads if not settings.serves(one.key.namespace))
+    notices = state.notices if settings.namespaces else ()
+    kept = state.with_fields(workloads=others, notices=notices, is_complete=False)
+    return leader_state.annotations_for(kept)
 
 
 async def _lease_namespaces(client: Client, settings: LeaseSettings) -> list[str]:

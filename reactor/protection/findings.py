@@ -23,6 +23,8 @@ from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
 from reactor.workload.snapshot import Snapshot
 
+_GAP_AT_HAND_OVER = Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
+
 
 def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
     """Return the workload's findings, followed by any problems with its labels.
@@ -47,6 +49,19 @@ def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
         one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
     )
     return (*dict.fromkeys(found), *policy.problems)
+
+
+def weaknesses_during_move(snapshot: Snapshot, old_pod: Pod | None) -> Iterator[Note]:
+    """Yield why a drain would still cause a gap, although a move is under way.
+
+    Room and obstacles no longer matter then. What does is whether anything holds the old pod.
+    """
+    if pause := snapshot.pause:
+        yield pause
+    if old_pod and not snapshot.budgets_of(old_pod):
+        yield from budgets.weaknesses(snapshot, old_pod)
+    if snapshot.policy.waits_for_lock:
+        yield _GAP_AT_HAND_OVER
 
 
 def _obstacles_in_template(snapshot: Snapshot) -> Iterator[Note]:
@@ -81,7 +96,7 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield from _scaling_findings(snapshot)
     yield from _timing_findings(snapshot, pod)
     if snapshot.policy.waits_for_lock:
-        yield Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
+        yield _GAP_AT_HAND_OVER
 
 
 def _timing_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:

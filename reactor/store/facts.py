@@ -14,6 +14,7 @@ from reactor.model.phases import Phase
 from reactor.model.placement import Placement
 from reactor.model.reasons import Note, Reason
 from reactor.model.record_base import Record, Time
+from reactor.model.records import MoveRecord
 from reactor.model.writes import Write
 
 CLUSTER = Key("Cluster", "", "")
@@ -91,6 +92,17 @@ class RecreatedNode(ExpiringFact, frozen=True, kw_only=True):
     """This node has the name of another one that was deleted before it."""
 
     node_uid: str
+
+
+# Written by a standby
+
+
+class WitnessedGap(ExpiringFact, frozen=True, kw_only=True):
+    """A standby has seen this workload with no ready pod during a move."""
+
+    record: MoveRecord  # as it was stored then, which shows whether a leader has counted the gap
+    seconds: float = 0.0  # of the gaps that have ended
+    since: float | None = None  # of the one that goes on
 
 
 # About nodes that are leaving

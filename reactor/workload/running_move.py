@@ -13,6 +13,7 @@ from reactor.workload import stop_time, webhook_hold
 from reactor.workload.move_pods import MovePods
 from reactor.workload.second_copy import objections_to_a_spare
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.witnessed_gaps import with_witnessed_gap
 
 # A pod that has been Ready for more than this many seconds was not seen as it became so.
 _SEEN_LATE = 1.5
@@ -41,7 +42,7 @@ class RunningMove:
         self._pods_for_traffic = (
             self.pods.counted_pods if self.workload.scales_mid_rollout else snapshot.pods
         )
-        record = stored.with_fields(
+        record = with_witnessed_gap(self.view, self.workload.key, stored).with_fields(
             from_notice=self.pods.rests_on_notice, deadline=self._deadline()
         )
         # A drill becomes a real move if a real signal that cannot wait arrives during it.

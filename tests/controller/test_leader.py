@@ -4,6 +4,7 @@ import time
 import pytest
 
 from reactor.kube import lease
+from reactor.operations.history import account_in
 
 SHORT_LEASE = "--lease-duration=6s"
 
@@ -230,3 +231,35 @@ def test_a_lease_with_no_room_for_the_state_is_still_renewed(world):
     world.event("Moved")
     assert "the lease was renewed without the leader's state" in service.output()
     assert "lost the lease" not in service.output()
+
+
+@pytest.mark.parametrize("method", ["scale", "detach"])
+def test_a_gap_that_only_the_standby_saw_is_in_the_account(world, method):
+    a, b = world.nodes()
+    story = world.deploy(on=a, labels={"method": method})
+    world.hold_starts(b)
+    leader, _ = pair(world)
+    world.cordon(a)
+    world.pods_on(b, story)
+    world.expect_quiet()
+
+    leader.signal(signal.SIGSTOP)
+    world.lab.kubelets.kill_node(a)
+    time.sleep(3)
+    world.ready_on(b, story)
+
+    assert account_in(world.event("Moved"))["downSeconds"] == pytest.approx(3, abs=1.5)
+
+
+def test_releasing_one_namespace_keeps_the_back_offs_of_the_others(world):
+    a = world.node("a")
+    world.deploy(on=a, labels={"timeout": "1s"})
+    service = world.start()
+    world.cordon(a)
+    world.event("TimedOut")
+    service.stop()
+
+    assert world.cli("release", "-n", "default").returncode == 0
+    assert world.posted_backoffs()
+    assert world.cli("release", "-n", world.namespace).returncode == 0
+    assert not world.posted_backoffs()
