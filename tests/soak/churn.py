@@ -49,6 +49,7 @@ class Churn:
         self._lock, self._wide = threading.Lock(), threading.Lock()
         self._leaving = {}  # for each node that is leaving, the workloads seen on it since
         self._resting_pod = {}
+        self._stays = Counter()  # by node and workload, how often it has come to rest there
         self.under_budget = set()
         self.stories = {f"w{n}": self._deploy(n) for n in range(WORKLOADS)}
         world.until(lambda: all(story.serving() for story in self.stories.values()))
@@ -99,6 +100,7 @@ class Churn:
             if uid != self._resting_pod[name]:
                 self.moves[name] += 1
                 self.arrivals[name].append((time.time(), only["spec"]["nodeName"]))
+                self._stays[only["spec"]["nodeName"], name] += 1
             self._resting_pod[name] = uid
 
     def residents(self, node):
@@ -146,6 +148,9 @@ class Churn:
         for node in nodes:
             self._leaving[node] = set()
             self._leaving[node].update(self.residents(node))
+            for name, story in self.stories.items():
+                resting = story.pods.get(self._resting_pod[name])
+                self._stays[node, name] = int(bool(resting and resting["spec"]["nodeName"] == node))
             self._announce(node, way)
         for node in nodes:
             if self._chance.random() < DIES_EARLY:
@@ -159,7 +164,10 @@ class Churn:
             if way == "drift":
                 patiently(world.api.delete, "NodeClaim", "", f"claim-{node}")
             for name in self._leaving.pop(node):
-                self.nodes_left[name].append((began, node, way))
+                # A spare with a deadline may use a node whose maintenance is still ahead. So one
+                # workload can have to leave such a node more than once before the node is empty.
+                stays = max(1, self._stays[node, name]) if way in ("maintenance", "drift") else 1
+                self.nodes_left[name] += [(began, node, way)] * stays
             self._free_names.append(node.rpartition("-")[2])
 
     def _announce(self, node, way):
