@@ -23,7 +23,8 @@ def follow(cluster, threads, shop):
 
     def read():
         # The kubelet ends the stream with an error if the container is removed as it reads.
-        printed, _, _ = cluster.kubectl(*command).partition("rpc error")
+        printed, _, error = cluster.kubectl(*command).partition("rpc error")
+        assert printed.strip(), f"the log of {pod['metadata']['name']} is empty: {error}"
         return [float(line) for line in printed.split()]
 
     return threads.submit(read)
