@@ -102,7 +102,7 @@ class Service:
                 await _patiently(lambda: self._check_rights(client, namespace))
                 async with self._serving_evictions(client, caches, lease, lambda: stopping):
                     await _patiently(caches.fill)
-                    _spare_the_collector()
+                    gc.freeze()  # a full collection would otherwise walk every cached pod
                     log.info(
                         "started", version=__version__, server=client.host, dry_run=self.dry_run
                     )
@@ -242,16 +242,6 @@ class Service:
         async with _leader_gauges(caches):
             with closing(intake):
                 await _until_one_ends(*jobs)
-
-
-def _spare_the_collector() -> None:
-    """Keep Python's garbage collector from taking a large share of the CPU in a wide reclaim.
-
-    It would walk every cached pod in each full collection, and would run after every few changes
-    from a watch, although almost all that reactor allocates is freed without its help.
-    """
-    gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def _heed(caches: Caches, lease: Lease, settings: Settings, seen: Json | None) -> None:

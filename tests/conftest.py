@@ -11,7 +11,7 @@ from harness.world import World
 from reactor.lab.kafka import ApacheKafka
 from reactor.lab.lab import open_lab
 
-gc.set_threshold(50_000)  # as the service does
+gc.set_threshold(50_000)  # the simulation makes many objects that are short-lived
 
 
 @pytest.hookimpl(tryfirst=True)
