@@ -38,6 +38,7 @@ def soak(world, chance, moves):
         lanes = [pool.submit(churn.retire_nodes, moves) for _ in range(LANES)]
         world.until(lambda: churn.moves.total() >= UPGRADE_AT * moves, "the first moves", moves)
         unfinished = replicas.upgrade()
+        churn.repeat_notices()
         upgraded_at, churn.is_upgraded = churn.moves.total(), True
         while not any(lane.done() for lane in lanes):
             done = churn.moves.total()

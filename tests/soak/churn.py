@@ -48,6 +48,7 @@ class Churn:
         self._made, self._free_names = NODES, []
         self._lock, self._wide = threading.Lock(), threading.Lock()
         self._leaving = {}  # for each node that is leaving, the workloads seen on it since
+        self._ways = {}  # for each node that is leaving, how that was announced
         self._resting_pod = {}
         self._stays = Counter()  # by node and workload, how often it has come to rest there
         self.under_budget = set()
@@ -151,6 +152,7 @@ class Churn:
             for name, story in self.stories.items():
                 resting = story.pods.get(self._resting_pod[name])
                 self._stays[node, name] = int(bool(resting and resting["spec"]["nodeName"] == node))
+            self._ways[node] = way
             self._announce(node, way)
         for node in nodes:
             if self._chance.random() < DIES_EARLY:
@@ -160,6 +162,7 @@ class Churn:
                     self.forced[name].append(time.time())
             else:
                 world.until(lambda node=node: not self.residents(node), f"{node} to empty", 300)
+            del self._ways[node]
             patiently(world.lab.kubelets.kill_node, node)
             if way == "drift":
                 patiently(world.api.delete, "NodeClaim", "", f"claim-{node}")
@@ -169,6 +172,12 @@ class Churn:
                 stays = max(1, self._stays[node, name]) if way in ("maintenance", "drift") else 1
                 self.nodes_left[name] += [(began, node, way)] * stays
             self._free_names.append(node.rpartition("-")[2])
+
+    def repeat_notices(self):
+        """As it stops, 0.3.0 drops the notices of nodes that have no opted-in pod just then."""
+        for node, way in list(self._ways.items()):
+            if way in ("notice", "maintenance"):
+                self._announce(node, way)
 
     def _announce(self, node, way):
         world = self.world
