@@ -16,6 +16,7 @@ from reactor.store.view import View
 from reactor.store.witness import disruption_key
 from reactor.store.workload_state import REPORTED_LATELY, TrackedPod
 from reactor.workload.arrival import Arrival, arrival_of
+from reactor.workload.running_move import when_it_happened
 from reactor.workload.snapshot import Snapshot
 
 NODE_LOST = "node-lost"
@@ -26,7 +27,6 @@ _CAUSE_BY_REASON = {
 }
 _UNSEEN = Note(Reason.NOT_MOVED, "It went during a change of leader, or before reactor had seen it")
 _CACHE_LAG = 2.0  # by which the news of a node may follow that of its pod
-_SEEN_LATE = 1.5  # the API's times have whole seconds, so they are used only beyond this
 
 
 class Loss(NamedTuple):
@@ -124,7 +124,7 @@ def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:
     is_present = any(one.uid == pod.uid for one in snapshot.pods)
     gone_at = None if is_present else pod.gone_at or now
     disrupted_at = disruption.pod.disrupted_at if disruption and not is_present else None
-    stopped_at = pod.stopped_at or _when_it_happened(now, disrupted_at)
+    stopped_at = pod.stopped_at or when_it_happened(now, disrupted_at)
     # What becomes of its node well after the pod has gone is not why the pod went.
     is_settled = pod.cause or now - (gone_at or now) > _CACHE_LAG
     cause = pod.cause if is_settled else _cause(view, pod, disruption)
@@ -144,10 +144,5 @@ def _is_overdue(snapshot: Snapshot, pod: TrackedPod) -> bool:
 
 
 def _down_seconds(now: float, pod: TrackedPod, serving: list[Pod]) -> float:
-    back_at = _when_it_happened(now, earliest(*(one.ready_since for one in serving)))
+    back_at = when_it_happened(now, earliest(*(one.ready_since for one in serving)))
     return max(0.0, back_at - (pod.stopped_at or now))
-
-
-def _when_it_happened(now: float, stamped: float | None) -> float:
-    """Return the time that the API gives if reactor has seen the change late, and else now."""
-    return stamped if stamped and now - stamped > _SEEN_LATE else now

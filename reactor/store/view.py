@@ -31,12 +31,11 @@ from reactor.model.policy import Policy, resolve
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.storage import Claim, Volume
-from reactor.store.facts import Disruption, Fact, MoveRequest
-from reactor.store.store import Query, Store
+from reactor.store.facts import Disruption, MoveRequest
+from reactor.store.store import Query, SomeFact, Store
 from reactor.store.workload_state import WorkloadState
 
 SomeObject = TypeVar("SomeObject", bound=Object)
-SomeFact = TypeVar("SomeFact", bound=Fact)
 Summary = TypeVar("Summary")
 
 

@@ -147,9 +147,8 @@ class RunningMove:
             return record.with_fields(down_since=record.down_since or now)
         if record.down_since is None:
             return record
-        # A pod's own time has whole seconds, so it is used only if reactor saw the pod late.
         stamped = min(pod.ready_since or now for pod in serving)
-        back = stamped if now - stamped > _SEEN_LATE else now
+        back = when_it_happened(now, stamped)
         down = record.down_seconds + max(0.0, back - record.down_since)
         return record.with_fields(down_since=None, down_seconds=down)
 
@@ -212,3 +211,11 @@ def downtime(start: float, end: float) -> Note:
     """Return the note that reports a gap from `start` to `end`, in which no pod was ready."""
     seconds = max(0.0, end - start)
     return Note(Reason.DOWNTIME, f"No pod was ready for {format_duration(seconds)}", seconds)
+
+
+def when_it_happened(now: float, stamped: float | None) -> float:
+    """Return the time that the API gives if reactor has seen the change late, and else now.
+
+    The API's times have whole seconds, so for a change that is seen promptly, now is more exact.
+    """
+    return stamped if stamped and now - stamped > _SEEN_LATE else now
