@@ -52,7 +52,7 @@ def plan(view: View) -> Plan:
         waiting |= {request.key: _too_many(layout) for request in past_the_cap}
 
     missing: dict[int, bool] = {}  # for each set of nodes to avoid, whether a fence is on its way
-    shunned = shunned_by(view, active)
+    shunned = shunned_by(view, active, layout.capped)
     grants = (
         Permission(key=request.key, request=request, refusal=waiting[request.key])
         if request.key in waiting

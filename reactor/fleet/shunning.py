@@ -1,7 +1,8 @@
 """Chooses the nodes to *shun*: a spare could use them, but they are likely to go next.
 
 They are the old nodes of an upgrade, and the spot nodes of a market (an instance type in a zone)
-that an early move is leaving, or that is in a wave, having just lost nodes.
+that an early move is leaving, or that is in a wave, having just lost nodes. They are also the nodes
+that have a notice, but no fence because the cap on fences is reached.
 
 Their mark is a PreferNoSchedule taint. It keeps no pod off, so it can neither launch a node nor
 leave anyone's pod Pending, even where reactor misjudges the room.
@@ -21,17 +22,36 @@ from reactor.store.view import View
 MOST_COMPARED = 100
 
 
-def shunned_by(view: View, requests: Iterable[MoveRequest]) -> dict[Key, frozenset[str]]:
-    """Return the names of the nodes to shun, for each request that has a pod to place."""
+def shunned_by(
+    view: View, requests: Iterable[MoveRequest], past_the_cap: frozenset[str]
+) -> dict[Key, frozenset[str]]:
+    """Return the names of the nodes to shun, for each request that has a pod to place.
+
+    `past_the_cap` names the leaving nodes that get no fence.
+    """
     alike: dict[object, frozenset[str]] = {}
     found = {}
     for request in requests:
         if request.needs_node_for_pod and (pod := request.template_pod):
             needs = pod.node, request.market, pod.placement, tuple(pod.resources.items())
             if needs not in alike:
-                alike[needs] = _to_shun(view, pod, request.market)
+                unfenced = _unfenced_to_shun(view, pod, past_the_cap)
+                alike[needs] = _to_shun(view, pod, request.market) | unfenced
             found[request.key] = alike[needs]
     return found
+
+
+def _unfenced_to_shun(view: View, pod: Pod, past_the_cap: frozenset[str]) -> frozenset[str]:
+    """Return the leaving nodes without a fence that would admit the pod.
+
+    If no node that stays has room, the taints would steer nothing, and none is returned. So a flood
+    of forged notices for every node shuns none of them.
+    """
+    if not past_the_cap or next(iter(room_in(view).places_for(pod)), None) is None:
+        return frozenset()
+    nodes = filter(None, map(view.node, sorted(past_the_cap)))
+    admitting = (node.name for node in nodes if node.admits(pod.placement))
+    return frozenset(islice(admitting, MOST_COMPARED))
 
 
 def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
