@@ -1,21 +1,25 @@
 """Failed requests on real nodes. It runs in their enclosure, given the moves and the rounds."""
 
+import math
 import sys
+from collections import Counter
+from functools import partial
 from itertools import count
 
 from benchmarks.arena import row
+from harness.crowd import SIZE, Crowd
 from harness.nodes import rehearse_evictions, replica_nodes
+from harness.traefik import Traefik
 from reactor.lab.manifests import OPT_IN
 from reactor.lab.nodes.cluster import open_cluster
 from reactor.lab.nodes.shop import Server, Shop
 
-MOVES_FOR_THE_TARGET = 50
 _numbers = count()
 
 
-def losses(cluster, moves, labels=None, server=None, kind="Deployment", how=Shop.drain):
+def losses(cluster, moves, labels=None, server=None, kind="Deployment"):
     shop = Shop(cluster, f"shop-{next(_numbers)}", labels or {}, kind, server)
-    failed = [len(how(shop).requests.failures) for _ in range(moves)]
+    failed = [len(shop.drain().requests.failures) for _ in range(moves)]
     shop.close()
     return failed
 
@@ -24,27 +28,41 @@ def between(failed):
     return f"{min(failed)} to {max(failed)}" if min(failed) < max(failed) else str(failed[0])
 
 
-def at_the_defaults(cluster, moves, how, case=""):
+def measure(name, crowd, replace_all, moves, streams=False, has_target=True):
+    rounds = [replace_all(crowd, streams) for _ in range(math.ceil(moves / SIZE))]
+    crowd.close()
+    failed = {path: sum(len(one.failures[path]) for one in rounds) for path in rounds[0].sent}
+    sent = sum((one.sent for one in rounds), Counter())
+    paths = "; ".join(f"{path}: {failed[path]} of {sent[path]}" for path in sent)
+    seconds = between([round(one.seconds) for one in rounds])
+    result = f"{paths}, in {len(rounds) * SIZE} moves; {seconds} s for all {SIZE}"
+    is_met = not any(number for path, number in failed.items() if path != "kept")
+    row(name, result, *("", "0, but for kept connections", is_met) if has_target else ())
+    for one in rounds if has_target and not is_met else ():
+        print(one.failures, file=sys.stderr)
+
+
+def short_requests(open_crowd, moves, rounds):
     for name, kind, labels in (
         ("A Deployment, by `scale`", "Deployment", {}),
         ("A Deployment, by `detach`", "Deployment", {"reactor/method": "detach"}),
         ("A StatefulSet", "StatefulSet", {}),
     ):
-        failed = losses(cluster, moves, OPT_IN | labels, kind=kind, how=how)
-        result = f"{sum(failed)} in {moves} moves; {failed.count(0)} moves lost none"
-        row(name + case, result, target=f"0 in {MOVES_FOR_THE_TARGET} moves", met=not any(failed))
-
-
-def beside_the_alternatives(cluster, rounds):
-    for name, server in (
-        ("It stops gracefully", Server()),
-        ("It exits at once", Server(on_sigterm="exit")),
-        ("It exits at once after a preStop sleep of 2 s", Server(3, "exit", 2)),
+        measure(name, open_crowd(OPT_IN | labels, kind), Crowd.drain, moves)
+    for name, labels, replace_all in (
+        ("With `reactor/isolate-for=0s`", OPT_IN | {"reactor/isolate-for": "0s"}, Crowd.drain),
+        ("A rolling update", {}, Crowd.roll),
+        ("A drain with no reactor", {}, Crowd.drain),
     ):
-        with_reactor = between(losses(cluster, rounds, OPT_IN, server))
-        drained = between(losses(cluster, rounds, server=server))
-        rolled = between(losses(cluster, rounds, server=server, how=Shop.roll))
-        row(name, with_reactor, f"no reactor: {drained}; a rolling update: {rolled}")
+        measure(name, open_crowd(labels), replace_all, rounds * SIZE, has_target=False)
+
+
+def streams(open_crowd, rounds):
+    server, labels = Server(on_sigterm="exit"), OPT_IN | {"reactor/isolate-for": "25s"}
+    crowd = open_crowd(labels, server=server)
+    measure("Streams, with `reactor/isolate-for=25s`", crowd, Crowd.drain, rounds * SIZE, True)
+    crowd = open_crowd({}, server=server)
+    measure("Streams, in a rolling update", crowd, Crowd.roll, rounds * SIZE, True, False)
 
 
 def a_long_sleep_alone(cluster, rounds):
@@ -71,8 +89,9 @@ def a_dead_replica(cluster):
 if __name__ == "__main__":
     with open_cluster() as real_nodes:
         real_nodes.install_chart()
-        at_the_defaults(real_nodes, int(sys.argv[1]), Shop.drain_alone)
-        beside_the_alternatives(real_nodes, int(sys.argv[2]))
-        a_long_sleep_alone(real_nodes, int(sys.argv[2]))
+        moves, rounds = map(int, sys.argv[1:])
+        crowds = partial(Crowd, real_nodes, Traefik(real_nodes))
+        short_requests(crowds, moves, rounds)
+        streams(crowds, rounds)
+        a_long_sleep_alone(real_nodes, rounds)
         a_dead_replica(real_nodes)
-        at_the_defaults(real_nodes, int(sys.argv[1]), Shop.drain, ", in a drain of all pods")

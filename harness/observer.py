@@ -24,7 +24,7 @@ def marks_of(item):
     keys = [*meta.get("labels", {}), *meta.get("annotations", {})]
     keys += [taint["key"] for taint in item.get("spec", {}).get("taints") or ()]
     own = ("surg", "notices", "bounds", "leaving", "managed", "deletion-cost", "do-not", "evict")
-    own += ("move-", "detach", "held-", "safe-", "pod-scale-")
+    own += ("move-", "detach", "held-", "safe-", "pod-scale-", "isolated", "removed-")
     found = [key for key in keys if key.startswith(tuple(f"reactor/{word}" for word in own))]
     found += [
         "ownership" for entry in meta.get("managedFields", ()) if entry["manager"] == "reactor"

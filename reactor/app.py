@@ -54,7 +54,7 @@ from reactor.server.gate import Gate
 from reactor.server.listener import listening
 from reactor.server.standstill import Standstill
 from reactor.server.token import CallerToken
-from reactor.store.facts import CLUSTER, Pause, WitnessedGap
+from reactor.store.facts import CLUSTER, MayNotMarkUnready, Pause, WitnessedGap
 from reactor.store.view import View
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
@@ -99,7 +99,7 @@ class Service:
             async with probes.serve(
                 self.process.http_address, lambda: caches.usable and not stopping
             ):
-                await _patiently(lambda: self._check_rights(client, namespace))
+                await _patiently(lambda: self._check_rights(client, caches, namespace))
                 async with self._serving_evictions(client, caches, lease, lambda: stopping):
                     await _patiently(caches.fill)
                     gc.freeze()  # a full collection would otherwise walk every cached pod
@@ -109,7 +109,11 @@ class Service:
                     watching = asyncio.create_task(caches.run())
                     try:
                         turns = self._take_turns(client, caches, lease, tracer)
-                        await _until_one_ends(_outcome_of(watching), turns)
+                        jobs = [_outcome_of(watching), turns]
+                        if not self.dry_run:
+                            served = self.policy.namespace
+                            jobs.append(access.follow_optional_rights(client, caches.store, served))
+                        await _until_one_ends(*jobs)
                     except asyncio.CancelledError:
                         stopping = True
                         await asyncio.sleep(_LINGER * self.settings.has_webhook)
@@ -122,17 +126,21 @@ class Service:
         duration = self.election.lease_duration
         lease = Lease(client, namespace, self.lease.lease_name, duration=int(duration))
         settings = self.settings
-        announced = noticeboard.announcing(self.policy, self.notices, self.webhook, self.kafka)
+
+        def announced() -> Annotations:
+            may_mark_unready = not caches.store.table(MayNotMarkUnready)
+            groups = self.policy, self.notices, self.webhook, self.kafka
+            return noticeboard.announcing(*groups, may_mark_unready)
 
         def with_state() -> Annotations:
             view = View(caches.store, settings, time.time())
             return {
-                **announced,
+                **announced(),
                 **leader_state.annotations_for(leader_state.collect(view, caches.usable)),
             }
 
         lease.annotations = with_state
-        lease.fewest_annotations = lambda: {**announced, **leader_state.NO_STATE}
+        lease.fewest_annotations = lambda: {**announced(), **leader_state.NO_STATE}
         lease.on_seen = partial(_heed, caches, lease, settings)
         return lease
 
@@ -177,7 +185,7 @@ class Service:
             for chore in chores:
                 chore.cancel()
 
-    async def _check_rights(self, client: Client, lease_namespace: str) -> None:
+    async def _check_rights(self, client: Client, caches: Caches, lease_namespace: str) -> None:
         built_in = [
             resource for resource in WATCHED if not resource.custom and not resource.optional
         ]
@@ -186,6 +194,8 @@ class Service:
             rights += access.to_write(built_in, self.policy.namespace)
             rights += await access.to_lead(client, lease_namespace, self.lease.lease_name)
         await access.require(client, rights)
+        if not self.dry_run:
+            await access.check_optional_rights(client, caches.store, self.policy.namespace)
 
     async def _take_turns(
         self, client: Client, caches: Caches, lease: Lease | None, tracer: Tracer

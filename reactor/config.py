@@ -264,6 +264,7 @@ class PolicySettings:
     scale_down_after: float | None = _duration(
         "auto", "Default of reactor/scale-down-after.", parse_timer
     )
+    isolate_for: float | None = _duration("auto", "Default of reactor/isolate-for.", parse_timer)
     timeout: float = _duration(
         "10m", "Default of reactor/timeout, or twice the lead if that is more."
     )
@@ -301,6 +302,7 @@ class PolicySettings:
         return Settings(
             defaults=Policy(
                 scale_down_after=self.scale_down_after,
+                isolate_for=self.isolate_for,
                 timeout=self.timeout,
                 method=self.method,
                 default_causes=frozenset(self.causes),

@@ -17,6 +17,7 @@ namespaces: []
 settings:
   clusterName: ""
   scaleDownAfter: auto
+  isolateFor: auto
   timeout: 10m
   spotNotice: ""         # default: the cloud's
   nodeLaunch: 1m

@@ -50,6 +50,7 @@ VERDICTS = LEAVING_NODES | {
     "spot_notice",
     "node_launch",
     "fence_taint",
+    "isolate_for",
     "webhook_exclude_namespaces",
 }
 NEXT_STEPS = VERDICTS | {

@@ -214,7 +214,7 @@ class Engine:
         last = LastWrite(key=task, write=write, times=times, expires=now + _LAST_WRITE_LIFE)
         self.store.put(last)
         failure = write_failures.after_success(view, last)
-        known = failure or write_failures.write_failure_of(view, write.target, intent_of(write))
+        known = failure or view.write_failure_of(write.target, intent_of(write))
         if known:
             self._publish(WriteFailure, known.key, failure)
         return failure

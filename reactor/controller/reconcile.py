@@ -24,7 +24,7 @@ from reactor.kube.lease import Lease
 from reactor.model.objects import Key, Pod, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.writes import intent_of, removes_a_record
+from reactor.model.writes import Isolate, intent_of, removes_a_record
 from reactor.move.decision import Decision
 from reactor.report.reporter import Reporter
 from reactor.store.facts import Fence
@@ -258,6 +258,8 @@ class Reconciler:
         note = Note(Reason.WRITE_FAILED, f"A write keeps failing: {error}")
         if isinstance(error, DeniedError):
             note = Note(Reason.WRITE_DENIED, f"A write was refused: {error}")
+        if isinstance(decision.write, Isolate):  # the move goes on without it
+            note = Note(Reason.CANNOT_ISOLATE, note.message)
         failure = self.engine.refused(decision, note, time.time())
         self._reporter.failed(task, self._caches.store.get(task), failure, decision)
 

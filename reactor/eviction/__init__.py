@@ -20,7 +20,8 @@ paths below are relative to the package `reactor`.
    notice came first, the move may be running already.
 6. While the move runs, the handler of its phase in `move/handlers.py` says why the old pod is still
    held.
-7. Once the spare serves, the move's method in `methods/` removes the old pod. It lowers the count,
+7. Once the spare serves, `move/isolation.py` takes the old pod out of its Services, and the move's
+   method in `methods/` removes the old pod. It lowers the count,
    or evicts a detached pod; the webhook lets reactor's own evictions pass. The drainer's next try
    finds that the pod has gone. For a StatefulSet, the drainer's own eviction is allowed now, and
    reactor evicts the pod only if that does not come.

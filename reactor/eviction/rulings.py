@@ -206,6 +206,8 @@ def _during_move(progress: Running, pod: Pod) -> Ruling:
     else:
         is_needed = pod not in pods.counted_pods or (pod in pods.spares and pods.old is not None)
         why_held = _MOVE_NEEDS_IT if is_needed else ""
+        if pod.isolation:
+            why_held = "the pod goes once it gets no more traffic"
 
     # An old pod may still serve, but it is about to go. So it is no reason to let a new pod or
     # another old pod be evicted.

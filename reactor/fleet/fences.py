@@ -24,7 +24,6 @@ from reactor.model.objects import Key, Node, Pod, node_key
 from reactor.model.phases import Phase
 from reactor.model.placement import Placement
 from reactor.model.writes import FENCING, UNFENCING
-from reactor.retries.write_failures import write_failure_of
 from reactor.scheduling.room import has_space
 from reactor.store.facts import Fence, FenceChange, MoveRequest, NodeSignals
 from reactor.store.view import View
@@ -213,11 +212,11 @@ def choose_fences(
     rising = (view.get(change.key, Node) for change in view.facts(FenceChange) if change.fenced)
     fenced = (*view.fenced_nodes(), *filter(None, rising))
     standing = {node.name: node for node in fenced if not _is_shown_by_node_state(view, node.name)}
-    immovable = {name for name, node in standing.items() if write_failure_of(view, node, UNFENCING)}
+    immovable = {name for name, node in standing.items() if view.write_failure_of(node, UNFENCING)}
 
     def order(name: str) -> tuple[bool, bool, Need, bool, str]:
         node = view.node(name)
-        fails = node is not None and not node.fenced and bool(write_failure_of(view, node, FENCING))
+        fails = node is not None and not node.fenced and bool(view.write_failure_of(node, FENCING))
         is_new = name not in standing and not view.fact(Fence, node_key(name))
         return fails, name not in pressing, needs[name], is_new, name
 

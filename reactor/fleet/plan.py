@@ -13,7 +13,7 @@ from reactor.model.objects import Key, Node, node_key
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.writes import FENCING
-from reactor.retries.write_failures import write_backing_off, write_failure_of
+from reactor.retries.write_failures import write_backing_off
 from reactor.store.facts import Fence, MoveRequest, Permission, Shun
 from reactor.store.view import View
 
@@ -148,7 +148,7 @@ def _answer(
     def is_awaited(node: Node) -> bool:
         if has_lasting_fence(view, node) or node.name in layout.capped:
             return False
-        return not write_failure_of(view, node, FENCING)
+        return not view.write_failure_of(node, FENCING)
 
     others, own = nodes_to_avoid.to_avoid(request), nodes_to_avoid.own_node(request)
     if id(others) not in missing:

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from reactor.kinds.containers import containers_of, main_container_named_in
 from reactor.kinds.pod_fields import Template
 from reactor.kinds.pod_resources import resources_of
 from reactor.kinds.resource import (
@@ -28,6 +29,7 @@ from reactor.kinds.scheduling import (
 )
 from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration
+from reactor.model.isolation import Isolation, IsolationRecord
 from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import Cause
 from reactor.model.objects import FinishedPod, Pod
@@ -44,6 +46,8 @@ _TEMPLATE = tuple(Template.__annotations__)
 # The priority of the chart's placeholder pods. It is the lowest for which Cluster Autoscaler adds a
 # node.
 _RESERVE_PRIORITY = -10
+# OpenKruise gives pods these readiness gates for its own updates. They say nothing about traffic.
+_GATES_FOR_UPDATES = frozenset({"InPlaceUpdateReady", "KruisePodReady"})
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
@@ -56,7 +60,9 @@ def slim_pod(raw: Json) -> Pod:
         *(status.get("initContainerStatuses") or ()),
         *(status.get("containerStatuses") or ()),
     ]
-    is_ready = ready.get("status") == "True"
+    isolation = _isolation_of(raw, ready) if annotations else None
+    is_ready = ready.get("status") == "True" or bool(isolation and isolation.is_marked_unready)
+    labels = labels_of(raw) | dict(isolation.removed_labels) if isolation else labels_of(raw)
     trouble, failing = ("", False) if is_ready else _why_not_running(conditions, containers)
     owner, owner_uid = controller_of(raw)
     own_autoscaler_hints, foreign_autoscaler_hints = (
@@ -75,7 +81,9 @@ def slim_pod(raw: Json) -> Pod:
     is_daemon = owner is not None and owner.kind == "DaemonSet"
     return Pod(
         **identity("Pod", raw),
-        **_from_template(orjson.dumps((template, labels_of(raw))), is_daemon),
+        **_from_template(
+            orjson.dumps((template, labels)), is_daemon, main_container_named_in(annotations)
+        ),
         node=sys.intern(spec.get("nodeName", "")),
         owner=owner,
         owner_uid=owner_uid,
@@ -103,6 +111,7 @@ def slim_pod(raw: Json) -> Pod:
         claims=tuple(claim["claimName"] for claim in claims),
         read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
         single_node_device=_single_node_device(spec),
+        isolation=isolation,
         record=codec.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
     )
 
@@ -132,6 +141,23 @@ def slim_template(workload: Json) -> Pod | None:
     return slim_pod({"metadata": unborn, "spec": template["spec"]})
 
 
+def _isolation_of(raw: Json, ready: Json) -> Isolation | None:
+    """Read the marks that isolating the pod has left. `ready` is its condition Ready."""
+    annotations = annotations_of(raw)
+    if names.ISOLATION_RECORD not in annotations and names.REMOVED_LABELS not in annotations:
+        return None
+    record = codec.decode(IsolationRecord, annotations.get(names.ISOLATION_RECORD))
+    pairs = (pair.partition("=") for pair in annotations.get(names.REMOVED_LABELS, "").split(","))
+    return Isolation(
+        record=record if isinstance(record, IsolationRecord) else None,
+        removed_labels=tuple(
+            (key, value) for key, _, value in pairs if key and key not in labels_of(raw)
+        ),
+        is_marked_unready=(ready.get("status"), ready.get("reason"))
+        == ("False", names.ISOLATED_REASON),
+    )
+
+
 def _labels_added_later(raw: Json) -> tuple[str, ...]:
     """The labels that a writer other than the pod's creator has set, such as a leader's role.
 
@@ -148,14 +174,14 @@ def _labels_added_later(raw: Json) -> tuple[str, ...]:
 
 # The API lists an owner's pods together, so this need only hold those that are moving at once.
 @lru_cache(maxsize=512)
-def _from_template(template: bytes, is_daemon: bool) -> Json:
+def _from_template(template: bytes, is_daemon: bool, main_container: str) -> Json:
     """Return the fields of `Pod` that follow from its template, as keyword arguments.
 
     `template` is the JSON of the spec's `Template` fields and the labels, so that it can be the
     cache's key.
     """
     spec, labels = orjson.loads(template)
-    containers = spec.get("containers") or ()
+    gates = {gate["conditionType"] for gate in spec.get("readinessGates") or ()}
     return {
         "labels": _shared(tuple(labels.items())),
         "preempts": spec.get("preemptionPolicy") != "Never"
@@ -167,9 +193,8 @@ def _from_template(template: bytes, is_daemon: bool) -> Json:
         "affinities": affinities_of(spec),
         "host_ports": host_ports_of(spec),
         "resources": _shared(tuple(resources_of(spec).items())),
-        "has_readiness_probe": any("readinessProbe" in one for one in containers),
-        "has_pre_stop": any("preStop" in one.get("lifecycle", ()) for one in containers),
-        "has_readiness_gate": bool(spec.get("readinessGates")),
+        "containers": containers_of(spec, main_container),
+        "has_readiness_gate": bool(gates - _GATES_FOR_UPDATES),
     }
 
 

@@ -30,10 +30,12 @@ class _Metadata(TypedDict, total=False):
 
 
 class _Container(TypedDict, total=False):
+    name: Any
     resources: Any
     ports: Any
     restartPolicy: Any
     readinessProbe: _Present | None
+    startupProbe: _Present | None
     lifecycle: Any
 
 

@@ -1,9 +1,16 @@
 """The kinds that reactor reads."""
 
+from functools import partial
+
 from reactor.kinds import namespaced, storage
 from reactor.kinds.autoscalers import HPA, SCALED_OBJECT
 from reactor.kinds.deployment import DEPLOYMENT
-from reactor.kinds.networking import slim_network_policy, slim_service
+from reactor.kinds.networking import (
+    slim_ingress,
+    slim_network_policy,
+    slim_service,
+    slim_target_group_binding,
+)
 from reactor.kinds.node import slim_node, slim_node_claim, slim_node_pool
 from reactor.kinds.pod import slim_finished_pod, slim_pod
 from reactor.kinds.pod_fields import PodFields
@@ -49,6 +56,21 @@ NAMESPACE = Resource("Namespace", "", "namespaces", namespaced.slim_namespace, n
 NETWORK_POLICY = Resource(
     "NetworkPolicy", "networking.k8s.io", "networkpolicies", slim_network_policy, optional=True
 )
+
+
+def _target_group_bindings(group: str, version: str) -> Resource:
+    kind = f"TargetGroupBinding.{group}"
+    slim = partial(slim_target_group_binding, kind)
+    return Resource(
+        kind, group, "targetgroupbindings", slim, (version,), custom=True, optional=True
+    )
+
+
+LOAD_BALANCER_ROUTES = (
+    Resource("Ingress", "networking.k8s.io", "ingresses", slim_ingress, optional=True),
+    _target_group_bindings("elbv2.k8s.aws", "v1beta1"),
+    _target_group_bindings("eks.amazonaws.com", "v1"),  # of EKS Auto Mode
+)
 EVENT = Resource("Event", "", "events")
 LEASE = Resource("Lease", "coordination.k8s.io", "leases")
 
@@ -81,6 +103,7 @@ WATCHED = (
     Resource("ResourceQuota", "", "resourcequotas", namespaced.slim_quota),
     Resource("Service", "", "services", slim_service, optional=True),
     NETWORK_POLICY,
+    *LOAD_BALANCER_ROUTES,
     FINISHED_POD,
     POD,
 )

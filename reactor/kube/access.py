@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import structlog
+
 from reactor.kinds.registry import (
     AUTOSCALERS,
     BUDGET,
@@ -17,9 +19,14 @@ from reactor.kinds.registry import (
 )
 from reactor.kinds.resource import Resource
 from reactor.kube.client import Client
-from reactor.kube.errors import DeniedError, NotFoundError, UnavailableError
+from reactor.kube.errors import ApiError, DeniedError, NotFoundError, UnavailableError
 from reactor.model.errors import ReactorError
+from reactor.store.facts import CLUSTER, MayNotMarkUnready
+from reactor.store.store import Store
 
+log = structlog.get_logger()
+
+_RIGHTS_POLL = 60.0
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _MOST_NAMED = 12
 
@@ -50,6 +57,27 @@ def to_write(installed: Collection[Resource], namespaces: Collection[str]) -> It
         yield Right("create", POD, namespace, subresource="eviction")
         yield Right("create", EVENT, namespace)
         yield from (Right(verb, BUDGET, namespace) for verb in ("get", "create", "delete"))
+
+
+def to_mark_unready(namespaces: Collection[str]) -> list[Right]:
+    """Return the rights with which reactor isolates a pod. It can move pods without them."""
+    return [Right("patch", POD, name, subresource="status") for name in namespaces or ("",)]
+
+
+async def check_optional_rights(client: Client, store: Store, namespaces: Collection[str]) -> None:
+    """Find out whether this account may mark pods as not ready, and tell the rules."""
+    lacking = await missing(client, to_mark_unready(namespaces))
+    if lacking and not store.table(MayNotMarkUnready):
+        log.warning(f"pods get traffic until they stop, since {complaint(lacking)}")
+    store.replace_all(MayNotMarkUnready, [MayNotMarkUnready(key=CLUSTER)] if lacking else [])
+
+
+async def follow_optional_rights(client: Client, store: Store, namespaces: Collection[str]) -> None:
+    """Repeat that check until cancelled, so that a right that is granted needs no restart."""
+    while True:
+        await asyncio.sleep(_RIGHTS_POLL)
+        with suppress(ApiError):
+            await check_optional_rights(client, store, namespaces)
 
 
 async def to_lead(client: Client, namespace: str, name: str) -> list[Right]:

@@ -108,9 +108,8 @@ class Caches:
 
     @property
     def unwatched(self) -> list[str]:
-        return sorted(
-            key.name for key in self.store.table(UnwatchedKind) if BY_KIND[key.name].custom
-        )
+        resources = (BY_KIND[key.name] for key in self.store.table(UnwatchedKind))
+        return sorted(one.kind for one in resources if one.custom and not one.optional)
 
     async def fill_as_allowed(self, namespace: str, progress: Callable[[str], None]) -> list[str]:
         """List each kind once: everywhere, or else in the namespace. Returns what was refused."""

@@ -56,6 +56,11 @@ class Installation:
     def reads_kafka(self) -> bool:
         return bool(self.posted and self.posted.get("kafka"))
 
+    @property
+    def may_mark_unready(self) -> bool | None:
+        """Whether the service may patch pods/status, or None if it has not said."""
+        return self.posted.get("mayMarkUnready") if self.posted else None
+
     def settings_for(self, given: Group, from_flags: frozenset[str]) -> Group:
         """The leader's own settings, less those that the command was given itself."""
         posted = {
@@ -68,11 +73,15 @@ class Installation:
 
 
 def announcing(
-    policy: PolicySettings, notices: NoticeSettings, webhook: WebhookSettings, kafka: KafkaSettings
+    policy: PolicySettings,
+    notices: NoticeSettings,
+    webhook: WebhookSettings,
+    kafka: KafkaSettings,
+    may_mark_unready: bool,
 ) -> dict[str, str]:
     uses = {"webhook": webhook.webhook_address is not None, "kafka": bool(kafka.kafka_brokers)}
     topics = {name: getattr(kafka, name) for name in _TOPICS}
-    posted = vars(policy) | vars(notices) | uses | topics
+    posted = vars(policy) | vars(notices) | uses | topics | {"mayMarkUnready": may_mark_unready}
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
 
 

@@ -63,6 +63,10 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             since = _exact_time(write.held_since) if write.held_since else None
             dropped: Json = {names.TRIGGERS[write.cause]: None} if write.cause else {}
             return await client.patch(path, _patch(target, dropped | {names.HELD_SINCE: since}))
+        case writes.Isolate():
+            return await _isolate(client, path, write)
+        case writes.EndIsolation():
+            return await _end_isolation(client, path, write)
         case writes.DropRecord():
             return await client.patch(path, _patch(target, {names.SURGE_RECORD: None}))
         case writes.MarkNode():
@@ -117,6 +121,35 @@ async def _patch_pod(
         with suppress(ApiError):
             return await _disown(client, path, slim_pod(reply))
     return reply
+
+
+async def _isolate(client: Client, path: str, write: writes.Isolate) -> Json:
+    annotations = {names.ISOLATION_RECORD: codec.encode(write.record)}
+    if write.labels:
+        annotations[names.REMOVED_LABELS] = ",".join(map("=".join, write.labels))
+        removed = dict.fromkeys(dict(write.labels))
+        return await client.patch(path, _patch(write.target, annotations, removed))
+    why = {"reason": names.ISOLATED_REASON, "message": "Another pod serves, and this one is to go"}
+    return await _patch_ready(client, path, _patch(write.target, annotations), "False", why)
+
+
+async def _end_isolation(client: Client, path: str, write: writes.EndIsolation) -> Json:
+    pod, annotations = write.target, dict.fromkeys((names.ISOLATION_RECORD, names.REMOVED_LABELS))
+    patch = _patch(pod, annotations, dict(pod.isolation.removed_labels) if pod.isolation else None)
+    if write.marks_ready:
+        return await _patch_ready(client, path, patch, "True", {"reason": None, "message": None})
+    return await client.patch(path, patch)
+
+
+async def _patch_ready(client: Client, path: str, patch: Json, status: str, why: Json) -> Json:
+    """Set a pod's condition Ready, in one request with this patch of its metadata.
+
+    The condition keeps its lastTransitionTime. A pod that is put back then does not have to wait
+    out minReadySeconds again, and still shows how long it took to start.
+    """
+    conditions = [{"type": "Ready", "status": status, **why}]
+    body = patch | {"status": {"conditions": conditions}}
+    return await client.patch(f"{path}/status", body, strategic=True)
 
 
 async def _disown(client: Client, path: str, target: Object) -> Json:

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from reactor.lab.api import Json
 from reactor.lab.kubelets import is_ready
+from reactor.model.names import REMOVED_LABELS
 
 Series = list[tuple[float, int]]
 
@@ -33,7 +34,9 @@ class Story:
         return len(self.born) - self.replicas[0][1]
 
     def serving(self) -> list[Json]:
-        return [pod for pod in list(self.pods.values()) if is_ready(pod)]
+        return [
+            pod for pod in list(self.pods.values()) if is_ready(pod) and not _removed_labels(pod)
+        ]
 
     def nodes(self) -> list[str]:
         return sorted(pod["spec"]["nodeName"] for pod in self.serving())
@@ -53,6 +56,17 @@ def _seconds_at(series: Series, wanted: int) -> float:
 def _extend(series: Series, value: int) -> None:
     if not series or series[-1][1] != value:
         series.append((time.time(), value))
+
+
+def _removed_labels(pod: Json) -> dict[str, str]:
+    """Return the labels that reactor has removed to take the pod out of its Services."""
+    text = pod["metadata"].get("annotations", {}).get(REMOVED_LABELS, "")
+    return dict(pair.split("=") for pair in text.split(",") if pair)
+
+
+def _app_of(pod: Json) -> str:
+    labels: dict[str, str] = _removed_labels(pod) | pod["metadata"].get("labels", {})
+    return labels.get("app", "")
 
 
 class History:
@@ -79,7 +93,7 @@ class History:
                     self.see_pod("DELETED", story.pods[uid])
             return
         meta = pod["metadata"]
-        story = self.of(meta["namespace"], meta.get("labels", {}).get("app", ""))
+        story = self.of(meta["namespace"], _app_of(pod))
         story.born.setdefault(meta["uid"], time.time())
         if change == "DELETED":
             story.pods.pop(meta["uid"], None)

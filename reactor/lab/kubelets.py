@@ -1,4 +1,7 @@
-"""The simulated kubelets: they mark bound pods Ready after a delay, and finish deletions."""
+"""The simulated kubelets: they mark bound pods Ready after a delay, and finish deletions.
+
+Like real ones, they set a pod Ready again at their next sync if reactor has marked it not ready.
+"""
 
 import heapq
 import itertools
@@ -10,6 +13,7 @@ from datetime import UTC, datetime
 import urllib3
 
 from reactor.lab.api import Api, ApiRefusalError, Json, path_of
+from reactor.model.names import ISOLATED_REASON
 
 STARTUP = "lab/startup"  # seconds, "never" or "crash"
 _WORKERS = 4
@@ -25,11 +29,18 @@ def is_ready(pod: Json) -> bool:
     return ready and "deletionTimestamp" not in pod["metadata"]
 
 
+def is_marked_unready(pod: Json) -> bool:
+    conditions = pod.get("status", {}).get("conditions", ())
+    return any(one.get("reason") == ISOLATED_REASON for one in conditions)
+
+
 class Kubelets:
     def __init__(self, api: Api) -> None:
         self._api = api
         self.startups: dict[str, str] = {}  # by node or app; overrides the pod's annotation
         self.shutdown = 0.1  # seconds
+        self.sync_period = 10.0  # seconds
+        self._killed_nodes: set[str] = set()
         self._started: set[str] = set()
         self._jobs: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -52,11 +63,28 @@ class Kubelets:
             if startup == "crash":
                 self._later(0.1, lambda: self.set_ready(pod, False, crashing=True))
             elif startup != "never":
-                self._later(float(startup), lambda: self.set_ready(pod, True))
+                self._later(float(startup), lambda: self._start(pod))
+        elif is_marked_unready(pod):
+            next_sync = self.sync_period - time.monotonic() % self.sync_period
+            self._later(next_sync, lambda: self._undo_mark(pod))
+
+    def _start(self, pod: Json) -> None:
+        """Mark the pod Ready, unless a late scheduler has bound it to a node that has gone."""
+        node = pod["spec"]["nodeName"]
+        if node in self._killed_nodes:
+            self._api.get("Node", "", node)  # raises 404 unless a new node has taken the name
+        self.set_ready(pod, True)
+
+    def _undo_mark(self, pod: Json) -> None:
+        meta = pod["metadata"]
+        if is_marked_unready(self._api.get("Pod", meta["namespace"], meta["name"])):
+            ready = {"type": "Ready", "status": "True", "reason": None, "message": None}
+            self._patch_status(pod, {"conditions": [ready]})
 
     def set_ready(self, pod: Json, ready: bool, crashing: bool = False) -> None:
         meta = pod["metadata"]
-        condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": now_text()}
+        condition: Json = {"type": "Ready", "status": str(ready), "lastTransitionTime": now_text()}
+        condition |= {"reason": None, "message": None}
         state = {"waiting": {"reason": "CrashLoopBackOff"}} if crashing else {"running": {}}
         containers = [
             {"name": c["name"], "image": c["image"], "ready": ready, "state": state}
@@ -68,10 +96,14 @@ class Kubelets:
             one for one in pod["status"].get("conditions", ()) if one["type"] == "PodScheduled"
         )
         started = next((one["lastTransitionTime"] for one in scheduled), meta["creationTimestamp"])
+        self._patch_status(pod, status | {"startTime": started})
+
+    def _patch_status(self, pod: Json, status: Json) -> None:
+        meta = pod["metadata"]
         self._api.call(
             "PATCH",
             f"{path_of('Pod', meta['namespace'], meta['name'])}/status",
-            {"metadata": {"uid": meta["uid"]}, "status": status | {"startTime": started}},
+            {"metadata": {"uid": meta["uid"]}, "status": status},
             "application/strategic-merge-patch+json",
         )
 
@@ -84,6 +116,7 @@ class Kubelets:
 
     def kill_node(self, name: str) -> None:
         """The instance is gone, and its pods with it, whatever their budgets say."""
+        self._killed_nodes.add(name)
         self._api.delete("Node", "", name)
         on_node = self._api.call("GET", f"{path_of('Pod')}?fieldSelector=spec.nodeName={name}")
         for pod in on_node["items"]:

@@ -32,6 +32,7 @@ _PACKAGES = {
     "jaeger-all-in-one": "jaeger-all-in-one=1.31.0",
     "helm": "kubernetes-helm=4.2.0",
     "docker-compose": "docker-compose=5.5.1",
+    "traefik": "traefik=3.7.1",
     "java": "openjdk=21.0.10",
     "mvn": "maven=3.9.16",
     "go": "go-nocgo=1.26.3",

@@ -28,6 +28,7 @@ from reactor.model.objects import Pod, Workload
 from reactor.model.records import MethodName, MoveRecord
 from reactor.workload.margin import may_need_over
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import TrafficPlan, plan_traffic
 
 
 class Choice(NamedTuple):
@@ -54,6 +55,8 @@ def choose(snapshot: Snapshot, signal: Signal | None = None, pod: Pod | None = N
     )
     if not why and _stops_first(snapshot, signal, pod) and can_detach(snapshot):
         why = "its old pod has to stop before the spare is ready, which would start a third"
+    if not why and _has_to_lose_a_label(snapshot) and can_detach(snapshot):
+        why = "only a detached pod can be kept out of traffic for long enough"
     if not why:
         return Choice(MethodName.SCALE, "nothing is known to put its count back")
     if not can_detach(snapshot):
@@ -76,6 +79,23 @@ def _stops_first(snapshot: Snapshot, signal: Signal | None, pod: Pod | None) -> 
     ):
         return True
     return snapshot.policy.waits_for_lock
+
+
+def _has_to_lose_a_label(snapshot: Snapshot) -> bool:
+    """Say whether the old pod should be isolated by removing a label, and that would be safe."""
+    if snapshot.workload.replicas > 1:  # several pods move together only by scale
+        return False
+    return any(plan_traffic(snapshot, pod, is_detached=True).labels for pod in snapshot.pods)
+
+
+def next_traffic_plan(snapshot: Snapshot, pod: Pod | None = None) -> TrafficPlan:
+    """Return how the workload's next move would shift traffic away from this pod, or its first."""
+    pod, method = pod or next(iter(snapshot.active_pods), None), next_method(snapshot)
+    plan = plan_traffic(snapshot, pod, method.detaches_old_pod())
+    if method.can_overlap() or not plan.isolation:
+        return plan
+    shortfall = "Its pod is not isolated, since a rolling update removes it"
+    return plan._replace(isolation=0.0, shortfall=shortfall)
 
 
 def next_method(snapshot: Snapshot) -> Method:

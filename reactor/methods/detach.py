@@ -10,6 +10,7 @@ from reactor.methods.costs import next_deletion_cost
 from reactor.methods.method import (
     Method,
     Step,
+    choosing,
     handing_over,
     may_evict,
     moved,
@@ -20,13 +21,23 @@ from reactor.model.objects import Key, Pod
 from reactor.model.placement import Selector
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.model.writes import AmendMove, Attach, Detach, EndMove, Evict, StartMove, Write
+from reactor.model.writes import (
+    AmendMove,
+    Attach,
+    Detach,
+    EndIsolation,
+    EndMove,
+    Evict,
+    StartMove,
+    Write,
+)
 from reactor.retries.write_failures import is_write_failing
 from reactor.store.facts import UnwatchedKind, kind_key
 from reactor.store.view import View
 from reactor.workload import budgets
 from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import end_isolation
 
 
 class DetachPod(Method):
@@ -71,6 +82,9 @@ class DetachPod(Method):
     def amend(self, move: RunningMove) -> Write | None:
         return AmendMove(move.pods.old, move.record) if move.pods.old else None
 
+    def detaches_old_pod(self) -> bool:
+        return True
+
     def eviction_creates_pod(self, move: RunningMove, pod: Pod) -> bool:
         """Say whether the pod is any but the detached one, which no ReplicaSet would replace."""
         return pod is not move.pods.old
@@ -106,7 +120,7 @@ class DetachPod(Method):
         if not may_evict(move, pods.old):
             return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
         status = handing_over(f"Evicting pod {pods.old.name}")
-        return Step(status, Evict(pods.old), pods.available_without(pods.old))
+        return Step(status, Evict(pods.old), pods.available_without(pods.old), removes=(pods.old,))
 
     def undo(self, move: RunningMove, outcome: Note) -> Step:
         """Put the old pod back into its ReplicaSet, which then has one pod too many.
@@ -121,23 +135,29 @@ class DetachPod(Method):
         if is_superseded and pods.is_serving(old) and not pods.enough_pods_without(old):
             message = f"A rollout has emptied the ReplicaSet of pod {old.name}, which alone serves"
             return Step(Note(Reason.STUCK, message))
-        leavers = pods.pods_to_remove(keep_old=True, among=[old, *own_revision])
+        # A load balancer has dropped a pod that was isolated, so `reactor release` keeps the spare.
+        keep_old = not (move.view.settings.releasing and move.record.isolations)
+        leavers = pods.pods_to_remove(keep_old, among=[old, *own_revision])
+        spares = tuple(pod for pod in leavers if pod is not old)
         setting_cost = next_deletion_cost(leavers, [old, *own_revision])
         if (
             setting_cost
             and move.workload.replicas
             and not is_write_failing(move.view, setting_cost)
         ):
-            return Step(handing_over("Choosing the pod to remove"), setting_cost)
-        return Step(outcome, reattach(move.view, old))
+            return choosing(setting_cost, spares)
+        return Step(outcome, reattach(move.view, old), removes=spares)
 
 
-def reattach(view: View, pod: Pod) -> EndMove | None:
+def reattach(view: View, pod: Pod) -> EndMove | EndIsolation | None:
     """Return the write that puts a detached pod back, or None if its ReplicaSet is not known.
 
     If that ReplicaSet has been deleted, the garbage collector then removes the pod, as it would
-    have done had the pod never been detached.
+    have done had the pod never been detached. An isolated pod first gets its labels back, without
+    which the ReplicaSet would disown it.
     """
+    if pod.isolation:
+        return end_isolation(view, pod)
     if isinstance(record := pod.record, MoveRecord):
         owner = Key("ReplicaSet", pod.key.namespace, record.replica_set)
         return EndMove(pod, Attach(owner, record.revision, record.pod_hash))
@@ -154,3 +174,6 @@ def _selectors_on_hash(view: View, namespace: str) -> Iterator[tuple[Key, Select
     """Yield each selector that mentions pod-template-hash, with the key of its object."""
     for item in view.selecting_on_template_hash(namespace):
         yield from ((item.key, selector) for selector in item.selectors_on_hash)
+    for policy in view.network_policies_for(namespace):
+        on_hash = (one for one in policy.selectors_for(namespace) if one.mentions(HASH_LABEL))
+        yield from ((policy.key, selector) for selector in on_hash)

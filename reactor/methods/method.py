@@ -1,13 +1,13 @@
 """The interface between a move's phases and its method, and helpers that the methods share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.model.writes import AmendMove, EndMove, Evict, Write
+from reactor.model.writes import AmendMove, EndMove, Evict, SetCost, Write
 from reactor.scheduling.node_autoscalers import fence_for
 from reactor.workload import budgets
 from reactor.workload.arrival import arrival_of
@@ -24,6 +24,7 @@ class Step:
     status: Note  # what is being done or waited for; in the last step, the move's outcome
     write: Write | None = None
     relies_on: tuple[Pod, ...] = ()  # read afresh before the write, which is dropped if they differ
+    removes: tuple[Pod, ...] = ()  # the pods whose removal it leads to; they are isolated first
     ends: bool = False  # the move ends with no write, since its record has gone with the old pod
     must_not_write: bool = False  # not even a side write, which would collide or fail
 
@@ -103,6 +104,10 @@ class Method(ABC):
         """Say whether it gets its spare by raising spec.replicas."""
         return False
 
+    def detaches_old_pod(self) -> bool:
+        """Say whether the old pod leaves its ReplicaSet, and so may lose labels unnoticed."""
+        return False
+
     def can_overlap(self) -> bool:
         """Say whether reactor controls how long both pods run.
 
@@ -150,7 +155,7 @@ def may_evict(move: RunningMove, pod: Pod) -> bool:
 def evict(move: RunningMove, pod: Pod) -> Step:
     """Return the step that evicts a pod from a leaving node, relying on the available others."""
     note = Note(Reason.POD_EVICTED, f"Evicted pod {pod.name} from the leaving node {pod.node}")
-    return Step(note, Evict(pod), move.pods.available_without(pod))
+    return Step(note, Evict(pod), move.pods.available_without(pod), removes=(pod,))
 
 
 def stop(move: RunningMove, old: Pod, why: str) -> Step:
@@ -162,6 +167,11 @@ def stop(move: RunningMove, old: Pod, why: str) -> Step:
 def handing_over(message: str) -> Note:
     """Return a status with the reason HandingOver."""
     return Note(Reason.HANDING_OVER, message)
+
+
+def choosing(setting_cost: SetCost, leavers: Iterable[Pod]) -> Step:
+    """Return the step that sets a deletion cost, so that a ReplicaSet will remove `leavers`."""
+    return Step(handing_over("Choosing the pod to remove"), setting_cost, removes=tuple(leavers))
 
 
 def moved(move: RunningMove, successors: list[Pod]) -> Note:

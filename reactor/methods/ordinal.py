@@ -16,7 +16,7 @@ from reactor.scheduling.room import room_in
 from reactor.workload import budgets
 from reactor.workload.running_move import RunningMove
 from reactor.workload.second_copy import spare_for
-from reactor.workload.snapshot import PROXY_SYNC, Snapshot
+from reactor.workload.snapshot import Snapshot
 
 _DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
 
@@ -70,13 +70,14 @@ class ScaleByOrdinal(Scale):
             if not pods.enough_pods_without(pods.old) or not may_evict(move, pods.old):
                 return Step(handing_over(f"Its budget does not let pod {pods.old.name} go yet"))
             if _is_left_to_drainer(move, pods.old):
-                return Step(handing_over(f"The drain may evict pod {pods.old.name} now"))
+                status = handing_over(f"The drain may evict pod {pods.old.name} now")
+                return Step(status, removes=(pods.old,))
             return evict(move, pods.old)
         if not pods.enough_pods_without(*highest):
             return Step(handing_over(f"Too few pods would be left: {pods.why_no_spare()}"))
         successors = [pod for pod in pods.new_pods if pod not in highest]
         arrived = max((move.snapshot.available_at(pod) or 0.0 for pod in successors), default=0.0)
-        overlap = min(move.snapshot.overlap_seconds, PROXY_SYNC)
+        overlap = move.traffic.registration
         if overlap and not move.view.has_passed(arrived + overlap):
             return Step(handing_over("The spare runs until the new pod gets its traffic"))
         return self._lower(move, moved(move, successors), highest)

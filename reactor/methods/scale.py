@@ -1,12 +1,14 @@
 """The method `scale`: raise the count, and lower it so that the old pod is the one to go."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from reactor.methods import bounds
 from reactor.methods.costs import next_deletion_cost
 from reactor.methods.method import (
     Method,
     Step,
+    choosing,
     evict,
     handing_over,
     is_by_hand,
@@ -119,23 +121,24 @@ class Scale(Method):
         so that the phase Verifying can check which pod was removed.
         """
         workload, record, snapshot = move.workload, move.record, move.snapshot
+        step = partial(Step, removes=tuple(leavers))
         concluded = record.with_fields(outcome=outcome.reason, outcome_message=outcome.message)
         survivors = move.pods.available_without(*leavers)
         if restoring := bounds.restore_next(snapshot.autoscalers):
             if record.outcome is not outcome.reason:
-                return Step(outcome, AmendMove(workload, concluded))
-            return Step(outcome, restoring, survivors)
+                return step(outcome, AmendMove(workload, concluded))
+            return step(outcome, restoring, survivors)
         if bounds.floor_of(snapshot.adjustable_autoscalers) >= record.replicas:
             return Step(overridden_count(snapshot, _bound_managers(snapshot)), EndMove(workload))
         if behind := next(
             (one for one in snapshot.autoscalers if one.enforces_at_least(record.replicas)), None
         ):
-            return Step(Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to lower {behind.key}"))
+            return step(Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to lower {behind.key}"))
         lowered = Replicas(record.baseline)
         if outcome.reason is Reason.MOVED and move.pods.old:
             status = handing_over("Lowering the count")
-            return Step(status, AmendMove(workload, concluded, lowered), survivors)
-        return Step(outcome, EndMove(workload, lowered), survivors)
+            return step(status, AmendMove(workload, concluded, lowered), survivors)
+        return step(outcome, EndMove(workload, lowered), survivors)
 
 
 class ScaleByCost(Scale):
@@ -164,11 +167,11 @@ class ScaleByCost(Scale):
         )
         if pods.old and (must_evict or cannot_wait) and may_evict(move, pods.old):
             return evict(move, pods.old)
-        if setting_cost:
-            return Step(handing_over("Choosing the pod to remove"), setting_cost)
         if _controller_lags(move):
             status = handing_over("Its status does not show the spare ready yet")
             return Step(status, must_not_write=True)
+        if setting_cost:
+            return choosing(setting_cost, leavers)
         successors = [pod for pod in pods.spares if pod not in leavers]
         return self._lower(move, moved(move, successors), leavers)
 
@@ -187,7 +190,7 @@ class ScaleByCost(Scale):
             return Step(Note(Reason.STUCK, f"{protection}, and scaling back would remove it"))
         setting_cost = next_deletion_cost(leavers, pods.counted_pods)
         if setting_cost and not is_write_failing(move.view, setting_cost):
-            return Step(handing_over("Choosing the pod to remove"), setting_cost)
+            return choosing(setting_cost, leavers)
         return self._lower(move, outcome, leavers)
 
 
@@ -205,4 +208,5 @@ def _controller_lags(move: RunningMove) -> bool:
     spare for unready, and remove that instead of the old pod.
     """
     seen = move.workload.ready_replicas
-    return seen is not None and seen < sum(pod.ready for pod in move.pods.counted_pods)
+    ready = sum(pod.ready and not pod.isolation for pod in move.pods.counted_pods)
+    return seen is not None and seen < ready

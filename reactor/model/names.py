@@ -25,6 +25,11 @@ COST_RECORD = "reactor/deletion-cost-was"  # a pod's deletion cost before reacto
 DETACHED_RECORD = "reactor/detached"  # a `MoveRecord`, on a pod that was taken from its ReplicaSet
 # The annotations on a pod that start its move, by the cause that each stands for.
 TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
+ISOLATION_RECORD = "reactor/isolated"  # an `IsolationRecord`, on a pod that is out of its Services
+# The labels that isolating a pod has removed, as "key=value,key=value". They are not in the record,
+# so that the chart's admission policy can read them.
+REMOVED_LABELS = "reactor/removed-labels"
+ISOLATED_REASON = "IsolatedByReactor"  # of a pod's condition Ready, while reactor has it False
 HELD_SINCE = "reactor/held-since"  # on a pod; see `Pod.held_since`
 
 # On the Lease, where the commands and the standby read them.

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reactor.model.codec import Damaged
+from reactor.model.containers import Container
+from reactor.model.isolation import Isolation
 from reactor.model.names import HASH_LABEL, RESERVE_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
@@ -142,7 +144,11 @@ class Node(Object):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pod(Object):
-    """A Pod that has not finished, or the one that a workload's template describes."""
+    """A Pod that has not finished, or the one that a workload's template describes.
+
+    An isolated pod is described as it would be without reactor's write. It has all its labels, and
+    counts as Ready if its kubelet last said so. Only `isolation` shows the difference.
+    """
 
     node: str = ""
     owner: Key | None = None  # its controller, such as a ReplicaSet
@@ -185,15 +191,20 @@ class Pod(Object):
     claims: tuple[str, ...] = ()  # the names of its PersistentVolumeClaims
     read_only_claims: tuple[str, ...] = ()
     single_node_device: str = ""  # a disk or a device in its spec that only one node can have
-    has_readiness_probe: bool = True
+    containers: tuple[Container, ...] = (Container(),)  # with native sidecars; the main one first
     has_readiness_gate: bool = False
-    has_pre_stop: bool = False
+    isolation: Isolation | None = None  # set while reactor has it out of its Services
     record: MoveRecord | Damaged | None = None  # set while a move has it out of its ReplicaSet
 
     @property
     def ready(self) -> bool:
         """Whether it is Ready and is not terminating."""
         return self.ready_since is not None and not self.deleting
+
+    @property
+    def is_out_of_traffic(self) -> bool:
+        """Whether reactor has isolated it, and nothing has undone that."""
+        return self.isolation is not None and self.isolation.is_in_effect
 
     @property
     def has_reactor_marks(self) -> bool:
@@ -203,6 +214,7 @@ class Pod(Object):
             self.move_triggers,
             self.held_since,
             self.record,
+            self.isolation,
             self.managed_field_entries,
         )
         return self.original_deletion_cost is not None or any(marks)
@@ -348,36 +360,11 @@ class Budget(Object):
     @property
     def selectors_on_hash(self) -> tuple[Selector, ...]:
         """Its selector, if that uses pod-template-hash, a label that a detached pod loses."""
-        return _on_hash(self.selector)
+        return (self.selector,) if self.selector and self.selector.mentions(HASH_LABEL) else ()
 
     def blocks_eviction_of(self, pod: Pod) -> bool:
         """Say whether its current status would refuse the eviction of a pod that it covers."""
         return self.disruptions_allowed <= 0 and (pod.ready or not self.always_allows_unhealthy)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Service(Object):
-    """A Service. Its selector is None if it selects no pods."""
-
-    selector: Selector | None = None
-    has_cloud_load_balancer: bool = False  # a cloud's load balancer sends traffic to its pods
-
-    @property
-    def selectors_on_hash(self) -> tuple[Selector, ...]:
-        """Its selector, if that uses pod-template-hash, a label that a detached pod loses."""
-        return _on_hash(self.selector)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NetworkPolicy(Object):
-    """A NetworkPolicy, of which only the pod selectors that use pod-template-hash are kept."""
-
-    selectors_on_hash: tuple[Selector, ...] = ()
-    selects_other_namespaces: bool = False  # one of them is for pods of other namespaces
-
-
-def _on_hash(selector: Selector | None) -> tuple[Selector, ...]:
-    return (selector,) if selector and selector.mentions(HASH_LABEL) else ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

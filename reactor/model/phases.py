@@ -10,6 +10,7 @@ class Phase(StrEnum):
     QUEUED = "Queued"  # a pod has to move, and waits for its turn or for the leaving nodes' taints
     STARTING = "Starting"  # the spare has been asked for, and is not available yet
     OVERLAPPING = "Overlapping"  # both pods run, for as long as the owner or the cause wants
+    ISOLATING = "Isolating"  # the pod that is to go is out of its Services, and still answers
     HANDING_OVER = "HandingOver"  # the old pod is being removed
     VERIFYING = "Verifying"  # the count is back; reactor checks that the right pod has gone
     UNDOING = "Undoing"  # the move was given up, and reactor is taking its changes back

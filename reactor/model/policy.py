@@ -24,6 +24,7 @@ class Policy:
     enabled: bool = False
     enabled_on_workload: bool = False  # by its own label or its pod template's, and not inherited
     scale_down_after: float | None = None  # None: it depends on the pod
+    isolate_for: float | None = None  # None: it depends on what sends the pod traffic
     timeout: float = 600.0
     # Which causes move it; `causes.enabled_causes` works that out from these three.
     default_causes: frozenset[Cause] | None = None  # from --causes; None leaves it to each cause
@@ -81,7 +82,7 @@ def _parse_ready(text: str) -> str:
 
 
 def parse_timer(text: str) -> float | None:
-    """Parse reactor/scale-down-after. Return its seconds, or None for "auto"."""
+    """Parse reactor/scale-down-after or reactor/isolate-for. Return None for "auto"."""
     return None if text.strip().lower() == "auto" else parse_duration(text)
 
 
@@ -98,6 +99,7 @@ del _CAUSE_LABELS["on-request"]  # a person who asks for a move has no reason to
 LABELS: dict[str, Callable[[str], Any]] = {
     "enabled": _parse_enabled,
     "scale-down-after": parse_timer,
+    "isolate-for": parse_timer,
     "timeout": parse_positive_duration,
     "start-up": parse_duration,
     "stop-time": parse_duration,

@@ -47,6 +47,8 @@ class Reason(StrEnum):
     SPARE_READY = "SpareReady", "The spare is available on a node that stays."
     TIMER_RUNNING = "TimerRunning", "Both pods run until reactor/scale-down-after has passed."
     OFFER_OPEN = "OfferOpen", "The budget is open, so that Karpenter can take the node."
+    ISOLATED = "Isolated", "The pod that is to go was taken out of its Services, and still answers."
+    BACK_IN_TRAFFIC = "BackInTraffic", "An isolated pod has to stay, and is in its Services again."
     POD_EVICTED = "PodEvicted", "A pod on a leaving node was evicted while another one serves."
     HANDING_OVER = "HandingOver", "The old pod is being let go."
 
@@ -249,12 +251,17 @@ class Reason(StrEnum):
     NO_READINESS_PROBE = (
         "NoReadinessProbe",
         "Its spare counts as ready as soon as it runs, and the old pod then goes.",
-        "Add a readiness probe, or set reactor/scale-down-after.",
+        "Add a readiness probe, or set reactor/start-up to the time that it needs to load.",
     )
     NO_READINESS_GATE = (
         "NoReadinessGate",
-        "A load balancer may not use the spare yet when the old pod goes.",
+        "Nothing shows when a load balancer has registered the spare, so reactor waits a minute.",
         "Turn on the load balancer's readiness gate, or set reactor/scale-down-after.",
+    )
+    CANNOT_ISOLATE = (
+        "CannotIsolate",
+        "Its pod cannot be kept out of traffic for long enough, so some requests may fail.",
+        "Mend what is named, or give the container that serves a preStop sleep.",
     )
     SPARE_UNSCHEDULABLE = (
         "SpareUnschedulable",
@@ -366,6 +373,7 @@ ADVICE = (
     Reason.HPA_REMEMBERS,
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
+    Reason.CANNOT_ISOLATE,
 )
 
 

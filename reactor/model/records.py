@@ -73,6 +73,8 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     ready_at: Time | None = None  # when the spare became available
     spare_uid: str = ""  # that spare
     spare_lost_at: Time | None = None  # when a spare first failed after being available
+    # When each isolation of a pod began and ended, for the trace. The last may not have ended.
+    isolations: tuple[tuple[Time, Time | None], ...] = ()
     down_since: Time | None = field(default=None, name="dark_since")  # while no pod is ready
     down_seconds: Seconds = field(default=0.0, name="down")  # the sum of the gaps that have ended
     deadline_missed: bool = field(default=False, name="missed")

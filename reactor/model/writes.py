@@ -6,6 +6,7 @@ has changed since the decision.
 
 from dataclasses import dataclass
 
+from reactor.model.isolation import IsolationRecord
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Budget, Key, Node, Object, Pod, Workload
 from reactor.model.placement import SHUNNING, Pairs, Selector, Taint
@@ -110,6 +111,23 @@ class DropTrigger:
 
 
 @dataclass(frozen=True, slots=True)
+class Isolate:
+    """Take a pod out of its Services: remove these labels, or with none, mark it not ready."""
+
+    target: Pod
+    record: IsolationRecord
+    labels: Pairs = ()
+
+
+@dataclass(frozen=True, slots=True)
+class EndIsolation:
+    """Give an isolated pod its labels back, and remove the record of its isolation."""
+
+    target: Pod
+    marks_ready: bool  # its condition Ready is set to True again too
+
+
+@dataclass(frozen=True, slots=True)
 class Evict:
     """Evict a pod through the Eviction API."""
 
@@ -174,6 +192,8 @@ Write = (
     | SetCost
     | SetHints
     | DropTrigger
+    | Isolate
+    | EndIsolation
     | Evict
     | MarkNode
     | DropRecord
@@ -184,6 +204,7 @@ Write = (
 
 # The results of `intent_of` that other code asks about.
 FENCING, UNFENCING, STARTING, SETTING_COST = "fence", "lift the fence", "start", "lower the cost"
+REMOVING_LABELS, MARKING_UNREADY = "remove labels", "mark as not ready"
 MARKING = (FENCING, UNFENCING, MarkNode.__name__)  # every intent that a `MarkNode` can have
 
 
@@ -200,6 +221,8 @@ def intent_of(write: Write) -> str:
             return STARTING
         case SetCost(was=str()):
             return SETTING_COST
+        case Isolate(labels=labels):
+            return REMOVING_LABELS if labels else MARKING_UNREADY
         case SetHints(values=()):
             return "remove the hints"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):

@@ -16,6 +16,8 @@ The controller carries the write out, guarded by the object's resourceVersion, a
 No phase is stored: it follows from the move's record and the pods. So a crash between two writes,
 a lost reply and a stale cache all lead to the same next step.
 
+Before any step removes a pod, `isolation` takes that pod out of its Services.
+
 What a step writes is up to the move's method, in `methods`. Whether a pod may be created just now
 is up to `fleet`, which `permission` asks. What has to be remembered afterwards is in `state`.
 """

@@ -5,14 +5,15 @@ from reactor.model.actions import Action
 from reactor.model.notices import Signal
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
-from reactor.move import mid_rollout, permission
+from reactor.move import isolation, mid_rollout, permission
 from reactor.move.decision import Decision
 from reactor.move.progress import Queued, Resting
 from reactor.move.queued import Proposal, propose_start
 from reactor.move.upkeep import restore_autoscaler, upkeep
 from reactor.protection.findings import check_protection
-from reactor.retries.write_failures import skip_if_write_backing_off
+from reactor.retries.write_failures import skip_if_write_backing_off, why_write_must_wait
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import end_isolation
 
 
 def decide_at_rest(snapshot: Snapshot, progress: Resting | Queued) -> Decision:
@@ -39,7 +40,9 @@ def decide_at_rest(snapshot: Snapshot, progress: Resting | Queued) -> Decision:
     chore = (
         _next_chore(snapshot, findings, is_about_to_start) if may_tidy and not is_hurried else None
     )
-    if chore and (chore.write or signal is None):
+    if putting_back := _put_back_into_traffic(snapshot):
+        action, signal, record = putting_back, None, None
+    elif chore and (chore.write or signal is None):
         action, signal, record = chore, None, None
     elif action.status.reason is Reason.PROTECTED:
         action = Action(next((one for one in findings if one.removes_protection), action.status))
@@ -51,6 +54,17 @@ def decide_at_rest(snapshot: Snapshot, progress: Resting | Queued) -> Decision:
         record=record,
         request=proposal.request,
         backoff=new_backoff,
+    )
+
+
+def _put_back_into_traffic(snapshot: Snapshot) -> Action | None:
+    """Return the action for a pod that has been left isolated, unless that write is backing off."""
+    pod = isolation.pod_to_put_back(snapshot)
+    if pod is None:
+        return None
+    note, write = isolation.back_in_traffic(pod), end_isolation(snapshot.view, pod)
+    return (
+        None if why_write_must_wait(snapshot.view, write) else Action(note, write, events=(note,))
     )
 
 

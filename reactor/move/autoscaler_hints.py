@@ -16,6 +16,7 @@ from reactor.model.records import MoveRecord
 from reactor.model.writes import SetHints
 from reactor.retries.write_failures import is_write_failing
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import plan_traffic
 
 _A_CENTURY = "876000h"
 
@@ -36,7 +37,8 @@ def add(
             {names.SCALE_UP_DELAY: _A_CENTURY} if spare_replaces_old_pod else {}
         )
     if spare_replaces_old_pod and _karpenter_takes(snapshot, node, record):
-        ends = record.started + snapshot.policy.timeout + snapshot.overlap_seconds
+        traffic = plan_traffic(snapshot, pod, is_detached=record.is_stored_on_old_pod)
+        ends = record.started + snapshot.policy.timeout + traffic.longest_wait
         # Karpenter counts from the pod's start. Whole tens keep the value the same from try to try.
         seconds = 10 * math.ceil((ends - (pod.scheduled_at or pod.created)) / 10)
         wanted[names.DO_NOT_DISRUPT] = f"{max(seconds, 10)}s"

@@ -1,7 +1,5 @@
 """Works out which phase a workload is in. The controller, webhook and commands all ask here."""
 
-from collections import Counter
-
 from reactor.causes import early_moves, rules_for
 from reactor.methods import method_for
 from reactor.methods.method import Method
@@ -17,7 +15,7 @@ from reactor.move.progress import Ended, Progress, Queued, Resting, Running, Unr
 from reactor.move.upkeep import leftover_marks
 from reactor.protection.obstacles import cannot_watch
 from reactor.retries import backoff
-from reactor.retries.write_failures import why_write_must_wait, write_backing_off, write_failure_of
+from reactor.retries.write_failures import why_write_must_wait, write_backing_off
 from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
 
@@ -79,19 +77,11 @@ def _classify_at_rest(snapshot: Snapshot) -> Resting | Queued:
     if bounds := candidates.bounds_raised_for_a_spare(snapshot):
         unplaced = Resting(Note(Reason.SETTLING, "Its pods have no node yet"), is_settling=True)
         return candidates.move_begun_by_autoscaler(snapshot, bounds) or unplaced
-    if _has_surplus_pod(snapshot):
+    if snapshot.has_surplus_pod and (snapshot.policy.enabled or any(leftover_marks(snapshot, ()))):
         # Until that pod has gone, its deletion cost must stay and its node is no reason to move.
         return Resting(Note(Reason.SETTLING, "A pod is being removed"), is_settling=True)
     found = candidates.most_urgent(snapshot)
     return (isinstance(found, Queued) and _why_start_must_wait(snapshot, found)) or found
-
-
-def _has_surplus_pod(snapshot: Snapshot) -> bool:
-    """Say whether the count has been lowered, and the controller has yet to remove a pod."""
-    per_owner = Counter(pod.owner_uid for pod in snapshot.pods).values()
-    if all(count <= snapshot.workload.replicas for count in per_owner):
-        return False
-    return snapshot.policy.enabled or any(leftover_marks(snapshot, ()))
 
 
 def _why_start_must_wait(snapshot: Snapshot, queued: Queued) -> Resting | None:
@@ -155,7 +145,8 @@ def _why_called_off(move: RunningMove) -> Note | None:
         return None  # there is no way back
     if objection := move.objection:
         return Note(Reason.CALLED_OFF, objection.message)
-    if pods.may_stay:
+    # Once the old pod is isolated, a load balancer may need longer to take it back than to finish.
+    if pods.may_stay and not pods.old.isolation:
         return Note(Reason.CALLED_OFF, f"Node {record.node} is no longer leaving")
     if pods.node and pods.on_offer:
         return rules_for(record.cause).why_call_off(move.view, record, pods.node, pods.new_pods)
@@ -187,11 +178,11 @@ def _classify_overdue(progress: Running) -> Running:
 def _why_stalled(progress: Running) -> Note | None:
     """Return what an overdue move is waiting for. A hand-over that can go on is never stalled."""
     move, step = progress.move, HANDLERS[progress.phase].next_step(progress)
-    if step.is_last:
+    if step.is_last or progress.phase is Phase.ISOLATING:
         return None
     if step.write is None:
         return step.status
-    if failure := write_failure_of(move.view, step.write.target, intent_of(step.write)):
+    if failure := move.view.write_failure_of(step.write.target, intent_of(step.write)):
         return failure.note
     _, refusal = permission.for_step(progress, step)
     if progress.phase is not Phase.HANDING_OVER:

@@ -10,7 +10,9 @@ when the count has been lowered.
 handler, and enter it in `HANDLERS` and `FORWARD_PHASES`.
 """
 
+import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from enum import Enum, auto
 
 from reactor.methods.bounds import restore_next
@@ -21,10 +23,14 @@ from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.text import timestamp
 from reactor.model.writes import EndMove
-from reactor.move import stranded
+from reactor.move import isolation, stranded
 from reactor.move.progress import Running
 from reactor.retries import loop_guard
+from reactor.retries.write_failures import why_write_must_wait
 from reactor.workload.running_move import RunningMove
+from reactor.workload.traffic import end_isolation
+
+_UNTIL_OUT_OF_TRAFFIC = "its replacement is ready, and the pod goes once it gets no more traffic"
 
 
 class Hints(Enum):
@@ -73,7 +79,12 @@ class Starting(Handler):
             signal = stranded.signal_behind(move, pod)
             urgency = stranded.urgency_of_replacing(move, pod)
             until = loop_guard.stopped_until(move.snapshot, pod, signal, urgency)
-            return Step(loop_guard.looping(until)) if until else evict(move, pod)
+            if until:
+                return Step(loop_guard.looping(until))
+            # Under a deadline the next pod is needed at once, so there is no time to isolate this.
+            return (
+                replace(evict(move, pod), removes=()) if move.record.deadline else evict(move, pod)
+            )
         if old and self._must_stop_without_spare(move, old):
             return stop(move, old, "since its stop time has come")
         message = f"No spare is available: {move.pods.why_no_spare()}"
@@ -102,7 +113,9 @@ class Overlapping(Handler):
 
     def has_work(self, move: RunningMove, method: Method) -> bool:
         has_extra_pod = method.pods_expected(move) > move.record.baseline
-        return method.can_overlap() and has_extra_pod and self._why_both_run(move) is not None
+        if not (method.can_overlap() and has_extra_pod and self._why_both_run(move)):
+            return False
+        return not self._gives_way_to_isolation(move, method)
 
     def next_step(self, progress: Running) -> Step:
         status = self._why_both_run(progress.move)
@@ -117,6 +130,13 @@ class Overlapping(Handler):
         left = format_duration(timer_ends - move.view.now)
         return f"its replacement is ready, and both run for {left} more"
 
+    def _gives_way_to_isolation(self, move: RunningMove, method: Method) -> bool:
+        """Say whether the last part of the timer has come, in which the old pod is isolated."""
+        if move.pods.on_offer or move.pods.why_not_to_disrupt_old():
+            return False
+        is_due = move.view.has_passed(isolation.starts_at(move) or math.inf)
+        return is_due and HANDLERS[Phase.ISOLATING].has_work(move, method)
+
     def _why_both_run(self, move: RunningMove) -> Note | None:
         timer_ends = move.timer_ends
         if timer_ends is None:
@@ -128,6 +148,29 @@ class Overlapping(Handler):
         if wish := move.pods.why_not_to_disrupt_old():
             return handing_over(f"{wish}, so it stays until its node goes")
         return None
+
+
+class Isolating(Handler):
+    """The pod that the hand-over is about to remove is out of its Services, and still answers.
+
+    A StatefulSet comes here twice: for its old pod, and later for its spare.
+    """
+
+    def has_work(self, move: RunningMove, method: Method) -> bool:
+        return self._step(move, method) is not None
+
+    def next_step(self, progress: Running) -> Step:
+        step = self._step(progress.move, progress.method)
+        assert step is not None
+        return step
+
+    def why_hold_old_pod(self, progress: Running) -> str:
+        return _UNTIL_OUT_OF_TRAFFIC
+
+    def _step(self, move: RunningMove, method: Method) -> Step | None:
+        if not move.traffic.isolation:
+            return None
+        return isolation.step_before(move, method.hand_over(move))
 
 
 class HandingOver(Handler):
@@ -151,7 +194,8 @@ class HandingOver(Handler):
         # Where the spare stays for good, an eviction would have the ReplicaSet start a third pod.
         if method.spare_replaces_old_pod() and not move.pods.why_not_to_disrupt_old():
             return "its replacement is ready, and reactor is letting the pod go"
-        return ""
+        eviction = Step(handing_over(""), removes=tuple(move.pods.old_pods))
+        return _UNTIL_OUT_OF_TRAFFIC if isolation.step_before(move, eviction) else ""
 
 
 class Verifying(Handler):
@@ -207,11 +251,12 @@ class Stuck(Handler):
         return f"the move is stuck: {progress.why.message}"
 
 
-FORWARD_PHASES = (Phase.STARTING, Phase.OVERLAPPING, Phase.HANDING_OVER)
+FORWARD_PHASES = (Phase.STARTING, Phase.OVERLAPPING, Phase.ISOLATING, Phase.HANDING_OVER)
 
 HANDLERS: dict[Phase, Handler] = {
     Phase.STARTING: Starting(),
     Phase.OVERLAPPING: Overlapping(),
+    Phase.ISOLATING: Isolating(),
     Phase.HANDING_OVER: HandingOver(),
     Phase.VERIFYING: Verifying(),
     Phase.UNDOING: Undoing(),
@@ -220,7 +265,18 @@ HANDLERS: dict[Phase, Handler] = {
 
 
 def next_step(progress: Running) -> Step:
-    """Return the step of the move's phase, except that autoscalers are restored before the end."""
-    step = HANDLERS[progress.phase].next_step(progress)
-    restoring = restore_next(progress.move.snapshot.autoscalers) if step.is_last else None
+    """Return the step of the move's phase, unless something else has to come first.
+
+    In any phase, a pod that has to stay is put back into traffic, a pod that is about to be removed
+    is isolated, and autoscalers are restored before the move ends.
+    """
+    move, step = progress.move, HANDLERS[progress.phase].next_step(progress)
+    if pod := isolation.pod_to_put_back(move.snapshot, step.removes):
+        write = end_isolation(move.view, pod)
+        # If only the record is left to remove, a failure to do so does not hold up the move.
+        if pod.is_out_of_traffic or not why_write_must_wait(move.view, write):
+            return Step(isolation.back_in_traffic(pod), write)
+    if isolating := isolation.step_before(move, step):
+        return isolating
+    restoring = restore_next(move.snapshot.autoscalers) if step.is_last else None
     return Step(step.status, restoring, step.relies_on) if restoring else step

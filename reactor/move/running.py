@@ -10,10 +10,19 @@ from collections.abc import Iterator
 from reactor.causes import urgency_of
 from reactor.methods.method import Step
 from reactor.model.actions import Action
+from reactor.model.isolation import IsolationRecord
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
-from reactor.model.writes import MARKING, AmendMove, DeleteBudget, Evict, Write
+from reactor.model.writes import (
+    MARKING,
+    AmendMove,
+    DeleteBudget,
+    EndIsolation,
+    Evict,
+    Isolate,
+    Write,
+)
 from reactor.move import autoscaler_hints, permission, stranded
 from reactor.move.decision import Decision
 from reactor.move.ending import TIME_TO_FIND_A_NODE, backoff_after
@@ -22,7 +31,7 @@ from reactor.move.progress import Running
 from reactor.protection.findings import weaknesses_during_move
 from reactor.protection.obstacles import no_room_for_move
 from reactor.retries import loop_guard
-from reactor.retries.write_failures import why_write_must_wait, write_failure_of
+from reactor.retries.write_failures import why_write_must_wait
 from reactor.workload.running_move import RunningMove, downtime
 
 
@@ -65,6 +74,8 @@ def _action_for(progress: Running, step: Step, refusal: Note | None) -> Action:
             )
         case AmendMove():
             return Action(step.status, step.write, step.relies_on, move.events)
+        case Isolate(record=IsolationRecord(writes=1)) | EndIsolation():
+            return Action(step.status, step.write, step.relies_on, (step.status,))
         case Evict(target=pod):
             return _evicting(progress, step, pod)
     return Action(step.status, step.write, step.relies_on)
@@ -78,7 +89,7 @@ def _last_events(move: RunningMove, outcome: Note) -> tuple[Note, ...]:
     if down_since is not None:
         events += (downtime(down_since, move.view.now),)
     node = move.pods.node
-    failures = (write_failure_of(move.view, node, intent) for intent in MARKING if node)
+    failures = (move.view.write_failure_of(node, intent) for intent in MARKING if node)
     failed_marking = next(filter(None, failures), None)
     return (*events, failed_marking.note) if failed_marking else events
 

@@ -21,6 +21,7 @@ from reactor.retries import backoff
 from reactor.retries.write_failures import skip_if_write_backing_off
 from reactor.workload.budgets import keep_managed_budget
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import end_isolation
 
 
 def upkeep(snapshot: Snapshot, findings: tuple[Note, ...]) -> Action | None:
@@ -46,6 +47,7 @@ def leftover_marks(snapshot: Snapshot, findings: tuple[Note, ...]) -> Iterator[W
     pods = (*snapshot.pods, *finished)
     # `kubectl rollout undo` would copy a ReplicaSet's record back to its Deployment.
     yield from (DropRecord(holder) for holder in snapshot.record_holders if holder.record)
+    yield from (end_isolation(snapshot.view, pod) for pod in finished if pod.isolation)
     yield from filter(None, (reattach(snapshot.view, pod) for pod in finished if pod.record))
     yield from (restore_cost(pod) for pod in pods if pod.original_deletion_cost is not None)
     yield from filter(None, map(autoscaler_hints.remove, pods))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reactor.config import KafkaSettings, LeaseSettings
 from reactor.kafka.connection import find_partitions
-from reactor.kinds.registry import BY_KIND, EVENT, WATCHED
+from reactor.kinds.registry import BY_KIND, EVENT, LOAD_BALANCER_ROUTES, WATCHED
 from reactor.kinds.resource import Json
 from reactor.kube import access
 from reactor.kube.errors import DeniedError
@@ -25,6 +25,7 @@ from reactor.operations.look import (
 from reactor.operations.service import describe_service
 from reactor.report.reporter import protection_status
 from reactor.scheduling.node_autoscalers import fence_for, may_have_cluster_autoscaler
+from reactor.store.facts import UnwatchedKind, kind_key
 from reactor.workload.snapshot import take_snapshot
 
 _OPT_IN = "reactor/enabled"
@@ -75,6 +76,7 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
         if look.is_confined:
             setup[0] = _result("Permissions", True, "not tested, since this is a team's account")
         setup.append(_check_webhook(look, lease.lease_namespace or found_at))
+        setup += await _check_isolation(look)
         setup += _check_node_autoscaler(look)
         broken = [kind for kind in look.caches.unwatched if BY_KIND[kind].plural not in look.unseen]
         setup += [_result(f"List {kind}", False, Reason.CANNOT_WATCH.fix) for kind in broken]
@@ -113,6 +115,26 @@ def _check_webhook(look: Look, own_namespace: str | None) -> Json:
         )
     tested = any(look.reach.values())
     return _result("Webhook", True, "the API server reaches it" if tested else "it was not tested")
+
+
+async def _check_isolation(look: Look) -> list[Json]:
+    """Return a row for each right that reactor lacks to shift traffic. It moves pods without."""
+    question, rows = look.question, []
+    rights = access.to_mark_unready(question.scope or question.settings.namespaces)
+    may_mark = question.installation.may_mark_unready
+    if may_mark is None and not look.is_confined and not question.settings.dry_run:
+        may_mark = not await access.missing(question.client, rights)
+    if may_mark is False:
+        rows.append(
+            "reactor may not patch pods/status, so a pod gets traffic until it stops; grant that "
+            "with RBAC, as the Helm chart does"
+        )
+    routes = (
+        one for one in LOAD_BALANCER_ROUTES if look.view.fact(UnwatchedKind, kind_key(one.kind))
+    )
+    if unseen := " and ".join(sorted({resource.plural for resource in routes})):
+        rows.append(f"{unseen} cannot be listed, so a cloud's load balancer may go unnoticed")
+    return [_result("Isolation", True, detail) for detail in rows]
 
 
 def _check_node_autoscaler(look: Look) -> list[Json]:

@@ -15,6 +15,7 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
+from reactor.methods import next_traffic_plan
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod
@@ -76,7 +77,7 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
 async def explain_workload(client: Client, look: Look, key: Key) -> Json:
     workload = look.workload(key)
     snapshot = take_snapshot(look.view, workload)
-    policy = snapshot.policy
+    policy, traffic = snapshot.policy, next_traffic_plan(snapshot)
     return {
         **look.preamble,
         **describe_workload(look, workload),
@@ -87,7 +88,8 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
         "policy": {
             "enabled": policy.enabled,
             "paused": snapshot.pause is not None,
-            "scale-down-after": format_duration(snapshot.overlap_seconds),
+            "scale-down-after": format_duration(traffic.timer),
+            "isolate-for": format_duration(traffic.isolation),
             "timeout": format_duration(policy.timeout),
             "stop-time": next(
                 (format_duration(snapshot.seconds_to_stop(pod)) for pod in snapshot.pods), None

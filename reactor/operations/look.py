@@ -29,7 +29,8 @@ from reactor.model.text import printable, timestamp
 from reactor.move.decision import Decision
 from reactor.operations.service import describe_service
 from reactor.operations.vicinity import Vicinity
-from reactor.store.facts import NodeNotices, WebhookUnreachable
+from reactor.protection.findings import unproven_container
+from reactor.store.facts import CLUSTER, MayNotMarkUnready, NodeNotices, WebhookUnreachable
 from reactor.store.view import View
 from reactor.workload.margin import Timing, timing_of
 from reactor.workload.snapshot import Snapshot
@@ -136,6 +137,8 @@ async def _judge(
     settings = replace(settings, has_webhook=settings.has_webhook or any(reach.values()))
     for namespace in (name for name, reached in reach.items() if reached is False):
         store.put(WebhookUnreachable(key=namespace_key(namespace)))
+    if question.installation.may_mark_unready is False:
+        store.put(MayNotMarkUnready(key=CLUSTER))
     if question.installation.pause:
         store.put(question.installation.pause)
     leader_state.take_in(store, leader_state.read(question.installation.annotations, store))
@@ -175,17 +178,21 @@ def describe_signal(signal: Signal) -> Json:
 
 
 def describe_timing(snapshot: Snapshot) -> Json:
-    """Of the pod with the least margin. None stands for what is not known."""
-    timing = tightest_timing(snapshot)
+    """Describe the timing of the pod with the least margin. None stands for what is not known."""
+    timing, start_up = tightest_timing(snapshot), snapshot.start_up
+    cure = timing.cure if timing else "reactor/start-up would declare what is not known"
+    if any(unproven_container(snapshot, pod) for pod in snapshot.active_pods):
+        timing, start_up = None, None
+        cure = "it is Ready as soon as it runs, so add a readiness probe or set reactor/start-up"
     return {
-        "startUpSeconds": snapshot.start_up,
+        "startUpSeconds": start_up,
         "launchSeconds": timing and timing.launch,
         "launchAssumed": timing and timing.is_launch_assumed,
         "leadSeconds": timing and timing.lead,
         "marginSeconds": timing and timing.margin,
         "spotGapSeconds": timing and timing.gap,
         "gapAtHandOver": snapshot.policy.waits_for_lock,
-        "spotFix": timing.cure if timing else "reactor/start-up would declare what is not known",
+        "spotFix": cure,
     }
 
 

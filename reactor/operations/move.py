@@ -11,6 +11,7 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.events import own_events
 from reactor.kube.writes import set_trigger
+from reactor.methods import next_traffic_plan
 from reactor.model import names
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause, Signal
@@ -44,7 +45,8 @@ async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -
     result = {**describe_key(key), "cluster": client.host}
     if not waits:
         return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
-    patience = 2 * snapshot.policy.timeout + snapshot.overlap_seconds + _ANSWER_WITHIN
+    hand_over = snapshot.policy.timeout + next_traffic_plan(snapshot).longest_wait
+    patience = 2 * hand_over + _ANSWER_WITHIN
     try:
         last = await _follow(client, key, pods, seen, patience, show)
     except ReactorError:

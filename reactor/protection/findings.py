@@ -7,7 +7,8 @@ weakness, with which a drain or a spot notice could still cause a gap in service
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reactor.methods import can_detach, next_method, reverter_of
+from reactor.methods import can_detach, next_method, next_traffic_plan, reverter_of
+from reactor.model.containers import Container
 from reactor.model.durations import format_duration
 from reactor.model.names import HASH_LABEL, SPOT_NOTICE_LABEL
 from reactor.model.notices import Cause, Signal
@@ -21,7 +22,9 @@ from reactor.retries import backoff
 from reactor.scheduling.timing import notice_seconds
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
+from reactor.workload.serving import cloud_load_balancer_of, container_without_probe
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import LOAD_BALANCER_LAG
 
 _GAP_AT_HAND_OVER = Note(Reason.GAP_AT_HAND_OVER, "Its old pod stops before its spare is ready")
 
@@ -91,7 +94,7 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     if note := no_room_for_move(snapshot, pod):
         yield note
     yield from budgets.weaknesses(snapshot, pod)
-    yield from _readiness_findings(snapshot, pod)
+    yield from _traffic_findings(snapshot, pod)
     if next_method(snapshot).raises_count():
         yield from _scaling_findings(snapshot)
     yield from _timing_findings(snapshot, pod)
@@ -143,17 +146,25 @@ def _scaling_findings(snapshot: Snapshot) -> Iterator[Note]:
             yield Note(Reason.HPA_REMEMBERS, message)
 
 
-def _readiness_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
-    """Yield a warning if the spare could be Ready before it can really take traffic.
+def _traffic_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield a warning if requests could fail as they shift from the old pod to its spare."""
+    view, has_timer = snapshot.view, snapshot.policy.scale_down_after is not None
+    if (container := unproven_container(snapshot, pod)) and not snapshot.policy.scale_down_after:
+        message = f"Its container {container.name} has no readiness probe, so its gap is unknown"
+        yield Note(Reason.NO_READINESS_PROBE, message)
+    balancer = cloud_load_balancer_of(view, view.services_for(pod))
+    if balancer and not pod.has_readiness_gate and not has_timer:
+        wait = f"so both pods run for {format_duration(LOAD_BALANCER_LAG)}"
+        message = f"The load balancer of {balancer} targets it with no readiness gate, {wait}"
+        yield Note(Reason.NO_READINESS_GATE, message)
+    if shortfall := next_traffic_plan(snapshot, pod).shortfall:
+        yield Note(Reason.CANNOT_ISOLATE, shortfall)
 
-    There is none with `reactor/scale-down-after`, minReadySeconds or a readiness gate. Each of
-    those gives the spare time of its own, however little its Ready condition proves.
+
+def unproven_container(snapshot: Snapshot, pod: Pod) -> Container | None:
+    """Return a container of which nothing tells when it can answer, if the pod has one.
+
+    A probe would, and so would the owner's word: `reactor/start-up`, or minReadySeconds.
     """
-    if snapshot.policy.scale_down_after or snapshot.workload.min_ready or pod.has_readiness_gate:
-        return
-    if not pod.has_readiness_probe:
-        yield Note(Reason.NO_READINESS_PROBE, "None of its containers has a readiness probe")
-    for service in snapshot.view.services_for(pod):
-        if service.has_cloud_load_balancer:
-            message = f"The load balancer of {service.key} targets it, with no readiness gate"
-            yield Note(Reason.NO_READINESS_GATE, message)
+    is_declared = snapshot.policy.start_up is not None or snapshot.workload.min_ready
+    return None if is_declared else container_without_probe(snapshot.view, pod)

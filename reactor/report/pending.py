@@ -10,8 +10,10 @@ from reactor.model.writes import (
     Disown,
     DropRecord,
     DropTrigger,
+    EndIsolation,
     EndMove,
     Evict,
+    Isolate,
     MarkNode,
     Replicas,
     SetBounds,
@@ -45,6 +47,10 @@ def describe_write(write: Write) -> str:
             return f"annotate pod {target.name} for the node autoscaler"
         case SetHints() | DropTrigger() | Disown():
             return f"remove a mark from {target}"
+        case Isolate():
+            return f"take pod {target.name} out of its Services"
+        case EndIsolation():
+            return f"put pod {target.name} back into its Services"
         case Evict():
             return f"evict pod {target.name}"
         case MarkNode():

@@ -72,8 +72,12 @@ class MoveSpans:
         else:
             emit("timer", record.trace, record.ready_at, timer_ends, {})
         self._scaled_at.pop(key, None)
+        isolations = [(began, min(end, over or end)) for began, over in record.isolations]
+        for began, over in isolations:
+            emit("isolate", record.trace, began, over, {})
         last_step = "hand-over" if ended.outcome.reason is Reason.MOVED else "scale-back"
-        emit(last_step, record.trace, timer_ends, end, said)
+        last_began = max(timer_ends, isolations[0][1]) if isolations else timer_ends
+        emit(last_step, record.trace, last_began, end, said)
         subject = {
             "k8s.namespace.name": key.namespace,
             f"k8s.{key.kind.lower()}.name": key.name,

@@ -6,28 +6,23 @@ takes no annotation can still be evicted, and a rule can choose another way when
 
 from reactor.model import delays
 from reactor.model.actions import Action
-from reactor.model.objects import Key, Object, ReplicaSet
+from reactor.model.objects import Object, ReplicaSet
 from reactor.model.reasons import Note, Reason
 from reactor.model.writes import STARTING, Write, intent_of
-from reactor.store.facts import LastWrite, WriteFailure
+from reactor.store.facts import LastWrite, WriteFailure, write_failure_key
 from reactor.store.view import View
 
 _REMEMBERED_FOR = 600.0  # after the wait, so that the next failure doubles it
 
 
-def write_failure_of(view: View, target: Object, intent: str) -> WriteFailure | None:
-    """Return the failure if the last such write failed, even if its wait has ended."""
-    return view.fact(WriteFailure, _key(target, intent))
-
-
 def is_write_failing(view: View, write: Write) -> bool:
     """Say whether the last write like this one failed."""
-    return write_failure_of(view, write.target, intent_of(write)) is not None
+    return view.write_failure_of(write.target, intent_of(write)) is not None
 
 
 def write_backing_off(view: View, target: Object, intent: str) -> WriteFailure | None:
     """Return the failure if such a write must not be tried again yet."""
-    failure = write_failure_of(view, target, intent)
+    failure = view.write_failure_of(target, intent)
     return failure if failure and not view.has_passed(failure.until) else None
 
 
@@ -45,7 +40,7 @@ def skip_if_write_backing_off(view: View, action: Action) -> Action:
 
 def after_refusal(view: View, write: Write, note: Note, deadline: float | None) -> WriteFailure:
     """Return the failure to store for a write that did not succeed. `deadline` is its move's."""
-    earlier = write_failure_of(view, write.target, intent_of(write))
+    earlier = view.write_failure_of(write.target, intent_of(write))
     count = earlier.count + 1 if earlier else 1
     delay = delays.STARTING_WRITE if intent_of(write) == STARTING else delays.WRITE
     pause = delays.wait(delay, count, view.settings.backoff, deadline and deadline - view.now)
@@ -72,11 +67,7 @@ def after_success(view: View, last: LastWrite) -> WriteFailure | None:
 
 
 def _failure(write: Write, note: Note, count: int, until: float) -> WriteFailure:
-    key = _key(write.target, intent_of(write))
+    key = write_failure_key(write.target, intent_of(write))
     return WriteFailure(
         key=key, note=note, count=count, until=until, expires=until + _REMEMBERED_FOR
     )
-
-
-def _key(target: Object, intent: str) -> Key:
-    return Key(intent, "", target.uid)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from reactor.model.account import Account
 from reactor.model.notices import Cause, Signal
-from reactor.model.objects import Key, Node, Pod, Workload
+from reactor.model.objects import Key, Node, Object, Pod, Workload
 from reactor.model.phases import Phase
 from reactor.model.placement import Placement
 from reactor.model.reasons import Note, Reason
@@ -28,6 +28,11 @@ def kind_key(kind: str) -> Key:
 def market_key(market: str) -> Key:
     """Return the key for facts about a spot market, which is an instance type in a zone."""
     return Key("Market", "", market)
+
+
+def write_failure_key(target: Object, intent: str) -> Key:
+    """Return the key of the `WriteFailure` of writes to this object with this intent."""
+    return Key(intent, "", target.uid)
 
 
 class Fact(Record, frozen=True, kw_only=True):
@@ -51,6 +56,10 @@ class UnwatchedKind(Fact, frozen=True, kw_only=True):
 
 class WebhookUnreachable(Fact, frozen=True, kw_only=True):
     """For this namespace's pods, the API server does not reach reactor's webhook."""
+
+
+class MayNotMarkUnready(Fact, frozen=True, kw_only=True):
+    """The service's account may not patch pods/status, and so cannot isolate a pod that way."""
 
 
 class Pause(Fact, frozen=True, kw_only=True):

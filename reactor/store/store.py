@@ -11,18 +11,17 @@ from typing import Any, TypeVar, overload
 
 from reactor.model.karpenter import NodeClaim
 from reactor.model.names import CLUSTER_AUTOSCALER
+from reactor.model.networking import LoadBalancerRoute, NetworkPolicy, Service
 from reactor.model.objects import (
     Autoscaler,
     Budget,
     FinishedPod,
     Key,
-    NetworkPolicy,
     Node,
     Object,
     Pod,
     Quota,
     ReplicaSet,
-    Service,
     Workload,
 )
 from reactor.model.placement import Selector
@@ -264,20 +263,19 @@ def _terms(entry: Entry) -> Iterator[Query]:
                 yield "marks under", entry.managed_for
         case Service(selector=Selector(labels=labels)):
             yield "sends to", namespace, labels[0]
+        case LoadBalancerRoute():
+            yield from (("routes to", namespace, service) for service in entry.services)
+        case NetworkPolicy():
+            # The namespace "" stands for all namespaces.
+            yield "network policies in", "" if entry.selectors_across_namespaces else namespace
         case Quota():
             yield "quotas in", namespace
         case MoveRequest():
             yield "requests on", entry.node
         case Disruption():
             yield "disruptions of", entry.workload.uid
-    # The namespace "" stands for all namespaces.
-    if isinstance(entry, Budget | Service | NetworkPolicy) and entry.selectors_on_hash:
-        yield (
-            "on hash in",
-            ""
-            if isinstance(entry, NetworkPolicy) and entry.selects_other_namespaces
-            else namespace,
-        )
+    if isinstance(entry, Budget | Service) and entry.selectors_on_hash:
+        yield "on hash in", namespace
 
 
 def deployment_of_detached(pod: Pod) -> Key | None:

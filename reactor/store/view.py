@@ -10,18 +10,17 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from reactor.model.karpenter import NodeClaim, NodePool
+from reactor.model.networking import LoadBalancerRoute, NetworkPolicy, Service
 from reactor.model.objects import (
     Autoscaler,
     Budget,
     Key,
     Namespace,
-    NetworkPolicy,
     Node,
     Object,
     Pod,
     Quota,
     ReplicaSet,
-    Service,
     Workload,
     namespace_key,
     node_key,
@@ -31,7 +30,7 @@ from reactor.model.policy import Policy, resolve
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.model.storage import Claim, Volume
-from reactor.store.facts import Disruption, MoveRequest
+from reactor.store.facts import Disruption, MoveRequest, WriteFailure, write_failure_key
 from reactor.store.store import Query, SomeFact, Store
 from reactor.store.workload_state import WorkloadState
 
@@ -100,6 +99,10 @@ class View:
     def disruptions_of(self, workload: Workload) -> list[Disruption]:
         """Return the recent disruptions of the workload's pods, including pods that have gone."""
         return self._find(("disruptions of", workload.uid))
+
+    def write_failure_of(self, target: Object, intent: str) -> WriteFailure | None:
+        """Return the failure if the last such write failed, even if its wait has ended."""
+        return self.fact(WriteFailure, write_failure_key(target, intent))
 
     def state_of(self, workload: Workload) -> WorkloadState:
         """Return what is remembered about the workload, which may be a blank state."""
@@ -279,9 +282,18 @@ class View:
         """Return the workloads that run Cluster Autoscaler, which are known by their names."""
         return self._find("node autoscalers")
 
-    def selecting_on_template_hash(self, namespace: str) -> list[Budget | Service | NetworkPolicy]:
-        """Return the objects that may select this namespace's pods by pod-template-hash."""
-        return self._find(("on hash in", namespace)) + self._find(("on hash in", ""))
+    def selecting_on_template_hash(self, namespace: str) -> list[Budget | Service]:
+        """Return the namespace's budgets and Services that select by pod-template-hash."""
+        return self._find(("on hash in", namespace))
+
+    def network_policies_for(self, namespace: str) -> list[NetworkPolicy]:
+        """Return the NetworkPolicies that may select this namespace's pods, wherever they are."""
+        terms = (("network policies in", name) for name in (namespace, ""))
+        return [policy for term in terms for policy in self._find(term)]
+
+    def routes_to(self, service: Service) -> list[LoadBalancerRoute]:
+        """Return the objects that have a load balancer send traffic to the Service's pods."""
+        return self._find(("routes to", service.key.namespace, service.name))
 
     def services_for(self, pod: Pod) -> list[Service]:
         """Return the Services that select the pod."""

@@ -14,6 +14,8 @@ up to date with what those pods show.
     do_not_disrupt   does an annotation or a budget ask for the pod to stay?
     budgets          does a PodDisruptionBudget hold the pod, and should reactor create one?
     webhook_hold     would reactor's webhook refuse the pod's eviction?
+    serving          which containers answer requests, and is there a cloud's load balancer?
+    traffic          how long do both pods run, and how is the old one taken out of its Services?
     margin           how long does a spare need, and is a spot notice long enough for that?
     stop_time        must the pod stop now, to shut down cleanly before its node goes?
     arrival          where do the new pods run?

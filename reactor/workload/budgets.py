@@ -23,9 +23,11 @@ def holds(snapshot: Snapshot, pod: Pod) -> bool:
 def allow_eviction_of(snapshot: Snapshot, pod: Pod) -> bool:
     """Say whether the budgets would let the API server evict the pod now.
 
-    It never evicts a pod that two budgets select.
+    It never evicts a pod that two budgets select. A pod that is not ready uses none of a budget,
+    and nor does an isolated one.
     """
-    return len(snapshot.budgets_of(pod)) < 2 and not (pod.ready and holds(snapshot, pod))
+    is_counted = pod.ready and not pod.isolation
+    return len(snapshot.budgets_of(pod)) < 2 and not (is_counted and holds(snapshot, pod))
 
 
 def blocking_despite_spares(snapshot: Snapshot, pod: Pod, spares: int) -> Budget | None:

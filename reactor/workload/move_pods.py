@@ -118,6 +118,10 @@ class MovePods:
         """Say whether the pod gets traffic. An old pod whose node has gone does not."""
         return self._snapshot.is_serving(pod) and not self._has_lost_its_node(pod)
 
+    def answers(self, pod: Pod) -> bool:
+        """Say whether the pod serves, is not isolated, and has had its time to load."""
+        return self._snapshot.answers(pod) and not self._has_lost_its_node(pod)
+
     def can_take_over(self, pod: Pod) -> bool:
         """Say whether another pod may be stopped because this one is there to replace it."""
         return self._snapshot.can_take_over(pod) and not self._has_lost_its_node(pod)
@@ -173,7 +177,7 @@ class MovePods:
 
     def node_goes_first(self, pod: Pod, other: Pod) -> bool:
         """Say whether the deadline of `pod`'s node is strictly before that of `other`'s."""
-        return self._deadline(pod) < self._deadline(other)
+        return self.deadline_of(pod) < self.deadline_of(other)
 
     def why_no_spare(self) -> str:
         """Say why no spare is available, in the words of Kubernetes where it has given any."""
@@ -232,7 +236,7 @@ class MovePods:
         )
         return is_placed and was_drained and snapshot.eviction_refused_at(self.old) is not None
 
-    def _deadline(self, pod: Pod) -> float:
+    def deadline_of(self, pod: Pod) -> float:
         """Return when the pod's node goes, or infinity if no time is known."""
         signal = most_pressing(self._snapshot.signals_on(pod.node), pod.termination_grace)
         own = self._record.deadline if self.node and pod.node == self.node.name else None

@@ -30,15 +30,15 @@ def other_serving_pods(snapshot: Snapshot, pod: Pod) -> list[Pod]:
 def stays(snapshot: Snapshot, pod: Pod) -> bool:
     """Say whether the pod can be counted on to serve while another one is evicted.
 
-    It must serve, or be ready to take over a lock, and the webhook must not just have allowed its
-    own eviction.
+    It must answer requests, or be ready to take over a lock. It must not be isolated, and the
+    webhook must not just have allowed its own eviction.
     """
     view = snapshot.view
     allowed = view.fact(AllowedEviction, pod.key)
     if allowed and allowed.pod_uid == pod.uid and not view.has_passed(allowed.until):
         return False
     is_standby = snapshot.policy.waits_for_lock and snapshot.can_take_over(pod)
-    return snapshot.is_serving(pod) or is_standby
+    return not pod.isolation and (snapshot.answers(pod) or is_standby)
 
 
 def replicas_leaving_with(snapshot: Snapshot, pod: Pod) -> list[Pod]:

@@ -7,16 +7,19 @@ from reactor.causes import can_wait, most_pressing, rules_for
 from reactor.model.durations import format_duration
 from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import DRILL, earliest
+from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.workload import stop_time, webhook_hold
 from reactor.workload.move_pods import MovePods
 from reactor.workload.second_copy import objections_to_a_spare
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.traffic import TrafficPlan, plan_traffic
 from reactor.workload.witnessed_gaps import with_witnessed_gap
 
 # A pod that has been Ready for more than this many seconds was not seen as it became so.
 _SEEN_LATE = 1.5
+_MOST_ISOLATIONS = 4  # that a record keeps, should a spare fail again and again
 
 
 class RunningMove:
@@ -29,6 +32,7 @@ class RunningMove:
         workload   the snapshot's workload
         policy     what the workload's labels ask for
         pods       which pods are old, and which are spares
+        traffic    how traffic is shifted away from the old pod, or from its like once it has gone
         stored     the record as it was last stored
         record     the same with what has happened since; it is to be stored if it differs
         events     the differences between those two that are worth an Event
@@ -38,6 +42,7 @@ class RunningMove:
         self.snapshot, self.stored = snapshot, stored
         self.view, self.workload, self.policy = snapshot.view, snapshot.workload, snapshot.policy
         self.pods = MovePods(snapshot, stored)
+        self.traffic = self._plan_traffic(self.pods.old or next(iter(snapshot.pods), None))
         # Each revision of a Rollout has traffic of its own, so another cannot stand in for it.
         self._pods_for_traffic = (
             self.pods.counted_pods if self.workload.scales_mid_rollout else snapshot.pods
@@ -49,7 +54,7 @@ class RunningMove:
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not can_wait(real):
             record = record.with_fields(source=real.source)
-        record = self._with_gap(self._with_spare(record))
+        record = self._with_isolations(self._with_gap(self._with_spare(record)))
         self.record = self._with_hold_opened(self._with_missed_deadline(record))
         self.events = tuple(self._events())
 
@@ -68,7 +73,7 @@ class RunningMove:
             since = max([record.spare_lost_at or record.started, *noticed])
             return max([since + timeout, *self._spares_due()])
         extra = rules_for(record.cause).extra_overlap_seconds(self.view, self.pods.node)
-        overlap_ends = record.ready_at + max(self.snapshot.overlap_seconds, extra)
+        overlap_ends = record.ready_at + max(self.traffic.longest_wait, extra)
         if record.deadline and self.pods.why_not_to_disrupt_old():
             overlap_ends = max(overlap_ends, record.deadline)
         return overlap_ends + timeout
@@ -86,14 +91,25 @@ class RunningMove:
     def timer_ends(self) -> float | None:
         """The time until which both pods run, or None while there is no spare.
 
-        The *timer* starts when the spare is available, and lasts `Snapshot.overlap_seconds`. It is
-        cut short where the old pod needs the time to shut down before a deadline.
+        The *timer* starts when the spare is available. It is cut short where the old pod needs the
+        time before a deadline: to shut down, and to be isolated once the spare gets traffic.
         """
         ready_at, deadline, old = self.record.ready_at, self.record.deadline, self.pods.old
         if ready_at is None:
             return None
         stops = deadline - self.snapshot.seconds_to_stop(old) if deadline and old else math.inf
-        return max(ready_at, min(ready_at + self.snapshot.overlap_seconds, stops))
+        traffic = self.traffic
+        leaves_time_to_isolate = max(
+            ready_at + traffic.registration, stops - traffic.longest_isolation
+        )
+        return max(ready_at, min(ready_at + traffic.timer, leaves_time_to_isolate, stops))
+
+    def traffic_of(self, pod: Pod) -> TrafficPlan:
+        """Return how traffic is shifted away from this pod, which may be the old one or a spare."""
+        return self.traffic if pod is self.pods.old else self._plan_traffic(pod)
+
+    def _plan_traffic(self, pod: Pod | None) -> TrafficPlan:
+        return plan_traffic(self.snapshot, pod, is_detached=bool(pod and pod.record))
 
     def _spares_due(self) -> Iterator[float]:
         """Yield, for each new pod on a node that stays, the time by which it should have started.
@@ -142,15 +158,28 @@ class RunningMove:
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
         """Return the record, updated with the start or the end of a time in which no pod serves."""
-        now, serving = self.view.now, list(filter(self.pods.is_serving, self._pods_for_traffic))
+        now, serving = self.view.now, list(filter(self.pods.answers, self._pods_for_traffic))
         if not serving:
             return record.with_fields(down_since=record.down_since or now)
         if record.down_since is None:
             return record
-        stamped = min(pod.ready_since or now for pod in serving)
-        back = when_it_happened(now, stamped)
+        stamped = min(self.snapshot.answers_at(pod) or now for pod in serving)
+        # A pod that was isolated is back, and its times do not show since when.
+        back = now if stamped < record.started else when_it_happened(now, stamped)
         down = record.down_seconds + max(0.0, back - record.down_since)
         return record.with_fields(down_since=None, down_seconds=down)
+
+    def _with_isolations(self, record: MoveRecord) -> MoveRecord:
+        """Return the record, updated with the start or the end of a pod's isolation."""
+        marks = (pod.isolation.record for pod in self.snapshot.pods if pod.isolation)
+        began = min((mark.began for mark in marks if mark), default=None)
+        known = record.isolations
+        is_open = bool(known) and known[-1][1] is None
+        if began is None and is_open:
+            return record.with_fields(isolations=(*known[:-1], (known[-1][0], self.view.now)))
+        if began is not None and not is_open:
+            return record.with_fields(isolations=(*known, (began, None))[-_MOST_ISOLATIONS:])
+        return record
 
     def _with_missed_deadline(self, record: MoveRecord) -> MoveRecord:
         """Return the record, marked if the node's time ran out before a spare was available."""

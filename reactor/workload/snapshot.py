@@ -5,6 +5,7 @@ as a taint or a spot notice. A *trigger* is a signal about one pod, kept in an a
 eviction was refused, or a person has asked for it to be moved.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -30,10 +31,8 @@ from reactor.store.facts import (
 )
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp, WorkloadState
+from reactor.workload.serving import container_without_probe
 
-# The seconds for which both pods run so that traffic reaches the new one. kube-proxy syncs once a
-# second, and has just done so for the spare when the old pod would go.
-PROXY_SYNC = 2.0
 # A trigger whose time is further in the future than this does not count yet.
 _CLOCK_SKEW = 300.0
 
@@ -85,18 +84,6 @@ class Snapshot:
         if self.policy.start_up is not None or self.last_start is None:
             return self.policy.start_up
         return self.last_start.seconds + self.workload.min_ready
-
-    @property
-    def overlap_seconds(self) -> float:
-        """The seconds for which both pods run after the spare has become available.
-
-        Unless `reactor/scale-down-after` says otherwise, a pod behind a Service gets the time that
-        kube-proxy needs. A pod with a preStop hook needs none, since the hook keeps it listening.
-        """
-        if self.policy.scale_down_after is not None:
-            return self.policy.scale_down_after
-        is_exposed = any(not pod.has_pre_stop and self.view.services_for(pod) for pod in self.pods)
-        return PROXY_SYNC if is_exposed and not self.policy.waits_for_lock else 0.0
 
     @property
     def managed_budget(self) -> Budget | None:
@@ -234,14 +221,34 @@ class Snapshot:
         node = self.nodes.get(pod.node)
         return pod.ready and node is not None and node.ready
 
-    def available_at(self, pod: Pod) -> float | None:
-        """Return when the pod has been Ready for minReadySeconds, or None if it does not serve.
+    def answers_at(self, pod: Pod) -> float | None:
+        """Return from when the pod can answer requests, or None if it does not serve.
 
-        A second is added, since the API rounds times down.
+        That is when it became Ready. But a pod with no readiness probe is Ready as soon as it runs,
+        so it is taken to need the whole of `reactor/start-up` from then.
         """
         if pod.ready_since is None or not self.is_serving(pod):
             return None
-        return pod.ready_since + 1 + self.workload.min_ready
+        declared = self.policy.start_up
+        is_loading = declared and container_without_probe(self.view, pod)
+        return pod.ready_since + (declared if declared and is_loading else 0.0)
+
+    def answers(self, pod: Pod) -> bool:
+        """Say whether the pod is in its Services, and can answer the requests that it gets."""
+        at = self.answers_at(pod)
+        if at is None or pod.is_out_of_traffic:
+            return False
+        return at == pod.ready_since or self.view.has_passed(at)
+
+    def available_at(self, pod: Pod) -> float | None:
+        """Return when the pod answers and has been Ready for minReadySeconds, if it serves.
+
+        A second is added, since the API rounds times down.
+        """
+        answers_at = self.answers_at(pod)
+        if pod.ready_since is None or answers_at is None:
+            return None
+        return max(answers_at, pod.ready_since + self.workload.min_ready) + 1
 
     def can_take_over(self, pod: Pod) -> bool:
         """Say whether another pod may be stopped because this one is there to replace it.
@@ -253,7 +260,16 @@ class Snapshot:
             node = self.nodes.get(pod.node)
             return pod.started and not pod.deleting and node is not None and node.ready
         at = self.available_at(pod)
-        return at is not None and (not self.workload.min_ready or self.view.has_passed(at))
+        if at is None:
+            return False
+        has_to_wait = self.workload.min_ready or self.answers_at(pod) != pod.ready_since
+        return not has_to_wait or self.view.has_passed(at)
+
+    @property
+    def has_surplus_pod(self) -> bool:
+        """Whether the count has been lowered, and the controller has yet to remove a pod."""
+        per_owner = Counter(pod.owner_uid for pod in self.pods).values()
+        return any(count > self.workload.replicas for count in per_owner)
 
 
 def pause_for(view: View, policy: Policy) -> Note | None:

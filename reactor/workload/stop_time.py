@@ -57,6 +57,8 @@ def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> 
     view, start_up, node = snapshot.view, snapshot.start_up, snapshot.nodes.get(pod.node)
     if start_up is None or node is None or spare.fails_to_run or view.has_passed(deadline):
         return False
+    if available_at := snapshot.available_at(spare):
+        return available_at <= deadline
     if spare.node:
         ready_at = (spare.scheduled_at or spare.created) + start_up
         return ready_at <= deadline and not view.has_passed(ready_at + _TOLERANCE)

@@ -53,5 +53,6 @@ def _gaps_in(record: MoveRecord) -> tuple[float, float | None, float]:
 
 
 def _has_serving_pod(view: View, workload: Workload) -> bool:
-    nodes = (view.node(pod.node) for pod in view.pods_of(workload) if pod.ready)
+    in_traffic = (pod for pod in view.pods_of(workload) if pod.ready and not pod.is_out_of_traffic)
+    nodes = (view.node(pod.node) for pod in in_traffic)
     return any(node and node.ready for node in nodes)

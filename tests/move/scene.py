@@ -34,7 +34,8 @@ _OF_THE_POD = (
     "resources",
     "claims",
     "single_node_device",
-    "has_readiness_probe",
+    "containers",
+    "has_readiness_gate",
     "deletion_cost",
     "do_not_disrupt_until",
     "do_not_disrupt_annotation",
@@ -64,6 +65,7 @@ class Story:
 class Scene(Simulation):
     def __init__(self, nodes="ab", **settings):
         self.stories, self.told = {}, defaultdict(list)
+        self.kubelet_period = 10
         self.held = set()  # the nodes on which no pod gets ready
         super().__init__(Settings(**settings))
         for name in nodes:
@@ -98,6 +100,13 @@ class Scene(Simulation):
         target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "api"}
         usual = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 1}
         return self.create("HorizontalPodAutoscaler", name, spec=usual | spec)
+
+    def service(self, name="api", selector=None, annotations=None, **spec):
+        usual = {
+            "selector": selector or {"app": "api"},
+            "ports": [{"port": 80, "targetPort": 8080}],
+        }
+        return self.create("Service", name, {"annotations": annotations}, spec=usual | spec)
 
     def bare_pod(self, name, node, spec=None, **metadata):
         """A pod of no workload that reactor knows."""
@@ -174,6 +183,8 @@ class Scene(Simulation):
     def run(self, seconds=1):
         """Each second, the pods that have a node get ready, unless that node is held."""
         for _ in range(seconds):
+            if int(self.now) % self.kubelet_period == 0:
+                self.sync_kubelets()
             for pod in self.truth.all(Pod):
                 if pod.node and not pod.ready and pod.node not in self.held:
                     self.start(pod)
@@ -297,7 +308,9 @@ class Scene(Simulation):
         story = isinstance(item, Pod) and self.stories.get(item.labels["app"])
         if story:
             pods = (pod for pod in self.truth.all(Pod) if pod.labels["app"] == story.key.name)
-            story.fewest_ready = min(story.fewest_ready, sum(pod.ready for pod in pods))
+            story.fewest_ready = min(
+                story.fewest_ready, sum(pod.ready and not pod.is_out_of_traffic for pod in pods)
+            )
         return story
 
     def _carry_out(self, step, decision):

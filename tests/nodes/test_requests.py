@@ -1,10 +1,34 @@
+"""What a drain costs a server's clients, with real kubelets, kube-proxy and Traefik."""
+
+import time
+
 import pytest
 
-from reactor.lab import manifests
+from harness.crowd import SIZE, Crowd
+from harness.lagging_balancer import LaggingBalancer
+from harness.traefik import Traefik, backend
+from reactor.lab.manifests import OPT_IN
 from reactor.lab.nodes.shop import STARTUP, Server
-from reactor.lab.nodes.traffic import RATE
+from reactor.lab.nodes.traffic import RATE, steadily
 
 pytestmark = pytest.mark.nodes
+
+LAG = 20
+
+
+@pytest.fixture
+def open_crowd(cluster):
+    traefik, crowds = Traefik(cluster), []
+
+    def open_one(labels, **options):
+        crowds.append(Crowd(cluster, traefik, OPT_IN | labels, **options))
+        return crowds[-1]
+
+    yield open_one
+    traefik.process.kill()
+    for crowd in crowds:
+        print(cluster.kubectl("get", "events", "-n", crowd.shops[0].namespace))
+        crowd.close()
 
 
 def test_without_reactor_a_drain_loses_a_start_ups_worth_of_requests(open_shop):
@@ -22,20 +46,40 @@ def test_without_reactor_a_drain_loses_a_start_ups_worth_of_requests(open_shop):
         pytest.param("StatefulSet", {}, 2, id="stateful-set"),
     ],
 )
-def test_with_reactor_a_drain_leaves_no_gap(open_shop, record_property, kind, labels, new_pods):
-    outcome = open_shop(manifests.OPT_IN | labels, kind=kind).drain()
+def test_servers_that_leave_together_with_the_leader_lose_no_request(
+    open_crowd, record_property, kind, labels, new_pods
+):
+    result = open_crowd(labels, kind=kind).drain()
 
-    failures = outcome.requests.failures
-    record_property("failed requests", f"{len(failures)} of {outcome.requests.sent}")
-    assert (outcome.downtime, outcome.new_pods) == (0, new_pods)
-    # Not zero: the kubelet's SIGTERM races kube-proxy's sync, which a busy machine can delay.
-    assert len(failures) < RATE / 2, failures
+    # A server's close of a kept connection can cross a request, whatever a controller does.
+    record_property("failed on kept connections", len(result.failures.pop("kept")))
+    assert result.failures == {"new": [], "Traefik": []}
+    assert (result.downtime, result.new_pods) == (0, new_pods * SIZE)
+    assert min(result.sent.values()) > SIZE * 50
 
 
-def test_with_reactor_and_a_short_pre_stop_sleep_no_request_fails(open_shop):
-    outcome = open_shop(
-        manifests.OPT_IN, server=Server(pre_stop_sleep=2)
-    ).drain()  # below the start-up
+def test_a_long_isolation_lets_the_streams_of_a_server_that_exits_at_once_finish(open_crowd):
+    crowd = open_crowd({"reactor/isolate-for": "25s"}, server=Server(on_sigterm="exit"))
 
-    assert outcome.requests.sent > RATE * STARTUP
-    assert outcome.requests.failures == []
+    result = crowd.drain(streams=True)
+
+    assert (result.failures, result.new_pods) == ({"Traefik": []}, SIZE)
+    assert result.sent["Traefik"] > SIZE * 25
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_lagging_balancer_loses_requests_unless_an_ingress_declares_it(
+    cluster, open_shop, is_declared
+):
+    shop = open_shop(OPT_IN)
+    annotations = {"alb.ingress.kubernetes.io/target-type": "ip"} if is_declared else {}
+    metadata = {"name": "front", "namespace": shop.namespace, "annotations": annotations}
+    spec = {"ingressClassName": "alb", "defaultBackend": backend()}
+    cluster.api.create({"kind": "Ingress", "metadata": metadata, "spec": spec})
+
+    with LaggingBalancer(cluster, shop, LAG) as balancer, steadily(balancer.request, 10) as sent:
+        outcome = shop.drain("--timeout=170s")
+        time.sleep(LAG)
+
+    assert (outcome.downtime, outcome.new_pods) == (0, 1)
+    assert (sent.failures == []) == is_declared, sent.failures

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import replace
 
 from reactor.model.names import HASH_LABEL
+from reactor.model.networking import Service
 from reactor.model.objects import (
     Autoscaler,
     Budget,
@@ -30,6 +31,11 @@ OWN_BUDGET = {"min_available": 1}
 ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
 ONE_POD = (("requests.cpu", 100.0), ("pods", 1000.0))
 REQUESTS = {"requests.cpu": 100.0, "pods": 1000.0}
+
+
+def is_ready(pod):
+    """As Kubernetes sees it. reactor's `Pod.ready` overlooks its own mark."""
+    return pod.ready and not (pod.isolation and pod.isolation.is_marked_unready)
 
 
 class Cluster:
@@ -76,6 +82,7 @@ class Cluster:
         budget=OWN_BUDGET,
         replicas=1,
         apart=False,
+        served=False,
     ):
         key, pod_labels = Key(kind, NAMESPACE, name), {"app": name, "team": "shop"}
         given = {"enabled": "true", **(labels or {})}
@@ -92,6 +99,8 @@ class Cluster:
             self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, name), **owned)
         if budget:
             self.add_budget(name, {"app": name}, **budget)
+        if served:
+            self.new(Service, Key("Service", NAMESPACE, name), selector=Selector((("app", name),)))
         if autoscaled:
             self.add_autoscaler(name, key)
         self.declared[key] = replicas
@@ -126,7 +135,7 @@ class Cluster:
         return self.truth.pods_of(self.workload(key))
 
     def serving(self, key):
-        return [pod for pod in self.pods(key) if pod.ready]
+        return [pod for pod in self.pods(key) if pod.ready and not pod.is_out_of_traffic]
 
     def nodes_of(self, key):
         return sorted(pod.node for pod in self.pods(key))
@@ -143,10 +152,16 @@ class Cluster:
                 self.put(pod, ready_since=float(int(self.now)), fails_to_run=False)
         self.run_controllers()
 
+    def sync_kubelets(self):
+        """They set a pod Ready again that reactor has marked not ready."""
+        for pod in self.truth.all(Pod):
+            if pod.isolation and pod.isolation.is_marked_unready:
+                self.put(pod, isolation=pod.isolation._replace(is_marked_unready=False))
+
     def evict(self, pod):
         """As the Eviction API does it."""
         budgets = self.truth.budgets_for(NAMESPACE, pod.labels)
-        if len(budgets) > 1 or (pod.ready and any(self._count(one)[0] < 1 for one in budgets)):
+        if len(budgets) > 1 or (is_ready(pod) and any(self._count(one)[0] < 1 for one in budgets)):
             return False
         self.put(pod, disrupted_by="EvictionByEvictionAPI", disrupted_at=self.now)
         self.delete(pod)
@@ -183,7 +198,7 @@ class Cluster:
         """How many pods it lets go, and how many are ready. A share is of the workloads' counts."""
         pods = [pod for pod in self.truth.all(Pod) if budget.selector.matches(pod.labels)]
         owners = {one.key: one.replicas for one in map(self.truth.workload_of, pods)}
-        expected, healthy = sum(owners.values()), sum(pod.ready for pod in pods)
+        expected, healthy = sum(owners.values()), sum(map(is_ready, pods))
         amount = budget.min_available if budget.max_unavailable is None else budget.max_unavailable
         if isinstance(amount, str):
             amount = -(-int(amount[:-1]) * expected // 100)
@@ -253,4 +268,4 @@ class Cluster:
 
     def _worth(self, pod):
         cost = int(pod.deletion_cost or 0) * self.heeds_costs
-        return bool(pod.node), pod.ready, cost, -pod.created, -int(pod.uid[4:])
+        return bool(pod.node), is_ready(pod), cost, -pod.created, -int(pod.uid[4:])

@@ -16,6 +16,9 @@ SHAPES = {
     "detached": {"labels": {"method": "detach"}},
     "autoscaled": {"autoscaled": True},
     "stateful": {"kind": "StatefulSet"},
+    "served": {"served": True},
+    "served for long": {"served": True, "labels": {"isolate-for": "25s"}},
+    "served and stateful": {"served": True, "kind": "StatefulSet"},
     "pair": {"replicas": 2, "apart": True, "labels": {"up-to-replicas": "2"}},
     "unmanaged pair": {"replicas": 2},
 }
@@ -79,6 +82,8 @@ class Play:
         self.sim.settle()
         self.standby.catch_up()
         self.sim.now += seconds
+        if seconds >= 10:
+            self.sim.sync_kubelets()
         self.sim.settle()
 
     def act(self, steps):

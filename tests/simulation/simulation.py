@@ -12,6 +12,7 @@ from reactor.eviction.rulings import Answer
 from reactor.kube import leader_state
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
+from reactor.model.isolation import Isolation
 from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
@@ -37,6 +38,7 @@ KINDS = (
     "ReplicaSet",
     "PodDisruptionBudget",
     "HorizontalPodAutoscaler",
+    "Service",
 )
 FAILS, DENIES, STRIPS = "fails", "denies", "strips"
 _WORKED_OUT = (
@@ -135,6 +137,7 @@ class Simulation(Cluster):
             if not self.step():
                 self._check_that_nothing_was_forgotten()
                 self._check_fences()
+                self._check_isolation()
                 self.post()
                 return
         raise AssertionError(f"reactor does not come to rest: {self.writes[-6:]}")
@@ -162,6 +165,7 @@ class Simulation(Cluster):
             "own_autoscaler_hints",
             "move_triggers",
             "held_since",
+            "isolation",
         )
         items = self.truth.all(Object)
         return [item for item in items if any(getattr(item, field, None) for field in fields)]
@@ -180,6 +184,14 @@ class Simulation(Cluster):
             for key in earlier.keys() | self.cache.table(kind).keys():
                 was, now = earlier.get(key), self.cache.table(kind).get(key)
                 assert was == now, f"nothing was woken to change\n{was}\ninto\n{now}"
+
+    def _check_isolation(self):
+        """A pod is out of traffic only during a move, and while another pod serves."""
+        for key in filter(self.workload, self.declared):
+            for pod in self.pods(key):
+                if pod.is_out_of_traffic and not self.faults.get(pod.key):
+                    assert self.truth.is_moving(self.workload(key)), f"{pod.name} is left isolated"
+                    assert self.serving(key), f"{pod.name} is isolated, and no other pod serves"
 
     def _check_fences(self):
         for node in self.truth.fenced_nodes():
@@ -299,6 +311,12 @@ class Simulation(Cluster):
                     deletion_cost=None if strip else write.cost,
                     original_deletion_cost=write.was,
                 )
+            case writes.Isolate(record=record, labels=labels):
+                assert target.record or not labels, "its ReplicaSet would replace it"
+                self.put(target, isolation=Isolation(record, labels, not labels))
+            case writes.EndIsolation():
+                is_left_unready = target.isolation.is_marked_unready and not write.marks_ready
+                self.put(target, isolation=None, **{"ready_since": None} if is_left_unready else {})
             case writes.Evict():
                 self.evict(target)
             case writes.MarkNode():
@@ -324,6 +342,7 @@ class Simulation(Cluster):
             return {}
         labels = {key: value for key, value in write.target.labels.items() if key != HASH_LABEL}
         if isinstance(write.change, writes.Attach):
+            assert not write.target.isolation, "its ReplicaSet would disown it"
             labels[HASH_LABEL] = write.change.pod_hash
         return {"owner": write.change.owner, "owner_uid": write.change.owner_uid, "labels": labels}
 

@@ -25,16 +25,18 @@ class Promises(RuleBasedStateMachine):
         timer=st.sampled_from(["0", "20s"]),
         shape=st.sampled_from(["plain", "hpa", "set", "detach", "all"]),
         has_webhook=st.booleans(),
+        isolation=st.sampled_from([None, "auto", "25s"]),
     )
-    def set_up(self, timer, shape, has_webhook):
+    def set_up(self, timer, shape, has_webhook, isolation):
         self.sim = sim = Simulation(Settings(backoff=60, offer_hold=40, has_webhook=has_webhook))
         for name in "abcd":
             sim.add_node(name)
         labels = {"scale-down-after": timer, "timeout": "100s"}
+        labels |= {"isolate-for": isolation} if isolation else {}
         options = {"plain": {}, "hpa": {"autoscaled": True}, "set": {"kind": "StatefulSet"}}
         options["detach"] = {"labels": labels | {"method": "detach"}}
         for name in options if shape == "all" else [shape]:
-            sim.add_workload(name, **{"labels": labels} | options[name])
+            sim.add_workload(name, served=bool(isolation), **{"labels": labels} | options[name])
         sim.add_workload("neighbour", labels={"enabled": "false"})
         sim.start_pods()
         sim.settle()
@@ -70,6 +72,10 @@ class Promises(RuleBasedStateMachine):
         pod = pick(self.sim.truth.all(Pod), number)
         if pod.node:
             self.sim.put(pod, ready_since=self.sim.now if ready else None)
+
+    @rule()
+    def the_kubelets_sync(self):
+        self.sim.sync_kubelets()
 
     @rule()
     def all_pods_start(self):
@@ -142,6 +148,7 @@ class Promises(RuleBasedStateMachine):
             sim.now += pause
             sim.settle()
             sim.start_pods()
+        sim.run_for(30, every=10)
         sim.settle()
         assert {key: sim.workload(key).replicas for key in sim.declared} == sim.declared
         assert all((one.minimum, one.maximum) == (1, 1) for one in sim.truth.all(Autoscaler))

@@ -139,7 +139,7 @@ def main():
     with open_lab() as lab:
         # If the disruption controller never sees an evicted pod stop, and one of the same name
         # follows, it keeps the budget closed for two minutes.
-        lab.kubelets.shutdown = 1.0
+        lab.kubelets.shutdown, lab.kubelets.sync_period = 1.0, 3.0
         world = World(lab, install_with_kafka(lab))
         try:
             return 0 if soak(world, random.Random(options.seed), options.moves) else 1

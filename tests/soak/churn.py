@@ -16,6 +16,8 @@ WORKLOADS, NODES, MARKETS = 50, 12, 4
 METHODS = ("scale", "detach", "restart", "detach")
 WAYS = {"notice": 6, "cordon": 2, "taint": 2, "drain": 4, "maintenance": 1.5, "drift": 1.5}
 WIDE, WIDE_SHARE = (6, 8), 0.03  # the fence's cap is a quarter of the nodes
+# The workloads behind a Service, and their reactor/isolate-for. Each wait delays a whole node.
+SERVED = {8: "1s", 10: "1s", 11: "1s", 14: "1s", 19: "8s"}
 DIES_EARLY = 0.03
 
 
@@ -76,6 +78,8 @@ class Churn:
         labels = {"scale-down-after": "1s"} if number % 3 == 0 else {}
         if kind == "Deployment" and number % 10 != 1:
             labels["method"] = METHODS[number // 2 % len(METHODS)]
+        if number in SERVED:
+            labels["isolate-for"] = SERVED[number]
         if is_early(name):
             labels["early"] = "true"
         startup = self._chance.uniform(0.2, 1.5)
@@ -85,6 +89,8 @@ class Churn:
             self.under_budget.add(name)
         if number % 10 == 1:
             world.hpa(name)
+        if number in SERVED:
+            world.create("Service", name, spec={"selector": {"app": name}, "ports": [{"port": 80}]})
         return world.story(name)
 
     def _see_pod(self, _, pod):

@@ -8,14 +8,14 @@ from reactor.lab.jaeger import fetch_spans
 from reactor.lab.processes import LOOPBACK, free_port, is_listening
 from reactor.lab.programs import installed
 
-STEPS = ["notice", "fence", "scale-up", "wait", "timer", "hand-over"]
+STEPS = ["notice", "fence", "scale-up", "wait", "timer", "isolate", "hand-over"]
 JAEGER = "github.com/jaegertracing/jaeger/cmd/jaeger"
 JAEGER_VERSION = "v1.75.0"  # the module's tag for Jaeger 2.12
 
 
 def drill_and_fetch(world, environment, spans_of):
     a, b = world.nodes()
-    story = world.deploy(on=a)
+    story = world.deploy(on=a, labels={"isolate-for": "1s"})
     world.start(environment=environment)
 
     brokers = f"--kafka-brokers={world.lab.kafka.address}"

@@ -17,7 +17,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      {{- range $group, $resources := dict "" "nodes, pods" "apps" "deployments, statefulsets, replicasets" "argoproj.io" "rollouts" "autoscaling" "horizontalpodautoscalers" "keda.sh" "scaledobjects" }}
+      {{- range $group, $resources := dict "" "nodes, pods, pods/status" "apps" "deployments, statefulsets, replicasets" "argoproj.io" "rollouts" "autoscaling" "horizontalpodautoscalers" "keda.sh" "scaledobjects" }}
       - {apiGroups: [{{ $group | quote }}], apiVersions: ["*"], operations: [UPDATE], resources: [{{ $resources }}]}
       {{- end }}
   matchConditions:
@@ -43,6 +43,13 @@ spec:
       expression: "variables.{{ $prefix }}Meta.?ownerReferences.orValue([])"
     - name: {{ $prefix }}Controller
       expression: "variables.{{ $prefix }}Owners.filter(o, o.?controller.orValue(false))"
+    - name: {{ $prefix }}Status
+      expression: "dyn(dyn({{ $object }}).?status.orValue({}))"
+    - name: {{ $prefix }}Ready
+      expression: "variables.{{ $prefix }}Status.?conditions.orValue([]).filter(c, c.type == 'Ready')"
+    # The labels that isolating a pod has removed, each as "key=value".
+    - name: {{ $prefix }}Removed
+      expression: "variables.{{ $prefix }}Annotations[?'reactor/removed-labels'].orValue('').split(',').filter(pair, pair != '')"
     {{- end }}
     # A pod leaves its ReplicaSet for that set's Deployment, or goes back, together with its record.
     - name: regroups
@@ -56,7 +63,35 @@ spec:
         'pod-template-hash' in variables.newLabels
         ? o.kind == 'ReplicaSet' && o.name.endsWith('-' + variables.newLabels['pod-template-hash']) && o.name + '-' == variables.oldMeta.?generateName.orValue('')
         : o.kind == 'Deployment' && variables.oldController.exists_one(p, p.kind == 'ReplicaSet' && p.name.startsWith(o.name + '-'))))
+    # The keys of the labels that this write moves into that annotation, or back out of it.
+    - name: shelved
+      expression: >-
+        variables.oldLabels.filter(k, !(k in variables.newLabels) && k + '=' + variables.oldLabels[k] in variables.newRemoved) +
+        variables.newLabels.filter(k, !(k in variables.oldLabels) && k + '=' + variables.newLabels[k] in variables.oldRemoved)
+    - name: writesStatus
+      expression: "request.?subResource.orValue('') == 'status'"
   validations:
+    - message: reactor may remove labels only from a detached pod, and must keep them to put back
+      expression: >-
+        (size(variables.newRemoved) == 0 || variables.newRemoved == variables.oldRemoved ||
+        (request.resource.resource == 'pods' && 'reactor/detached' in variables.oldAnnotations)) &&
+        variables.newRemoved.all(pair, pair in variables.oldRemoved ||
+        variables.oldLabels.exists(k, k + '=' + variables.oldLabels[k] == pair)) &&
+        variables.oldRemoved.all(pair, pair in variables.newRemoved || pair.split('=')[0] in variables.newLabels) &&
+        (size(variables.shelved) == 0 || 'reactor/detached' in variables.oldAnnotations)
+    - message: reactor may change a pod's status only to mark it not ready, and to take that back
+      expression: >-
+        !variables.writesStatus || (
+        {{- include "reactor.sameExcept" (list "variables.newStatus" "variables.oldStatus" "['conditions']") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/isolated', 'reactor/removed-labels']") | nindent 8 }} &&
+        variables.newStatus.?conditions.orValue([]).filter(c, c.type != 'Ready') ==
+        variables.oldStatus.?conditions.orValue([]).filter(c, c.type != 'Ready') &&
+        size(variables.newReady) == 1 && variables.oldReady.exists(was,
+        (was.status == 'True' || was.?reason.orValue('') == 'IsolatedByReactor') &&
+        variables.newReady.all(now, now.?lastTransitionTime == was.?lastTransitionTime &&
+        ('reactor/isolated' in variables.newAnnotations
+        ? now.status == 'False' && now.?reason.orValue('') == 'IsolatedByReactor'
+        : now.status == 'True'))))
     - message: reactor may change only replicas, autoscaler bounds and its own taint
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newSpec" "variables.oldSpec" "variables.free") | nindent 8 }}
@@ -90,8 +125,8 @@ spec:
     - message: reactor may change only its own labels and annotations, and a pod's deletion cost
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/pod-scale-up-delay', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + variables.shelved + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/isolated', 'reactor/removed-labels', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/pod-scale-up-delay', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

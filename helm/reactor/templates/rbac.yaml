@@ -5,6 +5,7 @@
 - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [get, patch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
 {{- $name := include "reactor.name" . }}
@@ -25,7 +26,8 @@ rules:
     resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, resourcequotas, services]
     verbs: [list, watch]
   - {apiGroups: [storage.k8s.io], resources: [csidrivers], verbs: [list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies, ingresses], verbs: [list, watch]}
+  - {apiGroups: [elbv2.k8s.aws, eks.amazonaws.com], resources: [targetgroupbindings], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}

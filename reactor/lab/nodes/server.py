@@ -1,7 +1,7 @@
 """The HTTP server that runs in a pod, as python3 -c SOURCE PORT START-UP ON-SIGTERM.
 
 On SIGTERM it will "finish" its requests, "exit" at once, or "ignore" it and print the time until
-it is killed.
+it is killed. A path that ends in /stream gets an answer that takes 20 seconds.
 """
 
 import os
@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _FAREWELL = 0.5  # seconds in which open connections are still answered, and told to close
 
+_STREAM_SECONDS = 20
 _stopping = threading.Event()
 
 
@@ -20,10 +21,26 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self) -> None:
+        if self.path.endswith("/stream"):
+            self._stream()
+            return
         self.send_response_only(204)
         if _stopping.is_set():
             self.send_header("Connection", "close")
         self.end_headers()
+
+    def _stream(self) -> None:
+        self.send_response_only(200)
+        self.send_header("Content-Type", "text/event-stream")  # so that a proxy does not buffer it
+        self.send_header("Content-Length", str(2 * _STREAM_SECONDS))
+        self.end_headers()
+        for _ in range(2 * _STREAM_SECONDS):
+            time.sleep(0.5)
+            self.wfile.write(b".")
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # the usual 5 drops connections on a busy machine
 
 
 def _linger() -> None:
@@ -37,7 +54,7 @@ def _serve(port: int, startup: float, on_sigterm: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: reactions[on_sigterm]())
     if _stopping.wait(startup):
         return
-    with ThreadingHTTPServer(("", port), _Handler) as server:
+    with _Server(("", port), _Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         _stopping.wait()
         server.shutdown()

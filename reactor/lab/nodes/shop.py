@@ -5,13 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import urllib3
-
 from reactor.lab import manifests
 from reactor.lab.api import Json
 from reactor.lab.nodes.cluster import Cluster
 from reactor.lab.nodes.images import PYTHON_IMAGE
-from reactor.lab.nodes.traffic import Tally, traffic, write_failure_of
+from reactor.lab.nodes.traffic import Tally, failure_on_new_connection, traffic
 from reactor.lab.processes import wait_for
 
 STARTUP = 3.0
@@ -89,10 +87,6 @@ class Shop:
         finally:
             self._cluster.kubectl("uncordon", node)
 
-    def drain_alone(self) -> Outcome:
-        """No other pod is evicted, so no other change keeps kube-proxy busy."""
-        return self.drain(f"--pod-selector=app={NAME}")
-
     def roll(self) -> Outcome:
         restart = ("rollout", "restart", f"deployment/{NAME}", f"--namespace={self.namespace}")
         return self.replace(lambda: self._cluster.kubectl(*restart))
@@ -119,5 +113,4 @@ class Shop:
         wait_for(lambda: not self.story.pods, "the server to stop")
 
     def _answers(self) -> bool:
-        with urllib3.HTTPConnectionPool(self.address, PORT) as connections:
-            return not write_failure_of(connections)
+        return not failure_on_new_connection(self.address, PORT)

@@ -43,7 +43,7 @@ def gather() -> None:
             "real nodes need packages that only root can install; on Debian, run "
             f"apt-get install --no-install-recommends {' '.join(missing)}"
         )
-    for name in ("etcd", "kubelet", "kubectl", "helm", "jaeger-all-in-one"):
+    for name in ("etcd", "kubelet", "kubectl", "helm", "jaeger-all-in-one", "traefik"):
         program(name)
     java()
     kafka_jars()

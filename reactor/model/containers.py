@@ -1,0 +1,13 @@
+"""What reactor keeps of a pod's containers."""
+
+from typing import NamedTuple
+
+
+class Container(NamedTuple):
+    """One container that runs for as long as its pod does."""
+
+    name: str = ""
+    ports: tuple[int | str, ...] = ()  # the numbers and the names of those that it declares
+    is_sidecar: bool = False  # it is a native sidecar, or has a name such as `istio-proxy`
+    has_probe: bool = True  # a readiness or startup probe keeps the pod unready while it starts
+    has_pre_stop: bool = False

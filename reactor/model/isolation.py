@@ -1,0 +1,32 @@
+"""How a pod is *isolated*: taken out of its Services while it still answers.
+
+There are two ways. Either reactor sets the pod's condition Ready to False, or it removes labels on
+which the Services select. `move.isolation` has the rules.
+"""
+
+from typing import NamedTuple
+
+from reactor.model.placement import Pairs
+from reactor.model.record_base import Count, Record, Time
+
+
+class IsolationRecord(Record, frozen=True, kw_only=True):
+    """The annotation that is written on a pod in the same request that isolates it."""
+
+    began: Time  # when reactor first isolated the pod
+    since: Time  # when it last did; the kubelet undoes a changed Ready, and reactor then repeats it
+    writes: Count = 1  # how often that has been
+    # The kubelet had only just undone the write before, so its next sync is nearly 10 s away.
+    follows_kubelet_sync: bool = False
+
+
+class Isolation(NamedTuple):
+    """What a pod shows of its isolation."""
+
+    record: IsolationRecord | None  # None if the annotation is damaged
+    removed_labels: Pairs = ()  # those that reactor has removed, and that are still missing
+    is_marked_unready: bool = False  # its condition Ready is as reactor has set it
+
+    @property
+    def is_in_effect(self) -> bool:
+        return self.is_marked_unready or bool(self.removed_labels)
