@@ -86,7 +86,13 @@ def test_without_the_right_it_moves_as_before_and_check_names_the_right(world):
     service = world.start_standby(release=release)
     world.until(lambda: service.metric("reactor_leader"))
 
-    report = world.cli_json("check", "-n", world.namespace, f"--lease-namespace={release.name}")
+    report = world.cli_json(
+        "check",
+        "-n",
+        world.namespace,
+        f"--lease-namespace={release.name}",
+        f"--lease-name={release.name}",
+    )
     world.cordon(first)
 
     world.expect_moved(story, second)

@@ -152,6 +152,11 @@ class Promises(RuleBasedStateMachine):
         sim.settle()
         assert {key: sim.workload(key).replicas for key in sim.declared} == sim.declared
         assert all((one.minimum, one.maximum) == (1, 1) for one in sim.truth.all(Autoscaler))
+        # The time of a drain that was given up stays for as long as the workload is not protected.
+        for key in sim.declared:
+            labels = (*sim.workload(key).policy_labels, ("reactor/timeout", "2h"))
+            sim.put(sim.workload(key), policy_labels=labels)
+        sim.settle()
         assert sim.marks() == []
 
 
