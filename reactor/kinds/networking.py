@@ -32,12 +32,14 @@ def slim_service(raw: Json) -> Service:
     # Some clouds target pods with no annotation, so a LoadBalancer counts unless it says otherwise.
     uses_kube_proxy = "instance" in target_types and not is_node_local
     has_own_balancer = spec.get("type") == "LoadBalancer" and not uses_kube_proxy
+    is_headless = spec.get("clusterIP") == "None"
     return Service(
         **identity("Service", raw),
         selector=Selector(tuple(sorted(labels.items()))) if labels else None,
         target_ports=tuple(port.get("targetPort") or port["port"] for port in ports),
         has_cloud_load_balancer=targets_pods or has_own_balancer,
         is_node_local=is_node_local,
+        keeps_unready_pods=bool(spec.get("publishNotReadyAddresses")) and not is_headless,
     )
 
 

@@ -36,6 +36,7 @@ from reactor.store.facts import UnwatchedKind, kind_key
 from reactor.store.view import View
 from reactor.workload import budgets
 from reactor.workload.running_move import RunningMove
+from reactor.workload.serving import cloud_load_balancer_of
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import end_isolation
 
@@ -135,8 +136,7 @@ class DetachPod(Method):
         if is_superseded and pods.is_serving(old) and not pods.enough_pods_without(old):
             message = f"A rollout has emptied the ReplicaSet of pod {old.name}, which alone serves"
             return Step(Note(Reason.STUCK, message))
-        # A load balancer has dropped a pod that was isolated, so `reactor release` keeps the spare.
-        keep_old = not (move.view.settings.releasing and move.record.isolations)
+        keep_old = not _is_dropped_by_load_balancer(move, old) or move.objection is not None
         leavers = pods.pods_to_remove(keep_old, among=[old, *own_revision])
         spares = tuple(pod for pod in leavers if pod is not old)
         setting_cost = next_deletion_cost(leavers, [old, *own_revision])
@@ -147,6 +147,15 @@ class DetachPod(Method):
         ):
             return choosing(setting_cost, spares)
         return Step(outcome, reattach(move.view, old), removes=spares)
+
+
+def _is_dropped_by_load_balancer(move: RunningMove, old: Pod) -> bool:
+    """Say whether the pod has been isolated behind a cloud's load balancer.
+
+    That needs a minute to take the pod back. So if the move is undone, the spare has to be kept.
+    """
+    services = move.view.services_for(old)
+    return bool(move.record.isolations and cloud_load_balancer_of(move.view, services))
 
 
 def reattach(view: View, pod: Pod) -> EndMove | EndIsolation | None:

@@ -96,7 +96,8 @@ def _is_left_to_drainer(move: RunningMove, old: Pod) -> bool:
     """Say whether reactor should wait a little longer for the drainer to evict the old pod.
 
     kubectl retries an eviction by name. If reactor evicted the pod, the next try would hit the
-    successor.
+    successor. Isolating the pod uses up this wait. That does no harm, since the drainer is then
+    held by the webhook, which answers its next try with 404.
     """
     is_refused = move.snapshot.eviction_refused_at(old) is not None
     if not is_refused and not (move.pods.node and move.pods.node.unschedulable):

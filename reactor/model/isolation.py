@@ -13,9 +13,9 @@ from reactor.model.record_base import Count, Record, Time
 class IsolationRecord(Record, frozen=True, kw_only=True):
     """The annotation that is written on a pod in the same request that isolates it."""
 
-    began: Time  # when reactor first isolated the pod
-    since: Time  # when it last did; the kubelet undoes a changed Ready, and reactor then repeats it
-    writes: Count = 1  # how often that has been
+    first_at: Time  # when reactor first isolated the pod
+    last_at: Time  # when it last did; reactor repeats it whenever it is undone
+    times_cut_short: Count = 0  # how often in a row it was undone before the wait was over
     # The kubelet had only just undone the write before, so its next sync is nearly 10 s away.
     follows_kubelet_sync: bool = False
 

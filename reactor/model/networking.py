@@ -16,6 +16,8 @@ class Service(Object):
     has_cloud_load_balancer: bool = False  # by its own type or annotations
     # A load balancer reaches it through the pod's own node alone: externalTrafficPolicy is Local.
     is_node_local: bool = False
+    # It has publishNotReadyAddresses. A headless Service, which sets that for peers, is left out.
+    keeps_unready_pods: bool = False
 
     @property
     def selectors_on_hash(self) -> tuple[Selector, ...]:

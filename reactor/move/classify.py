@@ -145,8 +145,9 @@ def _why_called_off(move: RunningMove) -> Note | None:
         return None  # there is no way back
     if objection := move.objection:
         return Note(Reason.CALLED_OFF, objection.message)
-    # Once the old pod is isolated, a load balancer may need longer to take it back than to finish.
-    if pods.may_stay and not pods.old.isolation:
+    if pods.old.isolation:
+        return None  # a load balancer may need longer to take the pod back than the move to finish
+    if pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {record.node} is no longer leaving")
     if pods.node and pods.on_offer:
         return rules_for(record.cause).why_call_off(move.view, record, pods.node, pods.new_pods)

@@ -170,7 +170,7 @@ class Isolating(Handler):
     def _step(self, move: RunningMove, method: Method) -> Step | None:
         if not move.traffic.isolation:
             return None
-        return isolation.step_before(move, method.hand_over(move))
+        return isolation.step_before(move, method.hand_over(move).removes)
 
 
 class HandingOver(Handler):
@@ -194,8 +194,8 @@ class HandingOver(Handler):
         # Where the spare stays for good, an eviction would have the ReplicaSet start a third pod.
         if method.spare_replaces_old_pod() and not move.pods.why_not_to_disrupt_old():
             return "its replacement is ready, and reactor is letting the pod go"
-        eviction = Step(handing_over(""), removes=tuple(move.pods.old_pods))
-        return _UNTIL_OUT_OF_TRAFFIC if isolation.step_before(move, eviction) else ""
+        is_yet_to_be_isolated = isolation.step_before(move, tuple(move.pods.old_pods))
+        return _UNTIL_OUT_OF_TRAFFIC if is_yet_to_be_isolated else ""
 
 
 class Verifying(Handler):
@@ -276,7 +276,7 @@ def next_step(progress: Running) -> Step:
         # If only the record is left to remove, a failure to do so does not hold up the move.
         if pod.is_out_of_traffic or not why_write_must_wait(move.view, write):
             return Step(isolation.back_in_traffic(pod), write)
-    if isolating := isolation.step_before(move, step):
+    if isolating := isolation.step_before(move, step.removes):
         return isolating
     restoring = restore_next(move.snapshot.autoscalers) if step.is_last else None
     return Step(step.status, restoring, step.relies_on) if restoring else step

@@ -25,23 +25,25 @@ from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import KUBELET_SYNC, TrafficPlan
 
-_MOST_WRITES = 4  # if something undoes an isolation this often, the pod goes without
+_MOST_TIMES_CUT_SHORT = 3  # if something keeps undoing it, the pod is removed without isolation
 _MARGIN = 1.0  # the seconds by which the kubelet's sync may seem early or late
 
 
-def step_before(move: RunningMove, removal: Step) -> Step | None:
-    """Return the write or the wait that has to come before this step, or None if it may be taken.
+def step_before(move: RunningMove, leavers: tuple[Pod, ...]) -> Step | None:
+    """Return the write or the wait that is due before these pods are removed, or None if none is.
 
-    No pod is isolated unless another one answers, or once the workload has opted out.
+    A pod is isolated only while another one answers, and while the workload is opted in.
     """
-    leavers = [pod for pod in removal.removes if move.pods.is_serving(pod)]
-    if not leavers or not move.policy.enabled:
+    serving = [pod for pod in leavers if move.pods.is_serving(pod)]
+    if not serving or not move.policy.enabled:
         return None
-    others = tuple(filter(move.pods.answers, move.pods.available_without(*removal.removes)))
-    steps = filter(None, (_step_for(move, pod, others) for pod in leavers if others))
-    # Of several pods, all are isolated before any is waited for.
-    step = min(steps, key=lambda one: one.write is None, default=None)
-    return replace(step, removes=removal.removes) if step else None
+    others = tuple(filter(move.pods.answers, move.pods.available_without(*leavers)))
+    if not others:
+        return None
+    steps = [step for pod in serving if (step := _step_for(move, pod, others))]
+    # A write comes before a wait, so that pods which leave together are isolated together.
+    writes = [step for step in steps if step.write]
+    return replace((writes or steps)[0], removes=leavers) if steps else None
 
 
 def pod_to_put_back(snapshot: Snapshot, leavers: Sequence[Pod] = ()) -> Pod | None:
@@ -69,7 +71,8 @@ def starts_at(move: RunningMove) -> float | None:
     ready_at, timer_ends, traffic = move.record.ready_at, move.timer_ends, move.traffic
     if ready_at is None or timer_ends is None or not traffic.is_within_timer:
         return timer_ends
-    return min(timer_ends, max(ready_at + traffic.registration, timer_ends - traffic.isolation))
+    earliest = ready_at + min(traffic.registration, traffic.timer - traffic.isolation)
+    return min(timer_ends, max(earliest, timer_ends - traffic.isolation))
 
 
 def _step_for(move: RunningMove, pod: Pod, others: tuple[Pod, ...]) -> Step | None:
@@ -84,13 +87,15 @@ def _step_for(move: RunningMove, pod: Pod, others: tuple[Pod, ...]) -> Step | No
     seconds = format_duration(traffic.isolation)
     status = Note(Reason.ISOLATED, f"Pod {pod.name} is out of traffic for {seconds}, {way}")
 
-    if record and pod.is_out_of_traffic:
-        is_over = _has_lasted(view, pod, record, traffic)
-    elif record is None or record.writes < _MOST_WRITES:
-        return Step(status, Isolate(pod, _next_record(record, view.now), traffic.labels), others)
-    else:
-        is_over = True
-    return None if is_over and not _goes_with_timer(move, pod, traffic) else Step(status)
+    is_given_up = record is not None and record.times_cut_short >= _MOST_TIMES_CUT_SHORT
+    if record is None or not (pod.is_out_of_traffic or is_given_up):
+        next_record = _next_record(record, traffic, view.now)
+        return Step(status, Isolate(pod, next_record, traffic.labels), others)
+    if _goes_with_timer(move, pod, traffic):
+        return Step(status)
+    if not pod.is_out_of_traffic or _has_lasted(view, pod, record, traffic):
+        return None
+    return Step(status)
 
 
 def _goes_with_timer(move: RunningMove, pod: Pod, traffic: TrafficPlan) -> bool:
@@ -108,20 +113,26 @@ def _must_end_at(move: RunningMove, pod: Pod, traffic: TrafficPlan) -> float:
 
 def _has_lasted(view: View, pod: Pod, record: IsolationRecord, traffic: TrafficPlan) -> bool:
     """Say whether the isolation has been unbroken for long enough, and no sync is due."""
-    if not view.has_passed(record.since + traffic.isolation):
+    if not view.has_passed(record.last_at + traffic.isolation):
         return False
     if pod.isolation and pod.isolation.removed_labels:
         return True
-    next_sync = record.since + KUBELET_SYNC
+    next_sync = record.last_at + KUBELET_SYNC
     if record.follows_kubelet_sync and not view.has_passed(next_sync - _MARGIN):
         return True
-    return view.has_passed(next_sync + _MARGIN)  # its kubelet does not undo the mark
+    return view.has_passed(next_sync + _MARGIN)  # no sync has come, so stop waiting for one
 
 
-def _next_record(undone: IsolationRecord | None, now: float) -> IsolationRecord:
+def _next_record(
+    undone: IsolationRecord | None, traffic: TrafficPlan, now: float
+) -> IsolationRecord:
     """Return the record for isolating a pod now. `undone` is that of the last try, if any."""
     if undone is None:
-        return IsolationRecord(began=now, since=now)
-    # After a longer time, as when the leader has changed, the sync may have been at any moment.
-    is_prompt = now < undone.since + KUBELET_SYNC + _MARGIN
-    return undone.with_fields(since=now, writes=undone.writes + 1, follows_kubelet_sync=is_prompt)
+        return IsolationRecord(first_at=now, last_at=now)
+    lasted = now - undone.last_at
+    return undone.with_fields(
+        last_at=now,
+        times_cut_short=undone.times_cut_short + 1 if lasted < traffic.isolation else 0,
+        # After a longer time, as when the leader has changed, the sync may have been at any moment.
+        follows_kubelet_sync=lasted < KUBELET_SYNC + _MARGIN,
+    )

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from reactor.causes import urgency_of
 from reactor.methods.method import Step
 from reactor.model.actions import Action
-from reactor.model.isolation import IsolationRecord
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
@@ -74,7 +73,7 @@ def _action_for(progress: Running, step: Step, refusal: Note | None) -> Action:
             )
         case AmendMove():
             return Action(step.status, step.write, step.relies_on, move.events)
-        case Isolate(record=IsolationRecord(writes=1)) | EndIsolation():
+        case Isolate(target=Pod(isolation=None)) | EndIsolation():
             return Action(step.status, step.write, step.relies_on, (step.status,))
         case Evict(target=pod):
             return _evicting(progress, step, pod)

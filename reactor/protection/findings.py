@@ -162,9 +162,9 @@ def _traffic_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
 
 
 def unproven_container(snapshot: Snapshot, pod: Pod) -> Container | None:
-    """Return a container of which nothing tells when it can answer, if the pod has one.
+    """Return a container that serves and whose start-up time is unknown, if the pod has one.
 
-    A probe would, and so would the owner's word: `reactor/start-up`, or minReadySeconds.
+    A probe would show it, and so would the owner's word: `reactor/start-up`, or minReadySeconds.
     """
     is_declared = snapshot.policy.start_up is not None or snapshot.workload.min_ready
     return None if is_declared else container_without_probe(snapshot.view, pod)

@@ -115,7 +115,7 @@ class MovePods:
         return self.old is None or self.node is None or not self.node.ready
 
     def is_serving(self, pod: Pod) -> bool:
-        """Say whether the pod gets traffic. An old pod whose node has gone does not."""
+        """Say whether the pod and its node are Ready. That includes a pod that is isolated."""
         return self._snapshot.is_serving(pod) and not self._has_lost_its_node(pod)
 
     def answers(self, pod: Pod) -> bool:

@@ -32,7 +32,7 @@ class RunningMove:
         workload   the snapshot's workload
         policy     what the workload's labels ask for
         pods       which pods are old, and which are spares
-        traffic    how traffic is shifted away from the old pod, or from its like once it has gone
+        traffic    how traffic is shifted away from the old pod, or from another once that has gone
         stored     the record as it was last stored
         record     the same with what has happened since; it is to be stored if it differs
         events     the differences between those two that are worth an Event
@@ -172,7 +172,7 @@ class RunningMove:
     def _with_isolations(self, record: MoveRecord) -> MoveRecord:
         """Return the record, updated with the start or the end of a pod's isolation."""
         marks = (pod.isolation.record for pod in self.snapshot.pods if pod.isolation)
-        began = min((mark.began for mark in marks if mark), default=None)
+        began = min((mark.first_at for mark in marks if mark), default=None)
         known = record.isolations
         is_open = bool(known) and known[-1][1] is None
         if began is None and is_open:

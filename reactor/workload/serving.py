@@ -31,7 +31,7 @@ def listens_while_stopping(pod: Pod, services: Sequence[Service]) -> bool:
 
 
 def container_without_probe(view: View, pod: Pod) -> Container | None:
-    """Return a container that serves, and that lets the pod be Ready before it can answer.
+    """Return a container that serves, and has neither a readiness nor a startup probe.
 
     A load balancer's readiness gate is as good as a probe, since it waits for a health check.
     """

@@ -1,7 +1,9 @@
 """Plans how traffic is shifted from a pod to its replacement, so that no request fails.
 
-Kubernetes stops a pod at the same moment as it tells the proxies, which go on sending it requests
-for a while. So a move waits twice. First both pods get traffic, until the proxies know the new one.
+Kubernetes stops a pod at the same moment as it tells the proxies to drop it, and they go on
+sending it requests for a while.
+
+So a move waits twice. First both pods get traffic, until the proxies know the new one.
 Then the pod that is to go is *isolated*: it is taken out of its Services, and goes on answering
 until the proxies have dropped it. `move.isolation` carries that out.
 
@@ -11,11 +13,9 @@ neither fault. But a ReplicaSet would replace such a pod, so it has to be detach
 """
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from reactor.model.durations import format_duration
-from reactor.model.networking import Service
 from reactor.model.objects import Key, Pod
 from reactor.model.placement import Pairs
 from reactor.model.writes import MARKING_UNREADY, REMOVING_LABELS, EndIsolation
@@ -30,7 +30,7 @@ PROXY_SYNC = 2.0
 USUAL_ISOLATION = 5.0
 # The seconds that a cloud's load balancer may need to register a pod, and again to drop one.
 LOAD_BALANCER_LAG = 60.0
-# The kubelet sets the status of all its pods right at this interval, in seconds.
+# The seconds between the kubelet's syncs, in which it rewrites any pod status that was changed.
 KUBELET_SYNC = 10.0
 # The longest isolation by marking a pod not ready. It leaves time to remove the pod between syncs.
 LONGEST_MARK = 7.0
@@ -68,64 +68,78 @@ def plan_traffic(snapshot: Snapshot, pod: Pod | None, is_detached: bool) -> Traf
         return TrafficPlan(0.0, policy.scale_down_after or 0.0)
 
     balancer = cloud_load_balancer_of(view, services)
-    needs_no_help = policy.waits_for_lock or listens_while_stopping(pod, services)
+    skips_isolation = policy.waits_for_lock or listens_while_stopping(pod, services)
     wanted = policy.isolate_for
     if wanted is None:
-        wanted = 0.0 if needs_no_help else LOAD_BALANCER_LAG if balancer else USUAL_ISOLATION
+        wanted = 0.0 if skips_isolation else LOAD_BALANCER_LAG if balancer else USUAL_ISOLATION
 
-    registration = 0.0 if needs_no_help and not wanted else PROXY_SYNC
+    registration = 0.0 if skips_isolation and not wanted else PROXY_SYNC
     if balancer and not pod.has_readiness_gate and not policy.waits_for_lock:
         registration = LOAD_BALANCER_LAG
     timer = registration if policy.scale_down_after is None else policy.scale_down_after
     registration = min(registration, timer)
+    needs_labels = wanted > LONGEST_MARK or balancer is not None
 
     has_own_isolation = policy.isolate_for is not None or "isolate-for" in policy.labelled
     is_within_timer = policy.scale_down_after is not None and not has_own_isolation
-    if is_within_timer:
+    if is_within_timer and timer - registration >= USUAL_ISOLATION:
         wanted = min(wanted, timer - registration)
+    elif is_within_timer:
+        # There is no time for a load balancer to drop the pod, but kube-proxy still can.
+        wanted, needs_labels = max(0.0, min(wanted, USUAL_ISOLATION, timer - PROXY_SYNC)), False
+
     plan = TrafficPlan(registration, timer, wanted, is_within_timer=is_within_timer)
-    return _with_a_way(snapshot, pod, plan, is_detached) if wanted else plan
-
-
-def _with_a_way(snapshot: Snapshot, pod: Pod, plan: TrafficPlan, is_detached: bool) -> TrafficPlan:
-    """Return the plan with the way to isolate the pod, shortened to what that way can do."""
-    view, services = snapshot.view, snapshot.view.services_for(pod)
+    if not wanted:
+        return plan
     local = next((one for one in services if one.is_node_local and not view.routes_to(one)), None)
-    if local and snapshot.policy.isolate_for is None:
+    if local and policy.isolate_for is None:
         why = f"{local.key} has externalTrafficPolicy: Local, so its node would drop the requests"
         return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated, since {why}")
+    if needs_labels:
+        plan = _by_removing_labels(view, pod, plan, is_detached)
+    return plan if plan.labels else _by_marking_unready(view, pod, plan)
 
-    if plan.isolation > LONGEST_MARK or cloud_load_balancer_of(view, services):
-        labels = _labels_to_remove(view, pod, services)
-        if not isinstance(labels, str) and is_detached:
-            return plan._replace(labels=labels)
-        why = labels if isinstance(labels, str) else "only the method detach can remove one"
-        seconds = min(plan.isolation, USUAL_ISOLATION)
-        shortfall = (
-            f"Its pod should lose a label for {format_duration(plan.isolation)}, but {why}. "
-            f"It is marked not ready for {format_duration(seconds)} instead"
+
+def _by_removing_labels(view: View, pod: Pod, plan: TrafficPlan, is_detached: bool) -> TrafficPlan:
+    """Return the plan with the labels to remove, or else shortened to what a mark can do."""
+    labels, why_not = _labels_to_remove(view, pod)
+    if labels and is_detached:
+        return plan._replace(labels=labels)
+    seconds = min(plan.isolation, USUAL_ISOLATION)
+    shortfall = (
+        f"Its pod should lose a label for {format_duration(plan.isolation)}, but "
+        f"{why_not or 'only the method detach can remove a label'}. "
+        f"It is marked not ready for {format_duration(seconds)} instead"
+    )
+    return plan._replace(isolation=seconds, shortfall=shortfall)
+
+
+def _by_marking_unready(view: View, pod: Pod, plan: TrafficPlan) -> TrafficPlan:
+    """Return the plan, with a shortfall if the pod cannot be marked or a Service would keep it."""
+    failure = view.write_failure_of(pod, MARKING_UNREADY)
+    if failure or view.fact(MayNotMarkUnready, CLUSTER):
+        why = failure.note.message if failure else "reactor's account may not patch pods/status"
+        return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated: {why}")
+    if keeping := next((one for one in view.services_for(pod) if one.keeps_unready_pods), None):
+        why = (
+            f"{keeping.key} has publishNotReadyAddresses, and keeps a pod that is marked not ready"
         )
-        plan = plan._replace(isolation=seconds, shortfall=shortfall)
-
-    why = "reactor's account may not patch pods/status"
-    if failure := view.write_failure_of(pod, MARKING_UNREADY):
-        why = failure.note.message
-    elif not view.fact(MayNotMarkUnready, CLUSTER):
-        return plan
-    return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated: {why}")
+        return plan._replace(shortfall=plan.shortfall or why)
+    return plan
 
 
-def _labels_to_remove(view: View, pod: Pod, services: Sequence[Service]) -> Pairs | str:
-    """Return labels without which none of the Services selects the pod, or else why there are none.
+def _labels_to_remove(view: View, pod: Pod) -> tuple[Pairs, str]:
+    """Return labels without which no Service selects the pod. If there are none, also say why.
 
     The pod has to go on answering, so no NetworkPolicy may then treat it differently.
     """
+    services = view.services_for(pod)
     if not services:
-        return "no Service selects it"
+        return (), "no Service selects it"
     if view.fact(UnwatchedKind, kind_key("NetworkPolicy")):
-        return "reactor cannot list NetworkPolicies"
+        return (), "reactor cannot list NetworkPolicies"
     if failure := view.write_failure_of(pod, REMOVING_LABELS):
-        return failure.note.message
+        return (), failure.note.message
 
     selectors = {one.key: dict(one.selector.labels) for one in services if one.selector}
     uses = Counter(key for selector in selectors.values() for key in selector)
@@ -140,9 +154,9 @@ def _labels_to_remove(view: View, pod: Pod, services: Sequence[Service]) -> Pair
         ]
         objectors = [_who_would_notice(view, pod, option) for option in options]
         if all(objectors):
-            return f"{objectors[0]} depends on the labels that {service} selects"
+            return (), f"{objectors[0]} depends on the labels that {service} selects"
         removed = options[objectors.index(None)]
-    return removed
+    return removed, ""
 
 
 def _who_would_notice(view: View, pod: Pod, removed: Pairs) -> Key | None:

@@ -6,7 +6,7 @@ from reactor.model.objects import Key
 from reactor.model.reasons import Reason
 from reactor.store.facts import CLUSTER, MayNotMarkUnready
 from tests.move.traffic_scene import TrafficScene, served
-from tests.simulation.simulation import DENIES
+from tests.simulation.simulation import DENIES, FAILS
 
 LONG = {"isolate-for": "25s"}
 WAYS = pytest.mark.parametrize("labels", [{}, {"method": "detach"}, LONG], ids=str)
@@ -53,6 +53,19 @@ def test_an_autoscalers_bounds_are_restored_only_after_the_wait():
     scene.hpa()
 
     assert scene.move(story)[0].isolated_for == 5
+
+
+def test_a_pod_stays_isolated_however_long_its_removal_is_delayed():
+    scene, story = served()
+    hpa = scene.hpa()
+    scene.cordon("a")
+    scene.until(lambda: scene.isolated(story))
+
+    scene.faults[hpa.key] = FAILS
+    scene.run(100)
+    scene.faults.clear()
+
+    assert scene.until(lambda: scene.removals)[0].isolated_for >= 5
 
 
 def test_replicas_that_move_together_are_isolated_together():

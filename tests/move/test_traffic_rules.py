@@ -120,6 +120,32 @@ def test_a_pod_is_not_isolated_if_its_node_would_then_drop_the_load_balancers_re
     assert scene.move(story) == [(story.first.name, 60, 0, ())]
 
 
+def test_a_timer_too_short_for_the_load_balancer_still_spares_the_clients_of_kube_proxy():
+    scene, story = served({"scale-down-after": "15s"})
+    scene.kubelet_period = 1001
+    scene.ingress()
+
+    assert scene.move(story) == [(story.first.name, 15, 5, ())]
+
+
+def test_a_move_that_is_undone_keeps_the_pod_that_the_load_balancer_knows():
+    scene, story = served()
+    scene.ingress()
+    scene.cordon("a")
+    scene.until(lambda: scene.isolated(story), 100)
+
+    scene.label(story.key, {"enabled": "false"})
+
+    scene.expect_moved(story, "b", counts=[1])
+
+
+@pytest.mark.parametrize(("address", "is_reported"), [("10.96.0.9", True), ("None", False)])
+def test_a_service_that_keeps_unready_pods_is_reported_unless_it_is_headless(address, is_reported):
+    scene, story = served(service={"publishNotReadyAddresses": True, "clusterIP": address})
+
+    assert (Reason.CANNOT_ISOLATE in scene.findings_of(story)) == is_reported
+
+
 def container(name, *parts):
     return {"name": name, **{key: value for part in parts for key, value in part.items()}}
 

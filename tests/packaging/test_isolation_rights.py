@@ -55,6 +55,11 @@ def test_of_a_pods_status_it_may_only_mark_a_ready_pod_as_not_ready(world):
 
     assert verdicts(world, pod, status(UNREADY), *forbidden) == [True] + [False] * len(forbidden)
 
+    world.patch(
+        "Pod", pod["metadata"]["name"], {"metadata": {"annotations": {"reactor/detached": "{}"}}}
+    )
+    assert verdicts(world, pod, relabel({"app": None}, "app=api")) == [False]
+
     world.lab.kubelets.set_ready(pod, False)
     assert verdicts(world, pod, status(READY, annotations={}), status(UNREADY)) == [False, False]
 

@@ -63,22 +63,26 @@ spec:
         'pod-template-hash' in variables.newLabels
         ? o.kind == 'ReplicaSet' && o.name.endsWith('-' + variables.newLabels['pod-template-hash']) && o.name + '-' == variables.oldMeta.?generateName.orValue('')
         : o.kind == 'Deployment' && variables.oldController.exists_one(p, p.kind == 'ReplicaSet' && p.name.startsWith(o.name + '-'))))
-    # The keys of the labels that this write moves into that annotation, or back out of it.
-    - name: shelved
+    # The keys of the labels that this write moves into reactor/removed-labels, or back out of it.
+    - name: movedLabelKeys
       expression: >-
         variables.oldLabels.filter(k, !(k in variables.newLabels) && k + '=' + variables.oldLabels[k] in variables.newRemoved) +
         variables.newLabels.filter(k, !(k in variables.oldLabels) && k + '=' + variables.newLabels[k] in variables.oldRemoved)
+    - name: isDetached
+      expression: >-
+        request.resource.resource == 'pods' && 'reactor/detached' in variables.oldAnnotations &&
+        variables.oldController.exists_one(o, o.apiVersion == 'apps/v1' && o.kind == 'Deployment')
     - name: writesStatus
       expression: "request.?subResource.orValue('') == 'status'"
   validations:
     - message: reactor may remove labels only from a detached pod, and must keep them to put back
       expression: >-
         (size(variables.newRemoved) == 0 || variables.newRemoved == variables.oldRemoved ||
-        (request.resource.resource == 'pods' && 'reactor/detached' in variables.oldAnnotations)) &&
+        variables.isDetached) &&
         variables.newRemoved.all(pair, pair in variables.oldRemoved ||
         variables.oldLabels.exists(k, k + '=' + variables.oldLabels[k] == pair)) &&
         variables.oldRemoved.all(pair, pair in variables.newRemoved || pair.split('=')[0] in variables.newLabels) &&
-        (size(variables.shelved) == 0 || 'reactor/detached' in variables.oldAnnotations)
+        (size(variables.movedLabelKeys) == 0 || variables.isDetached)
     - message: reactor may change a pod's status only to mark it not ready, and to take that back
       expression: >-
         !variables.writesStatus || (
@@ -125,7 +129,7 @@ spec:
     - message: reactor may change only its own labels and annotations, and a pod's deletion cost
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + variables.shelved + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
+        {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + variables.movedLabelKeys + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/isolated', 'reactor/removed-labels', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/pod-scale-up-delay', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
