@@ -9,6 +9,10 @@ A pod that is marked not ready needs care, because its kubelet sets it Ready aga
 wait then starts afresh. Nor may such a sync fall into the moment at which the pod is removed, since
 the proxies would take the pod back just as it stops. reactor cannot tell beforehand when a sync is
 due. So it waits for one, marks the pod again at once, and removes it well before the next.
+
+A pod that is to lose a label is marked not ready first. Kubernetes does not recount a
+PodDisruptionBudget when a pod leaves its selector. Without the mark, the budget would go on
+counting two healthy pods, and let the only one be evicted, even long after the move.
 """
 
 from collections.abc import Sequence
@@ -88,14 +92,20 @@ def _step_for(move: RunningMove, pod: Pod, others: tuple[Pod, ...]) -> Step | No
     status = Note(Reason.ISOLATED, f"Pod {pod.name} is out of traffic for {seconds}, {way}")
 
     is_given_up = record is not None and record.times_cut_short >= _MOST_TIMES_CUT_SHORT
+    next_record = _next_record(record, traffic, view.now)
     if record is None or not (pod.is_out_of_traffic or is_given_up):
-        next_record = _next_record(record, traffic, view.now)
+        return Step(status, Isolate(pod, next_record), others)
+    if traffic.labels and not _has_lost_labels(pod) and not is_given_up:
         return Step(status, Isolate(pod, next_record, traffic.labels), others)
     if _goes_with_timer(move, pod, traffic):
         return Step(status)
     if not pod.is_out_of_traffic or _has_lasted(view, pod, record, traffic):
         return None
     return Step(status)
+
+
+def _has_lost_labels(pod: Pod) -> bool:
+    return pod.isolation is not None and bool(pod.isolation.removed_labels)
 
 
 def _goes_with_timer(move: RunningMove, pod: Pod, traffic: TrafficPlan) -> bool:
@@ -115,7 +125,7 @@ def _has_lasted(view: View, pod: Pod, record: IsolationRecord, traffic: TrafficP
     """Say whether the isolation has been unbroken for long enough, and no sync is due."""
     if not view.has_passed(record.last_at + traffic.isolation):
         return False
-    if pod.isolation and pod.isolation.removed_labels:
+    if _has_lost_labels(pod):
         return True
     next_sync = record.last_at + KUBELET_SYNC
     if record.follows_kubelet_sync and not view.has_passed(next_sync - _MARGIN):

@@ -59,7 +59,7 @@ class WebhookUnreachable(Fact, frozen=True, kw_only=True):
 
 
 class MayNotMarkUnready(Fact, frozen=True, kw_only=True):
-    """The service's account may not patch pods/status, and so cannot isolate a pod that way."""
+    """The service's account may not patch pods/status, and so cannot isolate a pod."""
 
 
 class Pause(Fact, frozen=True, kw_only=True):

@@ -95,9 +95,23 @@ def plan_traffic(snapshot: Snapshot, pod: Pod | None, is_detached: bool) -> Traf
     if local and policy.isolate_for is None:
         why = f"{local.key} has externalTrafficPolicy: Local, so its node would drop the requests"
         return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated, since {why}")
+    if why := _why_no_mark(view, pod):
+        return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated: {why}")
     if needs_labels:
         plan = _by_removing_labels(view, pod, plan, is_detached)
-    return plan if plan.labels else _by_marking_unready(view, pod, plan)
+    keeping = next((one for one in services if one.keeps_unready_pods), None)
+    if keeping and not plan.labels and not plan.shortfall:
+        why = f"{keeping.key} has publishNotReadyAddresses, and keeps a pod that is not ready"
+        return plan._replace(shortfall=why)
+    return plan
+
+
+def _why_no_mark(view: View, pod: Pod) -> str:
+    """Say why the pod cannot be marked not ready, with which both ways begin, or return ""."""
+    if view.fact(MayNotMarkUnready, CLUSTER):
+        return "reactor's account may not patch pods/status"
+    failure = view.write_failure_of(pod, MARKING_UNREADY)
+    return failure.note.message if failure else ""
 
 
 def _by_removing_labels(view: View, pod: Pod, plan: TrafficPlan, is_detached: bool) -> TrafficPlan:
@@ -112,20 +126,6 @@ def _by_removing_labels(view: View, pod: Pod, plan: TrafficPlan, is_detached: bo
         f"It is marked not ready for {format_duration(seconds)} instead"
     )
     return plan._replace(isolation=seconds, shortfall=shortfall)
-
-
-def _by_marking_unready(view: View, pod: Pod, plan: TrafficPlan) -> TrafficPlan:
-    """Return the plan, with a shortfall if the pod cannot be marked or a Service would keep it."""
-    failure = view.write_failure_of(pod, MARKING_UNREADY)
-    if failure or view.fact(MayNotMarkUnready, CLUSTER):
-        why = failure.note.message if failure else "reactor's account may not patch pods/status"
-        return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated: {why}")
-    if keeping := next((one for one in view.services_for(pod) if one.keeps_unready_pods), None):
-        why = (
-            f"{keeping.key} has publishNotReadyAddresses, and keeps a pod that is marked not ready"
-        )
-        return plan._replace(shortfall=plan.shortfall or why)
-    return plan
 
 
 def _labels_to_remove(view: View, pod: Pod) -> tuple[Pairs, str]:

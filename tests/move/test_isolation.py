@@ -16,12 +16,10 @@ def behind_a_service(world, labels=None, **options):
     return world.deploy(on=first, labels=labels, **options), first, second
 
 
-def isolated_pod(world, story):
+def isolated_pod(world, story, mark="reactor/isolated"):
     def find():
         pods = list(story.pods.values())
-        marks = (
-            pod for pod in pods if "reactor/isolated" in pod["metadata"].get("annotations", {})
-        )
+        marks = (pod for pod in pods if mark in pod["metadata"].get("annotations", {}))
         return next(marks, None)
 
     return world.until(find, "a pod to be isolated")
@@ -74,7 +72,7 @@ def test_a_pod_without_its_label_is_held_and_comes_back_when_its_spare_fails(wor
     story, first, second = behind_a_service(world, LONG, budget=False)
     service = world.start_with_webhook()
     world.cordon(first)
-    old = isolated_pod(world, story)
+    old = isolated_pod(world, story, "reactor/removed-labels")
     assert "app" not in old["metadata"].get("labels", {})
     assert world.evict(old)[0] == 429
 
@@ -88,6 +86,19 @@ def test_a_pod_without_its_label_is_held_and_comes_back_when_its_spare_fails(wor
     world.until(lambda: story.nodes() == [second] and len(story.pods) == 1, "the move to end")
     world.expect_clean()
     assert (story.counts, story.new_pods) == ([1], 1)
+
+
+def test_a_budget_stops_counting_a_pod_that_has_lost_its_label(world):
+    story, first, second = behind_a_service(world, LONG)
+    world.start()
+    world.cordon(first)
+    isolated_pod(world, story, "reactor/removed-labels")
+
+    def counts_one_pod():
+        return world.get("PodDisruptionBudget")["status"]["currentHealthy"] == 1
+
+    world.until(counts_one_pod, "the budget to close")
+    assert world.evict(*world.pods_on(second, story))[0] == 429
 
 
 def test_a_pod_that_is_marked_not_ready_comes_back_without_its_kubelet(world):
@@ -110,7 +121,7 @@ def test_release_leaves_no_pod_isolated_or_orphaned(world, labels):
     story, first, _ = behind_a_service(world, labels)
     service = world.start()
     world.cordon(first)
-    isolated_pod(world, story)
+    isolated_pod(world, story, "reactor/removed-labels" if labels == LONG else "reactor/isolated")
     service.signal(signal.SIGKILL)
 
     assert world.cli("release", "-n", world.namespace).returncode == 0

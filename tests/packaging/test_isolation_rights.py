@@ -68,7 +68,7 @@ def test_it_may_put_back_only_the_labels_that_it_has_removed(world):
     story, first, _ = behind_a_service(world, {"isolate-for": "10m"})
     world.start()
     world.cordon(first)
-    pod = isolated_pod(world, story)
+    pod = isolated_pod(world, story, "reactor/removed-labels")
     forbidden = [
         relabel({"app": "other"}, None),
         relabel({"app": "api", "role": "admin"}, None),

@@ -313,7 +313,10 @@ class Simulation(Cluster):
                 )
             case writes.Isolate(record=record, labels=labels):
                 assert target.record or not labels, "its ReplicaSet would replace it"
-                self.put(target, isolation=Isolation(record, labels, not labels))
+                assert not labels or target.isolation.is_marked_unready, (
+                    "its budget would stay open"
+                )
+                self.put(target, isolation=Isolation(record, labels, True))
             case writes.EndIsolation():
                 is_left_unready = target.isolation.is_marked_unready and not write.marks_ready
                 self.put(target, isolation=None, **{"ready_since": None} if is_left_unready else {})
