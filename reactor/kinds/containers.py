@@ -11,7 +11,8 @@ _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 # Parts of the names of well-known sidecars. Knative's queue-proxy is left out, since it has the
 # readiness probe of the container that it stands before.
 _SIDECAR_NAME = re.compile(
-    "(?<!queue-)proxy|sidecar|envoy|exporter|metrics|reloader|vault-agent|fluent|daprd"
+    "(?<!queue-)proxy|sidecar|envoy|pgbouncer|daprd|vault-agent|reloader"
+    "|exporter|metrics|collector|fluent|promtail|filebeat"
 )
 
 
@@ -23,15 +24,14 @@ def main_container_named_in(annotations: Mapping[str, str]) -> str:
 def containers_of(spec: Json, main: str) -> tuple[Container, ...]:
     """Return the containers that run for as long as the pod does, with the main one first.
 
-    That is the one with the name `main`. Failing that, it is the first that is not a sidecar,
-    and one that declares a port is preferred.
+    That is the one with the name `main`. Failing that, it is the first that is not a sidecar.
     """
     native_sidecars = (one for one in spec.get("initContainers") or () if "restartPolicy" in one)
     containers = [
         *(_container(one, main, is_native_sidecar=False) for one in spec.get("containers") or ()),
         *(_container(one, main, is_native_sidecar=True) for one in native_sidecars),
     ]
-    containers.sort(key=lambda one: (one.name != main, one.is_sidecar, not one.ports))
+    containers.sort(key=lambda one: (one.name != main, one.is_sidecar))
     return _shared(tuple(containers) or (Container(),))
 
 

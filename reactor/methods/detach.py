@@ -137,7 +137,8 @@ class DetachPod(Method):
             message = f"A rollout has emptied the ReplicaSet of pod {old.name}, which alone serves"
             return Step(Note(Reason.STUCK, message))
         keep_old = not _is_dropped_by_load_balancer(move, old) or move.objection is not None
-        leavers = pods.pods_to_remove(keep_old, among=[old, *own_revision])
+        surplus = max(0, 1 + len(own_revision) - move.workload.replicas)  # the count may have risen
+        leavers = pods.pods_to_remove(keep_old, among=[old, *own_revision])[:surplus]
         spares = tuple(pod for pod in leavers if pod is not old)
         setting_cost = next_deletion_cost(leavers, [old, *own_revision])
         if (
@@ -150,12 +151,18 @@ class DetachPod(Method):
 
 
 def _is_dropped_by_load_balancer(move: RunningMove, old: Pod) -> bool:
-    """Say whether the pod has been isolated behind a cloud's load balancer.
+    """Say whether a cloud's load balancer has dropped the old pod since it got the spare.
 
-    That needs a minute to take the pod back. So if the move is undone, the spare has to be kept.
+    It needs a minute to take the pod back. So if the move is undone, the spare has to be kept.
     """
-    services = move.view.services_for(old)
-    return bool(move.record.isolations and cloud_load_balancer_of(move.view, services))
+    isolations, ready_at = move.record.isolations, move.record.ready_at
+    is_spare_isolated = any(pod.isolation for pod in move.pods.new_pods)
+    if not isolations or ready_at is None or is_spare_isolated:
+        return False
+    _, ended = isolations[-1]
+    is_since_spare = ended is None or ended > ready_at
+    balancer = cloud_load_balancer_of(move.view, move.view.services_for(old))
+    return is_since_spare and balancer is not None
 
 
 def reattach(view: View, pod: Pod) -> EndMove | EndIsolation | None:

@@ -158,7 +158,14 @@ class RunningMove:
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
         """Return the record, updated with the start or the end of a time in which no pod serves."""
-        now, serving = self.view.now, list(filter(self.pods.answers, self._pods_for_traffic))
+
+        def is_up(pod: Pod) -> bool:
+            if pod in self.pods.new_pods:
+                return self.pods.answers(pod)
+            # If an earlier pod is still loading, that is no gap of this move's.
+            return self.pods.is_serving(pod) and not pod.is_out_of_traffic
+
+        now, serving = self.view.now, list(filter(is_up, self._pods_for_traffic))
         if not serving:
             return record.with_fields(down_since=record.down_since or now)
         if record.down_since is None:

@@ -12,11 +12,11 @@ undoes it, and a cloud's load balancer ignores it. Removing a label that the Ser
 neither fault. But a ReplicaSet would replace such a pod, so it has to be detached already.
 """
 
-from collections import Counter
 from typing import NamedTuple
 
 from reactor.model.durations import format_duration
-from reactor.model.objects import Key, Pod
+from reactor.model.networking import Service
+from reactor.model.objects import Budget, Key, Pod
 from reactor.model.placement import Pairs
 from reactor.model.writes import MARKING_UNREADY, REMOVING_LABELS, EndIsolation
 from reactor.store.facts import CLUSTER, MayNotMarkUnready, UnwatchedKind, kind_key
@@ -131,7 +131,8 @@ def _by_removing_labels(view: View, pod: Pod, plan: TrafficPlan, is_detached: bo
 def _labels_to_remove(view: View, pod: Pod) -> tuple[Pairs, str]:
     """Return labels without which no Service selects the pod. If there are none, also say why.
 
-    The pod has to go on answering, so no NetworkPolicy may then treat it differently.
+    The pod has to go on answering, so no NetworkPolicy may then treat it differently. It has to
+    leave its budgets too, which would count it as healthy and let a pod that serves be evicted.
     """
     services = view.services_for(pod)
     if not services:
@@ -141,22 +142,32 @@ def _labels_to_remove(view: View, pod: Pod) -> tuple[Pairs, str]:
     if failure := view.write_failure_of(pod, REMOVING_LABELS):
         return (), failure.note.message
 
-    selectors = {one.key: dict(one.selector.labels) for one in services if one.selector}
-    uses = Counter(key for selector in selectors.values() for key in selector)
+    budgets = view.budgets_for(pod.key.namespace, pod.labels)
+    to_leave: list[Service | Budget] = [*sorted(services, key=lambda one: one.key), *budgets]
+    selectors = {one.key: one.selector for one in to_leave if one.selector}
+
+    def uses(label: tuple[str, str]) -> int:
+        return sum(selector.mentions(label[0]) for selector in selectors.values())
+
+    # A label that many of the selectors use is tried first, so that few have to go.
+    labels = sorted(pod.labels.items(), key=lambda label: (-uses(label), label))
     removed: Pairs = ()
-    for service, selector in sorted(selectors.items()):
-        if any(key in selector for key, _ in removed):
+    for key, selector in selectors.items():
+        if not selector.matches(_labels_without(pod, removed)):
             continue
-        # A label that many of the Services use is tried first, so that few have to go.
-        options = [
-            (*removed, (key, selector[key]))
-            for key in sorted(selector, key=lambda key: (-uses[key], key))
-        ]
+        tries = ((*removed, label) for label in labels)
+        options = [one for one in tries if not selector.matches(_labels_without(pod, one))]
+        if not options:
+            return (), f"{key} would select it whichever label it lost"
         objectors = [_who_would_notice(view, pod, option) for option in options]
         if all(objectors):
-            return (), f"{objectors[0]} depends on the labels that {service} selects"
+            return (), f"{objectors[0]} depends on the labels that {key} selects"
         removed = options[objectors.index(None)]
     return removed, ""
+
+
+def _labels_without(pod: Pod, removed: Pairs) -> dict[str, str]:
+    return {key: value for key, value in pod.labels.items() if (key, value) not in removed}
 
 
 def _who_would_notice(view: View, pod: Pod, removed: Pairs) -> Key | None:
@@ -164,8 +175,7 @@ def _who_would_notice(view: View, pod: Pod, removed: Pairs) -> Key | None:
 
     That is a NetworkPolicy, or a budget that would begin to select the pod.
     """
-    namespace = pod.key.namespace
-    left = {key: value for key, value in pod.labels.items() if (key, value) not in removed}
+    namespace, left = pod.key.namespace, _labels_without(pod, removed)
     policies = (
         policy.key
         for policy in view.network_policies_for(namespace)

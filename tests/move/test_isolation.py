@@ -101,6 +101,17 @@ def test_a_budget_stops_counting_a_pod_that_has_lost_its_label(world):
     assert world.evict(*world.pods_on(second, story))[0] == 429
 
 
+def test_a_pod_gets_its_labels_back_when_its_deployment_is_deleted_and_its_pods_are_kept(world):
+    story, first, _ = behind_a_service(world, LONG)
+    world.start()
+    world.cordon(first)
+    isolated_pod(world, story, "reactor/removed-labels")
+
+    world.api.delete("Deployment", world.namespace, "api", propagationPolicy="Orphan")
+
+    world.until(lambda: first in story.nodes(), "the pod to be in its Service again")
+
+
 def test_a_pod_that_is_marked_not_ready_comes_back_without_its_kubelet(world):
     world.lab.kubelets.sync_period = 1e9
     story, first, second = behind_a_service(world, spec={"minReadySeconds": 1})

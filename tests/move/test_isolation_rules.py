@@ -272,11 +272,37 @@ def test_no_label_is_removed_that_a_network_policy_depends_on(spec):
     [({"podSelector": APP}, "team"), ({"namespace": "db", "podSelector": APP}, "app"), ({}, "app")],
 )
 def test_a_label_is_chosen_that_no_network_policy_depends_on(spec, removed):
-    scene, story = served(LONG, service={"selector": {"app": "api", "team": "shop"}})
+    scene, story = served(LONG, {"selector": {"app": "api", "team": "shop"}}, budget=None)
     policy(scene, **spec)
 
     assert Reason.CANNOT_ISOLATE not in scene.findings_of(story)
     assert scene.move(story, counts=[1])[0].removed_labels == (removed,)
+
+
+def test_the_pod_leaves_every_budget_which_would_count_it_as_healthy():
+    scene, story = served(LONG, budget=None)
+    scene.add_budget("team", {"team": "shop"}, min_available=1)
+
+    assert scene.move(story, counts=[1])[0].removed_labels == ("app", "team")
+
+
+def test_no_label_is_removed_under_a_budget_for_the_whole_namespace():
+    scene, story = served(LONG, budget=None)
+    scene.add_budget("all", {}, min_available=1)
+
+    assert "PodDisruptionBudget" in scene.findings_of(story)[Reason.CANNOT_ISOLATE]
+    assert scene.move(story)[0][2:] == (5, ())
+
+
+def test_a_scale_up_during_the_isolation_takes_no_pod_out_of_traffic_that_stays():
+    scene, story, _ = isolating(LONG)
+
+    scene.scale(story.key, 4)
+
+    for _ in range(30):
+        scene.run()
+        assert len(scene.isolated(story)) <= 1
+    assert len(scene.serving(story.key)) == len(scene.pods(story.key)) == 4
 
 
 def test_the_pod_leaves_every_service():

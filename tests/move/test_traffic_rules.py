@@ -139,6 +139,23 @@ def test_a_move_that_is_undone_keeps_the_pod_that_the_load_balancer_knows():
     scene.expect_moved(story, "b", counts=[1])
 
 
+def test_a_move_that_is_undone_keeps_the_old_pod_if_the_spare_has_failed_since():
+    scene, story = served()
+    scene.ingress()
+    scene.cordon("a")
+    scene.until(lambda: scene.isolated(story), 100)
+    scene.held.add("b")
+    scene.put(*scene.pods_on("b", story), ready_since=None)
+    scene.run(70)
+    scene.held.clear()
+    scene.run(2)
+
+    scene.cordon("a", on=False)
+
+    scene.until(lambda: len(scene.pods(story.key)) == 1)
+    assert scene.serves_on(story) == ["a"]
+
+
 @pytest.mark.parametrize(("address", "is_reported"), [("10.96.0.9", True), ("None", False)])
 def test_a_service_that_keeps_unready_pods_is_reported_unless_it_is_headless(address, is_reported):
     scene, story = served(service={"publishNotReadyAddresses": True, "clusterIP": address})
@@ -160,6 +177,7 @@ NATIVE = {"restartPolicy": "Always"}
         ([container("app", PORT), container("cloud-sql-proxy", HOOK)], True),
         ([container("cloud-sql-proxy", HOOK), container("app")], True),
         ([container("helper", HOOK), container("app", PORT)], True),
+        ([container("app"), container("pool", {"ports": [{"containerPort": 5432}]}, HOOK)], True),
         ([container("helper"), container("app", PORT, HOOK)], False),
         ([container("app", HOOK), container("oauth2-proxy", PORT)], True),
         ([container("app"), container("oauth2-proxy", PORT, HOOK)], True),
@@ -185,6 +203,7 @@ def test_only_a_hook_on_the_container_that_serves_saves_the_waits(containers, is
     [
         ([container("model"), container("istio-proxy", PROBE)], True),
         ([container("helper", PROBE), container("model", PORT)], True),
+        ([container("llm-proxy", PORT), container("otel-collector", PROBE)], True),
         ([container("model"), container("oauth2-proxy", PORT, PROBE)], True),
         ([container("helper"), container("model", PORT, PROBE)], False),
         ([container("model", PROBE), container("oauth2-proxy", PORT)], False),
@@ -221,6 +240,14 @@ def test_a_spare_with_a_probe_does_not_wait_out_the_declared_start_up():
     scene, story = served({"start-up": "60s"})
 
     assert scene.move(story)[0].other_ready_for <= 17
+
+
+def test_an_old_pod_that_is_still_loading_is_no_gap_of_the_move():
+    scene, story = served({"start-up": "60s"}, pod=UNPROBED)
+
+    scene.move(story)
+
+    assert [account["downSeconds"] for account in scene.until(lambda: scene.accounts)] == [0]
 
 
 def test_the_account_has_the_time_in_which_only_a_loading_spare_ran():

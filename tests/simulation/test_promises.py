@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from reactor.model.networking import Service
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Node, Pod, node_key
 from reactor.model.settings import Settings
@@ -25,18 +26,20 @@ class Promises(RuleBasedStateMachine):
         timer=st.sampled_from(["0", "20s"]),
         shape=st.sampled_from(["plain", "hpa", "set", "detach", "all"]),
         has_webhook=st.booleans(),
-        isolation=st.sampled_from([None, "auto", "25s"]),
+        isolation=st.sampled_from([None, "auto", "25s", "balanced"]),
     )
     def set_up(self, timer, shape, has_webhook, isolation):
         self.sim = sim = Simulation(Settings(backoff=60, offer_hold=40, has_webhook=has_webhook))
         for name in "abcd":
             sim.add_node(name)
         labels = {"scale-down-after": timer, "timeout": "100s"}
-        labels |= {"isolate-for": isolation} if isolation else {}
+        labels |= {"isolate-for": isolation.replace("balanced", "auto")} if isolation else {}
         options = {"plain": {}, "hpa": {"autoscaled": True}, "set": {"kind": "StatefulSet"}}
         options["detach"] = {"labels": labels | {"method": "detach"}}
         for name in options if shape == "all" else [shape]:
             sim.add_workload(name, served=bool(isolation), **{"labels": labels} | options[name])
+        for service in sim.truth.all(Service):
+            sim.put(service, has_cloud_load_balancer=isolation == "balanced")
         sim.add_workload("neighbour", labels={"enabled": "false"})
         sim.start_pods()
         sim.settle()
@@ -148,7 +151,7 @@ class Promises(RuleBasedStateMachine):
             sim.now += pause
             sim.settle()
             sim.start_pods()
-        sim.run_for(30, every=10)
+        sim.run_for(240, every=20)
         sim.settle()
         assert {key: sim.workload(key).replicas for key in sim.declared} == sim.declared
         assert all((one.minimum, one.maximum) == (1, 1) for one in sim.truth.all(Autoscaler))

@@ -81,8 +81,7 @@ spec:
         variables.isDetached) &&
         variables.newRemoved.all(pair, pair in variables.oldRemoved ||
         variables.oldLabels.exists(k, k + '=' + variables.oldLabels[k] == pair)) &&
-        variables.oldRemoved.all(pair, pair in variables.newRemoved || pair.split('=')[0] in variables.newLabels) &&
-        (size(variables.movedLabelKeys) == 0 || variables.isDetached)
+        variables.oldRemoved.all(pair, pair in variables.newRemoved || pair.split('=')[0] in variables.newLabels)
     - message: reactor may change a pod's status only to mark it not ready, and to take that back
       expression: >-
         !variables.writesStatus || (
