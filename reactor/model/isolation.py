@@ -15,7 +15,8 @@ class IsolationRecord(Record, frozen=True, kw_only=True):
 
     first_at: Time  # when reactor first isolated the pod
     last_at: Time  # when it last did; reactor repeats it whenever it is undone
-    times_cut_short: Count = 0  # how often in a row it was undone before the wait was over
+    # How often in a row it was undone before the wait was over, or reactor was slow to repeat it.
+    failed_tries: Count = 0
     # The kubelet had only just undone the write before, so its next sync is nearly 10 s away.
     follows_kubelet_sync: bool = False
 

@@ -29,7 +29,7 @@ from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import KUBELET_SYNC, TrafficPlan
 
-_MOST_TIMES_CUT_SHORT = 3  # if something keeps undoing it, the pod is removed without isolation
+_MOST_FAILED_TRIES = 3  # after that, the pod is removed without isolation
 _MARGIN = 1.0  # the seconds by which the kubelet's sync may seem early or late
 
 
@@ -91,7 +91,7 @@ def _step_for(move: RunningMove, pod: Pod, others: tuple[Pod, ...]) -> Step | No
     seconds = format_duration(traffic.isolation)
     status = Note(Reason.ISOLATED, f"Pod {pod.name} is out of traffic for {seconds}, {way}")
 
-    is_given_up = record is not None and record.times_cut_short >= _MOST_TIMES_CUT_SHORT
+    is_given_up = record is not None and record.failed_tries >= _MOST_FAILED_TRIES
     next_record = _next_record(record, traffic, view.now)
     if record is None or not (pod.is_out_of_traffic or is_given_up):
         return Step(status, Isolate(pod, next_record), others)
@@ -140,9 +140,11 @@ def _next_record(
     if undone is None:
         return IsolationRecord(first_at=now, last_at=now)
     lasted = now - undone.last_at
+    # After a longer time, as when the leader has changed, the sync may have been at any moment.
+    is_prompt = lasted < KUBELET_SYNC + _MARGIN
+    has_failed = lasted < traffic.isolation or not is_prompt
     return undone.with_fields(
         last_at=now,
-        times_cut_short=undone.times_cut_short + 1 if lasted < traffic.isolation else 0,
-        # After a longer time, as when the leader has changed, the sync may have been at any moment.
-        follows_kubelet_sync=lasted < KUBELET_SYNC + _MARGIN,
+        failed_tries=undone.failed_tries + 1 if has_failed else 0,
+        follows_kubelet_sync=is_prompt,
     )

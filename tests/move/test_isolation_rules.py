@@ -88,6 +88,17 @@ def test_a_kubelet_that_never_syncs_or_always_does_cannot_stall_the_move(period,
     assert removal.other_ready_for <= 13
 
 
+def test_a_leader_that_is_always_late_still_finishes_the_move():
+    scene, story, _ = isolating()
+
+    for _ in range(4):
+        scene.now += 15
+        scene.sync_kubelets()
+        scene.settle()
+
+    assert scene.nodes_of(story.key) == ["b"]
+
+
 def test_a_long_isolation_detaches_the_pod_and_removes_a_label():
     scene, story = served(LONG)
 

@@ -81,10 +81,18 @@ class Play:
     def wait(self, seconds):
         self.sim.settle()
         self.standby.catch_up()
-        self.sim.now += seconds
-        if seconds >= 10:
-            self.sim.sync_kubelets()
+        self._pass_time(seconds)
         self.sim.settle()
+
+    def _pass_time(self, seconds):
+        """In one leap, but for the seconds in which a pod is isolated and its kubelet matters."""
+        sim = self.sim
+        while seconds > 1 and any(pod.isolation for pod in sim.pods(self.key)) and not sim.faults:
+            sim.now, seconds = sim.now + 1, seconds - 1
+            if int(sim.now) % 10 == 0:
+                sim.sync_kubelets()
+            sim.settle()
+        sim.now += seconds
 
     def act(self, steps):
         """reactor gets only so far, and the autoscaler is quicker than its next step."""
