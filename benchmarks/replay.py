@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reactor.causes import wave
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.objects import Node, Pod
 from reactor.model.settings import Settings
@@ -58,7 +59,9 @@ class Instance:
 
 class Replay(Simulation):
     def __init__(self, strategy, launch, start_up, tally, seed):
-        super().__init__(Settings(has_webhook=True, node_launch=launch))
+        super().__init__(
+            Settings(has_webhook=True, node_launch=launch, node_autoscaler=NodeSupply.YES)
+        )
         self.strategy, self.launch, self.start_up, self.tally = strategy, launch, start_up, tally
         self._chance, self._agenda = random.Random(seed), []
         self._running, self._occupied, self._launching = [], [], 0
@@ -128,7 +131,7 @@ class Replay(Simulation):
         """As a node autoscaler does. The reserve is one empty node, while anything runs."""
         pending = sum(not pod.node for pod in self.truth.all(Pod))
         others = (node for node in self.truth.all(Node) if node.market == OTHER)
-        empty = [node for node in others if not self.truth.pods_on(node.name)]
+        empty = [node for node in others if not self._pods_on(node)]
         wanted = pending + bool(self.strategy.reserve and self._occupied)
         for node in empty[wanted:]:
             self.delete(node)
@@ -183,13 +186,13 @@ class Replay(Simulation):
     def _schedule(self, pod):
         super()._schedule(pod)
         placed = self.store.get(pod.key)
-        if placed.node and not self._is_stocking:
+        if placed.node and not self._is_stocking and not placed.placeholder_for:
             self._at(self.start_up, lambda: self._start(placed.key))
 
-    def _has_space(self, node, pod):
+    def _has_space(self, node, pod, others):
         """A node that its pod has left is given back, and is no room for another."""
         is_its_own = node.name == pod.labels["app"] and self._is_stocking
-        return (node.market == OTHER or is_its_own) and super()._has_space(node, pod)
+        return (node.market == OTHER or is_its_own) and super()._has_space(node, pod, others)
 
     def _start(self, key):
         if pod := self.store.get(key):

@@ -61,6 +61,7 @@ class Cloud:
         items += [
             node for node in self.lab.api.list("Node") if stage.name in node["metadata"]["name"]
         ]
+        items += self.world.placeholders(stage.name)
         return [mark for item in items for mark in marks_of(item)]
 
     def _see_node(self, _, node):

@@ -25,6 +25,7 @@ def marks_of(item):
     keys += [taint["key"] for taint in item.get("spec", {}).get("taints") or ()]
     own = ("surg", "notices", "bounds", "leaving", "managed", "deletion-cost", "do-not", "evict")
     own += ("move-", "detach", "held-", "safe-", "pod-scale-", "isolated", "removed-")
+    own += ("recreating", "placeholder-")
     found = [key for key in keys if key.startswith(tuple(f"reactor/{word}" for word in own))]
     found += [
         "ownership" for entry in meta.get("managedFields", ()) if entry["manager"] == "reactor"
@@ -85,8 +86,14 @@ class Observer:
             and "dryRun" not in entry["requestURI"]
         ]
 
+    def placeholders(self, namespace=""):
+        """Those for the workloads of this test's namespace, or of another."""
+        found = self.api.call("GET", "/api/v1/pods?labelSelector=reactor/placeholder")["items"]
+        infix = f"/{namespace or self.namespace}/"
+        return [one for one in found if infix in str(one["metadata"].get("annotations"))]
+
     def marks(self, nodes=True):
-        items = self.api.list("Node") if nodes else []
+        items = [*self.placeholders(), *(self.api.list("Node") if nodes else ())]
         for kind in NAMESPACED:
             items += self.api.list(kind, self.namespace)
         return [mark for item in items for mark in marks_of(item)]

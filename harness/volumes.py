@@ -4,8 +4,8 @@ SIZE = {"storage": "1Gi"}
 ONE_NODE = ["ReadWriteOnce"]
 
 
-def in_zone(zone):
-    term = {"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]}
+def in_zone(zone, key="zone"):
+    term = {"matchExpressions": [{"key": key, "operator": "In", "values": [zone]}]}
     return {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
 
 
@@ -35,3 +35,14 @@ def with_claim_template(world, name="api", **first_volume):
     volume_for(world, f"data-{name}-1")
     spec = {"accessModes": ONE_NODE, "resources": {"requests": SIZE}}
     return {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": spec}]}
+
+
+class Namespace:
+    """Stands in for a `World` where only a namespace is at hand."""
+
+    def __init__(self, api, name):
+        self._api, self.namespace = api, name
+
+    def create(self, kind, name, namespaced=True, **fields):
+        meta = {"name": name} | ({"namespace": self.namespace} if namespaced else {})
+        return self._api.create({"kind": kind, "metadata": meta, **fields})

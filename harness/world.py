@@ -58,6 +58,10 @@ class World(Observer):
             cleanup()
         for kind in NAMESPACED:
             self.api.delete(kind, self.namespace, gracePeriodSeconds=0)
+        for placeholder in self.placeholders():
+            meta = placeholder["metadata"]
+            with suppress(ApiRefusalError):
+                self.api.delete("Pod", meta["namespace"], meta["name"])
         for kind in ("NodeClaim", "NodePool", "Node"):
             self.api.delete(kind)
         with suppress(ApiRefusalError):  # the next test's leader must inherit nothing of this one

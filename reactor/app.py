@@ -22,6 +22,7 @@ from reactor.config import (
     KubeSettings,
     LeaseSettings,
     NoticeSettings,
+    PlaceholderFlags,
     PolicySettings,
     ProcessSettings,
     WebhookSettings,
@@ -54,7 +55,7 @@ from reactor.server.gate import Gate
 from reactor.server.listener import listening
 from reactor.server.standstill import Standstill
 from reactor.server.token import CallerToken
-from reactor.store.facts import CLUSTER, MayNotMarkUnready, Pause, WitnessedGap
+from reactor.store.facts import CLUSTER, Pause, WitnessedGap
 from reactor.store.view import View
 from reactor.telemetry import logs, metrics
 from reactor.telemetry.traces import Tracer
@@ -78,48 +79,55 @@ class Service:
     election: ElectionSettings
     process: ProcessSettings
     webhook: WebhookSettings
+    placeholders: PlaceholderFlags
     dry_run: bool
 
     @property
     def settings(self) -> Settings:
         has_webhook = self.webhook.webhook_address is not None
         settings = self.policy.for_the_rules(self.notices)
-        return replace(settings, has_webhook=has_webhook, dry_run=self.dry_run)
+        return replace(
+            settings,
+            has_webhook=has_webhook,
+            dry_run=self.dry_run,
+            placeholders=self.placeholders.for_the_rules(self.lease),
+        )
 
     def run(self) -> None:
         _run_process("reactor", self.process, self.kafka, self._serve)
 
     async def _serve(self, tracer: Tracer) -> None:
         async with connect(self.kube) as client:
-            caches, stopping = Caches(client), False
-            metrics.CACHES_CURRENT.set_function(lambda: caches.current)
             namespace = self.lease.lease_namespace or client.namespace
-            lease = None if self.dry_run else self._lease_for(client, caches, namespace)
-            metrics.DRY_RUN.set(self.dry_run)
-            async with probes.serve(
-                self.process.http_address, lambda: caches.usable and not stopping
-            ):
-                await _patiently(lambda: self._check_rights(client, caches, namespace))
-                async with self._serving_evictions(client, caches, lease, lambda: stopping):
-                    await _patiently(caches.fill)
-                    gc.freeze()  # a full collection would otherwise walk every cached pod
-                    log.info(
-                        "started", version=__version__, server=client.host, dry_run=self.dry_run
-                    )
-                    watching = asyncio.create_task(caches.run())
-                    try:
-                        turns = self._take_turns(client, caches, lease, tracer)
-                        jobs = [_outcome_of(watching), turns]
-                        if not self.dry_run:
-                            served = self.policy.namespace
-                            jobs.append(access.follow_optional_rights(client, caches.store, served))
-                        await _until_one_ends(*jobs)
-                    except asyncio.CancelledError:
-                        stopping = True
-                        await asyncio.sleep(_LINGER * self.settings.has_webhook)
-                        raise
-                    finally:
-                        watching.cancel()
+            service = replace(self, lease=replace(self.lease, lease_namespace=namespace))
+            await service._serve_with(client, namespace, tracer)
+
+    async def _serve_with(self, client: Client, namespace: str, tracer: Tracer) -> None:
+        caches, stopping = Caches(client), False
+        metrics.CACHES_CURRENT.set_function(lambda: caches.current)
+        lease = None if self.dry_run else self._lease_for(client, caches, namespace)
+        metrics.DRY_RUN.set(self.dry_run)
+        async with probes.serve(self.process.http_address, lambda: caches.usable and not stopping):
+            await _patiently(lambda: self._check_rights(client, caches, namespace))
+            async with self._serving_evictions(client, caches, lease, lambda: stopping):
+                await _patiently(caches.fill)
+                gc.freeze()  # a full collection would otherwise walk every cached pod
+                log.info("started", version=__version__, server=client.host, dry_run=self.dry_run)
+                watching = asyncio.create_task(caches.run())
+                try:
+                    turns = self._take_turns(client, caches, lease, tracer)
+                    jobs = [_outcome_of(watching), turns]
+                    if not self.dry_run:
+                        jobs.append(
+                            access.follow_optional_rights(client, caches.store, self.settings)
+                        )
+                    await _until_one_ends(*jobs)
+                except asyncio.CancelledError:
+                    stopping = True
+                    await asyncio.sleep(_LINGER * self.settings.has_webhook)
+                    raise
+                finally:
+                    watching.cancel()
 
     def _lease_for(self, client: Client, caches: Caches, namespace: str) -> Lease:
         """Return the Lease, set up to post this process's state and to take in the leader's."""
@@ -128,9 +136,8 @@ class Service:
         settings = self.settings
 
         def announced() -> Annotations:
-            may_mark_unready = not caches.store.table(MayNotMarkUnready)
             groups = self.policy, self.notices, self.webhook, self.kafka
-            return noticeboard.announcing(*groups, may_mark_unready)
+            return noticeboard.announcing(*groups, caches.store)
 
         def with_state() -> Annotations:
             view = View(caches.store, settings, time.time())
@@ -195,7 +202,7 @@ class Service:
             rights += await access.to_lead(client, lease_namespace, self.lease.lease_name)
         await access.require(client, rights)
         if not self.dry_run:
-            await access.check_optional_rights(client, caches.store, self.policy.namespace)
+            await access.check_optional_rights(client, caches.store, self.settings)
 
     async def _take_turns(
         self, client: Client, caches: Caches, lease: Lease | None, tracer: Tracer
@@ -351,7 +358,7 @@ async def _patiently(call: Callable[[], Awaitable[Result]]) -> Result:
 @asynccontextmanager
 async def _leader_gauges(caches: Caches) -> AsyncIterator[None]:
     metrics.ACTIVE_SURGES.set_function(
-        lambda: sum(len(caches.store.find(term)) for term in ("moving", "detached"))
+        lambda: sum(len(caches.store.find(term)) for term in ("moving", "pods with a record"))
     )
     metrics.FENCED_NODES.set_function(lambda: len(caches.store.find("fenced")))
     try:

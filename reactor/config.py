@@ -13,7 +13,9 @@ from click.core import ParameterSource
 from reactor.causes import NOTICE_CAUSES, rules_for
 from reactor.model.durations import parse_duration, parse_positive_duration
 from reactor.model.errors import ReactorError
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import Cause
+from reactor.model.placeholders import PlaceholderSettings
 from reactor.model.placement import fence_under
 from reactor.model.policy import Policy, parse_method, parse_timer
 from reactor.model.records import MethodName
@@ -131,6 +133,13 @@ def _broker(text: str) -> str:
     address = text if ":" in text else f"{text}:9092"
     parse_address(address)
     return address
+
+
+def _node_supply(text: str) -> NodeSupply | None:
+    """Parse --node-autoscaler. In a YAML file, `yes` and `no` may have become booleans."""
+    word = text.strip().lower()
+    word = _one_of("auto", "yes", "no")({"true": "yes", "false": "no"}.get(word, text))
+    return None if word == "auto" else NodeSupply(word)
 
 
 def _count(text: str) -> int:
@@ -270,6 +279,12 @@ class PolicySettings:
     )
     spot_notice: float | None = _duration("", "The length of a spot notice. Default: the cloud's.")
     node_launch: float = _duration("1m", "A node's launch, where none can be learned.")
+    node_autoscaler: NodeSupply | None = setting(
+        "auto",
+        "Whether a pod that fits nowhere gets a new node: yes, no, or auto to go by evidence.",
+        _node_supply,
+        "WORD",
+    )
     method: MethodName = setting("auto", "Default of reactor/method.", parse_method, "NAME")
     causes: tuple[Cause, ...] = setting(
         ",".join(cause for cause in NOTICE_CAUSES if rules_for(cause).is_on_by_default),
@@ -313,6 +328,7 @@ class PolicySettings:
             maintenance_lead=self.maintenance_lead,
             spot_notice=self.spot_notice,
             node_launch=self.node_launch,
+            node_autoscaler=self.node_autoscaler,
             offer_hold=self.offer_hold,
             backoff=self.backoff,
             max_paced_surges=self.max_paced_surges,
@@ -330,6 +346,28 @@ class LeaseSettings:
     lease_namespace: str | None = setting(
         "", "Its namespace. Default: the pod's, the context's, or default.", _dns_name, "NAME"
     )
+
+
+@dataclass(frozen=True)
+class PlaceholderFlags:
+    placeholder_priority_class: str | None = setting(
+        "", "The PriorityClass of placeholders.", _dns_name, "NAME"
+    )
+    optional_placeholder_priority_class: str | None = setting(
+        "", "The same for optional moves. It should never preempt.", _dns_name, "NAME"
+    )
+    placeholder_pull_secrets: tuple[str, ...] = setting(
+        "", "Secrets beside the Lease, with which placeholders pull.", _dns_name, "NAME", many=True
+    )
+
+    def for_the_rules(self, lease: LeaseSettings) -> PlaceholderSettings:
+        return PlaceholderSettings(
+            namespace=lease.lease_namespace or "",
+            lease_name=lease.lease_name,
+            priority_class=self.placeholder_priority_class or "",
+            optional_priority_class=self.optional_placeholder_priority_class or "",
+            pull_secrets=self.placeholder_pull_secrets,
+        )
 
 
 def _lease_duration(text: str) -> float:
@@ -384,4 +422,5 @@ GROUPS = (
     ElectionSettings,
     ProcessSettings,
     WebhookSettings,
+    PlaceholderFlags,
 )

@@ -1,12 +1,14 @@
 """Cluster Autoscaler with its kwok provider, which launches a node by making a Node object."""
 
 import json
+import threading
 
 from harness.neighbours.folder import CLUSTER_AUTOSCALER
 from reactor.lab import manifests
 from reactor.lab.processes import LOOPBACK, free_port
 
 _GROUP = "lab/group"
+_STARTING = {"key": "startup-taint.cluster-autoscaler.kubernetes.io/lab", "effect": "NoSchedule"}
 _STATUS = "cluster-autoscaler-status"
 # Only the waits before a scale-down are shortened. What it then does to a node takes as long as
 # in any cluster: a second look and the first eviction after 5 s, and another every 10 s.
@@ -24,7 +26,7 @@ class ClusterAutoscaler:
 
     def __init__(self, world):
         self._world, self._process = world, None
-        self._given, self._seen = set(), set()
+        self._given, self._seen, self._launch = set(), set(), 0
         subscribers = world.lab.feed("Node").subscribers
         subscribers.append(self._see_node)
         world.cleanups.append(lambda: subscribers.remove(self._see_node))
@@ -38,7 +40,9 @@ class ClusterAutoscaler:
         self._given.add(name)
         return name
 
-    def start(self, *flags):
+    def start(self, *flags, launch=0):
+        """A node that it adds takes no pod for `launch` seconds."""
+        self._launch = launch
         world, kubeconfig = self._world, str(self._world.lab.control_plane.kubeconfig)
         self._configure_provider()
         command = [
@@ -92,6 +96,7 @@ class ClusterAutoscaler:
     def _configure_provider(self):
         template = self._manifest("template")
         del template["metadata"]["labels"][manifests.HOSTNAME]  # every launch would share it
+        template["spec"]["taints"] = [_STARTING] if self._launch else []
         templates = {"apiVersion": "v1", "kind": "List", "items": [template]}
         config = {
             "apiVersion": "v1alpha1",
@@ -110,4 +115,9 @@ class ClusterAutoscaler:
 
     def _see_node(self, change, node):
         if change == "ADDED":
-            self._seen.add(node["metadata"]["name"])
+            name = node["metadata"]["name"]
+            self._seen.add(name)
+            if _STARTING in node["spec"].get("taints", ()):
+                timer = threading.Timer(self._launch, self._world.taint, [name])
+                timer.start()
+                self._world.cleanups.append(timer.cancel)

@@ -21,7 +21,8 @@ settings:
   timeout: 10m
   spotNotice: ""         # default: the cloud's
   nodeLaunch: 1m
-  method: auto  # or scale, detach, restart
+  nodeAutoscaler: auto  # or yes, no: whether a pod that fits nowhere gets a new node
+  method: auto  # or scale, detach, restart, recreate
   causes: [interruption, drain, cordon, maintenance, drift, blocked]
   extraTaints: []        # KEY or KEY=CAUSE
   extraConditions: []
@@ -37,7 +38,13 @@ settings:
   logLevel: info
   dryRun: false
 
-# Placeholder pods that keep room for a spare. `reactor survey` prints the entries that would help.
+# Short-lived pods with which reactor asks for a node and pulls images. They run nothing.
+# reactor gets the right to create them only together with the admission policies below.
+placeholders:
+  enabled: true
+  pullSecrets: []  # Secrets in this namespace, for the images of your workloads
+
+# Idle pods that keep room for a spare. `reactor survey` prints the entries that would help.
 reserve: []
 #  - name: gpu
 #    replicas: 1

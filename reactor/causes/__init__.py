@@ -67,6 +67,16 @@ def must_leave(signal: Signal) -> bool:
     return _RULES[signal.cause].must_leave
 
 
+def is_required(signal: Signal) -> bool:
+    """Say whether the pod is going whatever reactor does: it has a deadline, or is being evicted.
+
+    Any other move is *optional*. It gets only the room that no required move needs.
+    """
+    rules = _RULES[signal.cause]
+    is_being_removed = not (rules.can_wait or rules.is_only_a_hint)
+    return is_being_removed or signal.evicting or signal.deadline is not None
+
+
 @lru_cache(maxsize=1024)
 def enabled_causes(policy: Policy) -> frozenset[Cause]:
     """Return the causes that move a workload with this policy.

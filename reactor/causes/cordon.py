@@ -8,8 +8,9 @@ from reactor.store.view import View
 
 
 class Cordon(CauseRules):
-    """Evictions usually follow within seconds, so the move starts at once."""
+    """Evictions usually follow within seconds, so the move starts at once if there is room."""
 
+    is_only_a_hint = True
     ends_with_uncordon = True
 
     def shown_by_node(self, view: View, node: Node) -> Iterator[Evidence]:

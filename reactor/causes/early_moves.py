@@ -2,18 +2,22 @@
 
 The cause `wave`, and `rebalance` with `reactor/early`, only say that a spot node is likely to go.
 Moving then gives a slow starter more time than a notice would, but it may be for nothing. So a
-workload makes at most one early move an hour, its spare has to run in another market (instance type
-and zone), and the move is given up if the spare cannot.
+workload makes at most one early move an hour, and its spare has to run in another market (instance
+type and zone). If no node there has room, a placeholder asks for one before the spare is made.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from reactor.causes.wave import wave_of
+from reactor.causes.wave import wave_of, waves_in
+from reactor.model.node_groups import NodeSupply
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.text import timestamp
-from reactor.scheduling.node_autoscalers import can_add_nodes
-from reactor.scheduling.room import room_in
+from reactor.scheduling.node_autoscalers import node_supply
+from reactor.scheduling.open_nodes import NodeFilter
+from reactor.scheduling.placeholders import why_no_placeholder
+from reactor.scheduling.room import nodes_of, room_in
+from reactor.scheduling.trial import Preempts, Trial
 from reactor.store.view import View
 
 SECONDS_BETWEEN_EARLY_MOVES = 3600.0
@@ -30,29 +34,44 @@ def why_not_yet(view: View, allowed_from: float | None) -> Note | None:
 def why_nowhere_safer(
     view: View, node: Node, new_pods: list[Pod], replicas: Sequence[Pod]
 ) -> Note | None:
-    """Return a refusal if the new pods can neither fit nor get a node in a safer market."""
-    if not node.market or can_add_nodes(view, node):
+    """Return a refusal if the new pods do not fit in a safer market, and cannot ask for a node."""
+    can_ask = node_supply(view, node) is not NodeSupply.NO and not why_no_placeholder(
+        view, new_pods[-1]
+    )
+    if not node.market or can_ask:
         return None
-    if has_room_in_safer_market(view, node, new_pods, replicas):
+    trial, is_safer = Trial(room_in(view)), in_safer_market(view, node.market)
+    if trial.place_copies(new_pods, nodes_of(replicas), Preempts.NOTHING, is_safer) == len(
+        new_pods
+    ):
         return None
-    message = f"No node has room outside {node.market} and the other markets in a wave"
+    return no_other_market(node.market)
+
+
+def no_other_market(market: str) -> Note:
+    message = f"No node has room outside {market} and the other markets in a wave"
     return Note(Reason.NO_OTHER_MARKET, message)
 
 
-def has_room_in_safer_market(
-    view: View, node: Node, new_pods: list[Pod], replicas: Sequence[Pod]
-) -> bool:
-    """Say whether the new pods fit on nodes outside this node's market and outside every wave."""
-
-    def is_safer(other: Node) -> bool:
-        return other.market != node.market and not wave_of(view, other)
-
-    placed = [pod for pod in replicas if pod.node]
-    return room_in(view).copies_that_fit(new_pods, placed, is_safer) == len(new_pods)
+def markets_to_avoid(view: View, market: str) -> list[str]:
+    """Return the market that an early move leaves, and the markets that are in a wave."""
+    return sorted({market, *(wave.key.name for wave in waves_in(view))})
 
 
-def why_call_off(market: str, nodes_of_spares: Iterable[Node]) -> Note | None:
-    """Return the outcome if a spare has landed in the very market that it was to leave."""
-    if market and any(node.market == market for node in nodes_of_spares):
+def in_safer_market(view: View, market: str) -> NodeFilter:
+    """Return a test that a node is outside this market and outside every wave."""
+    return lambda node: node.market != market and not wave_of(view, node)
+
+
+def why_call_off(view: View, market: str, spares: Sequence[Pod]) -> Note | None:
+    """Return the outcome if a spare has lost its room, or has landed in the market to be left.
+
+    A node autoscaler could launch a node of that very market for a spare that is Pending.
+    """
+    if not market:
+        return None
+    if any(pod.unschedulable and not pod.nominated_node for pod in spares):
+        return Note(Reason.CALLED_OFF, f"The room outside {market} has gone, so the pod stays")
+    if any(node and node.market == market for node in map(view.node, nodes_of(spares))):
         return Note(Reason.CALLED_OFF, f"Only {market} had a node for the spare, so the pod stays")
     return None

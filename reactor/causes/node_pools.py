@@ -6,7 +6,8 @@ from cronsim import CronSim, CronSimError
 
 from reactor.model.durations import format_duration
 from reactor.model.karpenter import NodePool, PoolBudget
-from reactor.model.objects import Node, share_of
+from reactor.model.limits import share_of
+from reactor.model.objects import Node
 from reactor.store.view import View
 
 _MACROS = {

@@ -15,7 +15,9 @@ from reactor.model.notices import Cause
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff, MoveRecord
-from reactor.scheduling.room import requested_on, room_in
+from reactor.scheduling.open_nodes import requested_on
+from reactor.scheduling.room import room_in
+from reactor.scheduling.trial import Preempts
 from reactor.store.view import View
 
 _SECONDS_TO_LAUNCH = 120.0  # by then a node that replaces the one taken has joined its pool
@@ -49,7 +51,7 @@ class Offer(CauseRules):
         pods = [pod for pod in view.pods_on(node.name) if not pod.belongs_to_node]
         # Preempting the reserve would only have a node launched for the reserve.
         without_room = room_in(view).first_without_room(
-            pods, view.pods_of_same_owner, preempt=False
+            pods, view.pods_of_same_owner, Preempts.NOTHING
         )
         return f"{without_room.key} fits on no other node that stays" if without_room else ""
 

@@ -9,3 +9,4 @@ class Request(CauseRules):
     comes_by_notice = False
     pod_trigger_source = "reactor move"
     is_requested_by_person = True
+    is_only_a_hint = True

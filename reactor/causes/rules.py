@@ -56,6 +56,9 @@ class CauseRules:
     can_wait = False
     """Whether nothing is removing the pod yet. Such a move is paced: it waits for a turn."""
 
+    is_only_a_hint = False
+    """Whether it does not show that the pod is being removed, although its move is not paced."""
+
     must_leave = True
     """Whether the pod has to leave in the end. If not, its node does not count as leaving."""
 

@@ -49,6 +49,7 @@ VERDICTS = LEAVING_NODES | {
     "method",
     "spot_notice",
     "node_launch",
+    "node_autoscaler",
     "fence_taint",
     "isolate_for",
     "webhook_exclude_namespaces",

@@ -16,6 +16,7 @@ from reactor.config import (
     KubeSettings,
     LeaseSettings,
     NoticeSettings,
+    PlaceholderFlags,
     PolicySettings,
     ProcessSettings,
     SettingError,
@@ -37,6 +38,7 @@ def run(
     election: ElectionSettings,
     process: ProcessSettings,
     webhook: WebhookSettings,
+    placeholders: PlaceholderFlags,
     dry_run: bool,
 ) -> None:
     """Run the service.
@@ -53,7 +55,9 @@ def run(
         )
     from reactor.app import Service
 
-    Service(kube, policy, notices, kafka, lease, election, process, webhook, dry_run).run()
+    Service(
+        kube, policy, notices, kafka, lease, election, process, webhook, placeholders, dry_run
+    ).run()
 
 
 @click.command()

@@ -15,6 +15,7 @@ _SURVEY_COLUMNS = (
     *("startUpSeconds", "marginSeconds", "cpu", "memoryGiB", "gpus"),
     *("canProtect", "reason", "labels", "fix"),
     *("launchSeconds", "launchAssumed", "leadSeconds", "spotGapSeconds", "spotFix", "caution"),
+    *("method", "drainGapSeconds", "drainGapWithoutReactorSeconds", "longestStopSeconds"),
 )
 _ACCOUNT_COLUMNS = [name for name in Account.__annotations__ if name not in ("apiVersion", "type")]
 _TOTALS = ("moves", "letGo", "downSeconds", "estimatedAvoidedSeconds")

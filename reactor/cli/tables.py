@@ -119,6 +119,23 @@ def _cautions(workloads: list[Result]) -> None:
     _table("Before you label these:", "WORKLOAD,CAUTION", rows)
 
 
+def _recreated(title: str, workloads: list[Result]) -> None:
+    def gap(seconds: float | None) -> str:
+        return "unknown" if seconds is None else f"~{_seconds(seconds)}"
+
+    fields = ("drainGapSeconds", "spotGapSeconds", "drainGapWithoutReactorSeconds")
+    rows = (
+        (
+            _name(one),
+            *(gap(one[name]) for name in fields),
+            f"up to {_seconds(one['longestStopSeconds'])}" if one["longestStopSeconds"] else "-",
+        )
+        for one in workloads
+        if one.get("method") == "recreate"
+    )
+    _table(title, "WORKLOAD,IN A DRAIN,ON A SPOT NOTICE,WITHOUT REACTOR,PLUS ITS STOP", rows)
+
+
 def _check(result: Result) -> None:
     setup = ((c["check"], "ok" if c["ok"] else "FAILED", c["detail"]) for c in result["setup"])
     _table("", "CHECK,RESULT,DETAIL", setup)
@@ -137,9 +154,10 @@ def _check(result: Result) -> None:
     margins = (
         (_name(one), *_timing(one), _on_a_notice(one) if one["protected"] else "not protected")
         for one in result["workloads"]
-        if "spotFix" in one and one["reason"] != "EnoughReplicas"
+        if "spotFix" in one and one["reason"] != "EnoughReplicas" and one["method"] != "recreate"
     )
     _table("On a spot notice:", "WORKLOAD,START-UP,LAUNCH,MARGIN,GAP", margins)
+    _recreated("These can have no spare, and are recreated. Their gaps:", result["workloads"])
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
     _table("Not protected until they have a label:", "WORKLOAD,DETAIL", blockers)
     _cautions(result["notOptedIn"])
@@ -199,6 +217,7 @@ def _workload(result: Result) -> None:
         "autoscaler": _name(result["autoscaler"]) if result["autoscaler"] else None,
         "start-up": _seconds(result["startUpSeconds"]),
         "launch": _timing(result)[1],
+        "drain gap": _seconds(result["drainGapSeconds"]),
         "spot gap": _on_a_notice(result),
         "spot margin": _seconds(result["marginSeconds"]),
         **result["policy"],
@@ -284,7 +303,7 @@ def _survey(result: Result) -> None:
         for item in result["workloads"]
     )
     headings = "WORKLOAD,RUNS ON,A DRAIN TODAY,START-UP,LAUNCH,SPOT MARGIN,CAN PROTECT,HOW"
-    _table("", headings, rows, "There is no singleton.")
+    _table("", headings, rows, "No Deployment, StatefulSet or Rollout is a singleton.")
     _cautions(result["workloads"])
     gaps = (
         (_name(w), _on_a_notice(w))
@@ -292,6 +311,12 @@ def _survey(result: Result) -> None:
         if w["canProtect"] and w["spotGapSeconds"] != 0
     )
     _table("Even with the label, these have a gap on a spot notice:", "WORKLOAD,GAP", gaps)
+    _recreated(
+        "These can have no spare. With reactor/enabled=true they are recreated, with these gaps:",
+        result["workloads"],
+    )
+    uncovered = ((_name(one), one["pods"]) for one in result["uncovered"])
+    _table("A drain also stops these pods, which reactor cannot move:", "OWNER,PODS", uncovered)
     totals = (
         (
             item["namespace"],

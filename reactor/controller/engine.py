@@ -1,12 +1,13 @@
 """Runs the pure rules, stores what they work out, and wakes the ones that a change concerns.
 
-The engine's unit of work is a *task*, which is named by a key. There are five kinds:
+The engine's unit of work is a *task*, which is named by a key. There are six kinds:
 
     NodeSignals   for each node       gathers the signals about it
     a workload    for each workload   decides its next step, and makes its request of the fleet
     Assessment    for a node          judges whether moves would let Karpenter take it
     Plan          once                answers all the requests, and chooses the nodes to taint
     Node          for each node       decides its taint and its record
+    Placeholder   for each of those   creates or deletes it, as the plan says
 
 Tasks never call each other. Each reads the store through a `View`, and the engine runs it again
 when something that it has read changes. The engine does no I/O and reads no clock, so the service,
@@ -21,13 +22,14 @@ from reactor.controller.queue import FIRST, LAST, NO_DEADLINE, RUNNING
 from reactor.controller.wake import Readers
 from reactor.fleet.assessments import assess_node
 from reactor.fleet.node_marks import decide_marks, fence_change_in
+from reactor.fleet.placeholders import decide_placeholder
 from reactor.fleet.plan import Plan, plan
 from reactor.leaving.node_signals import notices_to_pass_on, read_node_signals
 from reactor.model.notices import earliest
 from reactor.model.objects import Autoscaler, Key, Node, Pod, Workload, node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.settings import Settings
-from reactor.model.writes import intent_of
+from reactor.model.writes import DeletePlaceholder, intent_of
 from reactor.move.decide import decide
 from reactor.move.decision import Decision
 from reactor.move.losses import Loss
@@ -38,6 +40,7 @@ from reactor.store.facts import (
     Fact,
     Fence,
     FenceChange,
+    GiveWay,
     LastWrite,
     MarketInterruptions,
     MoveRequest,
@@ -45,10 +48,12 @@ from reactor.store.facts import (
     NodeSignals,
     Permission,
     Shun,
+    WantedPlaceholder,
     WebhookUnreachable,
     WriteFailure,
+    placeholder_task,
 )
-from reactor.store.store import ROOM, Entry, Query, Store, deployment_of_detached
+from reactor.store.store import ROOM, Entry, Query, Store, workload_in_record_of
 from reactor.store.view import View
 from reactor.store.workload_state import WorkloadState
 
@@ -73,6 +78,8 @@ _FACTS_OF_ONE_TERM = (
     Fence,
     FenceChange,
     Shun,
+    GiveWay,
+    WantedPlaceholder,
     LastWrite,
     WriteFailure,
 )
@@ -116,9 +123,13 @@ class Engine:
         view = self.view(0.0)
         marked = (node for node in view.all(Node) if node.fenced or node.own_record.backoffs)
         on_marked_nodes = (one for node in marked for one in view.workloads_on(node.name))
+        workloads = (
+            *(one.key for one in (*view.moving_workloads(), *on_marked_nodes)),
+            *(pod.placeholder_for for pod in view.placeholders() if pod.placeholder_for),
+        )
         return [
             *(Key("NodeSignals", "", node.name) for node in view.all(Node)),
-            *dict.fromkeys(one.key for one in (*view.moving_workloads(), *on_marked_nodes)),
+            *dict.fromkeys(key for key in workloads if view.get(key, Workload)),
             PLAN,
         ]
 
@@ -159,9 +170,10 @@ class Engine:
         workloads = (
             *(workload.key for workload in view.all(Workload)),
             *(autoscaler.target for autoscaler in autoscalers),
-            *filter(None, map(deployment_of_detached, view.detached_pods())),
+            *filter(None, map(workload_in_record_of, view.pods_with_a_record())),
             *self.store.table(WorkloadState),
         )
+        placeholders = (placeholder_task(*pod.key[1:]) for pod in view.placeholders())
         with_requests = {request.node for request in view.facts(MoveRequest)}
         return [
             *(Key("NodeSignals", "", name) for name in nodes),
@@ -169,6 +181,7 @@ class Engine:
             *(Key("Assessment", "", name) for name in sorted(with_requests)),
             PLAN,
             *map(node_key, nodes),
+            *dict.fromkeys((*placeholders, *self.store.table(WantedPlaceholder))),
         ]
 
     def run(self, task: Key, now: float, is_rehearsal: bool = False) -> Result:
@@ -193,6 +206,8 @@ class Engine:
                 case "Node":
                     decision = decide_marks(view, task.name)
                     self._publish(FenceChange, task, fence_change_in(decision))
+                case "Placeholder":
+                    decision = decide_placeholder(view, task)
                 case _:
                     decision, state, losses = decide(view, task)
                     self._publish(MoveRequest, task, decision.request)
@@ -209,6 +224,8 @@ class Engine:
         assert write is not None
         if state := view.fact(WorkloadState, task):
             self._publish(WorkloadState, task, state_after_write(state, decision))
+        if isinstance(write, DeletePlaceholder):
+            return None  # so that placeholders which keep landing badly count as made in a row
         earlier = view.fact(LastWrite, task)
         times = earlier.times + 1 if earlier and earlier.write == write else 1
         last = LastWrite(key=task, write=write, times=times, expires=now + _LAST_WRITE_LIFE)
@@ -256,6 +273,8 @@ class Engine:
     def _publish_plan(self, planned: Plan) -> None:
         self.store.replace_all(Fence, planned.fences)
         self.store.replace_all(Shun, planned.shuns)
+        self.store.replace_all(GiveWay, planned.giving_way)
+        self.store.replace_all(WantedPlaceholder, planned.placeholders)
         self.store.replace_all(Permission, planned.permissions)
 
     def _remember(self, task: Key, state: WorkloadState | None, decision: Decision) -> None:
@@ -278,6 +297,7 @@ class Engine:
     def _note_reads(self, task: Key, subject: Key, view: View) -> None:
         """Remember what the task has read, so that a change to any of it wakes the task."""
         is_gone = task != PLAN and self.store.get(subject) is None
+        is_gone = is_gone and task not in self.store.table(WantedPlaceholder)
         is_idle = task.kind == "Assessment" and subject not in self.store.table(Assessment)
         if task.kind != "Assessment":
             view.reads.discard(subject)  # a change to its own subject wakes it anyway
@@ -309,6 +329,8 @@ class Engine:
         """Wake a task. What woke it decides only how soon it runs, and never what it does."""
         if task.kind in DERIVED_TASKS:
             self._wake(task, DERIVED_TASKS[task.kind], 0.0)
+        elif task.kind == "Placeholder":
+            self._wake(task, FIRST, 0.0)
         elif task.kind != "Node":
             self._wake(task, self.priority_of(task, woken_by), 0.0)
         elif isinstance(woken_by, Fence):
@@ -332,7 +354,9 @@ def _tasks_about(entry: Entry) -> Iterator[Key]:
             yield entry.key
         case Autoscaler(target=target) if entry.record or entry.managed_field_entries:
             yield target
-        case Pod() if entry.record and (home := deployment_of_detached(entry)):
+        case Pod(placeholder_for=Key()) | WantedPlaceholder():
+            yield placeholder_task(entry.key.namespace, entry.key.name)
+        case Pod() if entry.record and (home := workload_in_record_of(entry)):
             yield home
         case MoveRequest() if rules_for(entry.cause).karpenter_reason:
             yield Key("Assessment", "", entry.node)

@@ -12,6 +12,7 @@ from reactor.model.objects import Pod, Workload
 from reactor.model.writes import (
     AmendMove,
     CreateBudget,
+    CreatePlaceholder,
     EndMove,
     Evict,
     Replicas,
@@ -64,7 +65,9 @@ class Writer:
         if written is not None:
             self._caches.learn(target.key, written)
         elif isinstance(write, CreateBudget):
-            await self._await_budget(write.target)
+            await _await_watch(lambda: self._has_managed_budget(write.target))
+        elif isinstance(write, CreatePlaceholder):
+            await _await_watch(lambda: self._store.get(write.spec.key) is not None)
         else:
             await self._caches.refresh(target)
         if isinstance(write, SetBounds) and write.record is None:
@@ -77,15 +80,17 @@ class Writer:
         autoscalers = self._store.find(("scales", write.target.key)).values()
         return is_lowering and any(autoscaler.is_owned_by_keda for autoscaler in autoscalers)
 
-    async def _await_budget(self, workload: Workload) -> None:
-        """Wait up to a second for the watch to show the budget that has just been created."""
-        for _ in range(50):
-            if any(
-                key.kind == "PodDisruptionBudget"
-                for key in self._store.find(("marks under", workload.uid))
-            ):
-                return
-            await asyncio.sleep(0.02)
+    def _has_managed_budget(self, workload: Workload) -> bool:
+        marked = self._store.find(("marks under", workload.uid))
+        return any(key.kind == "PodDisruptionBudget" for key in marked)
+
+
+async def _await_watch(is_shown: Callable[[], bool]) -> None:
+    """Wait up to a second for the watch to show an object that has just been created."""
+    for _ in range(50):
+        if is_shown():
+            return
+        await asyncio.sleep(0.02)
 
 
 def has_landed(write: Write, store: Store) -> bool | None:

@@ -28,6 +28,10 @@ paths below are relative to the package `reactor`.
 8. `move/upkeep.py` removes the annotation from a pod that is still there when the refusal has
    lapsed, or when the node has been uncordoned.
 
+A workload that can have no spare is moved by `methods/recreate.py`. Its pod is held in the same
+way, but only until another node has room and has pulled its images. The drainer's own eviction then
+passes.
+
 If no spare comes, the hold still ends: after `reactor/timeout`, or when the pod needs the remaining
 time to shut down before its node's deadline. The drainer's next try then passes.
 

@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from reactor.causes import can_wait, moves_on_eviction, rules_for
 from reactor.leaving.node_signals import read_node_signals
+from reactor.methods import next_method
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, Signal, earliest
 from reactor.model.objects import Key, Object, Pod, ReplicaSet, Workload
@@ -18,9 +19,10 @@ from reactor.model.reasons import Reason
 from reactor.move.classify import running_move_of
 from reactor.move.handlers import HANDLERS
 from reactor.move.progress import Running
-from reactor.protection.obstacles import no_room_for_move
+from reactor.protection.room import no_room_for_move
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff
+from reactor.scheduling.placeholders import placeholder_for
 from reactor.store.view import View
 from reactor.workload import stop_time
 from reactor.workload.replicas import other_serving_pods, stays
@@ -53,7 +55,11 @@ class AllowReason(Enum):
     """The pod gets no traffic, or enough other pods serve and stay."""
 
     CANNOT_MOVE = auto()
-    """Waiting would gain nothing, since a lasting obstacle keeps the pod from being moved."""
+    """Waiting would gain nothing.
+
+    A lasting obstacle keeps the pod from being moved. Or its method is `recreate`, and its place is
+    ready or no node is coming.
+    """
 
     TIMED_OUT = auto()
     """The pod has been held for `reactor/timeout`, and a move has failed or cannot be made."""
@@ -86,6 +92,7 @@ def allow(reason: AllowReason, why: str = "", *relies_on: Object) -> Ruling:
 
 
 NO_CONCERN = allow(AllowReason.NOT_OPTED_IN)
+_FINDING_PLACE = "holds the pod of {} until its next pod has a place"
 _MOVE_NEEDS_IT = "the move needs this pod"
 _NO_TIME = allow(AllowReason.STOP_TIME, "its stop time has come, and no spare is on course")
 
@@ -128,7 +135,8 @@ def rule_on(view: View, pod: Pod, names_uid: bool) -> Ruling:
         node = [snapshot.nodes[pod.node]] if pod.ready else []
         return allow(AllowReason.NOT_NEEDED, "it gets no traffic", pod, workload, *node)
     if progress and not progress.is_overruled:
-        return _during_move(progress, pod)
+        is_recreated = not progress.method.makes_spare() and pod in progress.move.pods.old_pods
+        return (_while_recreating if is_recreated else _during_move)(progress, pod)
     return _at_rest(snapshot, pod)
 
 
@@ -177,12 +185,15 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
     if verdict.cannot_move:
         is_pinned = any(note.reason is Reason.PINNED_TO_NODE for note in verdict.obstacles)
         if snapshot.workload.replicas == 1 or is_pinned:
-            return allow(AllowReason.CANNOT_MOVE, why_not, snapshot.workload)
+            # A cordon that the cache does not show yet could make it worth finding a place.
+            node = snapshot.nodes[pod.node]
+            return allow(AllowReason.CANNOT_MOVE, why_not, snapshot.workload, node)
         # Replicas that get no spare can still go one after another.
         for other in snapshot.active_pods:
             if other is not pod and stays(snapshot, other):
                 return _allow_relying_on(other, "other pods serve")
-    if stop_time.must_stop_now(snapshot, pod, None if verdict.would_move else ()):
+    gets_spare = verdict.would_move and next_method(snapshot).makes_spare()
+    if stop_time.must_stop_now(snapshot, pod, None if gets_spare else ()):
         return _NO_TIME
     # Only a move that has failed in this very hold counts: an older back-off is waited out.
     was_tried = (
@@ -194,7 +205,25 @@ def _at_rest(snapshot: Snapshot, pod: Pod) -> Ruling:
         return _hold(
             snapshot, pod, why_not, "holds the last ready pod of {}, and has yet to move it"
         )
+    if not gets_spare:
+        return _hold(snapshot, pod, "it is about to look for one", _FINDING_PLACE)
     return _hold(snapshot, pod, "it is about to start a replacement")
+
+
+def _while_recreating(progress: Running, pod: Pod) -> Ruling:
+    """Rule on the old pod of a move that makes no spare. It is held until its place is ready."""
+    move, snapshot = progress.move, progress.move.snapshot
+    why_held = HANDLERS[progress.phase].why_hold_old_pod(progress)
+    if not why_held and (place := move.view.node(move.record.place)):
+        placeholder = placeholder_for(move.view, pod.name, pod.uid)
+        why = f"node {place.name} is ready for its next pod"
+        return allow(AllowReason.CANNOT_MOVE, why, pod, place, *filter(None, [placeholder]))
+    if stop_time.must_stop_now(snapshot, pod, (), move.record):
+        return _NO_TIME
+    if not why_held:
+        return allow(AllowReason.CANNOT_MOVE, "no node is coming for its next pod", pod)
+    timed_out = _timed_out(snapshot, pod, was_tried=move.view.has_passed(move.give_up_at))
+    return timed_out or _hold(snapshot, pod, why_held, _FINDING_PLACE)
 
 
 def _during_move(progress: Running, pod: Pod) -> Ruling:
@@ -244,12 +273,24 @@ def _timed_out(snapshot: Snapshot, pod: Pod, was_tried: bool) -> Ruling | None:
     timeout = snapshot.policy.timeout
     if not snapshot.view.has_passed(_held_since(snapshot, pod) + timeout):
         return None
-    has_no_spare = all(not one.node for one in snapshot.pods if one is not pod)
-    is_hopeless = pod.held_since is not None and has_no_spare and no_room_for_move(snapshot, pod)
-    if was_tried or is_hopeless or backoff.keeps_failing(snapshot, pod):
+    if was_tried or _still_has_no_room(snapshot, pod) or backoff.keeps_failing(snapshot, pod):
         why = f"it has not moved within reactor/timeout ({format_duration(timeout)})"
         return allow(AllowReason.TIMED_OUT, why)
     return None
+
+
+def _still_has_no_room(snapshot: Snapshot, pod: Pod) -> bool:
+    """Say whether an earlier drain was given up, and a spare is known to get no node even now.
+
+    Where it is unknown whether a node would be added, the move for that drain must have shown it.
+    """
+    if pod.held_since is None or any(one.node for one in snapshot.pods if one is not pod):
+        return False
+    note, last = (
+        no_room_for_move(snapshot, pod),
+        backoff.backoff_on(snapshot, snapshot.nodes[pod.node]),
+    )
+    return note is not None and (note.reason is Reason.NO_ROOM or bool(last and last.for_room))
 
 
 def _allow_relying_on(other: Pod, why: str) -> Ruling:

@@ -11,20 +11,19 @@ node's *market*, which is its instance type in its zone, and out of the markets 
 *wave*, having just lost nodes.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
 from reactor.causes import can_wait, enabled_causes, rules_for
-from reactor.causes.wave import waves_in
+from reactor.causes.early_moves import markets_to_avoid
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod, node_key
 from reactor.model.phases import Phase
 from reactor.model.placement import Placement
 from reactor.model.writes import FENCING, UNFENCING
-from reactor.scheduling.room import has_space
+from reactor.scheduling.open_nodes import has_space
 from reactor.store.facts import Fence, FenceChange, MoveRequest, NodeSignals
 from reactor.store.view import View
 
@@ -62,11 +61,6 @@ class NodesToAvoid:
         self._view = view
         self._to_avoid: dict[tuple[Placement, frozenset[Cause], bool], dict[str, Node]] = {}
         self._own_nodes: dict[tuple[str, Placement], Node | None] = {}
-        self._requests = requests
-        pressing = (one for one in requests if one.deadline or not one.can_wait)
-        self._pressing_pods = [
-            one.template_pod for one in pressing if one.template_pod and one.needs_node_for_pod
-        ]
         self._markets: dict[Key, dict[str, Node]] = {}
         placements_with_deadline = {
             one.placement for one in requests if one.needs_node_for_pod and one.deadline is not None
@@ -120,49 +114,14 @@ class NodesToAvoid:
     def _open_in_market(self, request: MoveRequest, pod: Pod) -> dict[str, Node]:
         """Return the nodes with room for an early move's spare in its own market, or in a wave.
 
-        A node that was launched since the move started is left out. If it were fenced, the node
-        autoscaler would only launch further ones.
+        They are fenced only for a moment, since such a move starts only once it has room elsewhere.
         """
-        markets = {request.market, *(wave.key.name for wave in waves_in(self._view))}
         return {
             node.name: node
-            for market in sorted(markets)
+            for market in markets_to_avoid(self._view, request.market)
             for node in self._view.nodes_of_market(market)
-            if node.created < (request.started or math.inf) - 1
-            and _needs_fence(node, request.placement)
-            and has_space(self._view, node, pod)
-            and not self._is_wanted_by_others(node)
+            if _needs_fence(node, request.placement) and has_space(self._view, node, pod)
         }
-
-    def _is_wanted_by_others(self, node: Node) -> bool:
-        """Say whether a pod that is waiting for a node, and is not an early move's, would fit here.
-
-        An early move may prove needless, so its fences must keep no other pod off a node.
-        """
-        return any(
-            node.admits(pod.placement) and has_space(self._view, node, pod)
-            for pod in self._others_without_a_node
-        )
-
-    @cached_property
-    def _others_without_a_node(self) -> list[Pod]:
-        """The unschedulable pods other than those of early moves, and pressing moves' next pods."""
-        early_owners = {
-            one.template_pod.owner_uid for one in self._requests if one.market and one.template_pod
-        }
-        pending = [
-            pod for pod in self._view.unschedulable_pods() if pod.owner_uid not in early_owners
-        ]
-        return [*pending, *self._pressing_pods]
-
-    def would_take_room(self, request: MoveRequest) -> bool:
-        """Say whether an early move's spare could take room that another pod is waiting for."""
-        nodes = self._view.nodes_of_market(request.market) if request.market else ()
-        return any(node.name != request.node and self._is_open_and_wanted(node) for node in nodes)
-
-    def _is_open_and_wanted(self, node: Node) -> bool:
-        node_signals = self._view.fact(NodeSignals, node.key)
-        return not (node_signals and node_signals.is_leaving) and self._is_wanted_by_others(node)
 
     def _leaving_for(self, request: MoveRequest) -> dict[str, Node]:
         """Return the leaving nodes on which the request's next pod could land.

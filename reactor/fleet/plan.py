@@ -4,9 +4,12 @@
 ties and to time a wait, so that a turn or a fence that is on its way is not handed to another.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from reactor.fleet.fences import FenceLayout, NodesToAvoid, choose_fences, has_lasting_fence
+from reactor.fleet.room_sharing import share_room, without_prospect
+from reactor.fleet.same_node import waits_on_shared_nodes
 from reactor.fleet.shunning import shunned_by
 from reactor.fleet.turns import Turns
 from reactor.model.objects import Key, Node, node_key
@@ -14,7 +17,7 @@ from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.writes import FENCING
 from reactor.retries.write_failures import write_backing_off
-from reactor.store.facts import Fence, MoveRequest, Permission, Shun
+from reactor.store.facts import Fence, GiveWay, MoveRequest, Permission, Shun, WantedPlaceholder
 from reactor.store.view import View
 
 _PATIENCE_FOR_SHUNNING = 0.7  # the seconds for which a move waits for PreferNoSchedule taints
@@ -27,31 +30,46 @@ class Plan:
     permissions: tuple[Permission, ...]  # one for each request that is waiting; it may be a refusal
     fences: tuple[Fence, ...]  # the nodes to taint NoSchedule
     shuns: tuple[Shun, ...]  # the nodes to taint PreferNoSchedule
+    giving_way: tuple[GiveWay, ...]  # the optional moves to call off
+    placeholders: tuple[WantedPlaceholder, ...]
 
 
 def plan(view: View) -> Plan:
     """Return the plan for all the requests in the store.
 
-    First it finds the queued moves that have to wait: for a turn, for a more pressing pod to be
-    placed, or because the cap on fences is reached. It then chooses the taints for the other moves.
+    First it finds the queued moves that have to wait: for another move off their node, for a turn,
+    for room, or because the cap on fences is reached. It then chooses the taints for the others.
     Each of those gets permission once its taints are on the nodes.
     """
     requests = view.facts(MoveRequest)
     nodes_to_avoid = NodesToAvoid(view, requests)
-    waiting = _wait_for_turns(view, nodes_to_avoid, requests)
-    for request in requests:
-        if request.phase is Phase.QUEUED and nodes_to_avoid.would_take_room(request):
-            waiting[request.key] = Note(Reason.PACED, "Waiting while another pod is placed")
+    waiting = waits_on_shared_nodes(view, requests)
+    waiting |= _wait_for_turns(view, nodes_to_avoid, requests, waiting)
+    shares = share_room(view, [request for request in requests if request.key not in waiting])
+    waiting |= shares.waiting
+    asking = set(shares.asking)
     while True:
-        active = [request for request in requests if request.key not in waiting]
-        layout = choose_fences(view, nodes_to_avoid, active)
-        past_the_cap = [one for one in active if _waits_for_the_cap(one, nodes_to_avoid, layout)]
+        active = [
+            one for one in requests if one.key not in waiting or one.phase is not Phase.QUEUED
+        ]
+        placing = [*active, *(_as_placeholder(one) for one in requests if one.key in asking)]
+        layout = choose_fences(view, nodes_to_avoid, placing)
+        past_the_cap = {request.key for request in placing if _waits_for_the_cap(request, layout)}
         if not past_the_cap:
             break
         # They will not start, so nothing else is fenced for their sake.
-        waiting |= {request.key: _too_many(layout) for request in past_the_cap}
+        waiting |= dict.fromkeys(past_the_cap, _too_many(layout))
+        asking -= past_the_cap
 
     missing: dict[int, bool] = {}  # for each set of nodes to avoid, whether a fence is on its way
+    # A queued move's placeholder waits for the fences, as a spare would.
+    may_ask = {
+        request.key
+        for request in placing
+        if request.key not in asking
+        or _has_placeholder(view, request)
+        or _answer(view, nodes_to_avoid, layout, request, missing).refusal is None
+    }
     shunned = shunned_by(view, active, layout.capped)
     grants = (
         Permission(key=request.key, request=request, refusal=waiting[request.key])
@@ -69,7 +87,22 @@ def plan(view: View) -> Plan:
         tuple(grants),
         tuple(Fence(key=node_key(name)) for name in sorted(layout.fenced)),
         tuple(Shun(key=node_key(name)) for name in sorted(shuns)),
+        tuple(shares.giving_way),
+        tuple(one for one in shares.placeholders if one.workload in may_ask),
     )
+
+
+def _as_placeholder(request: MoveRequest) -> MoveRequest:
+    """Return a queued request with only the fences that its placeholder needs.
+
+    That of an early move stays out of markets by its node affinity, and needs no fence there.
+    """
+    return request.with_fields(market="", node_is_leaving=False) if request.market else request
+
+
+def _has_placeholder(view: View, request: MoveRequest) -> bool:
+    wish = request.demand.placeholder
+    return wish is not None and view.placeholder(wish.name) is not None
 
 
 def _wait_for_shunning(view: View, grant: Permission, shunned: frozenset[str]) -> Permission:
@@ -89,19 +122,20 @@ def _wait_for_shunning(view: View, grant: Permission, shunned: frozenset[str]) -
 
 
 def _wait_for_turns(
-    view: View, nodes_to_avoid: NodesToAvoid, requests: list[MoveRequest]
+    view: View, nodes_to_avoid: NodesToAvoid, requests: list[MoveRequest], others: Container[Key]
 ) -> dict[Key, Note]:
     """Hand out turns, and return why each queued move that needs one and gets none has to wait.
 
     The requests that had a turn in the last plan come first, and then those that have waited
-    longest.
+    longest. Those in `others` are waiting for something else, and get none.
     """
 
     def order(request: MoveRequest) -> tuple[bool, float, Key]:
         earlier = view.fact(Permission, request.key)
         return not (earlier and earlier.has_turn), request.waiting_since or 0.0, request.key
 
-    queued = [one for one in requests if one.phase is Phase.QUEUED and one.is_paced]
+    paced = (one for one in requests if one.phase is Phase.QUEUED and one.is_paced)
+    queued = [request for request in paced if request.key not in others]
     if not queued:
         return {}
     turns, waiting = Turns(view, requests), {}
@@ -111,25 +145,19 @@ def _wait_for_turns(
         refusal = failure.note if failure else None
         if refusal is None and nodes_to_avoid.is_in_the_way(request):
             refusal = Note(Reason.PACED, "Waiting while a spare with a deadline is placed")
-        if refusal := refusal or turns.ask(request):
+        if refusal := refusal or without_prospect(view, request) or turns.ask(request):
             waiting[request.key] = refusal
     return waiting
 
 
-def _waits_for_the_cap(
-    request: MoveRequest, nodes_to_avoid: NodesToAvoid, layout: FenceLayout
-) -> bool:
-    """Say whether a queued move must not start, since the cap denies it a fence that it needs.
+def _waits_for_the_cap(request: MoveRequest, layout: FenceLayout) -> bool:
+    """Say whether a queued move must not start, since the cap denies its own node a fence.
 
-    A move with a deadline starts regardless.
+    A move with a deadline starts regardless. So does an early one, which has room in another
+    market, and for which the nodes past the cap are shunned.
     """
-    if request.phase is not Phase.QUEUED or request.deadline is not None:
-        return False
-    if request.market:  # its spare would land on a node that is left open, and be given up
-        return request.needs_node_outside_market and not layout.capped.isdisjoint(
-            nodes_to_avoid.to_avoid(request)
-        )
-    return request.node in layout.capped
+    is_exempt = request.deadline is not None or request.market
+    return request.phase is Phase.QUEUED and not is_exempt and request.node in layout.capped
 
 
 def _answer(

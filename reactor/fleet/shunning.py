@@ -4,17 +4,21 @@ They are the old nodes of an upgrade, and the spot nodes of a market (an instanc
 that an early move is leaving, or that is in a wave, having just lost nodes. They are also the nodes
 that have a notice, but no fence because the cap on fences is reached.
 
+Once a node has pulled the images for a pod that is recreated, all the others are shunned, so that
+the pod goes there.
+
 Their mark is a PreferNoSchedule taint. It keeps no pod off, so it can neither launch a node nor
 leave anyone's pod Pending, even where reactor misjudges the room.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from reactor.causes.wave import wave_of, waves_in
 from reactor.model.objects import Key, Node, Pod
 from reactor.scheduling.room import room_in
+from reactor.scheduling.trial import Trial
 from reactor.store.facts import MoveRequest
 from reactor.store.view import View
 
@@ -23,7 +27,7 @@ MOST_COMPARED = 100
 
 
 def shunned_by(
-    view: View, requests: Iterable[MoveRequest], past_the_cap: frozenset[str]
+    view: View, requests: Sequence[MoveRequest], past_the_cap: frozenset[str]
 ) -> dict[Key, frozenset[str]]:
     """Return the names of the nodes to shun, for each request that has a pod to place.
 
@@ -31,8 +35,15 @@ def shunned_by(
     """
     alike: dict[object, frozenset[str]] = {}
     found = {}
+    places = {request.demand.place for request in requests}
     for request in requests:
-        if request.needs_node_for_pod and (pod := request.template_pod):
+        pod = request.template_pod if request.needs_node_for_pod else None
+        if pod and request.demand.place:
+            others = Trial(room_in(view)).places_for(pod, request.demand.replica_nodes)
+            found[request.key] = (
+                frozenset(one.name for one in islice(others, MOST_COMPARED)) - places
+            )
+        elif pod:
             needs = pod.node, request.market, pod.placement, tuple(pod.resources.items())
             if needs not in alike:
                 unfenced = _unfenced_to_shun(view, pod, past_the_cap)

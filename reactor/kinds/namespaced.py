@@ -11,7 +11,9 @@ from reactor.kinds.resource import (
     selector_of,
 )
 from reactor.model import codec, names, records
-from reactor.model.objects import Budget, Namespace, Quota, ReplicaSet
+from reactor.model.limits import Budget, Quota
+from reactor.model.objects import Namespace, ReplicaSet
+from reactor.model.placement import Selector
 
 _QUOTA_ALIASES = {
     "cpu": "requests.cpu",
@@ -59,10 +61,13 @@ def slim_quota(raw: Json) -> Quota:
     """Read how much a ResourceQuota has left of each resource."""
     spec, status = raw.get("spec") or {}, raw.get("status") or {}
     used, room = status.get("used") or {}, dict[str, float]()
-    # Whether a scoped quota counts a pod is left to the API server, whose refusal is reported.
-    if not spec.get("scopes") and not spec.get("scopeSelector"):
-        for name, hard in (status.get("hard") or {}).items():
-            left = quantity(hard) - quantity(used.get(name, "0"))
-            key = _QUOTA_ALIASES.get(name, name)
-            room[key] = max(0.0, min(left, room.get(key, left)))
-    return Quota(**identity("ResourceQuota", raw), room=room)
+    for name, hard in (status.get("hard") or {}).items():
+        left = quantity(hard) - quantity(used.get(name, "0"))
+        key = _QUOTA_ALIASES.get(name, name)
+        room[key] = max(0.0, min(left, room.get(key, left)))
+    rules = (spec.get("scopeSelector") or {}).get("matchExpressions") or ()
+    scope = (
+        *((name, "Exists", ()) for name in spec.get("scopes") or ()),
+        *((one["scopeName"], one["operator"], tuple(one.get("values") or ())) for one in rules),
+    )
+    return Quota(**identity("ResourceQuota", raw), room=room, scope=Selector(expressions=scope))

@@ -9,6 +9,7 @@ from reactor.kinds.resource import Json, annotations_of, conditions_of, identity
 from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.karpenter import NodeClaim, NodePool, PoolBudget
+from reactor.model.markets import market_name
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
 from reactor.model.objects import Generation, Node
 from reactor.model.placement import NODE_NAME, Taint
@@ -16,9 +17,10 @@ from reactor.model.text import printable
 
 _GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
 _SPOT_NOTICES = {"gce": 30.0, "azure": 30.0}  # seconds, by the scheme of the provider id
-_AUTOSCALED_CLOUDS = ("gce", "azure")  # their autoscalers run outside the cluster
+_MANAGED_AUTOSCALER_CLOUDS = ("gce", "azure")  # it may run there even beside Karpenter
+_NO_CLOUD = ("", "k3s", "kind")
 # Providers that do not run an autoscaler of their own outside the cluster.
-_NO_HIDDEN_AUTOSCALER = ("", "aws", "k3s", "kind")
+_NO_HIDDEN_AUTOSCALER = (*_NO_CLOUD, "aws")
 # The labels that name a node group which Cluster Autoscaler may manage.
 _NODE_GROUPS = (
     "eks.amazonaws.com/nodegroup",
@@ -33,7 +35,7 @@ _GROUP_LABELS = (
     "agentpool",
 )
 # How each cloud and autoscaler labels a node that it can take back.
-_SPOT_LABELS = {
+SPOT_LABELS = {
     "karpenter.sh/capacity-type": "spot",
     "eks.amazonaws.com/capacityType": "spot",
     "node.kubernetes.io/lifecycle": "spot",
@@ -45,7 +47,6 @@ _SPOT_LABELS = {
 }
 # The labels of GKE's and AKS's nodes. These clouds give an on-demand node none of the labels above.
 _MANAGED_NODE_LABELS = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")
-_MARKET_LABELS = ("node.kubernetes.io/instance-type", "topology.kubernetes.io/zone")
 _IMAGE_LABELS = ("eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version")
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
@@ -75,8 +76,9 @@ def slim_node(raw: Json) -> Node:
         group=sys.intern(next(filter(None, map(labels.get, _GROUP_LABELS)), "")),
         ready_since=moment(conditions.get("Ready", {}).get("lastTransitionTime")),
         pool=sys.intern(labels.get("karpenter.sh/nodepool", "")),
-        is_autoscaled=cloud in _AUTOSCALED_CLOUDS or any(map(_names_cluster_autoscaler, marks)),
-        may_be_autoscaled=cloud not in _NO_HIDDEN_AUTOSCALER or any(map(labels.get, _NODE_GROUPS)),
+        is_in_a_cloud=cloud not in _NO_CLOUD or any(map(labels.get, _GROUP_LABELS)),
+        is_autoscaled=any(map(_names_cluster_autoscaler, marks)),
+        may_be_autoscaled=_may_have_hidden_autoscaler(cloud, labels),
         ready="Ready" in conditions or not reports_readiness,
         unschedulable=bool(spec.get("unschedulable")),
         taints=tuple(
@@ -124,9 +126,12 @@ def slim_node_claim(raw: Json) -> NodeClaim:
 
 
 def slim_node_pool(raw: Json) -> NodePool:
-    """Read a NodePool's disruption settings."""
+    """Read a NodePool's disruption settings, and what its limits leave."""
     spec = raw.get("spec") or {}
-    disruption = spec.get("disruption") or {}
+    disruption, used = (
+        spec.get("disruption") or {},
+        (raw.get("status") or {}).get("resources") or {},
+    )
     never, wait = "", parse_go_duration(disruption.get("consolidateAfter") or "0")
     if disruption.get("consolidationPolicy") == "WhenEmpty":
         never = "consolidationPolicy: WhenEmpty"
@@ -138,6 +143,14 @@ def slim_node_pool(raw: Json) -> NodePool:
         **identity("NodePool", raw),
         setting_against_consolidation=never,
         consolidate_after=wait or 0.0,
+        is_static=spec.get("replicas") is not None,
+        headroom=tuple(
+            (
+                name if name in ("nodes", "pods") else f"requests.{name}",
+                quantity(str(limit)) - quantity(str(used.get(name, 0))),
+            )
+            for name, limit in (spec.get("limits") or {}).items()
+        ),
         budgets=tuple(
             PoolBudget(
                 str(budget.get("nodes", "10%")),
@@ -148,6 +161,13 @@ def slim_node_pool(raw: Json) -> NodePool:
             for budget in disruption.get("budgets") or ()
         ),
     )
+
+
+def _may_have_hidden_autoscaler(cloud: str, labels: dict[str, str]) -> bool:
+    """Say whether Cluster Autoscaler might manage the node from outside the cluster."""
+    if "karpenter.sh/nodepool" in labels:
+        return cloud in _MANAGED_AUTOSCALER_CLOUDS
+    return cloud not in _NO_HIDDEN_AUTOSCALER or any(map(labels.get, _NODE_GROUPS))
 
 
 def _labelled_notice(text: str | None) -> float | None:
@@ -162,23 +182,21 @@ def _labelled_notice(text: str | None) -> float | None:
 
 
 def _capacity_type(labels: dict[str, str]) -> str:
-    if any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS.items()):
+    if any(labels.get(key, "").lower() == value for key, value in SPOT_LABELS.items()):
         return "spot"
     return (
         "on-demand"
-        if any(key in labels for key in (*_SPOT_LABELS, *_MANAGED_NODE_LABELS))
+        if any(key in labels for key in (*SPOT_LABELS, *_MANAGED_NODE_LABELS))
         else "unknown"
     )
 
 
 def _market(labels: dict[str, str]) -> str:
-    """Return a spot node's market, which is its instance type and zone, or else an empty string.
-
-    A region that has no zones counts as one zone.
-    """
-    instance_type, zone = (labels.get(key, "") for key in _MARKET_LABELS)
-    is_known = instance_type and _capacity_type(labels) == "spot"
-    return sys.intern(f"{instance_type} in {zone}" if zone else instance_type) if is_known else ""
+    """Return the name of a spot node's market, or else an empty string."""
+    instance_type, zone = labels.get(names.INSTANCE_TYPE_LABEL), labels.get(names.ZONE_LABEL, "")
+    if not instance_type or _capacity_type(labels) != "spot":
+        return ""
+    return sys.intern(market_name(instance_type, zone))
 
 
 @lru_cache(maxsize=256)

@@ -32,7 +32,7 @@ from reactor.model.durations import parse_go_duration
 from reactor.model.isolation import Isolation, IsolationRecord
 from reactor.model.names import DO_NOT_DISRUPT
 from reactor.model.notices import Cause
-from reactor.model.objects import FinishedPod, Pod
+from reactor.model.objects import FinishedPod, Key, Pod
 from reactor.model.text import printable
 
 _NEVER_EVICT = (
@@ -43,8 +43,7 @@ _NEVER_EVICT = (
 _NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
 _DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
 _TEMPLATE = tuple(Template.__annotations__)
-# The priority of the chart's placeholder pods. It is the lowest for which Cluster Autoscaler adds a
-# node.
+# The priority of the chart's reserve. It is the lowest for which Cluster Autoscaler adds a node.
 _RESERVE_PRIORITY = -10
 # OpenKruise gives pods these readiness gates for its own updates. They say nothing about traffic.
 _GATES_FOR_UPDATES = frozenset({"InPlaceUpdateReady", "KruisePodReady"})
@@ -91,6 +90,7 @@ def slim_pod(raw: Json) -> Pod:
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
         restarted=any(container.get("restartCount") for container in containers),
         started=is_ready or _has_started(spec, status),
+        has_tried_all_images=is_ready or _has_tried_all_images(spec, status),
         fails_to_run=failing,
         unschedulable=scheduled.get("reason") == "Unschedulable",
         why_not_running=printable(trouble),
@@ -111,8 +111,13 @@ def slim_pod(raw: Json) -> Pod:
         claims=tuple(claim["claimName"] for claim in claims),
         read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
         single_node_device=_single_node_device(spec),
+        has_device_claims=bool(spec.get("resourceClaims")),
         isolation=isolation,
-        record=codec.decode(records.MoveRecord, annotations.get(names.DETACHED_RECORD)),
+        record=codec.decode(
+            records.MoveRecord,
+            annotations.get(names.DETACHED_RECORD, annotations.get(names.RECREATING_RECORD)),
+        ),
+        placeholder_for=_placeholder_for(labels, annotations),
     )
 
 
@@ -122,7 +127,7 @@ def slim_finished_pod(raw: Json) -> FinishedPod | None:
     Return None if it is being deleted or, like nearly all, carries nothing of reactor's.
     """
     pod = slim_pod(raw | {"spec": {}})
-    if pod.deleting or not pod.has_reactor_marks:
+    if pod.deleting or not (pod.has_reactor_marks or pod.placeholder_for):
         return None
     known = {field.name: getattr(pod, field.name) for field in fields(pod)}
     return FinishedPod(**known | identity("FinishedPod", raw))
@@ -184,6 +189,8 @@ def _from_template(template: bytes, is_daemon: bool, main_container: str) -> Jso
     gates = {gate["conditionType"] for gate in spec.get("readinessGates") or ()}
     return {
         "labels": _shared(tuple(labels.items())),
+        "priority": spec.get("priority", 0),
+        "priority_class": sys.intern(spec.get("priorityClassName", "")),
         "preempts": spec.get("preemptionPolicy") != "Never"
         and spec.get("priority", 0) > _RESERVE_PRIORITY,
         "termination_grace": spec.get("terminationGracePeriodSeconds", 30),
@@ -228,6 +235,21 @@ def _has_started(spec: Json, status: Json) -> bool:
         if "running" in (one.get("state") or ()) and one.get("started", True)
     ]
     return len(running) == len(spec.get("containers") or [None])
+
+
+def _has_tried_all_images(spec: Json, status: Json) -> bool:
+    """Say whether every container has got past pulling its image, with or without success."""
+    states = [one.get("state") or {} for one in status.get("containerStatuses") or ()]
+    is_pulling = any(state.get("waiting", {}).get("reason") in _STARTING for state in states)
+    return len(states) == len(spec.get("containers") or [None]) and not is_pulling
+
+
+def _placeholder_for(labels: dict[str, str], annotations: dict[str, str]) -> Key | None:
+    """Return the workload for which this pod asks for room, if it is a placeholder."""
+    if labels.get(names.PLACEHOLDER_LABEL) != "true":
+        return None
+    parts = annotations.get(names.PLACEHOLDER_FOR, "").split("/")
+    return Key(*parts) if len(parts) == 3 else None
 
 
 def _autoscaler_hints(annotations: dict[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

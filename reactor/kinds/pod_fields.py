@@ -52,6 +52,7 @@ class Template(TypedDict, total=False):
     topologySpreadConstraints: Any
     readinessGates: Any
     priority: Any
+    priorityClassName: Any
     preemptionPolicy: Any
     terminationGracePeriodSeconds: Any
 

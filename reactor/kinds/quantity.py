@@ -20,3 +20,12 @@ def quantity(text: str) -> float:
     if text[-1] in _DECIMAL:
         return float(Decimal(text[:-1]) * Decimal(1000) ** (_DECIMAL[text[-1]] + 1))
     return float(Decimal(text) * THOUSANDTHS)
+
+
+def quantity_text(resource: str, thousandths: float) -> str:
+    """Return an amount as Kubernetes writes it, such as `250m`, `2` or `512Mi`."""
+    whole, rest = divmod(round(thousandths), THOUSANDTHS)
+    if rest:
+        return f"{round(thousandths)}m"
+    is_in_bytes = resource.startswith(("memory", "ephemeral-storage", "hugepages-"))
+    return f"{whole // 2**20}Mi" if is_in_bytes and whole % 2**20 == 0 else str(whole)

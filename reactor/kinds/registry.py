@@ -4,6 +4,7 @@ from functools import partial
 
 from reactor.kinds import namespaced, storage
 from reactor.kinds.autoscalers import HPA, SCALED_OBJECT
+from reactor.kinds.cluster_autoscaler import slim_status
 from reactor.kinds.deployment import DEPLOYMENT
 from reactor.kinds.networking import (
     slim_ingress,
@@ -17,6 +18,7 @@ from reactor.kinds.pod_fields import PodFields
 from reactor.kinds.resource import Resource
 from reactor.kinds.rollout import ROLLOUT
 from reactor.kinds.statefulset import STATEFUL_SET
+from reactor.model.names import CLUSTER_AUTOSCALER_STATUS
 
 _KARPENTER = ("v1", "v1beta1")
 
@@ -71,6 +73,14 @@ LOAD_BALANCER_ROUTES = (
     _target_group_bindings("elbv2.k8s.aws", "v1beta1"),
     _target_group_bindings("eks.amazonaws.com", "v1"),  # of EKS Auto Mode
 )
+AUTOSCALER_STATUS = Resource(
+    "ConfigMap",
+    "",
+    "configmaps",
+    slim_status,
+    optional=True,
+    field_selector=f"metadata.name={CLUSTER_AUTOSCALER_STATUS}",
+)
 EVENT = Resource("Event", "", "events")
 LEASE = Resource("Lease", "coordination.k8s.io", "leases")
 
@@ -79,6 +89,7 @@ WATCHED = (
     NODE,
     NODE_CLAIM,
     NODE_POOL,
+    AUTOSCALER_STATUS,
     *WORKLOADS,
     *AUTOSCALERS,
     REPLICA_SET,

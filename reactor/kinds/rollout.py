@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from reactor.kinds.resource import Json, Resource, kind_in
 from reactor.kinds.workload import most_spares, slim_workload, why_no_surge
-from reactor.model.objects import Key, Workload, share_of
+from reactor.model.limits import share_of
+from reactor.model.objects import Key, Workload
 from reactor.model.placement import Pairs
 
 

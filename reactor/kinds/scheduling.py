@@ -19,14 +19,14 @@ from reactor.model.placement import (
 )
 from reactor.model.text import printable
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def placement_of(spec: Json, labels: dict[str, str], is_daemon: bool) -> Placement:
     """Return the pod's tolerations, node selectors and spread rules. Equal ones share memory."""
     # The node affinity of a DaemonSet's pod is left out. It names the pod's own node, so no two
     # such pods could share a `Placement`.
-    terms = () if is_daemon else _node_terms(spec)
+    terms = () if is_daemon else node_terms_of(spec)
     return _placement(
         orjson.dumps((spec.get("tolerations"), spec.get("nodeSelector"), terms)),
         tuple(_spreads(spec, labels)),
@@ -52,10 +52,10 @@ def _placement(parts: bytes, spreads: tuple[Spread, ...]) -> Placement:
     )
 
 
-def _node_terms(spec: Json) -> list[Json]:
+def node_terms_of(spec: Json) -> list[Json]:
     """Return the terms of the pod's required node affinity."""
     affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
-    return (affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
+    return (affinity.get(REQUIRED) or {}).get("nodeSelectorTerms") or []
 
 
 def is_pinned(spec: Json) -> bool:
@@ -63,7 +63,7 @@ def is_pinned(spec: Json) -> bool:
     if HOSTNAME in (spec.get("nodeSelector") or ()):
         return True
     hosts: set[str] = set()
-    for term in _node_terms(spec):
+    for term in node_terms_of(spec):
         named = [
             requirement["values"]
             for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
@@ -78,10 +78,10 @@ def is_pinned(spec: Json) -> bool:
 def constraints_of(spec: Json) -> Iterator[str]:
     """Yield the pod's required affinities and topology spread constraints, in words."""
     affinity = spec.get("affinity") or {}
-    if _node_terms(spec):
+    if node_terms_of(spec):
         yield "required node affinity"
     for field, name in (("podAffinity", "affinity"), ("podAntiAffinity", "anti-affinity")):
-        for term in (affinity.get(field) or {}).get(_REQUIRED) or ():
+        for term in (affinity.get(field) or {}).get(REQUIRED) or ():
             yield sys.intern(f"required pod {name} by {printable(term['topologyKey'])}")
     for spread in spec.get("topologySpreadConstraints") or ():
         if spread.get("whenUnsatisfiable") == "DoNotSchedule":
@@ -89,19 +89,22 @@ def constraints_of(spec: Json) -> Iterator[str]:
 
 
 def _spreads(spec: Json, labels: dict[str, str]) -> Iterator[Spread]:
-    """Yield the required anti-affinities and spread constraints that select the pod itself."""
-
-    def selects_itself(rule: Json) -> bool:
-        selector = selector_of(rule.get("labelSelector"))
-        return selector is not None and selector.matches(labels)
-
-    apart = ((spec.get("affinity") or {}).get("podAntiAffinity") or {}).get(_REQUIRED) or ()
-    yield from (Spread(term["topologyKey"]) for term in apart if selects_itself(term))
+    """Yield the required spread constraints, and the anti-affinities that select the pod itself."""
+    apart = ((spec.get("affinity") or {}).get("podAntiAffinity") or {}).get(REQUIRED) or ()
+    for term in apart:
+        selector = selector_of(term.get("labelSelector"))
+        if selector and selector.matches(labels):
+            yield Spread(term["topologyKey"])
     for rule in spec.get("topologySpreadConstraints") or ():
-        if rule.get("whenUnsatisfiable") == "DoNotSchedule" and selects_itself(rule):
-            heeds_taints = rule.get("nodeTaintsPolicy") == "Honor"
+        selector = selector_of(rule.get("labelSelector"))
+        if selector and rule.get("whenUnsatisfiable") == "DoNotSchedule":
+            same = ((key, labels[key]) for key in rule.get("matchLabelKeys") or () if key in labels)
             yield Spread(
-                rule["topologyKey"], rule["maxSkew"], rule.get("minDomains", 1), heeds_taints
+                key=rule["topologyKey"],
+                max_skew=rule["maxSkew"],
+                min_domains=rule.get("minDomains", 1),
+                heeds_taints=rule.get("nodeTaintsPolicy") == "Honor",
+                selector=selector.combined_with(Selector(tuple(same))),
             )
 
 
@@ -114,7 +117,7 @@ def affinities_of(spec: Json) -> tuple[AffinityTerm, ...]:
     if not affinity:
         return ()
     sides = [
-        (affinity.get(side) or {}).get(_REQUIRED) for side in ("podAffinity", "podAntiAffinity")
+        (affinity.get(side) or {}).get(REQUIRED) for side in ("podAffinity", "podAntiAffinity")
     ]
     return _affinities(orjson.dumps(sides)) if any(sides) else ()
 

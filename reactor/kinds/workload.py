@@ -14,7 +14,8 @@ from reactor.kinds.resource import (
     selector_of,
 )
 from reactor.model import codec, names, records
-from reactor.model.objects import Workload, share_of
+from reactor.model.limits import share_of
+from reactor.model.objects import Workload
 from reactor.model.text import printable
 
 

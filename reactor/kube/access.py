@@ -21,7 +21,8 @@ from reactor.kinds.resource import Resource
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError, DeniedError, NotFoundError, UnavailableError
 from reactor.model.errors import ReactorError
-from reactor.store.facts import CLUSTER, MayNotMarkUnready
+from reactor.model.settings import Settings
+from reactor.store.facts import CLUSTER, Fact, MayNotCreatePlaceholders, MayNotMarkUnready
 from reactor.store.store import Store
 
 log = structlog.get_logger()
@@ -64,20 +65,38 @@ def to_mark_unready(namespaces: Collection[str]) -> list[Right]:
     return [Right("patch", POD, name, subresource="status") for name in namespaces or ("",)]
 
 
-async def check_optional_rights(client: Client, store: Store, namespaces: Collection[str]) -> None:
-    """Find out whether this account may mark pods as not ready, and tell the rules."""
-    lacking = await missing(client, to_mark_unready(namespaces))
-    if lacking and not store.table(MayNotMarkUnready):
-        log.warning(f"pods get traffic until they stop, since {complaint(lacking)}")
-    store.replace_all(MayNotMarkUnready, [MayNotMarkUnready(key=CLUSTER)] if lacking else [])
+def to_create_placeholders(lease_namespace: str) -> list[Right]:
+    """Return the rights with which reactor asks for room. Without them it goes by what it sees."""
+    return [Right(verb, POD, lease_namespace) for verb in ("get", "create", "delete")]
 
 
-async def follow_optional_rights(client: Client, store: Store, namespaces: Collection[str]) -> None:
+async def check_optional_rights(client: Client, store: Store, settings: Settings) -> None:
+    """Tell the rules whether this account may isolate pods and create placeholders."""
+    optional: list[tuple[type[Fact], list[Right], str]] = [
+        (
+            MayNotMarkUnready,
+            to_mark_unready(settings.namespaces),
+            "pods get traffic until they stop",
+        ),
+        (
+            MayNotCreatePlaceholders,
+            to_create_placeholders(settings.placeholders.namespace),
+            "no node is got ready for a pod that can have no spare",
+        ),
+    ]
+    for fact, rights, consequence in optional:
+        lacking = await missing(client, rights)
+        if lacking and not store.table(fact):
+            log.warning(f"{consequence}, since {complaint(lacking)}")
+        store.replace_all(fact, [fact(key=CLUSTER)] if lacking else [])
+
+
+async def follow_optional_rights(client: Client, store: Store, settings: Settings) -> None:
     """Repeat that check until cancelled, so that a right that is granted needs no restart."""
     while True:
         await asyncio.sleep(_RIGHTS_POLL)
         with suppress(ApiError):
-            await check_optional_rights(client, store, namespaces)
+            await check_optional_rights(client, store, settings)
 
 
 async def to_lead(client: Client, namespace: str, name: str) -> list[Right]:

@@ -26,8 +26,10 @@ from reactor.kube.errors import DeniedError, NotFoundError
 from reactor.kube.lease import RELEASE_ROLE, USUAL_DURATION, Lease, LeaseTimes, object_in
 from reactor.model import names
 from reactor.model.errors import ReactorError
+from reactor.model.placeholders import PlaceholderSettings
 from reactor.model.text import timestamp
-from reactor.store.facts import CLUSTER, Pause
+from reactor.store.facts import CLUSTER, MayNotCreatePlaceholders, MayNotMarkUnready, Pause
+from reactor.store.store import Store
 
 Group = TypeVar("Group", PolicySettings, NoticeSettings, KafkaSettings)
 
@@ -61,6 +63,16 @@ class Installation:
         """Whether the service may patch pods/status, or None if it has not said."""
         return self.posted.get("mayMarkUnready") if self.posted else None
 
+    @property
+    def may_create_placeholders(self) -> bool | None:
+        """Whether the service may create placeholders, or None if it has not said."""
+        return self.posted.get("mayCreatePlaceholders") if self.posted else None
+
+    @property
+    def placeholders(self) -> PlaceholderSettings:
+        """Where the service keeps its placeholders, or would once it is installed."""
+        return PlaceholderSettings(namespace=self.namespace or _USUAL_NAMESPACE)
+
     def settings_for(self, given: Group, from_flags: frozenset[str]) -> Group:
         """The leader's own settings, less those that the command was given itself."""
         posted = {
@@ -77,11 +89,16 @@ def announcing(
     notices: NoticeSettings,
     webhook: WebhookSettings,
     kafka: KafkaSettings,
-    may_mark_unready: bool,
+    store: Store,
 ) -> dict[str, str]:
+    """Return the annotation with the service's settings, and with the optional rights it has."""
+    rights = {
+        "mayMarkUnready": not store.table(MayNotMarkUnready),
+        "mayCreatePlaceholders": not store.table(MayNotCreatePlaceholders),
+    }
     uses = {"webhook": webhook.webhook_address is not None, "kafka": bool(kafka.kafka_brokers)}
     topics = {name: getattr(kafka, name) for name in _TOPICS}
-    posted = vars(policy) | vars(notices) | uses | topics | {"mayMarkUnready": may_mark_unready}
+    posted = vars(policy) | vars(notices) | uses | topics | rights
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
 
 

@@ -9,6 +9,7 @@ from reactor.kinds.registry import BUDGET, BY_KIND, POD
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
+from reactor.kube.placeholders import create_placeholder
 from reactor.model import codec, names, writes
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Object, Pod, Workload
@@ -29,13 +30,20 @@ async def send(client: Client, write: writes.Write) -> Json | None:
             owner_version = client.api_version(BY_KIND[target.key.kind])
             budget = _budget(write.target, write.selector, owner_version)
             await client.create(client.path(BUDGET, target.key.namespace), budget)
+        case writes.CreatePlaceholder():
+            await create_placeholder(client, write)
+        case writes.DeletePlaceholder():
+            options = {"preconditions": {"uid": target.uid}, "gracePeriodSeconds": 0}
+            await client.call("DELETE", path, options)
         case writes.Disown():
             return await _disown(client, path, target)
         case writes.StartMove(target=Pod() as pod) | writes.AmendMove(target=Pod() as pod):
-            annotations: Json = {names.DETACHED_RECORD: codec.encode(write.record)}
+            name = names.DETACHED_RECORD if write.record.makes_spare else names.RECREATING_RECORD
+            annotations: Json = {name: codec.encode(write.record)}
             return await _patch_pod(client, path, pod, annotations, write.change)
         case writes.EndMove(target=Pod() as pod):
-            return await _patch_pod(client, path, pod, {names.DETACHED_RECORD: None}, write.change)
+            annotations = dict.fromkeys((names.DETACHED_RECORD, names.RECREATING_RECORD))
+            return await _patch_pod(client, path, pod, annotations, write.change)
         case writes.StartMove(record=record) | writes.AmendMove(record=record):
             annotations = {names.SURGE_RECORD: codec.encode(record)}
             patch = _patch(target, annotations, {names.SURGING_LABEL: "true"})

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 import urllib3
 
 from reactor.lab.api import Api, ApiRefusalError, Json, path_of
-from reactor.model.names import ISOLATED_REASON
+from reactor.model.names import ISOLATED_REASON, PLACEHOLDER_LABEL
 
 STARTUP = "lab/startup"  # seconds, "never" or "crash"
 _WORKERS = 4
@@ -39,6 +39,7 @@ class Kubelets:
         self._api = api
         self.startups: dict[str, str] = {}  # by node or app; overrides the pod's annotation
         self.shutdown = 0.1  # seconds
+        self.pull = 0.1  # the seconds that a placeholder takes to pull its images
         self.sync_period = 10.0  # seconds
         self._killed_nodes: set[str] = set()
         self._started: set[str] = set()
@@ -60,7 +61,9 @@ class Kubelets:
                 meta.get("labels", {}).get("app")
             )
             startup = override or meta.get("annotations", {}).get(STARTUP, "1")
-            if startup == "crash":
+            if PLACEHOLDER_LABEL in meta.get("labels", {}):
+                self._later(self.pull, lambda: self.finish_pulling(pod))
+            elif startup == "crash":
                 self._later(0.1, lambda: self.set_ready(pod, False, crashing=True))
             elif startup != "never":
                 self._later(float(startup), lambda: self._start(pod))
@@ -74,6 +77,15 @@ class Kubelets:
         if node in self._killed_nodes:
             self._api.get("Node", "", node)  # raises 404 unless a new node has taken the name
         self.set_ready(pod, True)
+
+    def finish_pulling(self, placeholder: Json) -> None:
+        """Report a placeholder as a real kubelet does, which cannot create its containers."""
+        state = {"waiting": {"reason": "CreateContainerConfigError"}}
+        containers = [
+            {"name": c["name"], "image": c["image"], "ready": False, "state": state}
+            for c in placeholder["spec"]["containers"]
+        ]
+        self._patch_status(placeholder, {"containerStatuses": containers})
 
     def _undo_mark(self, pod: Json) -> None:
         meta = pod["metadata"]

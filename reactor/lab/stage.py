@@ -55,6 +55,7 @@ class Stage:
         kind: str = "Deployment",
         pod: Json | None = None,
         startup: float = STARTUP,
+        spec: Json | None = None,
     ) -> list[Story]:
         """Each on a new node of its own, which a filler pod has Karpenter launch."""
         api, total = self._lab.api, len(self.stories) + count
@@ -75,7 +76,9 @@ class Stage:
                 self._lab.history.of(self.name, name),
             )
             template["spec"] |= pod or {}
-            api.create(manifests.workload(kind, self.name, name, template, labels or {}))
+            workload = manifests.workload(kind, self.name, name, template, labels or {})
+            workload["spec"] |= spec or {}
+            api.create(workload)
             if budget:
                 api.create(manifests.budget(self.name, name))
             wait_for(partial(_is_placed, story), f"a node for {name}")
@@ -97,8 +100,8 @@ class Stage:
         self.begin(budget, consolidateAfter="Never")
         self._karpenter.drift(self.name)
 
-    def delete_claim(self) -> None:
-        self.begin(consolidateAfter="Never")
+    def delete_claim(self, launch: float = LAUNCH) -> None:
+        self.begin(launch=launch, consolidateAfter="Never")
         [claim] = self._karpenter.claims(self.name)
         self._lab.api.delete("NodeClaim", "", claim["metadata"]["name"])
 

@@ -1,4 +1,4 @@
-"""The ways in which a move can get its spare and remove the old pod.
+"""The ways in which a move can replace a pod.
 
 A move runs a second pod, the *spare*, on another node, and then *hands over*: it removes the old
 pod. The phases in `reactor.move` decide when each of those happens. The move's *method* decides
@@ -8,9 +8,10 @@ which writes make it happen. `method.Method` lists what a method has to answer.
     ordinal   does the same for a StatefulSet, whose old pod has to be evicted
     detach    takes the old pod out of its ReplicaSet, and leaves spec.replicas alone
     restart   annotates the pod template, as `kubectl rollout restart` does
+    recreate  makes no spare, and only gets a node ready before somebody else's eviction passes
 
 `bounds` raises and restores the bounds of an autoscaler. `costs` sets the deletion costs that tell
-a ReplicaSet which pod to remove.
+a ReplicaSet which pod to remove. `no_spare` lists what rules a spare out.
 
 `choose` picks the method before a move starts. Its name is stored in the move's record, and
 `method_for` turns that into the same method at every later decision.
@@ -20,11 +21,14 @@ from typing import NamedTuple
 
 from reactor.methods.detach import DetachPod
 from reactor.methods.method import Method
+from reactor.methods.no_spare import obstacles_to_a_spare
 from reactor.methods.ordinal import ScaleByOrdinal
+from reactor.methods.recreate import Recreate
 from reactor.methods.restart import Restart
 from reactor.methods.scale import ScaleByCost
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod, Workload
+from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName, MoveRecord
 from reactor.workload.margin import may_need_over
 from reactor.workload.snapshot import Snapshot
@@ -36,17 +40,46 @@ class Choice(NamedTuple):
 
     name: MethodName
     why: str
+    why_no_spare: tuple[Note, ...] = ()  # set if the method is `recreate`
 
 
 def choose(snapshot: Snapshot, signal: Signal | None = None, pod: Pod | None = None) -> Choice:
     """Return the method for the workload's next move, or for moving `pod` because of `signal`.
 
-    A method that the policy names is always used. Otherwise it is `scale`, unless something speaks
-    against raising the count and the pod can be detached instead.
+    A method that the policy names is always used. Otherwise it is one that makes a spare, unless
+    something rules that out for good. A singleton is then recreated.
     """
-    workload, wanted = snapshot.workload, snapshot.policy.method
+    wanted = snapshot.policy.method
+    if wanted is MethodName.RECREATE:
+        note = Note(Reason.NO_SPARE, "It has reactor/method=recreate, and so gets no spare")
+        return Choice(wanted, "it is set", (note,))
     if wanted is not MethodName.AUTO:
         return Choice(wanted, "it is set")
+    choice = _choose_for_a_spare(snapshot, signal, pod)
+    if snapshot.workload.replicas == 1 and (notes := _what_rules_out(snapshot, choice)):
+        return Choice(MethodName.RECREATE, f"it can have no spare ({notes[0].reason})", notes)
+    return choice
+
+
+def _what_rules_out(snapshot: Snapshot, choice: Choice) -> tuple[Note, ...]:
+    """Return the lasting reasons why the chosen method would give the workload no spare."""
+    attached = (pod for pod in snapshot.active_pods if not pod.is_detached)
+    pod = min(attached, key=lambda one: one.created, default=None)
+    if pod is None:
+        return ()
+    method = method_for(choice.name, snapshot.workload)
+    notes = [one for one in obstacles_to_a_spare(snapshot, pod, method) if one.rules_out_a_spare]
+    tool = _declarer_of_count(snapshot) if method.raises_count() else ""
+    if tool and any(note.rules_out_a_spare for note in DetachPod().refusals(snapshot, pod)):
+        notes.append(
+            Note(Reason.COUNT_IN_GIT, f"It would have to be scaled, and {tool}", is_lasting=True)
+        )
+    return tuple(notes)
+
+
+def _choose_for_a_spare(snapshot: Snapshot, signal: Signal | None, pod: Pod | None) -> Choice:
+    """Return `scale`, unless something speaks against raising the count and `detach` would work."""
+    workload = snapshot.workload
     paused = (f"{one.key} is paused" for one in snapshot.adjustable_autoscalers if one.paused)
     why = (
         f"{workload.owner} sets its count"
@@ -112,16 +145,21 @@ def has_fallback_after_revert(snapshot: Snapshot, record: MoveRecord) -> bool:
 
 def can_detach(snapshot: Snapshot) -> bool:
     """Say whether the method `detach` would work for all of the workload's pods."""
-    attached = (pod for pod in snapshot.pods if pod.record is None)
+    attached = (pod for pod in snapshot.pods if not pod.is_detached)
     is_refused = any(any(DetachPod().refusals(snapshot, pod)) for pod in attached)
     return snapshot.workload.key.kind == "Deployment" and not is_refused
 
 
 def reverter_of(snapshot: Snapshot) -> str:
     """Say what would put a raised count back, such as a GitOps tool. Return "" if none is known."""
-    workload = snapshot.workload
     if snapshot.state.reverted_by:
         return f"in an earlier move {snapshot.state.reverted_by}"
+    return _declarer_of_count(snapshot)
+
+
+def _declarer_of_count(snapshot: Snapshot) -> str:
+    """Say which tool has the count, or an autoscaler's bounds, in Git. Return "" if none has."""
+    workload = snapshot.workload
     if workload.gitops_tool:
         return f"{workload.gitops_tool} declares its count"
     declared = (one for one in snapshot.adjustable_autoscalers if one.declared_by)
@@ -132,6 +170,8 @@ def method_for(name: MethodName, workload: Workload) -> Method:
     """Return the implementation of the named method that suits this kind of workload."""
     if name is MethodName.RESTART:
         return Restart()
+    if name is MethodName.RECREATE:
+        return Recreate()
     if name is MethodName.DETACH:
         return DetachPod()
     return ScaleByCost() if workload.first_ordinal is None else ScaleByOrdinal()

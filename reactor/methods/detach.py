@@ -174,6 +174,8 @@ def reattach(view: View, pod: Pod) -> EndMove | EndIsolation | None:
     """
     if pod.isolation:
         return end_isolation(view, pod)
+    if not pod.is_detached:
+        return EndMove(pod)  # it has only a record to lose
     if isinstance(record := pod.record, MoveRecord):
         owner = Key("ReplicaSet", pod.key.namespace, record.replica_set)
         return EndMove(pod, Attach(owner, record.revision, record.pod_hash))

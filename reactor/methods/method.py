@@ -26,6 +26,7 @@ class Step:
     relies_on: tuple[Pod, ...] = ()  # read afresh before the write, which is dropped if they differ
     removes: tuple[Pod, ...] = ()  # the pods whose removal it leads to; they are isolated first
     ends: bool = False  # the move ends with no write, since its record has gone with the old pod
+    needs_permission: bool = False  # from `fleet`, as an eviction that creates a pod always does
     must_not_write: bool = False  # not even a side write, which would collide or fail
 
     @property
@@ -99,6 +100,18 @@ class Method(ABC):
     def eviction_creates_pod(self, move: RunningMove, pod: Pod) -> bool:
         """Say whether evicting this pod creates a new one, which has to avoid leaving nodes."""
         return True
+
+    def makes_spare(self) -> bool:
+        """Say whether a second pod runs before the old one stops."""
+        return True
+
+    def wants_placeholder(self, move: RunningMove) -> bool:
+        """Say whether a placeholder should ask for, or keep, room for a pod that is to come."""
+        return False
+
+    def asks_for_room_itself(self, snapshot: Snapshot, pod: Pod, record: MoveRecord) -> bool:
+        """Say whether a node autoscaler should make no room for the old pod, as the move does."""
+        return self.spare_replaces_old_pod()
 
     def raises_count(self) -> bool:
         """Say whether it gets its spare by raising spec.replicas."""

@@ -9,10 +9,13 @@ from collections.abc import Iterator
 
 from reactor.methods.method import Step, evict, handing_over, may_evict, moved
 from reactor.methods.scale import Scale
+from reactor.model.node_groups import NodeSupply
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
-from reactor.scheduling.node_autoscalers import can_add_nodes
+from reactor.scheduling.node_autoscalers import can_add_nodes, node_supply
+from reactor.scheduling.placeholders import placeholder_for, why_no_placeholder
 from reactor.scheduling.room import room_in
+from reactor.scheduling.trial import Preempts
 from reactor.workload import budgets
 from reactor.workload.running_move import RunningMove
 from reactor.workload.second_copy import spare_for
@@ -46,9 +49,21 @@ class ScaleByOrdinal(Scale):
         if can_add_nodes(view, node):
             return ""
         others = [pod for pod in move.snapshot.pods if pod.node and pod is not old]
-        if room_in(view).first_without_room([old], lambda _: others):
+        if room_in(view).first_without_room([old], lambda _: others, Preempts.LOWER_PRIORITY):
             return f"no other node has room for the next pod {old.name}"
         return ""
+
+    def wants_placeholder(self, move: RunningMove) -> bool:
+        """Say whether to ask for the successor's room, in case something would add a node."""
+        old, node, view = move.pods.old, move.pods.node, move.view
+        if old is None or node is None or not move.pods.has_all_spares:
+            return False
+        if placeholder_for(view, old.name, old.uid):
+            return True
+        can_ask = node_supply(view, node) is NodeSupply.UNKNOWN and not why_no_placeholder(
+            view, old
+        )
+        return can_ask and bool(self.why_old_pod_must_stay(move))
 
     def spare_replaces_old_pod(self) -> bool:
         return False

@@ -35,18 +35,23 @@ class Restart(Method):
     def pods_expected(self, move: RunningMove) -> int:
         return move.workload.replicas + (move.pods.old is not None)
 
-    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write | Note:
         record = record.with_fields(restarted_before=snapshot.workload.restarted_at)
+        if _changes_nothing(record) and not snapshot.view.has_passed(int(record.started) + 1):
+            return Note(Reason.SETTLING, "Its last restart was in this very second")
         return StartMove(snapshot.workload, record, RestartedAt(timestamp(record.started)))
 
     def was_changed_by_others(self, move: RunningMove) -> bool:
         as_set = move.record.baseline, timestamp(move.record.started)
-        return (move.workload.replicas, move.workload.restarted_at) != as_set
+        is_changed = (move.workload.replicas, move.workload.restarted_at) != as_set
+        return is_changed or _changes_nothing(move.record)  # as releases up to 0.3.0 could start it
 
     def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
         workload = snapshot.workload
         if workload.replicas != record.baseline:
             return overridden_count(snapshot, workload.replica_managers)
+        if _changes_nothing(record):
+            return Note(Reason.CALLED_OFF, "The restart had the time of the last, and did nothing")
         if workload.restarted_at == record.restarted_before:
             return Note(Reason.REVERTED, "Another writer took the restart back")
         return Note(Reason.OVERRIDDEN, "Another writer changed the restart, which stands")
@@ -64,3 +69,8 @@ class Restart(Method):
         in_time = move.pods.old is not None and not self.has_spare(move)
         change = RestartedAt(move.record.restarted_before) if in_time else None
         return Step(outcome, EndMove(move.workload, change))
+
+
+def _changes_nothing(record: MoveRecord) -> bool:
+    """Say whether the template has this restart's time already, which is in whole seconds."""
+    return record.restarted_before == timestamp(record.started)

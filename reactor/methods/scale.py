@@ -22,6 +22,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MoveRecord
 from reactor.model.writes import AmendMove, EndMove, Evict, Replicas, StartMove, Write
 from reactor.retries.write_failures import is_write_failing
+from reactor.store.facts import GiveWay
 from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
 
@@ -178,13 +179,15 @@ class ScaleByCost(Scale):
     def undo(self, move: RunningMove, outcome: Note) -> Step:
         """Choose the pod to remove by deletion cost, and then lower the count.
 
-        The old pod is kept if it need not leave, asks not to be disrupted, or has opted out.
+        The old pod is kept if it need not leave, asks not to be disrupted, or has opted out. It is
+        also kept if another move needs the spare's room.
         """
         pods, protection = move.pods, move.pods.why_not_to_disrupt_old()
         # A node that is really going is still worth leaving, if the spare has come this far.
         opted_out = not move.policy.enabled and not move.view.settings.releasing
+        gives_way = move.view.fact(GiveWay, move.workload.key) is not None
         leavers = pods.pods_to_remove(
-            bool(protection) or pods.on_offer or pods.may_stay or opted_out
+            bool(protection) or pods.on_offer or pods.may_stay or opted_out or gives_way
         )
         if protection and any(pod in leavers for pod in pods.old_pods):
             return Step(Note(Reason.STUCK, f"{protection}, and scaling back would remove it"))

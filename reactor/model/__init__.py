@@ -7,6 +7,8 @@ What reactor reads:
 
 - `objects` has its own slim forms of Kubernetes objects, and `placement` their selectors, taints
   and tolerations. `storage` and `karpenter` have those of volumes and of Karpenter's kinds.
+  `limits` has budgets and quotas, `node_groups` Cluster Autoscaler's groups, and `markets` the
+  names of spot markets.
 - `notices` has the evidence that a node is leaving, and the causes that it can name.
 - `policy` has what a workload's labels ask for, and `settings` what the service's flags do.
 
@@ -14,6 +16,7 @@ What reactor decides and writes:
 
 - `phases` lists the phases of a move, and `delays` the waits after a failure.
 - `writes` describes each API write as a value, and `actions` pairs a write with its explanation.
+- `placeholders` describes the pods with which reactor asks for room.
 - `records` has what is kept in annotations. `record_base` is their base class, and `codec` their
   text format. `names` has the keys of the annotations, labels and taints.
 

@@ -35,6 +35,10 @@ WRITE = Delay(1, 30)
 # The write that starts a move waits longer, because each try also taints the leaving nodes.
 STARTING_WRITE = Delay(0.1, 16, in_units_of_backoff=True, shortened_by_deadline=True)
 UNDONE_WRITE = Delay(1, 16, in_units_of_backoff=True, free=2)
+# In a busy drain, the node's other pods can preempt a placeholder several times.
+LOST_PLACEHOLDER = Delay(1, 60, free=3)
+# After an optional move's placeholder has got no node
+NO_NODE = Delay(1, 64, in_units_of_backoff=True)
 # Until the Deployment controller has seen a move end, it copies the record to the ReplicaSet again.
 COPIED_RECORD = Delay(1, 16, free=2, tries=8)
 

@@ -32,10 +32,13 @@ class PoolBudget(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodePool(Object):
-    """A NodePool of Karpenter's, of which only the disruption settings are kept."""
+    """A NodePool of Karpenter's, of which only its disruption settings and limits are kept."""
 
     setting_against_consolidation: str = (
         ""  # the setting that rules consolidation out, if there is one
     )
     consolidate_after: float = 0.0
     budgets: tuple[PoolBudget, ...] = ()
+    is_static: bool = False  # it has a fixed number of replicas
+    # What its limits leave of each resource. The keys are those of `Node.capacity`, and `nodes`.
+    headroom: tuple[tuple[str, float], ...] = ()

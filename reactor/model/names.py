@@ -15,7 +15,8 @@ SURGING_LABEL = "reactor/surging"  # on a workload that holds the record of a ru
 MANAGED_LABEL = "reactor/managed"  # on a PodDisruptionBudget that reactor has created
 SPOT_NOTICE_LABEL = "reactor/spot-notice"  # set by users on a node: how long its spot notice lasts
 RETIRING_LABEL = "reactor/retiring"  # set by users on a node that spares should avoid
-RESERVE_LABEL = "reactor-reserve"  # on the chart's placeholder pods
+RESERVE_LABEL = "reactor-reserve"  # on the pods of the chart's reserve
+PLACEHOLDER_LABEL = "reactor/placeholder"  # on a pod that reactor has created to ask for room
 
 # Annotations
 SURGE_RECORD = "reactor/surge"  # a `MoveRecord`, on the workload
@@ -23,6 +24,10 @@ NODE_RECORD = "reactor/notices"  # a `NodeRecord`, on the node
 BOUNDS_RECORD = "reactor/bounds"  # a `BoundsRecord`, on the HPA or ScaledObject
 COST_RECORD = "reactor/deletion-cost-was"  # a pod's deletion cost before reactor changed it
 DETACHED_RECORD = "reactor/detached"  # a `MoveRecord`, on a pod that was taken from its ReplicaSet
+RECREATING_RECORD = "reactor/recreating"  # a `MoveRecord`, on a pod that moves by `recreate`
+PLACEHOLDER_FOR = (
+    "reactor/placeholder-for"  # on a placeholder: its workload, as KIND/NAMESPACE/NAME
+)
 # The annotations on a pod that start its move, by the cause that each stands for.
 TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
 ISOLATION_RECORD = "reactor/isolated"  # an `IsolationRecord`, on a pod that is out of its Services
@@ -70,3 +75,5 @@ RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 # Part of the name of Cluster Autoscaler's workload, however it is installed.
 CLUSTER_AUTOSCALER = "cluster-autoscaler"
+CLUSTER_AUTOSCALER_STATUS = "cluster-autoscaler-status"  # the ConfigMap that lists its node groups
+INSTANCE_TYPE_LABEL, ZONE_LABEL = "node.kubernetes.io/instance-type", "topology.kubernetes.io/zone"

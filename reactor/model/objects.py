@@ -7,7 +7,6 @@ uses, such as `requests.cpu` and `pods`.
 A *mark* is anything that reactor has written on an object, such as an annotation or a taint.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from reactor.model.codec import Damaged
 from reactor.model.containers import Container
 from reactor.model.isolation import Isolation
-from reactor.model.names import HASH_LABEL, RESERVE_LABEL
+from reactor.model.names import RESERVE_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
     SHUNNING,
@@ -97,7 +96,8 @@ class Node(Object):
     pool: str = ""  # its Karpenter NodePool
     group: str = ""  # its NodePool or node group, whose nodes launch alike
     ready_since: float | None = None
-    # Its cloud, annotations or taints show that Cluster Autoscaler manages it.
+    is_in_a_cloud: bool = False  # by its provider id
+    # Its annotations or taints show that Cluster Autoscaler manages it.
     is_autoscaled: bool = False
     may_be_autoscaled: bool = False  # it is in a node group, or on a cloud that can hide one
     ready: bool = True
@@ -160,7 +160,11 @@ class Pod(Object):
     ready_since: float | None = None
     restarted: bool = False  # one of its containers has restarted
     started: bool = False  # all its containers run, and have passed their startup probes
-    preempts: bool = True  # it can preempt a placeholder pod; see `is_reserve`
+    # The kubelet has every container's image, or has failed to pull it.
+    has_tried_all_images: bool = False
+    priority: int = 0
+    priority_class: str = ""
+    preempts: bool = True  # it can preempt a pod of the reserve; see `is_reserve`
     fails_to_run: bool = False  # a container keeps exiting, or cannot start at all
     unschedulable: bool = False
     why_not_running: str = ""  # the scheduler's or the kubelet's words on why it is not running
@@ -191,10 +195,12 @@ class Pod(Object):
     claims: tuple[str, ...] = ()  # the names of its PersistentVolumeClaims
     read_only_claims: tuple[str, ...] = ()
     single_node_device: str = ""  # a disk or a device in its spec that only one node can have
+    has_device_claims: bool = False  # it gets devices by Dynamic Resource Allocation
     containers: tuple[Container, ...] = (Container(),)  # with native sidecars; the main one first
     has_readiness_gate: bool = False
     isolation: Isolation | None = None  # set while reactor has it out of its Services
-    record: MoveRecord | Damaged | None = None  # set while a move has it out of its ReplicaSet
+    record: MoveRecord | Damaged | None = None  # of its move by `detach` or by `recreate`
+    placeholder_for: Key | None = None  # if it is a placeholder, the workload that it is for
 
     @property
     def ready(self) -> bool:
@@ -205,6 +211,13 @@ class Pod(Object):
     def is_out_of_traffic(self) -> bool:
         """Whether reactor has isolated it, and nothing has undone that."""
         return self.isolation is not None and self.isolation.is_in_effect
+
+    @property
+    def is_detached(self) -> bool:
+        """Whether a move has taken it out of its ReplicaSet."""
+        if isinstance(self.record, MoveRecord):
+            return self.record.makes_spare
+        return self.record is not None and (self.owner is None or self.owner.kind == "Deployment")
 
     @property
     def has_reactor_marks(self) -> bool:
@@ -221,8 +234,13 @@ class Pod(Object):
 
     @property
     def is_reserve(self) -> bool:
-        """Whether it is one of the chart's placeholder pods, which keep room free for spares."""
+        """Whether it is a pod of the chart's reserve, which keeps room free for spares."""
         return RESERVE_LABEL in self.labels
+
+    @property
+    def only_holds_room(self) -> bool:
+        """Whether it is a placeholder or a pod of the reserve, and so makes way for others."""
+        return self.placeholder_for is not None or self.is_reserve
 
     def as_template(self, node: str, owner_uid: str) -> "Pod":
         """Return a pod on that node and of that owner, with only what decides where it can run."""
@@ -232,6 +250,7 @@ class Pod(Object):
             node=node,
             owner_uid=owner_uid,
             labels=self.labels,
+            priority=self.priority,
             preempts=self.preempts,
             placement=self.placement,
             affinities=self.affinities,
@@ -328,57 +347,3 @@ class Autoscaler(Object):
         """Say whether its bounds keep the workload at that count or above."""
         ceiling = self.default_maximum if self.maximum is None else self.maximum
         return min(self.minimum or 0, ceiling) >= count
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Budget(Object):
-    """A PodDisruptionBudget."""
-
-    selector: Selector | None = None
-    min_available: int | str | None = None
-    max_unavailable: int | str | None = None
-    disruptions_allowed: int = 0
-    current_healthy: int = 0
-    always_allows_unhealthy: bool = False  # its unhealthyPodEvictionPolicy is AlwaysAllow
-    managed_for: str = ""  # uid of the workload, if reactor made this budget
-
-    def desired_healthy(self, pods: int) -> int:
-        """Return how many pods must stay ready if the budget covers this many."""
-        if self.max_unavailable is not None:
-            return max(0, pods - share_of(self.max_unavailable, pods))
-        return share_of(self.min_available or 0, pods)
-
-    def allows_eviction_with(self, pods: int) -> bool:
-        """Say whether a pod may be evicted if the budget covers this many, and all are ready."""
-        return self.desired_healthy(pods) < pods
-
-    @property
-    def forbids_all_disruption(self) -> bool:
-        """Whether it allows no eviction however many pods there are, so that no spare helps."""
-        return self.max_unavailable in (0, "0%") or self.min_available == "100%"
-
-    @property
-    def selectors_on_hash(self) -> tuple[Selector, ...]:
-        """Its selector, if that uses pod-template-hash, a label that a detached pod loses."""
-        return (self.selector,) if self.selector and self.selector.mentions(HASH_LABEL) else ()
-
-    def blocks_eviction_of(self, pod: Pod) -> bool:
-        """Say whether its current status would refuse the eviction of a pod that it covers."""
-        return self.disruptions_allowed <= 0 and (pod.ready or not self.always_allows_unhealthy)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Quota(Object):
-    """A ResourceQuota."""
-
-    room: Mapping[str, float] = field(default_factory=dict)  # what is left of each resource
-
-
-def share_of(amount: int | str, total: int) -> int:
-    """Return the number that a count, or a percentage of the total, stands for.
-
-    A percentage is rounded up, as Kubernetes and Karpenter do it.
-    """
-    if isinstance(amount, str) and amount.endswith("%"):
-        return math.ceil(int(amount[:-1]) * total / 100)
-    return int(amount)

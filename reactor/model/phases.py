@@ -8,6 +8,7 @@ class Phase(StrEnum):
 
     RESTING = "Resting"  # no move runs, and none is about to
     QUEUED = "Queued"  # a pod has to move, and waits for its turn or for the leaving nodes' taints
+    FINDING_PLACE = "FindingPlace"  # with no spare: a node is being got ready for the next pod
     STARTING = "Starting"  # the spare has been asked for, and is not available yet
     OVERLAPPING = "Overlapping"  # both pods run, for as long as the owner or the cause wants
     ISOLATING = "Isolating"  # the pod that is to go is out of its Services, and still answers

@@ -69,13 +69,17 @@ class Selector:
             for key, operator, values in self.expressions
         )
 
+    def combined_with(self, other: "Selector") -> "Selector":
+        """Return a selector that matches what both do."""
+        return Selector(self.labels + other.labels, self.expressions + other.expressions)
+
     def mentions(self, label: str) -> bool:
         """Say whether any of its requirements is about the label with this key."""
         return any(part[0] == label for part in (*self.labels, *self.expressions))
 
 
 class Spread(NamedTuple):
-    """A required rule on how a workload's own pods are spread over the values of a node label.
+    """A required rule on how pods are spread over the values of a node label.
 
     It stands for a topology spread constraint with DoNotSchedule, or for a pod's required
     anti-affinity to its own replicas.
@@ -85,6 +89,7 @@ class Spread(NamedTuple):
     max_skew: int = 0  # 0 stands for anti-affinity: no two pods in one domain
     min_domains: int = 1
     heeds_taints: bool = False  # nodeTaintsPolicy is Honor
+    selector: Selector | None = None  # the pods that it counts; None stands for the workload's own
 
 
 class AffinityTerm(NamedTuple):

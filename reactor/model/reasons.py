@@ -42,7 +42,9 @@ class Reason(StrEnum):
         "WaitingForHpa",
         "The count changes as soon as KEDA has passed the ScaledObject's bounds on to its HPA.",
     )
-    SURGE_STARTED = "SurgeStarted", "A spare was asked for."
+    SURGE_STARTED = "SurgeStarted", "A spare was asked for, or with recreate, a place."
+    WAITING_FOR_PLACE = "WaitingForPlace", "No node has both room and the images for its next pod."
+    PLACE_READY = "PlaceReady", "A node is ready for its next pod, so the old one may be evicted."
     WAITING_FOR_SPARE = "WaitingForSpare", "The spare is not available yet."
     SPARE_READY = "SpareReady", "The spare is available on a node that stays."
     TIMER_RUNNING = "TimerRunning", "Both pods run until reactor/scale-down-after has passed."
@@ -56,7 +58,7 @@ class Reason(StrEnum):
     MOVED = "Moved", "The old pod has gone, and the count is back."
     CALLED_OFF = (
         "CalledOff",
-        "The node stays, the workload opted out, or an early move found no other market.",
+        "The node stays, the workload opted out, or an optional move has had to give way.",
     )
     OFFER_DECLINED = "OfferDeclined", "Karpenter did not take the node; the old pod stays."
     OFFER_WITHDRAWN = (
@@ -101,6 +103,14 @@ class Reason(StrEnum):
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
     BACKING_OFF = "BackingOff", "An earlier move off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced moves, or for its NodePool's budget."
+    WAITING_FOR_ROOM = (
+        "WaitingForRoom",
+        "A more urgent move needs the room, or a placeholder is asking for a node.",
+    )
+    ONE_AT_A_TIME = (
+        "OneAtATime",
+        "Its node stays, and another evicted pod is leaving it. It moves if it is evicted again.",
+    )
     NO_OTHER_MARKET = "NoOtherMarket", "An early move has no node outside its market to go to."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
     OFFER_POINTLESS = (
@@ -123,7 +133,7 @@ class Reason(StrEnum):
         "ReadWriteOnceVolume",
         "It has a volume or a device that a pod on a second node cannot have.",
         "If a volume is only a cache, as for a model, make it an ephemeral volume, which starts "
-        "empty in every pod. If it holds data, leave it as it is and opt the workload out.",
+        "empty in every pod. If it holds data, set reactor/method=recreate to accept a short gap.",
     )
     OVERLAP_NOT_ALLOWED = (
         "OverlapNotAllowed",
@@ -168,10 +178,19 @@ class Reason(StrEnum):
         "Argo Rollouts would make no further pod of the revision that has to move.",
         "Put off drains until the owner of the rollout has finished or aborted it.",
     )
+    NO_SPARE = (
+        "NoSpare",
+        "It has reactor/method=recreate, so it is down while one pod stops and the next starts.",
+    )
     NO_ROOM = (
         "NoRoom",
-        "The spare fits on no other node, and nothing is known to add nodes.",
+        "Its next pod fits on no other node, and no node would be added for it.",
         "Add a node that meets the rules that are named.",
+    )
+    ROOM_UNKNOWN = (
+        "RoomUnknown",
+        "No other node is known to have room, and reactor cannot tell whether one would be added.",
+        "If something adds nodes for pending pods, set --node-autoscaler yes. If not, add a node.",
     )
     DO_NOT_DISRUPT = (
         "DoNotDisrupt",
@@ -275,7 +294,7 @@ class Reason(StrEnum):
     )
     HOLD_OPENED = (
         "HoldOpened",
-        "The pod's stop time has come with no spare on course, so it may stop gracefully.",
+        "The pod may be evicted with no spare and no place, since it cannot wait any longer.",
         "Keep spare capacity, or shorten the start-up.",
     )
     DOWNTIME = (
@@ -345,8 +364,9 @@ LASTING_REFUSALS = (
     Reason.CANNOT_DETACH,
     Reason.CANNOT_HAND_OVER,
     Reason.NO_SPARE_FROM_ARGO,
+    Reason.NO_SPARE,
 )
-# With these, waiting would not bring a move, so the webhook does not refuse the pod's eviction.
+# With these, waiting would not bring a spare.
 CANNOT_MOVE = (*LASTING_REFUSALS, Reason.DO_NOT_DISRUPT, Reason.AUTOSCALER_PAUSED)
 # With any of these, a workload does not count as protected.
 UNPROTECTED = (
@@ -358,6 +378,7 @@ UNPROTECTED = (
     Reason.CRASH_LOOPING,
     Reason.ROLLOUT_IN_PROGRESS,
     Reason.NO_ROOM,
+    Reason.ROOM_UNKNOWN,
     Reason.TWO_BUDGETS,
     Reason.NO_BUDGET,
     Reason.BUDGET_HOLDS_NOTHING,
@@ -386,6 +407,8 @@ class Note:
     seconds: float = 0.0  # how long it took or lasted, where that applies
     # This case will pass by itself, although refusals with this reason usually last.
     is_temporary: bool = False
+    # It rules a spare out for good, although notes with this reason usually do not.
+    is_lasting: bool = False
     # It may have been fixed in a way that reactor cannot see, so it is only advice.
     may_be_fixed_already: bool = False
     # Replaces the reason's usual fix, where that would not help or would do harm.
@@ -400,6 +423,11 @@ class Note:
     def is_advice(self) -> bool:
         """Whether it is only worth knowing, as the workload may well be safe."""
         return self.may_be_fixed_already or self.reason in ADVICE
+
+    @property
+    def rules_out_a_spare(self) -> bool:
+        """Whether it is an obstacle that waiting will not remove."""
+        return self.is_lasting or (self.reason in CANNOT_MOVE and not self.is_temporary)
 
     @property
     def removes_protection(self) -> bool:

@@ -14,16 +14,17 @@ from reactor.model.record_base import Count, Record, Seconds, Time
 
 
 class MethodName(StrEnum):
-    """The ways to get a spare. `reactor.methods` implements them."""
+    """The ways to move a pod. `reactor.methods` implements them."""
 
     AUTO = "auto"  # only ever a setting; a record has the method that was chosen
     SCALE = "scale"
     RESTART = "restart"
     DETACH = "detach"
+    RECREATE = "recreate"  # it makes no spare
 
 
 class MoveRecord(Record, frozen=True, kw_only=True):
-    """All that is stored about a running move. It is on the workload, or on the detached pod.
+    """All that is stored about a running move. It is on the workload, or on the old pod.
 
     The move's phase is not stored. It follows from this record and the pods.
     """
@@ -64,13 +65,18 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     autoscaled: bool = False  # scale: the bounds of an HPA or a ScaledObject are raised too
     by_eviction: bool = False  # scale: a deletion cost has failed to remove this pod before
     restarted_before: str | None = None  # restart: the template's earlier `restartedAt`
-    # For detach: the pod's Deployment and ReplicaSet, and the value of the label that it had.
+    # Whose record this is, if it is stored on the old pod.
     workload: str = ""
+    workload_kind: str = "Deployment"
+    # For detach: the pod's ReplicaSet, and the value of the label that it had.
     replica_set: str = ""
     pod_hash: str = ""
 
     # How far it has come
     ready_at: Time | None = None  # when the spare became available
+    # For recreate: the node that is ready for the next pod, and since when.
+    place: str = ""
+    place_ready_at: Time | None = None
     spare_uid: str = ""  # that spare
     spare_lost_at: Time | None = None  # when a spare first failed after being available
     # When each isolation of a pod began and ended, for the trace. The last may not have ended.
@@ -105,7 +111,12 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     @property
     def is_stored_on_old_pod(self) -> bool:
         """Whether this record is on the old pod, and so disappears when that pod does."""
-        return self.method is MethodName.DETACH
+        return self.method in (MethodName.DETACH, MethodName.RECREATE)
+
+    @property
+    def makes_spare(self) -> bool:
+        """Whether a second pod runs before the old one stops."""
+        return self.method is not MethodName.RECREATE
 
     @property
     def replicas(self) -> int:

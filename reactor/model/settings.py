@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import Cause
+from reactor.model.placeholders import PlaceholderSettings
 from reactor.model.placement import Taint
 from reactor.model.policy import Policy
 
@@ -19,6 +21,8 @@ class Settings:
     maintenance_lead: float = 1800.0
     spot_notice: float | None = None  # None: as long as each node's cloud usually warns
     node_launch: float = 60.0
+    node_autoscaler: NodeSupply | None = None  # None: it goes by evidence
+    placeholders: PlaceholderSettings = field(default_factory=PlaceholderSettings)
     offer_hold: float = 360.0
     backoff: float = 300.0
     max_paced_surges: int = 5

@@ -7,8 +7,10 @@ has changed since the decision.
 from dataclasses import dataclass
 
 from reactor.model.isolation import IsolationRecord
+from reactor.model.limits import Budget
 from reactor.model.notices import Cause
-from reactor.model.objects import Autoscaler, Budget, Key, Node, Object, Pod, Workload
+from reactor.model.objects import Autoscaler, Key, Node, Object, Pod, Workload
+from reactor.model.placeholders import PlaceholderSpec
 from reactor.model.placement import SHUNNING, Pairs, Selector, Taint
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
@@ -184,6 +186,21 @@ class DeleteBudget:
     target: Budget
 
 
+@dataclass(frozen=True, slots=True)
+class CreatePlaceholder:
+    """Create a placeholder for the pod that will replace the target."""
+
+    target: Pod
+    spec: PlaceholderSpec
+
+
+@dataclass(frozen=True, slots=True)
+class DeletePlaceholder:
+    """Delete a placeholder at once."""
+
+    target: Pod
+
+
 Write = (
     StartMove
     | AmendMove
@@ -200,11 +217,14 @@ Write = (
     | Disown
     | CreateBudget
     | DeleteBudget
+    | CreatePlaceholder
+    | DeletePlaceholder
 )
 
 # The results of `intent_of` that other code asks about.
 FENCING, UNFENCING, STARTING, SETTING_COST = "fence", "lift the fence", "start", "lower the cost"
 REMOVING_LABELS, MARKING_UNREADY = "remove labels", "mark as not ready"
+CREATING_PLACEHOLDER = CreatePlaceholder.__name__
 MARKING = (FENCING, UNFENCING, MarkNode.__name__)  # every intent that a `MarkNode` can have
 
 

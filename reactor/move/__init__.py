@@ -1,7 +1,8 @@
 """Decides the next step for one workload. Start reading at `decide.py`.
 
 A *move* replaces a pod on a leaving node. reactor first gets a second pod, the *spare*, on another
-node, and removes the *old pod* only once the spare serves.
+node, and removes the *old pod* only once the spare serves. If two copies must not run, it gets
+only a *place* ready for the next pod.
 
 Every decision has three steps.
 
@@ -19,5 +20,6 @@ a lost reply and a stale cache all lead to the same next step.
 Before any step removes a pod, `isolation` takes that pod out of its Services.
 
 What a step writes is up to the move's method, in `methods`. Whether a pod may be created just now
-is up to `fleet`, which `permission` asks. What has to be remembered afterwards is in `state`.
+is up to `fleet`, which `permission` asks and `demand` tells of the room that is needed.
+ What has to be remembered afterwards is in `state`.
 """

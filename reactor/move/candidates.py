@@ -41,7 +41,7 @@ def _consider(snapshot: Snapshot, pod: Pod) -> Queued | Resting | None:
     if not (signals := reasons_to_move(snapshot, pod)):
         return None
     early = [one for one in signals if rules_for(one.cause).is_early(snapshot.policy)]
-    if early and all(map(can_wait, signals)):
+    if early and all(map(can_wait, signals)) and next_method(snapshot).makes_spare():
         # An early move needs no turn, so it is preferred to one for another cause that can wait.
         why_not_early = _why_no_early_move(snapshot, pod)
         signals = [one for one in signals if one not in early] if why_not_early else early
@@ -84,7 +84,7 @@ def _pods_to_move_with(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Po
         return ()
     method = method_for(choose(snapshot, signal, pod).name, snapshot.workload)
     most_spares = method.most_spares(snapshot, signal.deadline is not None)
-    for quota in snapshot.view.quotas_in(pod.key.namespace):
+    for quota in snapshot.view.quotas_for(pod):
         for name, room in quota.room.items():
             if need := pod.resources.get(name):
                 most_spares = min(most_spares, int(room // need))

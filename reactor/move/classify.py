@@ -1,7 +1,7 @@
 """Works out which phase a workload is in. The controller, webhook and commands all ask here."""
 
-from reactor.causes import early_moves, rules_for
-from reactor.methods import method_for
+from reactor.causes import early_moves, is_required, rules_for
+from reactor.methods import method_for, next_method
 from reactor.methods.method import Method
 from reactor.model.codec import Damaged
 from reactor.model.durations import format_duration
@@ -16,6 +16,9 @@ from reactor.move.upkeep import leftover_marks
 from reactor.protection.obstacles import cannot_watch
 from reactor.retries import backoff
 from reactor.retries.write_failures import why_write_must_wait, write_backing_off
+from reactor.scheduling.placeholders import placeholder_for
+from reactor.store.facts import GiveWay
+from reactor.workload.place import has_outlived
 from reactor.workload.running_move import RunningMove
 from reactor.workload.snapshot import Snapshot
 
@@ -52,7 +55,7 @@ def _current_record(snapshot: Snapshot) -> MoveRecord | Damaged | None:
         return max(records, key=lambda one: one.started) if records else Damaged("it is missing")
     if record := snapshot.view.record_of(workload):
         return record
-    # A detached pod takes its record with it when it goes, and the move may have to go on.
+    # An old pod that has the record takes it along when it goes, and the move may have to go on.
     if state.move and state.move.is_stored_on_old_pod and not state.ending:
         has_gone = all(pod.uid != state.move.pod_uid for pod in snapshot.pods)
         return state.move if has_gone else None
@@ -85,7 +88,10 @@ def _classify_at_rest(snapshot: Snapshot) -> Resting | Queued:
 
 
 def _why_start_must_wait(snapshot: Snapshot, queued: Queued) -> Resting | None:
-    """Keep the workload at rest while the write that would start its move is backing off."""
+    """Keep the workload at rest while the write that would start its move is backing off.
+
+    It also rests for a while if its move is optional, and its placeholder has got no node.
+    """
     view = snapshot.view
     for target in (snapshot.workload, *snapshot.adjustable_autoscalers, queued.pod):
         if failure := write_backing_off(view, target, STARTING):
@@ -100,6 +106,11 @@ def _why_start_must_wait(snapshot: Snapshot, queued: Queued) -> Resting | None:
                 note.message,
             )
             return Resting(note, backoff=wait)
+    placeholder = placeholder_for(view, queued.pod.name, queued.pod.uid)
+    is_asking = placeholder and not is_required(queued.signal)
+    if placeholder and is_asking and view.has_passed(placeholder.created + snapshot.policy.timeout):
+        wait = backoff.after_no_node(snapshot, queued.pod, queued.signal)
+        return Resting(backoff.describe(wait, queued.pod.node), backoff=wait)
     return None
 
 
@@ -149,10 +160,23 @@ def _why_called_off(move: RunningMove) -> Note | None:
         return None  # a load balancer may need longer to take the pod back than the move to finish
     if pods.may_stay:
         return Note(Reason.CALLED_OFF, f"Node {record.node} is no longer leaving")
+    if giving_way := move.view.fact(GiveWay, move.workload.key):
+        return Note(Reason.CALLED_OFF, f"The move of {giving_way.to} needs the room")
+    if not record.makes_spare:
+        return _why_recreating_is_called_off(move)
     if pods.node and pods.on_offer:
         return rules_for(record.cause).why_call_off(move.view, record, pods.node, pods.new_pods)
-    nodes_of_spares = filter(None, (snapshot.nodes.get(pod.node) for pod in pods.new_pods))
-    return early_moves.why_call_off(snapshot.market_to_leave(record), nodes_of_spares)
+    return early_moves.why_call_off(move.view, snapshot.market_to_leave(record), pods.new_pods)
+
+
+def _why_recreating_is_called_off(move: RunningMove) -> Note | None:
+    if move.pods.old_is_lost:
+        return None
+    if next_method(move.snapshot).makes_spare():
+        return Note(Reason.CALLED_OFF, "The workload is no longer to be recreated")
+    if has_outlived(move.view, move.record.deadline):
+        return Note(Reason.CALLED_OFF, f"Node {move.record.node} is still there after its deadline")
+    return None
 
 
 def _undoing(move: RunningMove, method: Method, outcome: Note) -> Running:

@@ -64,7 +64,11 @@ def backoff_after(move: RunningMove, outcome: Reason) -> Backoff | None:
         return None  # the next move uses another method, and need not wait
     if outcome is Reason.OVERRIDDEN and move.workload.replicas != record.baseline:
         return None  # the owner has chosen a new count, which is no fight with reactor
-    if outcome is Reason.CALLED_OFF and snapshot.eviction_refused_at(pods.old):
+    if (
+        outcome is Reason.CALLED_OFF
+        and record.makes_spare
+        and snapshot.eviction_refused_at(pods.old)
+    ):
         # A drainer that gives up after a fair wait has found that there is no room.
         fair_wait = min(TIME_TO_FIND_A_NODE, move.policy.timeout / 4)
         if move.view.has_passed(record.started + fair_wait):

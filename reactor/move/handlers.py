@@ -22,11 +22,12 @@ from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.text import timestamp
-from reactor.model.writes import EndMove
+from reactor.model.writes import AmendMove, EndMove
 from reactor.move import isolation, stranded
 from reactor.move.progress import Running
 from reactor.retries import loop_guard
 from reactor.retries.write_failures import why_write_must_wait
+from reactor.workload.place import search_place
 from reactor.workload.running_move import RunningMove
 from reactor.workload.traffic import end_isolation
 
@@ -63,6 +64,33 @@ class Handler(ABC):
     @abstractmethod
     def why_hold_old_pod(self, progress: Running) -> str:
         """Say why the webhook refuses to let the old pod be evicted. Empty if it need not."""
+
+
+class FindingPlace(Handler):
+    """The workload can have no spare. The old pod is held until a node is ready for the next."""
+
+    hints = Hints.ADD
+
+    def has_work(self, move: RunningMove, method: Method) -> bool:
+        is_over = move.record.place or move.record.hold_opened or move.pods.old is None
+        return not method.makes_spare() and not is_over
+
+    def next_step(self, progress: Running) -> Step:
+        move, old = progress.move, progress.move.pods.old
+        assert old is not None
+        search = search_place(move.snapshot, old, move.record)
+        if not search.node:
+            return Step(Note(Reason.WAITING_FOR_PLACE, f"No place is ready: {search.waiting_for}"))
+        waited = move.view.now - move.record.started
+        status = Note(Reason.PLACE_READY, f"Node {search.node} is ready for its next pod", waited)
+        record = move.record.with_fields(place=search.node, place_ready_at=move.view.now)
+        return Step(status, AmendMove(old, record), needs_permission=True)
+
+    def why_hold_old_pod(self, progress: Running) -> str:
+        move = progress.move
+        assert move.pods.old is not None
+        waiting_for = search_place(move.snapshot, move.pods.old, move.record).waiting_for
+        return f"no node is ready for its next pod yet: {waiting_for or 'one is being claimed'}"
 
 
 class Starting(Handler):
@@ -178,8 +206,8 @@ class HandingOver(Handler):
 
     def next_step(self, progress: Running) -> Step:
         move, pods = progress.move, progress.move.pods
-        others = pods.available_without(*pods.old_pods) if move.policy.waits_for_lock else ()
-        if move.policy.waits_for_lock and not any(map(pods.is_serving, others)):
+        spare_waits = move.policy.waits_for_lock and progress.method.makes_spare()
+        if spare_waits and not any(map(pods.is_serving, pods.available_without(*pods.old_pods))):
             if pods.old and may_evict(move, pods.old):
                 return stop(move, pods.old, "so that its spare can take the lock")
             return Step(handing_over("Waiting for the spare to take the lock"))
@@ -187,6 +215,8 @@ class HandingOver(Handler):
 
     def why_hold_old_pod(self, progress: Running) -> str:
         move, method = progress.move, progress.method
+        if not method.makes_spare():
+            return ""
         if not move.pods.has_all_spares:  # of several that move together, one has failed again
             return HANDLERS[Phase.STARTING].why_hold_old_pod(progress)
         if why := method.why_old_pod_must_stay(move):
@@ -251,9 +281,16 @@ class Stuck(Handler):
         return f"the move is stuck: {progress.why.message}"
 
 
-FORWARD_PHASES = (Phase.STARTING, Phase.OVERLAPPING, Phase.ISOLATING, Phase.HANDING_OVER)
+FORWARD_PHASES = (
+    Phase.FINDING_PLACE,
+    Phase.STARTING,
+    Phase.OVERLAPPING,
+    Phase.ISOLATING,
+    Phase.HANDING_OVER,
+)
 
 HANDLERS: dict[Phase, Handler] = {
+    Phase.FINDING_PLACE: FindingPlace(),
     Phase.STARTING: Starting(),
     Phase.OVERLAPPING: Overlapping(),
     Phase.ISOLATING: Isolating(),

@@ -5,6 +5,7 @@ No move can start then. But the new revision's pod is as good as a spare, if it 
 
 from reactor.model.actions import Action
 from reactor.model.objects import Pod
+from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.writes import Evict
@@ -32,7 +33,9 @@ def steer_new_pod(snapshot: Snapshot, status: Note) -> Proposal:
 
     # Asking as if a move were about to start gets the leaving nodes fenced.
     record = record_for(snapshot, Queued(old, verdict.signal), MethodName.SCALE, 1)
-    request = permission.request_to_start(snapshot, record)
+    request = permission.request_for(
+        snapshot, record, Phase.QUEUED, node_is_leaving=True, asks=True
+    )
     if misplaced is None or not _may_evict(snapshot, misplaced, request):
         return Proposal(Action(status), request)
     message = (

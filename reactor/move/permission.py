@@ -5,16 +5,16 @@ leaving nodes tainted, and stores a `Permission` for each. That wakes the worklo
 decision finds the answer.
 """
 
-from reactor.causes import early_moves, rules_for
-from reactor.methods import next_method
+from reactor.causes import is_required, rules_for
 from reactor.methods.method import Step
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.writes import Evict
+from reactor.move import demand
 from reactor.move.handlers import HANDLERS
-from reactor.move.progress import Running
+from reactor.move.progress import Queued, Running
 from reactor.retries.write_failures import why_write_must_wait
 from reactor.store.facts import MoveRequest, Permission
 from reactor.workload.snapshot import Snapshot
@@ -25,33 +25,40 @@ PATIENCE_FOR_OTHER_FENCES = 1.0
 _UNANSWERED = Note(Reason.FENCING, "Waiting until the leaving nodes are tainted")
 
 
-def request_to_start(snapshot: Snapshot, record: MoveRecord) -> MoveRequest:
-    """Return the request of a move that wants to create its spare."""
+def request_to_start(snapshot: Snapshot, queued: Queued, record: MoveRecord) -> MoveRequest:
+    """Return the request of a move that wants to start."""
     is_leaving = not rules_for(record.cause).evicts_pod or bool(snapshot.signals_on(record.node))
-    return request_for(snapshot, record, Phase.QUEUED, node_is_leaving=is_leaving, asks=True)
+    request = request_for(snapshot, record, Phase.QUEUED, node_is_leaving=is_leaving, asks=True)
+    return request.with_fields(
+        is_required=is_required(queued.signal),
+        demand=demand.of_queued_move(snapshot, queued, record),
+    )
 
 
 def for_step(progress: Running, step: Step) -> tuple[MoveRequest, Note | None]:
     """Return the request of a running move, and the refusal if its step has to wait.
 
-    Only an eviction whose pod is then created anew needs permission.
+    A step needs permission if it leads to a new pod: an eviction, or the claim of a place.
     """
     move, method, snapshot = progress.move, progress.method, progress.move.snapshot
-    asks = (
-        isinstance(step.write, Evict)
-        and method.eviction_creates_pod(move, step.write.target)
-        and not why_write_must_wait(move.view, step.write)
+    creates_pod = isinstance(step.write, Evict) and method.eviction_creates_pod(
+        move, step.write.target
     )
+    asks = (creates_pod or step.needs_permission) and not why_write_must_wait(move.view, step.write)
     placed = sum(1 for pod in snapshot.pods if pod.node)
-    has_unplaced_pod = placed < max(method.pods_expected(move), len(snapshot.pods))
+    unplaced = max(method.pods_expected(move), len(snapshot.pods)) - placed
     request = request_for(
         snapshot,
         move.record,
         progress.phase,
         node_is_leaving=move.pods.node_is_leaving,
         asks=asks,
-        needs_node_for_pod=asks or (HANDLERS[progress.phase].places_pods and has_unplaced_pod),
+        needs_node_for_pod=asks or (HANDLERS[progress.phase].places_pods and unplaced > 0),
         stranded_on=tuple(sorted({pod.node for pod in move.pods.on_leaving_nodes})),
+    )
+    request = request.with_fields(
+        is_required=demand.is_running_move_required(move),
+        demand=demand.of_running_move(progress, request.template_pod, unplaced),
     )
     return request, answer_to(snapshot, request).refusal if asks else None
 
@@ -66,12 +73,14 @@ def request_for(
     needs_node_for_pod: bool = True,
     stranded_on: tuple[str, ...] = (),
 ) -> MoveRequest:
-    """Describe the move to `fleet`. If it `asks`, it also waits for permission to create a pod."""
+    """Describe the move to `fleet`, with no demand for room.
+
+    If it `asks`, it also waits for permission to create a pod.
+    """
     rules, causes = rules_for(record.cause), snapshot.causes
     if rules.evicts_pod:  # somebody is waiting, so the spare may use a node that goes only later
         causes = frozenset(cause for cause in causes if not rules_for(cause).can_wait)
-    template_pod, market = _template_pod(snapshot, record), snapshot.market_to_leave(record)
-    is_queued = phase is Phase.QUEUED
+    template_pod = _template_pod(snapshot, record)
     return MoveRequest(
         key=snapshot.workload.key,
         phase=phase,
@@ -80,18 +89,17 @@ def request_for(
         cause=record.cause,
         can_wait=rules.can_wait,
         deadline=record.deadline,
+        makes_spare=record.makes_spare,
         enabled_causes=causes,
-        placement=snapshot.placement,
+        placement=template_pod.placement
+        if template_pod and not snapshot.pods
+        else snapshot.placement,
         template_pod=template_pod,
         needs_node_for_pod=needs_node_for_pod,
         stranded_on=stranded_on,
         waiting_since=_waiting_since(snapshot, record) if asks else None,
         is_early=record.early,
-        market=market,
-        needs_node_outside_market=bool(
-            market and is_queued and template_pod and not _has_safer_room(snapshot, template_pod)
-        ),
-        started=record.started if market and not is_queued else None,
+        market=snapshot.market_to_leave(record),
     )
 
 
@@ -101,12 +109,10 @@ def _template_pod(snapshot: Snapshot, record: MoveRecord) -> Pod | None:
     It has only what decides where it can run, so that the request does not change with its status.
     """
     pod = max(snapshot.pods, key=lambda one: (one.uid == record.pod_uid, one.created), default=None)
-    return pod.as_template(record.node, record.revision) if pod else None
-
-
-def _has_safer_room(snapshot: Snapshot, pod: Pod) -> bool:
-    new_pods, node = next_method(snapshot).new_pods(snapshot, pod), snapshot.nodes[pod.node]
-    return early_moves.has_room_in_safer_market(snapshot.view, node, new_pods, snapshot.pods)
+    if pod is None:  # as while a StatefulSet waits for the old one to stop
+        earlier = snapshot.view.fact(MoveRequest, snapshot.workload.key)
+        return earlier.template_pod if earlier else None
+    return pod.as_template(record.node, record.revision)
 
 
 def _waiting_since(snapshot: Snapshot, record: MoveRecord) -> float:
@@ -133,4 +139,4 @@ def answer_to(snapshot: Snapshot, request: MoveRequest) -> Permission:
 
 def passes_shortly(refusal: Note) -> bool:
     """Say whether this wait ends by itself within seconds, and so is not worth an Event."""
-    return refusal.reason in (Reason.FENCING, Reason.WAITING_FOR_HPA)
+    return refusal.reason in (Reason.FENCING, Reason.WAITING_FOR_HPA, Reason.SETTLING)

@@ -8,7 +8,7 @@ from reactor.model.actions import Action
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
-from reactor.model.writes import STARTING, StartMove
+from reactor.model.writes import STARTING, DropTrigger, StartMove
 from reactor.move import autoscaler_hints, permission
 from reactor.move.progress import Queued
 from reactor.retries import backoff, loop_guard
@@ -32,10 +32,13 @@ def propose_start(snapshot: Snapshot, queued: Queued) -> Proposal:
         return _record_begun_move(snapshot, queued, queued.raised_bounds)
     method = choose(snapshot, queued.signal, queued.pod).name
     record = record_for(snapshot, queued, method, snapshot.workload.replicas)
-    request = permission.request_to_start(snapshot, record)
+    request = permission.request_to_start(snapshot, queued, record)
     answer = permission.answer_to(snapshot, request)
     if answer.refusal is None:
         return Proposal(_first_write(snapshot, queued, record, answer.warning), request, record)
+    if answer.refusal.reason is Reason.ONE_AT_A_TIME and queued.pod.move_triggers:
+        forgetting = DropTrigger(queued.pod, queued.signal.cause, queued.pod.held_since)
+        return Proposal(Action(answer.refusal, forgetting), request)
     if not permission.passes_shortly(answer.refusal):
         return Proposal(Action(answer.refusal), request)
     message = f"{answer.refusal.message}. Then: {_started(snapshot, record).message}"
@@ -56,11 +59,10 @@ def _first_write(
     snapshot: Snapshot, queued: Queued, record: MoveRecord, warning: Note | None
 ) -> Action:
     method, status = method_for(record.method, snapshot.workload), _started(snapshot, record)
-    if record.deadline is None and queued.raised_bounds is None:
-        # The hints have to be on the old pod before a node autoscaler can see the spare.
-        replaces = method.spare_replaces_old_pod()
-        if hinting := autoscaler_hints.add(snapshot, queued.pod, record, replaces):
-            return Action(status, hinting)
+    # The hints have to be on the old pod before a node autoscaler can see the spare.
+    has_time = record.deadline is None and queued.raised_bounds is None
+    if has_time and (hinting := autoscaler_hints.add(snapshot, queued.pod, record, method)):
+        return Action(status, hinting)
     write = method.start(snapshot, record)
     if isinstance(write, Note):
         return Action(write)

@@ -8,12 +8,14 @@ move that has nothing else to write brings its record and its annotations up to 
 from collections.abc import Iterator
 
 from reactor.causes import urgency_of
+from reactor.methods import choose
 from reactor.methods.method import Step
 from reactor.model.actions import Action
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.writes import (
+    CREATING_PLACEHOLDER,
     MARKING,
     AmendMove,
     DeleteBudget,
@@ -28,7 +30,7 @@ from reactor.move.ending import TIME_TO_FIND_A_NODE, backoff_after
 from reactor.move.handlers import HANDLERS, Hints, next_step
 from reactor.move.progress import Running
 from reactor.protection.findings import weaknesses_during_move
-from reactor.protection.obstacles import no_room_for_move
+from reactor.protection.room import no_room_for_move
 from reactor.retries import loop_guard
 from reactor.retries.write_failures import why_write_must_wait
 from reactor.workload.running_move import RunningMove, downtime
@@ -71,6 +73,8 @@ def _action_for(progress: Running, step: Step, refusal: Note | None) -> Action:
                 if step.must_not_write
                 else _while_waiting(progress, step.status)
             )
+        case AmendMove() if step.status.reason is Reason.PLACE_READY:
+            return Action(step.status, step.write, step.relies_on, (*move.events, step.status))
         case AmendMove():
             return Action(step.status, step.write, step.relies_on, move.events)
         case Isolate(target=Pod(isolation=None)) | EndIsolation():
@@ -142,9 +146,7 @@ def _side_writes(progress: Running) -> Iterator[Write | None]:
         yield from map(autoscaler_hints.remove, old_pods)
     elif handler.hints is Hints.ADD:
         for pod in old_pods:
-            yield autoscaler_hints.add(
-                move.snapshot, pod, move.record, method.spare_replaces_old_pod()
-            )
+            yield autoscaler_hints.add(move.snapshot, pod, move.record, method)
     if handler.keeps_record_current:
         yield method.maintain(move)
 
@@ -158,7 +160,9 @@ def _findings(progress: Running, step: Step, refusal: Note | None) -> Iterator[N
         yield Note(Reason.STUCK, step.status.message)
     if refusal and not permission.passes_shortly(refusal):
         yield refusal
-    if move.view.settings.is_read_only_command:  # the service has said these before the move
+    if not progress.method.makes_spare():
+        yield from _findings_without_spare(move)
+    elif move.view.settings.is_read_only_command:  # the service has said these before the move
         yield from weaknesses_during_move(move.snapshot, pods.old)
     for pod in pods.new_pods if progress.phase is Phase.STARTING else ():
         fits_nowhere_else = pod.unschedulable or pod.node == move.record.node
@@ -167,3 +171,13 @@ def _findings(progress: Running, step: Step, refusal: Note | None) -> Iterator[N
         if not pod.node and move.view.has_passed(pod.created + TIME_TO_FIND_A_NODE):
             why = pod.why_not_running or "it has not been scheduled"
             yield Note(Reason.SPARE_UNSCHEDULABLE, f"Pod {pod.name} has no node: {why}")
+
+
+def _findings_without_spare(move: RunningMove) -> Iterator[Note]:
+    """Yield why the workload is not protected, and why its placeholder cannot be created."""
+    between_pods = Note(Reason.NO_SPARE, "Its next pod starts only after the old one has gone")
+    yield from choose(move.snapshot).why_no_spare or (between_pods,)
+    old = move.pods.old
+    failure = move.view.write_failure_of(old, CREATING_PLACEHOLDER) if old else None
+    if failure and failure.count:
+        yield failure.note

@@ -3,8 +3,9 @@
 from reactor.methods.detach import reattach
 from reactor.model.actions import Action
 from reactor.model.codec import Damaged
-from reactor.model.objects import Key, Workload
+from reactor.model.objects import Key, Pod, Workload
 from reactor.model.reasons import Note, Reason
+from reactor.model.records import MoveRecord
 from reactor.move.decision import Decision, EndedMove
 from reactor.move.upkeep import disown_autoscaler, restore_autoscaler
 from reactor.retries.write_failures import skip_if_write_backing_off
@@ -46,20 +47,29 @@ def _has_marks(view: View, workload: Workload) -> bool:
 
 
 def reattach_stray_pod(view: View, key: Key, workload: Workload | None) -> Decision | None:
-    """Put a detached pod back into its ReplicaSet, if no move can account for it."""
-    for pod in view.detached_from(key):
+    """Remove a pod's record if no move accounts for it, and put the pod back if it is detached."""
+    for pod in view.pods_with_record_of(key):
         if isinstance(pod.record, Damaged):
             message = f"The record on pod {pod.name} cannot be used: {pod.record.why}"
             note = Note(Reason.RECORD_DAMAGED, message)
-        elif workload is None or pod.owner_uid != workload.uid or workload.has_surging_label:
+        elif workload and _belongs_to(pod, workload) and not workload.has_surging_label:
+            continue
+        elif pod.is_detached:
             note = Note(Reason.CLEANED_UP, f"Put pod {pod.name} back into its ReplicaSet")
         else:
-            continue
+            note = Note(Reason.CLEANED_UP, f"Removed a record from pod {pod.name}")
         if write := reattach(view, pod):
             action = Action(note, write, events=(note,))
             return Decision(action=skip_if_write_backing_off(view, action))
         return Decision(action=Action(note), findings=(note,))
     return None
+
+
+def _belongs_to(pod: Pod, workload: Workload) -> bool:
+    """Say whether a pod with a record is of this very workload, and not of an earlier namesake."""
+    if isinstance(pod.record, MoveRecord) and not pod.is_detached:
+        return pod.record.workload_uid == workload.uid
+    return pod.owner_uid == workload.uid
 
 
 def deleted(view: View, key: Key) -> Decision:

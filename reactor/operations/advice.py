@@ -27,6 +27,7 @@ class Advice:
     labels: dict[str, str]
     obstacle: Note | None  # what stands in the way even so
     has_pods: bool  # with none, only its template could be judged
+    labelled: Snapshot  # the workload as it would be with the labels
 
     @property
     def command(self) -> str:
@@ -73,7 +74,13 @@ def advise(look: Look, workload: Workload) -> Advice:
     obstacle = next((note for note in findings if note.removes_protection), None)
     if not look.view.settings.serves(workload.key.namespace):
         obstacle = Note(Reason.NOT_SERVED, f"The service leaves out {workload.key.namespace}")
-    return Advice(workload, labels if obstacle is None else {}, obstacle, bool(snapshot.pods))
+    return Advice(
+        workload,
+        labels if obstacle is None else {},
+        obstacle,
+        bool(snapshot.pods),
+        _labelled(snapshot, labels),
+    )
 
 
 def shared_node(pods: Sequence[Pod]) -> str:
@@ -83,8 +90,11 @@ def shared_node(pods: Sequence[Pod]) -> str:
 
 
 def _findings_with(snapshot: Snapshot, labels: dict[str, str]) -> tuple[Note, ...]:
-    policy = resolve(snapshot.policy, (), tuple(labels.items()))
-    return check_protection(replace(snapshot, policy=policy))
+    return check_protection(_labelled(snapshot, labels))
+
+
+def _labelled(snapshot: Snapshot, labels: dict[str, str]) -> Snapshot:
+    return replace(snapshot, policy=resolve(snapshot.policy, (), tuple(labels.items())))
 
 
 def _reasons(findings: tuple[Note, ...]) -> set[Reason]:

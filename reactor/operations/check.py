@@ -16,6 +16,7 @@ from reactor.operations.advice import advise, shared_node
 from reactor.operations.look import (
     Look,
     Question,
+    describe_gaps,
     describe_key,
     describe_method,
     describe_note,
@@ -77,6 +78,7 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
             setup[0] = _result("Permissions", True, "not tested, since this is a team's account")
         setup.append(_check_webhook(look, lease.lease_namespace or found_at))
         setup += await _check_isolation(look)
+        setup += _check_placeholders(look)
         setup += _check_node_autoscaler(look)
         broken = [kind for kind in look.caches.unwatched if BY_KIND[kind].plural not in look.unseen]
         setup += [_result(f"List {kind}", False, Reason.CANNOT_WATCH.fix) for kind in broken]
@@ -137,6 +139,16 @@ async def _check_isolation(look: Look) -> list[Json]:
     return [_result("Isolation", True, detail) for detail in rows]
 
 
+def _check_placeholders(look: Look) -> list[Json]:
+    if look.question.installation.may_create_placeholders is not False:
+        return []
+    detail = (
+        "reactor may not create them, so a pod with no spare waits only for room that reactor can "
+        "see; the chart grants that where the cluster has ValidatingAdmissionPolicies"
+    )
+    return [_result("Placeholders", True, detail)]
+
+
 def _check_node_autoscaler(look: Look) -> list[Json]:
     view = look.view
     node = next((one for one in view.all(Node) if may_have_cluster_autoscaler(view, one)), None)
@@ -178,8 +190,9 @@ def _opted_in(look: Look) -> Iterator[Json]:
         standing = protection_status(decision) if policy.enabled else Reason.NOT_OPTED_IN
         snapshot = take_snapshot(look.view, workload)
         protected = standing is Reason.PROTECTED
-        problems = [note for note in notes if not note.is_advice]
-        timing = describe_timing(snapshot)
+        # With reactor/method=recreate, the owner has accepted the gap.
+        problems = [one for one in notes if not one.is_advice and one.reason is not Reason.NO_SPARE]
+        timing = describe_timing(snapshot) | describe_gaps(snapshot, protected)
         gap = timing["spotGapSeconds"]
         yield {
             **describe_key(workload.key),

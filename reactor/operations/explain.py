@@ -19,10 +19,12 @@ from reactor.methods import next_traffic_plan
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod
+from reactor.model.reasons import Reason
 from reactor.model.text import timestamp
 from reactor.operations.history import last_move
 from reactor.operations.look import (
     Look,
+    describe_gaps,
     describe_key,
     describe_method,
     describe_note,
@@ -30,6 +32,7 @@ from reactor.operations.look import (
     describe_timing,
 )
 from reactor.operations.status import describe_workload
+from reactor.report.reporter import protection_status
 from reactor.store.facts import NodeNotices
 from reactor.store.view import View
 from reactor.workload.snapshot import take_snapshot
@@ -82,6 +85,7 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
         **look.preamble,
         **describe_workload(look, workload),
         **describe_timing(snapshot),
+        **describe_gaps(snapshot, protection_status(look.decisions[key]) is Reason.PROTECTED),
         **describe_method(snapshot),
         "lastMove": await last_move(client, key),
         "findings": [describe_note(note) for note in look.decisions[key].findings],

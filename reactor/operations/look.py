@@ -18,7 +18,7 @@ from reactor.kube.errors import ApiError
 from reactor.kube.noticeboard import Installation
 from reactor.kube.probe import reaches_webhook
 from reactor.leaving.node_signals import cached_signals_of
-from reactor.methods import choose
+from reactor.methods import choose, next_method
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Signal
 from reactor.model.objects import Key, Namespace, Node, Workload, namespace_key
@@ -30,7 +30,14 @@ from reactor.move.decision import Decision
 from reactor.operations.service import describe_service
 from reactor.operations.vicinity import Vicinity
 from reactor.protection.findings import unproven_container
-from reactor.store.facts import CLUSTER, MayNotMarkUnready, NodeNotices, WebhookUnreachable
+from reactor.protection.gaps import Gaps, gaps_without_a_spare
+from reactor.store.facts import (
+    CLUSTER,
+    MayNotCreatePlaceholders,
+    MayNotMarkUnready,
+    NodeNotices,
+    WebhookUnreachable,
+)
 from reactor.store.view import View
 from reactor.workload.margin import Timing, timing_of
 from reactor.workload.snapshot import Snapshot
@@ -127,7 +134,8 @@ async def _judge(
 ) -> Look:
     client, scope = question.client, question.scope
     store, now = caches.store, time.time()
-    settings = replace(question.settings, is_read_only_command=True)
+    placeholders = question.installation.placeholders
+    settings = replace(question.settings, is_read_only_command=True, placeholders=placeholders)
     view = View(store, settings, now)
     if OTHER_NAMESPACES not in unseen and "namespaces" not in unseen:
         _reject_unknown_namespaces(scope, [one.name for one in view.all(Namespace)])
@@ -139,6 +147,8 @@ async def _judge(
         store.put(WebhookUnreachable(key=namespace_key(namespace)))
     if question.installation.may_mark_unready is False:
         store.put(MayNotMarkUnready(key=CLUSTER))
+    if question.installation.may_create_placeholders is False:
+        store.put(MayNotCreatePlaceholders(key=CLUSTER))
     if question.installation.pause:
         store.put(question.installation.pause)
     leader_state.take_in(store, leader_state.read(question.installation.annotations, store))
@@ -193,6 +203,28 @@ def describe_timing(snapshot: Snapshot) -> Json:
         "spotGapSeconds": timing and timing.gap,
         "gapAtHandOver": snapshot.policy.waits_for_lock,
         "spotFix": cure,
+    }
+
+
+def describe_gaps(snapshot: Snapshot, is_protected: bool) -> Json:
+    """Describe the downtime to expect in a drain, and with no spare, that on a spot notice too."""
+    pod = next(iter(snapshot.active_pods), None)
+    gaps = (
+        gaps_without_a_spare(snapshot, pod) if pod and snapshot.workload.replicas == 1 else Gaps()
+    )
+    described: Json = {
+        "drainGapSeconds": 0.0 if is_protected else None,
+        "drainGapWithoutReactorSeconds": gaps.without_reactor,
+        "longestStopSeconds": gaps.longest_stop,
+    }
+    if next_method(snapshot).makes_spare():
+        return described
+    is_late = (gaps.on_a_notice or 0.0) > (gaps.in_a_drain or 0.0)
+    return described | {
+        "drainGapSeconds": gaps.in_a_drain,
+        "spotGapSeconds": gaps.on_a_notice,
+        "spotFix": "a reserve would shorten it" if is_late else "it can have no spare",
+        "marginSeconds": None,
     }
 
 

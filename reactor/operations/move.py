@@ -11,7 +11,7 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.events import own_events
 from reactor.kube.writes import set_trigger
-from reactor.methods import next_traffic_plan
+from reactor.methods import choose, next_traffic_plan
 from reactor.model import names
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause, Signal
@@ -30,6 +30,7 @@ _ONLY_WEAKEN = (
     Reason.BUDGET_HOLDS_NOTHING,
     Reason.TWO_BUDGETS,
     Reason.NO_ROOM,
+    Reason.ROOM_UNKNOWN,
     Reason.GAP_AT_HAND_OVER,
 )
 _STOPS = {*UNPROTECTED, Reason.STUCK, Reason.WRITE_DENIED} - set(_ONLY_WEAKEN)
@@ -42,13 +43,16 @@ async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -
     for pod in pods:
         await set_trigger(client, pod, Cause.REQUEST, time.time())
     show(f"Asked reactor at {client.host} to move {key}.")
+    why_no_spare = {note.reason for note in choose(snapshot).why_no_spare}
+    if why_no_spare:
+        show("It can have no spare, so it will be down until its next pod has started.")
     result = {**describe_key(key), "cluster": client.host}
     if not waits:
         return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
     hand_over = snapshot.policy.timeout + next_traffic_plan(snapshot).longest_wait
     patience = 2 * hand_over + _ANSWER_WITHIN
     try:
-        last = await _follow(client, key, pods, seen, patience, show)
+        last = await _follow(client, key, pods, seen, patience, _STOPS - why_no_spare, show)
     except ReactorError:
         await _withdraw(client, pods)
         raise
@@ -84,6 +88,7 @@ async def _follow(
     pods: list[Pod],
     seen: set[str],
     patience: float,
+    stops: set[Reason],
     show: Callable[[str], None],
 ) -> Json:
     """Shows each new Event, and returns the one that ends the matter."""
@@ -97,7 +102,7 @@ async def _follow(
             show(f"{time.monotonic() - began:5.1f}s  {reason}  {event.get('message', '')}")
             if reason == Reason.MOVED and await _any_is_left(client, pods):
                 allowed += patience  # its replicas go a few at a time
-            elif reason in OUTCOMES or reason in _STOPS:
+            elif reason in OUTCOMES or reason in stops:
                 return event
             elif reason == Reason.SURGE_STARTED:
                 allowed = max(allowed, patience)

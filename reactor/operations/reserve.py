@@ -2,31 +2,43 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from reactor.kinds.manifests import label_selector_for, node_affinity_for, resources_for
+from reactor.kinds.node import SPOT_LABELS
 from reactor.kinds.resource import Json
-from reactor.model.objects import Pod
-from reactor.model.placement import NODE_NAME, Placement, Selector
-from reactor.scheduling.resources import THOUSANDTHS, in_units, requests_of
+from reactor.model.markets import outside_markets
+from reactor.model.objects import Node, Pod
+from reactor.model.placement import Placement, Selector
+from reactor.scheduling.filters import volumes_of
+from reactor.scheduling.resources import in_units, requests_of
 from reactor.workload.snapshot import Snapshot
 
-_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 _USUAL_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
+class _KindOfNode(NamedTuple):
+    """The nodes on which some pods can run."""
+
+    placement: Placement
+    volume_rules: tuple[tuple[Selector, ...], ...]
+
+
 def smallest_reserve(snapshots: Sequence[Snapshot]) -> Json | None:
-    """One placeholder for each kind of node, as large as what the fullest node would send it."""
-    groups: dict[Placement, list[tuple[Snapshot, Pod]]] = defaultdict(list)
+    """One idle pod for each kind of node, as large as what the fullest node would send it."""
+    groups: dict[_KindOfNode, list[tuple[Snapshot, Pod]]] = defaultdict(list)
     for snapshot in snapshots:
         for pod in snapshot.active_pods:
-            groups[pod.placement._replace(spreads=())].append((snapshot, pod))
+            volume_rules = tuple(one.alternatives for one in volumes_of(snapshot.view, pod))
+            groups[_KindOfNode(pod.placement._replace(spreads=()), volume_rules)].append(
+                (snapshot, pod)
+            )
     if not groups:
         return None
     sizes = [_largest_loss([pod for _, pod in members]) for members in groups.values()]
     values = [
-        _entry(f"spare-{number}", size, placement, [snapshot for snapshot, _ in members])
-        for number, (size, (placement, members)) in enumerate(
-            zip(sizes, groups.items(), strict=True), 1
-        )
+        _entry(f"spare-{number}", size, kind, [snapshot for snapshot, _ in members])
+        for number, (size, (kind, members)) in enumerate(zip(sizes, groups.items(), strict=True), 1)
     ]
     pods = [pod for members in groups.values() for _, pod in members]
     return {
@@ -51,12 +63,9 @@ def _largest_loss(pods: list[Pod]) -> Counter[str]:
     return largest
 
 
-def _entry(name: str, size: Counter[str], placement: Placement, covered: list[Snapshot]) -> Json:
-    requests = {resource: _quantity(resource, amount) for resource, amount in sorted(size.items())}
-    # A device has to have a limit that equals its request.
-    limits = {name: text for name, text in requests.items() if "/" in name or "hugepages" in name}
-    terms = [_node_term(one) for one in placement.alternatives if one.expressions]
-    affinity = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+def _entry(name: str, size: Counter[str], kind: _KindOfNode, covered: list[Snapshot]) -> Json:
+    placement = kind.placement
+    nodes = [node for snapshot in covered for node in snapshot.nodes.values()]
     tolerations = (one for one in placement.tolerations if one.key not in _USUAL_TOLERATIONS)
     selectors = {
         (one.workload.key.namespace, one.selector): None for one in covered if one.selector
@@ -64,43 +73,35 @@ def _entry(name: str, size: Counter[str], placement: Placement, covered: list[Sn
     entry = {
         "name": name,
         "replicas": 1,
-        "resources": {"requests": requests} | ({"limits": limits} if limits else {}),
+        "resources": resources_for(size),
         "nodeSelector": dict(placement.alternatives[0].labels),
-        "nodeAffinity": affinity if terms else None,
+        "nodeAffinity": node_affinity_for(
+            placement.alternatives, *kind.volume_rules, _outside_markets_of(nodes)
+        ),
         "tolerations": [
             {key: text for key, text in one._asdict().items() if text} for one in tolerations
         ],
         "awayFrom": [
-            {"namespace": namespace, "selector": _label_selector(one)}
+            {"namespace": namespace, "selector": label_selector_for(one)}
             for namespace, one in selectors
         ],
     }
     return {key: value for key, value in entry.items() if value}
 
 
-def _quantity(resource: str, thousandths: int) -> str:
-    if resource.startswith(_IN_BYTES):
-        return f"{-(-thousandths // (THOUSANDTHS * 2**20))}Mi"
-    whole, rest = divmod(thousandths, THOUSANDTHS)
-    return f"{thousandths}m" if rest else str(whole)
+def _outside_markets_of(nodes: list[Node]) -> tuple[Selector, ...]:
+    """Return selectors for the nodes that would not be lost together with these spot nodes.
 
-
-def _requirements(selector: Selector, by_name: bool = False) -> list[Json]:
-    return [
-        {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
-        for key, operator, values in selector.expressions
-        if (key == NODE_NAME) == by_name
-    ]
-
-
-def _node_term(selector: Selector) -> Json:
-    term = {
-        "matchExpressions": _requirements(selector),
-        "matchFields": _requirements(selector, True),
+    Those are of another instance type, in another zone, or not spot nodes at all.
+    """
+    on_spot = [node for node in nodes if node.market]
+    if not on_spot:
+        return ()
+    spot_labels = {
+        (key, "NotIn", (node.labels[key],))
+        for node in on_spot
+        for key, value in SPOT_LABELS.items()
+        if node.labels.get(key, "").lower() == value
     }
-    return {key: value for key, value in term.items() if value}
-
-
-def _label_selector(selector: Selector) -> Json:
-    parts = {"matchLabels": dict(selector.labels), "matchExpressions": _requirements(selector)}
-    return {key: value for key, value in parts.items() if value}
+    not_spot = Selector(expressions=tuple(sorted(spot_labels)))
+    return *outside_markets(node.market for node in on_spot), not_spot

@@ -5,11 +5,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from reactor.kinds.resource import Json
+from reactor.methods import choose
 from reactor.model.names import RESERVE_LABEL
-from reactor.model.objects import Pod, Workload
+from reactor.model.objects import FinishedPod, Key, Pod, Workload
 from reactor.model.reasons import Reason
 from reactor.operations.advice import advise, shared_node
-from reactor.operations.look import Look, Question, describe_key, describe_timing, look_at
+from reactor.operations.look import (
+    Look,
+    Question,
+    describe_gaps,
+    describe_key,
+    describe_timing,
+    look_at,
+)
 from reactor.operations.reserve import describe_requests, smallest_reserve
 from reactor.report.reporter import protection_status
 from reactor.store.facts import WebhookUnreachable
@@ -32,7 +40,7 @@ async def survey(question: Question, progress: Callable[[str], None]) -> Json:
             continue
         snapshot = take_snapshot(look.view, workload)
         rows.append(row := _row(afterwards, snapshot))
-        if row["canProtect"] and row["launchSeconds"] and row["spotGapSeconds"]:
+        if _would_gain_from_a_reserve(row):
             lacking_room.append(snapshot)
     by_namespace = defaultdict(list)
     for row in rows:
@@ -44,7 +52,26 @@ async def survey(question: Question, progress: Callable[[str], None]) -> Json:
         "namespaces": namespaces,
         "totals": _totals(rows),
         "reserve": smallest_reserve(lacking_room),
+        "uncovered": _uncovered(look),
     }
+
+
+def _would_gain_from_a_reserve(row: Json) -> bool:
+    """Say whether the wait for a node makes its gap on a spot notice longer than in a drain."""
+    in_a_drain, on_a_notice = row["drainGapSeconds"], row["spotGapSeconds"]
+    is_known = in_a_drain is not None and on_a_notice is not None
+    return bool(is_known and row["launchSeconds"] and on_a_notice > in_a_drain)
+
+
+def _uncovered(look: Look) -> list[Json]:
+    """Count the pods that reactor cannot move, such as a Job's, by their owner."""
+    view, owners = look.view, Counter[Key]()
+    for pod in view.all(Pod):
+        is_running = pod.node and not pod.deleting and not isinstance(pod, FinishedPod)
+        is_drained = is_running and not (pod.belongs_to_node or pod.only_holds_room)
+        if is_drained and look.covers(pod.key.namespace) and not view.workload_of(pod):
+            owners[pod.owner or pod.key] += 1
+    return [describe_key(owner) | {"pods": count} for owner, count in sorted(owners.items())]
 
 
 def _is_singleton(view: View, workload: Workload) -> bool:
@@ -55,20 +82,25 @@ def _is_singleton(view: View, workload: Workload) -> bool:
 def _row(look: Look, snapshot: Snapshot) -> Json:
     workload, pod = snapshot.workload, next(iter(snapshot.active_pods), None)
     advice, timing = advise(look, workload), describe_timing(snapshot)
+    timing |= describe_gaps(advice.labelled, is_protected=advice.obstacle is None)
     node = snapshot.nodes.get(pod.node) if pod else None
     drain = _what_a_drain_does(look, snapshot, pod)
     reason = advice.obstacle.reason if advice.obstacle else Reason.NOT_OPTED_IN
     if not advice.obstacle and not advice.labels:
         reason = Reason.PROTECTED if snapshot.pods else Reason.NO_PODS
+    outage = timing["leadSeconds"] or timing["startUpSeconds"]
+    if snapshot.policy.enabled and timing["drainGapSeconds"]:
+        outage = timing["drainGapSeconds"]
     return {
         **describe_key(workload.key),
         "replicas": workload.replicas,
         "node": pod.node if pod else "",
         "capacity": node.capacity_type if node else "unknown",
         "drain": drain,
-        "outageSeconds": (timing["leadSeconds"] or timing["startUpSeconds"])
+        "outageSeconds": outage
         if drain == "outage" and reason is not Reason.GAP_AT_HAND_OVER
         else None,
+        "method": choose(advice.labelled).name.value,
         **timing,
         **describe_requests([pod] * workload.replicas if pod else []),
         "reason": reason.value,

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import islice
 
 from reactor.kinds.deployment import DEPLOYMENT
-from reactor.kinds.registry import FINISHED_POD, NETWORK_POLICY, POD, WATCHED
+from reactor.kinds.registry import AUTOSCALER_STATUS, FINISHED_POD, NETWORK_POLICY, POD, WATCHED
 from reactor.kinds.resource import Named
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
@@ -20,7 +20,8 @@ from reactor.methods import next_method
 from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.objects import Key, Node, Pod, Workload
 from reactor.model.settings import Settings
-from reactor.scheduling.room import Room, has_space
+from reactor.scheduling.open_nodes import has_space
+from reactor.scheduling.room import Room, pods_that_a_drain_moves
 from reactor.scheduling.timing import nodes_that_time_a_launch
 from reactor.store.view import View
 from reactor.workload.snapshot import take_snapshot
@@ -29,7 +30,9 @@ _IN_FLIGHT = 8
 _NODES_PER_ROUND = (4, 8, 16, 32)  # after these, one list of all pods is cheaper
 _MOST_NAMESPACES = 16
 # A NetworkPolicy can select the pods of another namespace.
-_EVERYWHERE = [one for one in WATCHED if not one.namespaced or one is NETWORK_POLICY]
+_EVERYWHERE = [
+    one for one in WATCHED if not one.namespaced or one in (NETWORK_POLICY, AUTOSCALER_STATUS)
+]
 _BY_NAMESPACE = [one for one in WATCHED if one not in (*_EVERYWHERE, FINISHED_POD)]
 
 
@@ -67,7 +70,7 @@ class Vicinity:
 
         for count in _NODES_PER_ROUND:
             room = Room(view, self._is_read)
-            doubts = [pod for home in homes for pod in self._rivals_in_doubt(room, home, pods)]
+            doubts = [pod for home in homes for pod in self._rivals_in_doubt(room, home)]
             doubts += (pod for one in asked for pod in self._own_pods_in_doubt(room, one))
             namespaces = {pod.key.namespace for pod in doubts} - self._namespaces
             if not doubts or len(namespaces) > _MOST_NAMESPACES:
@@ -83,13 +86,12 @@ class Vicinity:
         nodes = {pod.node for pod in self._view.pods_of(workload)}
         return len(nodes) == 1 or self._view.labelled_policy_of(workload).enabled
 
-    def _rivals_in_doubt(self, room: Room, home: Node, asked: list[Pod]) -> list[Pod]:
-        """A notice moves all that have opted in, and an unread namespace's pods may have."""
+    def _rivals_in_doubt(self, room: Room, home: Node) -> list[Pod]:
+        """A drain moves all the node's pods, and those of an unread namespace may have rules."""
         view = self._view
-        opted_in = {pod.key for one, _ in view.opted_in_on(home.name) for pod in view.pods_of(one)}
-        here = [pod for pod in view.pods_on(home.name) if not pod.belongs_to_node]
+        here = pods_that_a_drain_moves(view, home.name)
         strangers = [pod for pod in here if pod.key.namespace not in self._namespaces]
-        known = [pod for pod in here if pod.key in opted_in or pod in asked]
+        known = [pod for pod in here if pod.key.namespace in self._namespaces]
         without_room = room.first_without_room([*known, *strangers], view.pods_of_same_owner)
         if without_room is None or without_room in strangers or any(self._unread(without_room)):
             return [without_room] if without_room else []

@@ -4,10 +4,11 @@ A *finding* is a note for the user. It tells of an obstacle, which would prevent
 weakness, with which a drain or a spot notice could still cause a gap in service.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reactor.methods import can_detach, next_method, next_traffic_plan, reverter_of
+from reactor.methods import can_detach, choose, next_method, next_traffic_plan, reverter_of
 from reactor.model.containers import Container
 from reactor.model.durations import format_duration
 from reactor.model.names import HASH_LABEL, SPOT_NOTICE_LABEL
@@ -16,12 +17,14 @@ from reactor.model.objects import Pod, Workload
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MethodName
 from reactor.model.text import quoted
-from reactor.protection.obstacles import no_room_for_move
+from reactor.protection.obstacles import cannot_watch
+from reactor.protection.room import no_room_for_move
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff
 from reactor.scheduling.timing import notice_seconds
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
+from reactor.workload.place import is_tied_to_its_node
 from reactor.workload.serving import cloud_load_balancer_of, container_without_probe
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import LOAD_BALANCER_LAG
@@ -48,9 +51,12 @@ def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
     # a node is preferred, and above all one whose move has failed before.
     ranked = sorted(snapshot.active_pods or pods, key=informativeness)
     judged = {pod.owner_uid: pod for pod in ranked}.values()
-    found = (
-        one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
-    )
+    if why_no_spare := choose(snapshot).why_no_spare:
+        found = [*why_no_spare, *(one for pod in judged for one in _without_spare(snapshot, pod))]
+    else:
+        found = [
+            one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
+        ]
     return (*dict.fromkeys(found), *policy.problems)
 
 
@@ -89,9 +95,28 @@ def _obstacles(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield Note(Reason.LAST_MOVE_FAILED, message)
 
 
+def _without_spare(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield what would lengthen the gap of a pod that is recreated, or keep it from going."""
+    if kind := snapshot.unwatched_kind:
+        yield cannot_watch(kind)
+    if pause := snapshot.pause:
+        yield pause
+    if not is_tied_to_its_node(snapshot, pod) and (
+        note := no_room_for_move(snapshot, pod, in_a_drain=True)
+    ):
+        yield note
+    budget = budgets.blocking_despite_spares(snapshot, pod, spares=0)
+    if budget and not budget.managed_for:
+        message = f"The budget {budget.name} never lets its pod be evicted, so a drain hangs"
+        yield Note(Reason.DO_NOT_DISRUPT, message, specific_fix="Remove that budget.")
+    yield from (
+        one for one in budgets.weaknesses(snapshot, pod) if one.reason is Reason.TWO_BUDGETS
+    )
+
+
 def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     """Yield the weaknesses that would not keep a move from starting, but could cause a gap."""
-    if note := no_room_for_move(snapshot, pod):
+    if note := no_room_for_move(snapshot, pod, in_a_drain=True):
         yield note
     yield from budgets.weaknesses(snapshot, pod)
     yield from _traffic_findings(snapshot, pod)
@@ -110,7 +135,8 @@ def _timing_findings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     node, policy = snapshot.nodes.get(pod.node), snapshot.policy
     if node is None:
         return
-    if "timeout" in policy.labelled and (timing := may_need_over(snapshot, pod, policy.timeout)):
+    timeout = policy.timeout if "timeout" in policy.labelled else math.inf
+    if timing := may_need_over(snapshot, pod, timeout, follows_room=True):
         message = f"{timing}, and reactor/timeout is {format_duration(policy.timeout)}"
         yield Note(Reason.TIMEOUT_TOO_SHORT, message)
     is_at_risk = node.capacity_type != "on-demand"

@@ -1,19 +1,22 @@
 """Lists what would keep a move from starting. All of it can be known before any node leaves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from reactor.causes import rules_for
-from reactor.methods import next_method
-from reactor.methods.method import Method
+from reactor.causes import is_required, rules_for
+from reactor.methods import choose, method_for
+from reactor.methods.no_spare import obstacles_to_a_spare
 from reactor.model.names import SET_REVISION_LABEL
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Signal
-from reactor.model.objects import Pod
+from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
-from reactor.scheduling.filters import needs_colocated_pod, needs_its_own_node
-from reactor.scheduling.node_autoscalers import can_add_nodes, fence_for
-from reactor.scheduling.room import room_in
+from reactor.protection.room import no_room_for_move
+from reactor.scheduling.node_autoscalers import fence_for, is_removed_by_karpenter, node_supply
+from reactor.scheduling.placeholders import may_create_placeholders
+from reactor.workload import budgets, webhook_hold
 from reactor.workload.do_not_disrupt import why_not_to_disrupt
-from reactor.workload.second_copy import objections_to_a_spare
+from reactor.workload.place import has_outlived, is_tied_to_its_node, visible_room
 from reactor.workload.snapshot import Snapshot
 
 
@@ -22,37 +25,85 @@ def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterato
 
     Some last, such as a volume that only one node can attach. Others pass, such as a rollout.
     """
-    workload, view = snapshot.workload, snapshot.view
     if kind := snapshot.unwatched_kind:
         yield cannot_watch(kind)
-    yield from objections_to_a_spare(snapshot, pod, workload.replicas)
-    if workload.pinned or pod.pinned:
-        yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} is tied to its node by name")
-    elif needs_its_own_node(view.untracked(), pod):
-        yield Note(Reason.PINNED_TO_NODE, f"Pod {pod.name} has a required affinity to its own pods")
-    if pod.placement.tolerates(fence := fence_for(view, snapshot.nodes.get(pod.node))):
-        yield Note(Reason.TOLERATES_FENCE, f"Pod {pod.name} tolerates the taint {fence.key}")
-    method = next_method(snapshot)
-    yield from method.refusals(snapshot, pod)
-    if snapshot.policy.waits_for_lock and (why := _why_no_hand_over(snapshot, pod, method)):
-        yield Note(Reason.CANNOT_HAND_OVER, why)
-    protection = why_not_to_disrupt(
-        snapshot, pod, signal.evicting or rules_for(signal.cause).evicts_pod
-    )
+    choice = choose(snapshot)
+    if choice.why_no_spare:
+        yield from _obstacles_to_recreating(snapshot, pod, signal, choice.why_no_spare)
+        return
+    method = method_for(choice.name, snapshot.workload)
+    yield from obstacles_to_a_spare(snapshot, pod, method)
+    protection = _why_not_to_disrupt(snapshot, pod, signal)
     if protection and not (method.can_overlap() and _deadline_is_near(snapshot, signal)):
         yield Note(Reason.DO_NOT_DISRUPT, protection)
     if pod.fails_to_run:
         yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.why_not_running}")
     if _is_mid_rollout(snapshot, pod):
         yield Note(Reason.ROLLOUT_IN_PROGRESS, "A rollout is replacing its pods")
-    for quota in view.quotas_in(pod.key.namespace):
+    for quota in snapshot.view.quotas_for(pod):
         short = [name for name, room in quota.room.items() if pod.resources.get(name, 0) > room]
         if short:
             message = f"The quota {quota.name} has too little {', '.join(short)} for one more pod"
             yield Note(Reason.NO_QUOTA, message)
     # Once its spare has taken the only place, a StatefulSet can neither go on nor go back.
     if not method.spare_replaces_old_pod() and (note := no_room_for_move(snapshot, pod)):
-        yield note
+        is_pressed = is_required(signal) or webhook_hold.may_be_drained_unseen(
+            snapshot, signal.cause
+        )
+        if note.reason is Reason.NO_ROOM or not is_pressed:
+            yield note
+
+
+def _obstacles_to_recreating(
+    snapshot: Snapshot, pod: Pod, signal: Signal, why_no_spare: tuple[Note, ...]
+) -> tuple[Note, ...]:
+    """Return nothing if it is worth finding a place, and otherwise why the pod has no spare.
+
+    A place is worth finding only for a singleton that is going in any case, and whose successor
+    cannot simply take its room on the same node.
+    """
+    rules, node = rules_for(signal.cause), snapshot.nodes.get(pod.node)
+    if node is None or snapshot.workload.replicas > 1:
+        return why_no_spare
+    is_closed = not rules.evicts_pod or signal.evicting or node.repels(pod.placement)
+    is_going = (
+        is_required(signal) and is_closed and not has_outlived(snapshot.view, signal.deadline)
+    )
+    if not (is_going or rules.is_requested_by_person):
+        return why_no_spare
+    if why := _why_no_place(snapshot, pod, node) or _why_not_evicted(snapshot, pod, signal):
+        first, *others = why_no_spare
+        return replace(first, message=f"{first.message}. {why}"), *others
+    return ()
+
+
+def _why_no_place(snapshot: Snapshot, pod: Pod, node: Node) -> str:
+    """Say why waiting would bring no place for the next pod. Return "" if it might."""
+    view = snapshot.view
+    if is_tied_to_its_node(snapshot, pod):
+        return "Its next pod could run on no other node"
+    if pod.has_device_claims:
+        return "A placeholder cannot ask for its devices"
+    if is_removed_by_karpenter(view, node):
+        return ""
+    can_ask = may_create_placeholders(view) and node_supply(view, node) is not NodeSupply.NO
+    return "" if can_ask or visible_room(snapshot, pod) else "No node has room, and none is coming"
+
+
+def _why_not_evicted(snapshot: Snapshot, pod: Pod, signal: Signal) -> str:
+    """Say why the pod would stay although a place is ready. Return "" if it would go."""
+    if _deadline_is_near(snapshot, signal):
+        return ""
+    if budget := budgets.blocking_despite_spares(snapshot, pod, spares=0):
+        return f"The budget {budget.name} never lets its pod be evicted"
+    fence = fence_for(snapshot.view, snapshot.nodes.get(pod.node))
+    if rules_for(signal.cause).is_requested_by_person and pod.placement.tolerates(fence):
+        return "Its next pod could land on the same node"
+    return _why_not_to_disrupt(snapshot, pod, signal)
+
+
+def _why_not_to_disrupt(snapshot: Snapshot, pod: Pod, signal: Signal) -> str:
+    return why_not_to_disrupt(snapshot, pod, signal.evicting or rules_for(signal.cause).evicts_pod)
 
 
 def _is_mid_rollout(snapshot: Snapshot, pod: Pod) -> bool:
@@ -60,57 +111,6 @@ def _is_mid_rollout(snapshot: Snapshot, pod: Pod) -> bool:
     is_outdated = workload.update_revision not in ("", "?", pod.labels.get(SET_REVISION_LABEL))
     has_two_revisions = len(snapshot.revisions) > 1 and not workload.scales_mid_rollout
     return has_two_revisions or (is_outdated and bool(pod.uid))
-
-
-def no_room_for_move(snapshot: Snapshot, pod: Pod) -> Note | None:
-    """Return the note NoRoom if the new pods that a move needs would not all find a node.
-
-    Where a node autoscaler can add nodes there is taken to be room, unless the pod has to run
-    beside another one.
-    """
-    view, node, replicas = (
-        snapshot.view,
-        snapshot.nodes.get(pod.node),
-        snapshot.pods_of_same_revision(pod),
-    )
-    if node is None or pod.pinned or snapshot.workload.pinned:
-        return None
-    if can_add_nodes(view, node) and not needs_colocated_pod(view.untracked(), pod):
-        return None
-    room, placed = room_in(view), [one for one in replicas if one.node]
-    new_pods = next_method(snapshot).new_pods(snapshot, pod)
-    fitting = room.copies_that_fit(new_pods, placed)
-    if fitting == len(new_pods):
-        return None
-    broken = room.why_no_fit(new_pods[fitting], placed)
-    rules = list(dict.fromkeys((*broken, *(pod.constraints if fitting else ()))))[:5]
-    because = f" ({'; '.join(rules)})" if rules else ""
-    if fitting:
-        return Note(Reason.NO_ROOM, f"A move needs two new pods, and only one would fit{because}")
-    return Note(Reason.NO_ROOM, f"A spare would fit on no other node{because}")
-
-
-def _why_no_hand_over(snapshot: Snapshot, pod: Pod, method: Method) -> str:
-    """Say why the old pod could not be stopped before its spare is ready. Return "" if it could.
-
-    With `reactor/ready=started` it has to be, since the spare waits for a lock that it holds.
-    """
-    if not method.can_overlap():
-        return "A rolling update stops the old pod only once the new one is ready"
-    if not method.spare_replaces_old_pod():
-        return (
-            "A StatefulSet would have to hand its lock over twice, and waits for Ready in between"
-        )
-    replicas = snapshot.workload.replicas
-    counted = replicas + method.raises_count()
-    closed = (
-        one
-        for one in snapshot.budgets_of(pod)
-        if not one.managed_for and one.desired_healthy(counted) >= replicas
-    )
-    return next(
-        (f"The budget {one.name} keeps the old pod until another is ready" for one in closed), ""
-    )
 
 
 def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:

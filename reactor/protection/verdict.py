@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from reactor.causes import most_pressing
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
-from reactor.model.reasons import CANNOT_MOVE, Note, Reason
+from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff
 from reactor.protection.obstacles import obstacles_to_moving
 from reactor.retries import backoff
@@ -33,7 +33,7 @@ class Verdict:
     @property
     def cannot_move(self) -> bool:
         """Whether there is an obstacle that waiting will not remove."""
-        return any(map(_lasts, self.obstacles))
+        return any(note.rules_out_a_spare for note in self.obstacles)
 
 
 def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
@@ -47,7 +47,7 @@ def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
     signal = most_pressing(free or signals, pod.termination_grace)
     assert signal is not None
     obstacles = sorted(
-        obstacles_to_moving(snapshot, pod, signal), key=lambda note: not _lasts(note)
+        obstacles_to_moving(snapshot, pod, signal), key=lambda note: not note.rules_out_a_spare
     )
     if replicas > snapshot.policy.up_to_replicas:
         message = f"Its {replicas} replicas are more than reactor/up-to-replicas"
@@ -57,7 +57,3 @@ def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
     waiting = None if free else last
     why_not = next(iter(obstacles), backoff.describe(waiting, pod.node) if waiting else None)
     return Verdict(signal, tuple(obstacles), waiting, why_not)
-
-
-def _lasts(obstacle: Note) -> bool:
-    return obstacle.reason in CANNOT_MOVE and not obstacle.is_temporary

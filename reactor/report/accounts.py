@@ -27,6 +27,7 @@ def account_of(key: Key, record: MoveRecord, ended: EndedMove) -> Account:
     is_moved, arrival, message = note.reason is Reason.MOVED, ended.arrival, note.message
     if is_moved and round(down, 1) > 0:
         message += f", but with a gap of {format_duration(down)}"
+    overlap = max(0.0, now - record.started - down) if record.makes_spare else 0.0
     return Account(
         **_footprint(arrival.pod),
         fromCapacity=record.capacity_type,
@@ -49,7 +50,7 @@ def account_of(key: Key, record: MoveRecord, ended: EndedMove) -> Account:
         spareReady=timestamp(record.ready_at) if record.ready_at else None,
         ended=timestamp(now),
         deadline=timestamp(record.deadline) if record.deadline else None,
-        overlapSeconds=round(max(0.0, now - record.started - down), 1),
+        overlapSeconds=round(overlap, 1),
         downSeconds=round(max(0.0, down), 1),
         marginSeconds=None if margin is None else round(margin, 1),
         outcome=note.reason.value,
@@ -72,6 +73,8 @@ def _avoided(record: MoveRecord, down: float) -> float:
         or record.ready_at is None
     ):
         return 0.0  # nothing shows that the pod would have gone
+    if not record.makes_spare:  # it would have been down while its place was got ready
+        return round(max(0.0, (record.place_ready_at or 0.0) - record.started), 1)
     return round(max(0.0, record.ready_at - record.started - down), 1)
 
 

@@ -6,7 +6,9 @@ from reactor.model.writes import (
     AmendMove,
     Attach,
     CreateBudget,
+    CreatePlaceholder,
     DeleteBudget,
+    DeletePlaceholder,
     Disown,
     DropRecord,
     DropTrigger,
@@ -59,4 +61,8 @@ def describe_write(write: Write) -> str:
             return "create a budget of minAvailable: 1"
         case DeleteBudget():
             return f"remove the budget {target.name}"
+        case CreatePlaceholder():
+            return f"ask for room for the pod that replaces {target.name}"
+        case DeletePlaceholder():
+            return f"delete the placeholder {target.name}"
     assert_never(write)

@@ -10,7 +10,7 @@ from reactor.model.account import Account
 from reactor.model.objects import Key, Object
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.model.writes import MarkNode, StartMove
+from reactor.model.writes import CreatePlaceholder, DeletePlaceholder, MarkNode, StartMove
 from reactor.move.decision import Decision
 from reactor.move.losses import Loss
 from reactor.move.permission import passes_shortly
@@ -33,6 +33,8 @@ _FINDINGS_WITHOUT_EVENT = (
     Reason.CRASH_LOOPING,
     Reason.NO_QUOTA,
     Reason.NO_ROOM,
+    Reason.ROOM_UNKNOWN,
+    Reason.NO_SPARE,
     Reason.PAUSED,
     Reason.LAST_MOVE_FAILED,
     Reason.COUNT_IN_GIT,
@@ -44,6 +46,7 @@ _FINDINGS_WITHOUT_EVENT = (
 )
 # A workload with one of these statuses counts as neither protected nor unprotected.
 _UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
+_NOT_WORKLOADS = ("Node", "Placeholder")  # the other kinds of task that have decisions
 # The seconds for which a warning about a budget is put off. A budget is often applied just after
 # its workload, and its status lags after a move.
 _BUDGET_FOLLOWS = 10.0
@@ -78,13 +81,13 @@ class Reporter:
             return None  # the next decision follows at once, and has the workload's new status
         if about is None or status.reason is Reason.NOT_OPTED_IN:
             self._status.pop(key, None)
-        elif key.kind != "Node" and self._status.get(key) is not status.reason:
+        elif key.kind not in _NOT_WORKLOADS and self._status.get(key) is not status.reason:
             self._status[key] = status.reason
             notable = decision.record or status.reason is Reason.BACKING_OFF
             (log.info if notable else log.debug)(
                 status.message, **_fields(key, status, decision.record)
             )
-        if key.kind != "Node":
+        if key.kind not in _NOT_WORKLOADS:
             self._count(key, decision)
 
         notes = [note for note in decision.findings if note.reason not in _FINDINGS_WITHOUT_EVENT]
@@ -111,7 +114,9 @@ class Reporter:
         """Report a decision whose write has landed. `fenced` says if the move's node is fenced."""
         if isinstance(decision.write, StartMove):
             self.spans.started(key, decision, fenced, now)
-        if isinstance(decision.write, MarkNode):
+        if isinstance(decision.write, CreatePlaceholder | DeletePlaceholder):
+            log.info(decision.status.message, **_fields(key, decision.status, None))
+        elif isinstance(decision.write, MarkNode):
             log.info(decision.status.message, **_fields(key, decision.status, decision.record))
             metrics.REPORTS.labels(decision.status.reason).inc()
         elif not decision.action.events:
@@ -128,7 +133,7 @@ class Reporter:
     def would_do(self, key: Key, decision: Decision) -> None:
         """Log, once, what a dry run would have done."""
         status = decision.status
-        if key.kind != "Node":
+        if key.kind not in _NOT_WORKLOADS:
             self._count(key, decision)
         if self._is_new(key, Note(status.reason, f"dry run: {status.message}")):
             log.info(f"dry run: {status.message}", **_fields(key, status, decision.record))
@@ -196,7 +201,7 @@ class Reporter:
             return
         if note.reason in OUTCOMES:
             metrics.SURGES.labels(note.reason).inc()
-            metrics.EXTRA_REPLICA.inc(max(0.0, note.seconds))
+            metrics.EXTRA_REPLICA.inc(max(0.0, note.seconds) if record.makes_spare else 0.0)
         elif note.reason is Reason.SURGE_STARTED:
             metrics.NOTICE_TO_SCALE.observe(note.seconds)
         elif note.reason is Reason.SPARE_READY and record.spare_lost_at is None:

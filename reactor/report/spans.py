@@ -51,7 +51,9 @@ class MoveSpans:
         emit = self._tracer.emit
         emit("notice", record.trace, min(record.noticed, asked - _TICK), asked, source)
         emit("fence", record.trace, asked, record.started, fence)
-        emit("scale-up", record.trace, record.started, now, {"reactor.replicas": record.replicas})
+        if record.makes_spare:
+            replicas = {"reactor.replicas": record.replicas}
+            emit("scale-up", record.trace, record.started, now, replicas)
 
     def noted(self, key: Key, note: Note, record: MoveRecord, now: float) -> None:
         """Export the span that this event of a running move completes, if any."""
@@ -60,6 +62,8 @@ class MoveSpans:
             emit(
                 "wait", record.trace, self._waiting_since(key, record), record.ready_at or now, said
             )
+        elif note.reason is Reason.PLACE_READY:
+            emit("place", record.trace, record.started, now, said)
         elif note.reason in (Reason.DOWNTIME, Reason.DEADLINE_MISSED):
             emit("miss", record.trace, now - note.seconds, now, said)
 
@@ -67,7 +71,9 @@ class MoveSpans:
         """Export the last parts of a move, and the span of the whole."""
         emit, said, end = self._tracer.emit, _attributes_of_note(ended.outcome), ended.at
         timer_ends = min(end, (ended.timer_ends or end) + _TICK)
-        if record.ready_at is None:
+        if not record.makes_spare:
+            timer_ends = record.place_ready_at or record.started  # the hand-over begins then
+        elif record.ready_at is None:
             emit("wait", record.trace, self._waiting_since(key, record), end, said)
         else:
             emit("timer", record.trace, record.ready_at, timer_ends, {})

@@ -141,6 +141,15 @@ def before_any_move(
     )
 
 
+def after_no_node(snapshot: Snapshot, pod: Pod, signal: Signal) -> Backoff:
+    """Return the back-off for an optional move whose placeholder has got no node in time."""
+    now, last = snapshot.view.now, backoff_on(snapshot, snapshot.nodes[pod.node])
+    count = last.count + 1 if last and last.reason is Reason.NO_ROOM else 1
+    wait = delays.wait(delays.NO_NODE, count, snapshot.settings.backoff) or 0.0
+    backoff = before_any_move(snapshot, pod, signal, Reason.NO_ROOM, now, now + wait)
+    return backoff.with_fields(count=count, for_room=not has_room(snapshot, pod))
+
+
 def holds_back(snapshot: Snapshot, backoff: Backoff, signal: Signal, pod: Pod) -> bool:
     """Say whether the back-off keeps a move for this signal from starting now."""
     view, rules = snapshot.view, rules_for(signal.cause)

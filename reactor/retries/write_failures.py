@@ -8,7 +8,7 @@ from reactor.model import delays
 from reactor.model.actions import Action
 from reactor.model.objects import Object, ReplicaSet
 from reactor.model.reasons import Note, Reason
-from reactor.model.writes import STARTING, Write, intent_of
+from reactor.model.writes import STARTING, CreatePlaceholder, Write, intent_of
 from reactor.store.facts import LastWrite, WriteFailure, write_failure_key
 from reactor.store.view import View
 
@@ -52,8 +52,13 @@ def after_success(view: View, last: LastWrite) -> WriteFailure | None:
 
     Something is then undoing it, such as a mutating webhook. On a ReplicaSet that is expected for
     a while, since the Deployment controller copies the move's record there until it sees the end.
+    It is also expected of a placeholder, which any other pod can preempt.
     """
     times, write, backoff = last.times, last.write, view.settings.backoff
+    if isinstance(write, CreatePlaceholder):
+        pause = delays.wait(delays.LOST_PLACEHOLDER, times, backoff)
+        note = Note(Reason.WAITING_FOR_PLACE, "Its placeholder keeps losing its room")
+        return _failure(write, note, 0, view.now + pause) if pause else None
     if isinstance(write.target, ReplicaSet):
         if (pause := delays.wait(delays.COPIED_RECORD, times, backoff)) is not None:
             note = Note(Reason.SETTLING, "Its controller has not seen the end of the move yet")

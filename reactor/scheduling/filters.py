@@ -1,8 +1,7 @@
 """The scheduler's filters that depend on other pods and on volumes, for one more copy of a pod.
 
 Limits on attached volumes, device claims and rules with a namespace selector are left to the
-scheduler. The rules that spread a pod's own replicas are checked in `room`, since that places
-several copies at once.
+scheduler. The rules that spread pods over nodes and zones are in `spread`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -88,20 +87,32 @@ def _affinity_filters(view: View, pod: Pod) -> Iterator[Filter]:
             rule = f"required pod {'anti-' * term.repels}affinity by {term.key}"
             rule += f" to pod {pods[0].name}" if pods else ""
             yield Filter(rule, in_domains_of(pods, term.key, wanted=not term.repels))
-    for other in of_other_owners(view.pods_with_anti_affinity_to(pod.key.namespace)):
+    for other, term in anti_affinities_to(view, pod):
+        rule = f"the anti-affinity of pod {other.name} by {term.key}"
+        yield Filter(rule, in_domains_of([other], term.key, wanted=False))
+
+
+def anti_affinities_to(view: View, pod: Pod) -> Iterator[tuple[Pod, AffinityTerm]]:
+    """Yield each pod of another owner that must not run near this one, with its rule."""
+    for other in view.pods_with_anti_affinity_to(pod.key.namespace):
+        if pod.owner_uid and other.owner_uid == pod.owner_uid:
+            continue
         for term in other.affinities:
             is_covered = pod.key.namespace in (term.namespaces or [other.key.namespace])
             if term.repels and is_covered and term.selector.matches(pod.labels):
-                rule = f"the anti-affinity of pod {other.name} by {term.key}"
-                yield Filter(rule, in_domains_of([other], term.key, wanted=False))
+                yield other, term
+
+
+def volumes_of(view: View, pod: Pod) -> list[Volume]:
+    """Return the PersistentVolumes that the pod's claims are bound to."""
+    claims = filter(None, (view.volume_claim(pod, name) for name in pod.claims))
+    return list(filter(None, map(view.volume_of, claims)))
 
 
 def _volume_filters(view: View, pod: Pod) -> Iterator[Filter]:
     def reaches(volume: Volume) -> Callable[[Node], bool]:
         return lambda node: any(one.matches(node.labels) for one in volume.alternatives)
 
-    for name in pod.claims:
-        claim = view.volume_claim(pod, name)
-        volume = view.volume_of(claim) if claim else None
-        if volume and volume.alternatives:
+    for volume in volumes_of(view, pod):
+        if volume.alternatives:
             yield Filter(f"the node affinity of volume {volume.name}", reaches(volume))

@@ -1,22 +1,93 @@
 """Infers whether a node autoscaler is at work, since it often runs where reactor cannot see it."""
 
+from reactor.model.karpenter import NodePool
 from reactor.model.names import STATUS_TAINT_PREFIX
+from reactor.model.node_groups import ClusterAutoscalerStatus, NodeGroup, NodeSupply
 from reactor.model.objects import Node
 from reactor.model.placement import FENCE, Taint, fence_under
+from reactor.scheduling.resources import THOUSANDTHS
 from reactor.store.view import View
 
 STATUS_FENCE = fence_under(f"{STATUS_TAINT_PREFIX}reactor")
 
 
+def node_supply(view: View, node: Node) -> NodeSupply:
+    """Say whether a pod of this node would get a new node, if it fitted on no other.
+
+    --node-autoscaler decides if it is set. Otherwise the answer goes by evidence. That a node is in
+    a cloud proves nothing: its pool may have a fixed size, or an autoscaler that reactor does not
+    know may manage it.
+    """
+    if view.settings.node_autoscaler:
+        return view.settings.node_autoscaler
+    if node.pool:
+        return _supply_from_karpenter(view, node)
+    status = view.cluster_autoscaler_status()
+    if status and status.groups:
+        return _supply_from_groups(status, node)
+    if node.is_autoscaled or view.node_autoscalers():
+        return NodeSupply.YES
+    return NodeSupply.UNKNOWN if node.is_in_a_cloud else NodeSupply.NO
+
+
 def can_add_nodes(view: View, node: Node) -> bool:
-    """Say whether Karpenter or Cluster Autoscaler is known to be there to replace this node."""
-    return bool(node.pool or node.is_autoscaled or view.node_autoscalers())
+    """Say whether a pod of this node is known to get a new node if it needs one."""
+    return node_supply(view, node) is NodeSupply.YES
+
+
+def is_removed_by_karpenter(view: View, node: Node) -> bool:
+    """Say whether Karpenter is removing the node, and so makes room for the pods on it."""
+    claim = view.node_claim_of(node)
+    is_tainted = any(taint.key.startswith("karpenter.sh/disrupt") for taint in node.taints)
+    return claim is not None and (
+        claim.deleting or claim.is_being_disrupted or is_tainted or node.deleting
+    )
+
+
+def _supply_from_karpenter(view: View, node: Node) -> NodeSupply:
+    """Go by the node's own NodePool. If that cannot grow, another one might take the pod."""
+    pool = view.pool_of(node)
+    if pool is None:
+        return NodeSupply.UNKNOWN
+    # A node that Karpenter is removing no longer counts towards its pool's size or limits.
+    if _can_grow(pool, node) or is_removed_by_karpenter(view, node):
+        return NodeSupply.YES
+    others = any(not other.is_static for other in view.node_pools() if other is not pool)
+    is_used_up = pool.is_static or any(left <= 0 for _, left in pool.headroom)
+    return NodeSupply.NO if is_used_up and not others else NodeSupply.UNKNOWN
+
+
+def _can_grow(pool: NodePool, node: Node) -> bool:
+    """Say whether the pool's limits leave room for one more node like this one."""
+    size = dict(node.capacity) | {"nodes": THOUSANDTHS}
+    return not pool.is_static and all(left >= size.get(name, 0) for name, left in pool.headroom)
+
+
+def _supply_from_groups(status: ClusterAutoscalerStatus, node: Node) -> NodeSupply:
+    """Go by Cluster Autoscaler's report. A node that is in none of its groups has a fixed one."""
+    if any(not group.is_full and _is_member(node, group) for group in status.groups):
+        return NodeSupply.YES
+    if all(group.is_full for group in status.groups) and not status.is_adding_nodes:
+        return NodeSupply.NO
+    return NodeSupply.UNKNOWN
+
+
+def _is_member(node: Node, group: NodeGroup) -> bool:
+    """Say whether the names show that the node is of this group.
+
+    GKE and AKS name a node after its group of machines, which on GKE is a URL that ends in `-grp`.
+    On EKS, the group's name includes that of the node group, which the node has as a label.
+    """
+    machines = group.name.rpartition("/")[2].removesuffix("-grp")
+    return node.name.startswith(machines) or bool(
+        node.group and f"-{node.group}-" in f"-{machines}-"
+    )
 
 
 def may_have_cluster_autoscaler(view: View, node: Node) -> bool:
     """Say whether Cluster Autoscaler manages this node, or might do so unseen."""
-    is_hidden = node.may_be_autoscaled and not node.pool
-    return node.is_autoscaled or is_hidden or bool(view.node_autoscalers())
+    is_seen = view.node_autoscalers() or view.cluster_autoscaler_status()
+    return node.is_autoscaled or node.may_be_autoscaled or bool(is_seen)
 
 
 def fence_for(view: View, node: Node | None) -> Taint:

@@ -8,9 +8,11 @@ What has to be remembered about a workload from one leader to the next is in `wo
 from typing import NamedTuple
 
 from reactor.model.account import Account
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Object, Pod, Workload
 from reactor.model.phases import Phase
+from reactor.model.placeholders import PlaceholderWish
 from reactor.model.placement import Placement
 from reactor.model.reasons import Note, Reason
 from reactor.model.record_base import Record, Time
@@ -28,6 +30,11 @@ def kind_key(kind: str) -> Key:
 def market_key(market: str) -> Key:
     """Return the key for facts about a spot market, which is an instance type in a zone."""
     return Key("Market", "", market)
+
+
+def placeholder_task(namespace: str, name: str) -> Key:
+    """Return the key for facts about the placeholder of this name, and of its task."""
+    return Key("Placeholder", namespace, name)
 
 
 def write_failure_key(target: Object, intent: str) -> Key:
@@ -60,6 +67,10 @@ class WebhookUnreachable(Fact, frozen=True, kw_only=True):
 
 class MayNotMarkUnready(Fact, frozen=True, kw_only=True):
     """The service's account may not patch pods/status, and so cannot isolate a pod."""
+
+
+class MayNotCreatePlaceholders(Fact, frozen=True, kw_only=True):
+    """The service's account may not create and delete pods in the namespace of its Lease."""
 
 
 class Pause(Fact, frozen=True, kw_only=True):
@@ -158,15 +169,33 @@ class Wave(ExpiringFact, frozen=True, kw_only=True):
 # Between each workload's move and the plan for all of them
 
 
+class Demand(NamedTuple):
+    """The room that a move has yet to get."""
+
+    new_pods: tuple[Pod, ...] = ()  # as they will be, and in the order of their creation
+    replica_nodes: tuple[str, ...] = ()  # of its pods that run meanwhile, for the spread rules
+    placed_spares: tuple[Pod, ...] = ()  # whose room it would free if it were called off
+    supply: NodeSupply = NodeSupply.UNKNOWN
+    # A cordon may be a drain that reactor cannot see, since no webhook is asked.
+    may_be_drained_unseen: bool = False
+    placeholder: PlaceholderWish | None = None  # a queued move gets it only if no node has room
+    # With no spare: the node that is ready for its next pod, and whether the move has claimed it.
+    place: str = ""
+    has_claimed_place: bool = False
+
+
 class MoveRequest(Fact, frozen=True, kw_only=True):
-    """What one workload's move needs from `fleet`: a turn, and taints on the leaving nodes."""
+    """What one workload's move needs from `fleet`: a turn, room, and taints on leaving nodes."""
 
     phase: Phase
     node: str  # that the old pod is leaving
     node_is_leaving: bool  # False if only the pod has to go
     cause: Cause
     can_wait: bool  # by its cause
+    is_required: bool = True  # see `causes.is_required`
     deadline: float | None
+    makes_spare: bool
+    demand: Demand = Demand()
     enabled_causes: frozenset[Cause]  # its spare has to avoid nodes that leave for one of these
     placement: Placement
     template_pod: Pod | None  # its next pod will need the same room as this one
@@ -177,8 +206,6 @@ class MoveRequest(Fact, frozen=True, kw_only=True):
     # For an early move
     is_early: bool
     market: str  # that its spare has to stay out of
-    needs_node_outside_market: bool  # it has yet to start, and no node outside has room
-    started: float | None
 
     @property
     def is_paced(self) -> bool:
@@ -195,6 +222,20 @@ class Permission(Fact, frozen=True, kw_only=True):
     has_turn: bool = False
     own_node_is_closed: bool = True  # the old pod's node takes no new pods
     shunning_since: float | None = None  # when nodes were first shunned for this move
+
+
+class GiveWay(Fact, frozen=True, kw_only=True):
+    """This workload's move is optional, and has to end because a required one needs its room."""
+
+    to: Key  # the workload of that move
+
+
+class WantedPlaceholder(Fact, frozen=True, kw_only=True):
+    """This placeholder should exist now. Any other is deleted."""
+
+    workload: Key
+    wish: PlaceholderWish
+    is_optional: bool
 
 
 class NodeVerdict(NamedTuple):

@@ -10,17 +10,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar, overload
 
 from reactor.model.karpenter import NodeClaim
+from reactor.model.limits import Budget, Quota
 from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.networking import LoadBalancerRoute, NetworkPolicy, Service
 from reactor.model.objects import (
     Autoscaler,
-    Budget,
     FinishedPod,
     Key,
     Node,
     Object,
     Pod,
-    Quota,
     ReplicaSet,
     Workload,
 )
@@ -187,6 +186,8 @@ def _room_changes_on(old: Entry | None, new: Entry) -> set[str]:
     For an entry that was added or removed, `old` is None and `new` is that entry.
     """
     match old, new:
+        case _, Pod(placeholder_for=Key()):
+            return set()
         case Pod(), Pod():
             before, after = ((pod.node, pod.deleting, pod.resources) for pod in (old, new))
             return set() if before == after else {old.node, new.node} - {""}
@@ -201,6 +202,8 @@ def _terms(entry: Entry) -> Iterator[Query]:
     """Yield the index terms under which the entry is found. `View` has a method for each."""
     namespace = entry.key.namespace
     match entry:
+        case Pod(placeholder_for=Key()):
+            yield "placeholders"
         case FinishedPod():
             yield "marks under", entry.owner_uid
         case Pod():
@@ -221,8 +224,8 @@ def _terms(entry: Entry) -> Iterator[Query]:
             if entry.has_reactor_marks:
                 yield "marks under", entry.owner_uid
             if entry.record and not entry.deleting:
-                yield "detached"
-                yield "detached from", deployment_of_detached(entry)
+                yield "pods with a record"
+                yield "pods with the record of", workload_in_record_of(entry)
         case ReplicaSet():
             yield "replica sets of", entry.owner_uid
             if entry.record:
@@ -278,8 +281,8 @@ def _terms(entry: Entry) -> Iterator[Query]:
         yield "on hash in", namespace
 
 
-def deployment_of_detached(pod: Pod) -> Key | None:
-    """Return the key of the Deployment that a pod was detached from, which may no longer exist."""
+def workload_in_record_of(pod: Pod) -> Key | None:
+    """Return the key of the workload that the record on a pod is about. It may no longer exist."""
     if isinstance(pod.record, MoveRecord):
-        return Key("Deployment", pod.key.namespace, pod.record.workload)
+        return Key(pod.record.workload_kind, pod.key.namespace, pod.record.workload)
     return pod.owner

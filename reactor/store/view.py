@@ -10,16 +10,17 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from reactor.model.karpenter import NodeClaim, NodePool
+from reactor.model.limits import Budget, Quota
+from reactor.model.names import CLUSTER_AUTOSCALER_STATUS
 from reactor.model.networking import LoadBalancerRoute, NetworkPolicy, Service
+from reactor.model.node_groups import ClusterAutoscalerStatus
 from reactor.model.objects import (
     Autoscaler,
-    Budget,
     Key,
     Namespace,
     Node,
     Object,
     Pod,
-    Quota,
     ReplicaSet,
     Workload,
     namespace_key,
@@ -174,15 +175,21 @@ class View:
         return len(self._store.find(("generation", node.generation))) == self.count("Node")
 
     def unschedulable_pods(self) -> list[Pod]:
-        """Return the pods that fit on no node, except terminating ones and placeholders.
-
-        A placeholder can wait for its node.
-        """
+        """Return the pods that fit on no node, except terminating ones and those of the reserve."""
         return [pod for pod in self._find("unschedulable") if not (pod.deleting or pod.is_reserve)]
 
     def reserve_pods(self) -> list[Pod]:
-        """Return the chart's placeholder pods, which keep room free for spares."""
+        """Return the pods of the chart's reserve, which keep room free for spares."""
         return [pod for pod in self._find("reserve") if not pod.deleting]
+
+    def placeholders(self) -> list[Pod]:
+        """Return the placeholders of all namespaces. No other list of pods includes them."""
+        return self._find("placeholders")
+
+    def placeholder(self, name: str) -> Pod | None:
+        """Return this service's placeholder of that name, unless it has ended."""
+        pod = self.get(Key("Pod", self.settings.placeholders.namespace, name), Pod)
+        return pod if pod and pod.placeholder_for and not pod.deleting else None
 
     def fenced_nodes(self) -> list[Node]:
         """Return the nodes that have reactor's NoSchedule taint."""
@@ -207,7 +214,7 @@ class View:
     def pods_with_anti_affinity_to(self, namespace: str) -> list[Pod]:
         """Return the pods that have a required anti-affinity to pods of that namespace.
 
-        Terminating pods and placeholders are left out.
+        Terminating pods and those of the reserve are left out.
         """
         found: list[Pod] = self._find(("repel in", namespace))
         return [pod for pod in found if not pod.deleting and not pod.is_reserve]
@@ -252,27 +259,27 @@ class View:
         return labelled + self._find(("templateless", namespace))
 
     def moving_workloads(self) -> list[Workload]:
-        """Return the workloads that have the label reactor/surging or a detached pod."""
-        detached = filter(None, map(self.workload_of, self._find("detached")))
-        return [*self._find("moving"), *(one for one in detached if not one.has_surging_label)]
+        """Return the workloads that have the label reactor/surging, or a pod with a record."""
+        by_pod = filter(None, map(self.workload_of, self.pods_with_a_record()))
+        return [*self._find("moving"), *(one for one in by_pod if not one.has_surging_label)]
 
-    def detached_pods(self) -> list[Pod]:
-        """Return the pods that a move has taken out of their ReplicaSets."""
-        return self._find("detached")
+    def pods_with_a_record(self) -> list[Pod]:
+        """Return the pods that carry the record of their own move."""
+        return self._find("pods with a record")
 
-    def detached_from(self, workload: Key) -> list[Pod]:
-        """Return the pods that a move has taken out of this Deployment's ReplicaSets."""
-        return self._find(("detached from", workload))
+    def pods_with_record_of(self, workload: Key) -> list[Pod]:
+        """Return the pods that carry the record of a move of this workload."""
+        return self._find(("pods with the record of", workload))
 
     def record_of(self, workload: Workload) -> MoveRecord | None:
-        """Return the record of the workload's running move, from it or from its detached pod."""
-        detached = (pod.record for pod in self.detached_from(workload.key))
-        records = (workload.record if workload.has_surging_label else None, *detached)
+        """Return the record of the workload's running move, from it or from its old pod."""
+        on_pods = (pod.record for pod in self.pods_with_record_of(workload.key))
+        records = (workload.record if workload.has_surging_label else None, *on_pods)
         return next((one for one in records if isinstance(one, MoveRecord)), None)
 
     def is_moving(self, workload: Workload) -> bool:
         """Say whether a move of the workload is running, even if its record is damaged."""
-        return workload.has_surging_label or bool(self.detached_from(workload.key))
+        return workload.has_surging_label or bool(self.pods_with_record_of(workload.key))
 
     def pods_of_same_owner(self, pod: Pod) -> list[Pod]:
         """Return the pods of this pod's owner that are not terminating, or else just this pod."""
@@ -281,6 +288,18 @@ class View:
     def node_autoscalers(self) -> list[Workload]:
         """Return the workloads that run Cluster Autoscaler, which are known by their names."""
         return self._find("node autoscalers")
+
+    def cluster_autoscaler_status(self) -> ClusterAutoscalerStatus | None:
+        """Return what Cluster Autoscaler reports, from kube-system or from its own namespace."""
+        namespaces = ("kube-system", *(one.key.namespace for one in self.node_autoscalers()))
+        keys = (Key("ConfigMap", name, CLUSTER_AUTOSCALER_STATUS) for name in namespaces)
+        return next(filter(None, (self.get(key, ClusterAutoscalerStatus) for key in keys)), None)
+
+    def node_pools(self) -> list[NodePool]:
+        self.reads.add("NodePool")
+        return [
+            pool for pool in self._store.table("NodePool").values() if isinstance(pool, NodePool)
+        ]
 
     def selecting_on_template_hash(self, namespace: str) -> list[Budget | Service]:
         """Return the namespace's budgets and Services that select by pod-template-hash."""
@@ -320,8 +339,9 @@ class View:
         """Return the PersistentVolume that the claim is bound to."""
         return self.get(Key("PersistentVolume", "", claim.volume), Volume)
 
-    def quotas_in(self, namespace: str) -> list[Quota]:
-        return self._find(("quotas in", namespace))
+    def quotas_for(self, pod: Pod) -> list[Quota]:
+        """Return the ResourceQuotas that a copy of the pod would count towards."""
+        return [one for one in self._find(("quotas in", pod.key.namespace)) if one.counts(pod)]
 
     def policy_of(self, workload: Workload) -> Policy:
         """Return the policy that applies to the workload.

@@ -18,5 +18,6 @@ up to date with what those pods show.
     traffic          how long do both pods run, and how is the old one taken out of its Services?
     margin           how long does a spare need, and is a spot notice long enough for that?
     stop_time        must the pod stop now, to shut down cleanly before its node goes?
+    place            with no spare: is another node ready for the next pod?
     arrival          where do the new pods run?
 """

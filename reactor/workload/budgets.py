@@ -7,7 +7,8 @@ A budget *holds* a pod if the API server would refuse to evict the pod because o
 from collections.abc import Iterator
 
 from reactor.model.actions import Action
-from reactor.model.objects import Budget, Pod, Workload
+from reactor.model.limits import Budget
+from reactor.model.objects import Pod, Workload
 from reactor.model.placement import Selector
 from reactor.model.reasons import LASTING_REFUSALS, Note, Reason
 from reactor.model.writes import CreateBudget, DeleteBudget
@@ -125,7 +126,8 @@ def _why_no_budget(snapshot: Snapshot, findings: tuple[Note, ...]) -> str:
         return "it is no longer asked for"
     if snapshot.policy.waits_for_lock:
         return "it would keep the old pod, and with it the lock"
-    if any(note.reason in LASTING_REFUSALS and not note.is_temporary for note in findings):
+    lasting = (note for note in findings if note.rules_out_a_spare)
+    if any(note.is_lasting or note.reason in LASTING_REFUSALS for note in lasting):
         return "it would block drains that reactor cannot resolve"
     must_stop = any(stop_time.must_stop_now(snapshot, pod, None) for pod in snapshot.pods)
     if must_stop and not snapshot.pause:

@@ -10,6 +10,7 @@ from reactor.model.durations import format_duration
 from reactor.model.objects import Pod
 from reactor.scheduling.room import room_in
 from reactor.scheduling.timing import learned_launch, notice_seconds
+from reactor.scheduling.trial import Preempts
 from reactor.workload.snapshot import Snapshot
 
 
@@ -54,7 +55,7 @@ class Timing:
     def cure(self) -> str:
         """Advice on how to close the gap, or "" if there is none to close.
 
-        A *reserve* is a set of placeholder pods that keep room free, so that no node is launched.
+        A *reserve* is a set of idle pods that keep room free, so that no node is launched.
         """
         if self.margin >= 0:
             return ""
@@ -83,13 +84,18 @@ def timing_of(snapshot: Snapshot, pod: Pod) -> Timing | None:
     return Timing(start_up, launch, is_assumed, notice, stop_time, snapshot.policy.early)
 
 
-def may_need_over(snapshot: Snapshot, pod: Pod, seconds: float) -> Timing | None:
+def may_need_over(
+    snapshot: Snapshot, pod: Pod, seconds: float, follows_room: bool = False
+) -> Timing | None:
     """Return the pod's timing if a spare would need more than `seconds`, and otherwise None.
 
-    Most pods are quick enough even with a node launch, which saves the costly check for room.
+    Most pods are quick enough even with a node launch, which saves the costly check for room. With
+    `follows_room`, the caller of any other pod is woken when the free room changes.
     """
     if (snapshot.start_up or 0.0) + snapshot.node_launch_time(pod) <= seconds:
         return None
+    if follows_room:
+        room_in(snapshot.view)
     timing = timing_of(snapshot, pod)
     return timing if timing and timing.lead > seconds else None
 
@@ -102,13 +108,18 @@ def _all_have_room(snapshot: Snapshot, pod: Pod) -> bool:
     """
     view, scratch = snapshot.view.untracked(), snapshot.view.scratch
     key = ("room for all on", pod.node)
+
+    def all_fit_with(pods: list[Pod]) -> bool:
+        room = room_in(view)
+        return not room.first_without_room(pods, view.pods_of_same_owner, Preempts.LOWER_PRIORITY)
+
     if key not in scratch:
         opted_in = (workload for workload, _ in view.opted_in_on(pod.node))
         pods = [
             one for workload in opted_in for one in view.pods_of(workload) if one.node == pod.node
         ]
-        scratch[key] = pods, room_in(view).first_without_room(pods, view.pods_of_same_owner) is None
+        scratch[key] = pods, all_fit_with(pods)
     pods, all_fit = scratch[key]
     if pod in pods or not all_fit:
         return bool(all_fit)
-    return room_in(view).first_without_room([pod, *pods], view.pods_of_same_owner) is None
+    return all_fit_with([pod, *pods])

@@ -12,6 +12,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.workload import stop_time, webhook_hold
 from reactor.workload.move_pods import MovePods
+from reactor.workload.place import keeps_place, search_place
 from reactor.workload.second_copy import objections_to_a_spare
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import TrafficPlan, plan_traffic
@@ -54,6 +55,9 @@ class RunningMove:
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not can_wait(real):
             record = record.with_fields(source=real.source)
+        old = self.pods.old
+        if old and record.place and not keeps_place(self.view, old, record.place):
+            record = record.with_fields(place="", place_ready_at=None)
         record = self._with_isolations(self._with_gap(self._with_spare(record)))
         self.record = self._with_hold_opened(self._with_missed_deadline(record))
         self.events = tuple(self._events())
@@ -71,6 +75,8 @@ class RunningMove:
             # would leave no time for another move.
             noticed = (one.time for one in self.pods.signals if rules_for(one.cause).reclaims_node)
             since = max([record.spare_lost_at or record.started, *noticed])
+            if not record.makes_spare:  # its next pod is created only once the old one has gone
+                since = max(since, record.down_since or 0.0)
             return max([since + timeout, *self._spares_due()])
         extra = rules_for(record.cause).extra_overlap_seconds(self.view, self.pods.node)
         overlap_ends = record.ready_at + max(self.traffic.longest_wait, extra)
@@ -85,7 +91,9 @@ class RunningMove:
         It is None once the old pod has gone: there is no way back then, so the move has to finish.
         """
         old, replicas = self.pods.old, self.stored.baseline
-        return next(objections_to_a_spare(self.snapshot, old, replicas), None) if old else None
+        if old is None or not self.stored.makes_spare:
+            return None
+        return next(objections_to_a_spare(self.snapshot, old, replicas), None)
 
     @property
     def timer_ends(self) -> float | None:
@@ -109,7 +117,7 @@ class RunningMove:
         return self.traffic if pod is self.pods.old else self._plan_traffic(pod)
 
     def _plan_traffic(self, pod: Pod | None) -> TrafficPlan:
-        return plan_traffic(self.snapshot, pod, is_detached=bool(pod and pod.record))
+        return plan_traffic(self.snapshot, pod, is_detached=bool(pod and pod.is_detached))
 
     def _spares_due(self) -> Iterator[float]:
         """Yield, for each new pod on a node that stays, the time by which it should have started.
@@ -191,6 +199,8 @@ class RunningMove:
     def _with_missed_deadline(self, record: MoveRecord) -> MoveRecord:
         """Return the record, marked if the node's time ran out before a spare was available."""
         deadline = record.deadline
+        if not record.makes_spare:
+            return record  # it has a gap in any case, and reports `HoldOpened` if its place is late
         if deadline is None or record.deadline_missed or (record.spare_lost_at or 0.0) > deadline:
             return record
         if record.ready_at is not None:
@@ -205,11 +215,15 @@ class RunningMove:
 
         reactor *holds* the pod, so that it cannot be evicted, by its webhook, its managed budget or
         its annotation for Karpenter. The hold opens when the pod has to start shutting down and no
-        spare will be in time; see `stop_time`.
+        spare will be in time; see `stop_time`. With no spare, it also opens if no place is coming.
         """
         pods, snapshot = self.pods, self.snapshot
         if record.hold_opened or pods.old is None or pods.old_is_lost or pods.spares:
             return record
+        if not record.makes_spare:
+            is_hopeless = not record.place and search_place(snapshot, pods.old, record).is_hopeless
+            must_stop = stop_time.must_stop_now(snapshot, pods.old, (), record)
+            return record.with_fields(hold_opened=is_hopeless or must_stop)
         is_held_by_reactor = (
             snapshot.managed_budget
             or DO_NOT_DISRUPT in pods.old.own_autoscaler_hints
@@ -228,14 +242,16 @@ class RunningMove:
     def _events(self) -> Iterator[Note]:
         """Yield a note for each thing that `record` shows and `stored` does not."""
         before, record, pods = self.stored, self.record, self.pods
-        if record.ready_at is not None and record.spare_uid != before.spare_uid:
+        if record.makes_spare and record.ready_at and record.spare_uid != before.spare_uid:
             spare = next(pod for pod in pods.spares if pod.uid == record.spare_uid)
             message = f"Pod {spare.name} is available on node {spare.node}"
             yield Note(Reason.SPARE_READY, message, record.ready_at - record.noticed)
         if record.down_seconds > before.down_seconds:
             yield downtime(before.down_seconds, record.down_seconds)
-        if record.hold_opened and not before.hold_opened:
+        if record.hold_opened and not before.hold_opened and not record.place:
             message = f"No spare is on course, so pod {record.pod} may stop while it has time to"
+            if not record.makes_spare:
+                message = f"No place is ready, and pod {record.pod} cannot wait for one any longer"
             yield Note(Reason.HOLD_OPENED, message)
         if record.deadline_missed and not before.deadline_missed:
             when = "was up" if self.view.has_passed(record.deadline or 0.0) else "ended early,"

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 
 from reactor.causes import INFERRED_CAUSES, can_wait, enabled_causes, must_leave, rules_for
 from reactor.leaving.node_signals import cached_signals_of
+from reactor.model.limits import Budget
 from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
-from reactor.model.objects import Autoscaler, Budget, Node, Object, Pod, ReplicaSet, Workload
+from reactor.model.objects import Autoscaler, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
 from reactor.model.policy import Policy
 from reactor.model.reasons import Note, Reason

@@ -15,8 +15,9 @@ neither fault. But a ReplicaSet would replace such a pod, so it has to be detach
 from typing import NamedTuple
 
 from reactor.model.durations import format_duration
+from reactor.model.limits import Budget
 from reactor.model.networking import Service
-from reactor.model.objects import Budget, Key, Pod
+from reactor.model.objects import Key, Pod
 from reactor.model.placement import Pairs
 from reactor.model.writes import MARKING_UNREADY, REMOVING_LABELS, EndIsolation
 from reactor.store.facts import CLUSTER, MayNotMarkUnready, UnwatchedKind, kind_key

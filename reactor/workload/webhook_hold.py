@@ -1,6 +1,7 @@
 """Says whether a workload can rely on the webhook to *hold* its pod: to refuse its eviction."""
 
-from reactor.causes import moves_on_eviction
+from reactor.causes import moves_on_eviction, rules_for
+from reactor.model.notices import Cause
 from reactor.model.objects import namespace_key
 from reactor.store.facts import WebhookUnreachable
 from reactor.workload.snapshot import Snapshot
@@ -19,3 +20,8 @@ def is_in_force(snapshot: Snapshot) -> bool:
     return (
         not is_excluded and snapshot.view.fact(WebhookUnreachable, namespace_key(namespace)) is None
     )
+
+
+def may_be_drained_unseen(snapshot: Snapshot, cause: Cause) -> bool:
+    """Say whether evictions may be following this cause without reactor hearing of them."""
+    return not rules_for(cause).can_wait and not is_in_force(snapshot)

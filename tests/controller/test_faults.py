@@ -202,7 +202,7 @@ def test_the_hand_over_waits_until_the_replica_set_has_seen_the_spare_ready(worl
     a, b = world.nodes()
     story = world.deploy(on=a)
     world.hold_starts(b)
-    world.start()
+    service = world.start()
     world.interrupt(a)
     world.until(lambda: len(story.pods) == 2)
     controllers = world.lab.control_plane.controller_manager
@@ -211,7 +211,7 @@ def test_the_hand_over_waits_until_the_replica_set_has_seen_the_spare_ready(worl
     controllers.signal(signal.SIGSTOP)
     world.ready_on(b, story)
 
-    world.until(lambda: any("deletion-cost" in mark for mark in world.marks()))
+    world.until(lambda: "does not show the spare ready yet" in service.output())
     world.expect_quiet()
     assert story.counts == [1, 2]
     controllers.signal(signal.SIGCONT)

@@ -1,5 +1,6 @@
 """Whose turn it is when nodes drift, and which of them are fenced, on virtual time."""
 
+from reactor.model.node_groups import NodeSupply
 from reactor.model.reasons import Reason
 from tests.move.scene import FULL, KARPENTER_TAINT, Scene
 from tests.simulation.cluster import POOL
@@ -12,7 +13,7 @@ def drift(scene, *nodes):
 
 
 def test_when_a_whole_pool_drifts_each_workload_restarts_once_onto_new_capacity():
-    scene = Scene("abcd", max_paced_surges=2)
+    scene = Scene("abcd", max_paced_surges=2, node_autoscaler=NodeSupply.YES)
     stories = [scene.serve(f"on-{node}", on=node) for node in "abc"]
     surges = []
 
@@ -54,7 +55,7 @@ def test_the_other_drifted_nodes_take_pods_again_once_the_spare_is_placed():
 
 
 def test_a_deadline_waits_neither_for_a_turn_nor_behind_the_fences_of_a_drift():
-    scene = Scene("abc", max_paced_surges=1)
+    scene = Scene("abc", max_paced_surges=1, node_autoscaler=NodeSupply.YES)
     drifting = scene.serve("drifting")
     urgent = scene.serve("urgent", on="b", labels={"on-drift": "false"})
     drift(scene, *"abc")
@@ -92,6 +93,6 @@ def test_drifted_nodes_of_a_pool_that_the_spare_cannot_use_are_not_fenced():
 
     drift(scene, "a", "b", "theirs")
 
-    scene.until(lambda: fenced(scene) == ["a", "b"] and story.counts == [1, 2])
+    scene.until(lambda: fenced(scene) == ["a", "b"] and scene.truth.placeholders())
     scene.expect_moved(story, to=scene.node("new", labels={POOL: "ours"}))
     assert ("Node", "theirs") not in scene.written()

@@ -34,6 +34,9 @@ _OF_THE_POD = (
     "resources",
     "claims",
     "single_node_device",
+    "has_device_claims",
+    "priority",
+    "priority_class",
     "containers",
     "has_readiness_gate",
     "deletion_cost",
@@ -177,9 +180,6 @@ class Scene(Simulation):
     def time_out(self, story):
         self.label(story.key, {"timeout": "1s"})
 
-    def start(self, pod):
-        self.put(self.store.get(pod.key), ready_since=float(int(self.now)))
-
     def run(self, seconds=1):
         """Each second, the pods that have a node get ready, unless that node is held."""
         for _ in range(seconds):
@@ -322,12 +322,6 @@ class Scene(Simulation):
         """One that has opted out in mid-move still gets the writes that end the move."""
         has_moved = any(note.reason is Reason.SURGE_STARTED for note in self.told[workload.key])
         return has_moved or self.truth.policy_of(workload).enabled
-
-    def _has_space(self, node, pod):
-        asked = (
-            one.resources.get("requests.cpu", 0) for one in (pod, *self.truth.pods_on(node.name))
-        )
-        return sum(asked) <= dict(node.capacity)["requests.cpu"]
 
 
 def surging(labels=None, budget=OWN_BUDGET, **settings):

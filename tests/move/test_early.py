@@ -1,11 +1,14 @@
 """Waves, early moves, and the nodes that a spare shuns."""
 
+from itertools import pairwise
+
 import pytest
 
 from reactor.causes import enabled_causes
 from reactor.causes.wave import WAVE_SECONDS, wave_of
 from reactor.kinds.node import slim_node
 from reactor.model import codec
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import DRILL, Cause
 from reactor.model.objects import Generation
 from reactor.model.policy import Policy, resolve
@@ -13,7 +16,7 @@ from reactor.model.reasons import Reason
 from reactor.model.settings import Settings
 from reactor.model.writes import MarkNode, StartMove
 from tests.simulation.cluster import ONE_POD, ROOM
-from tests.simulation.simulation import Simulation
+from tests.simulation.simulation import Simulation, fenced
 
 EARLY = {"early": "true"}
 TYPED = {"node.kubernetes.io/instance-type": "big", "topology.kubernetes.io/zone": "z1"}
@@ -21,7 +24,7 @@ TYPED = {"node.kubernetes.io/instance-type": "big", "topology.kubernetes.io/zone
 
 def cluster(markets, labels=EARLY, workloads=1, capacity=ROOM, pool="", **options):
     """Nodes a0, a1 ... in those markets, and a workload on each of the first after a0."""
-    sim = Simulation(Settings(has_webhook=True))
+    sim = Simulation(Settings(has_webhook=True, node_autoscaler=NodeSupply.YES if pool else None))
     for number, market in enumerate(markets):
         sim.add_node(f"a{number}", pool, capacity, market=market.strip("-"))
     keys = [
@@ -178,34 +181,47 @@ def test_with_no_other_market_and_no_autoscaler_no_pod_is_made():
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
-@pytest.mark.parametrize(("launched", "outcome"), [("y", Reason.MOVED), ("x", Reason.CALLED_OFF)])
-def test_the_spare_waits_for_a_node_and_is_given_up_if_that_is_of_its_market(
-    kind, launched, outcome
-):
+def test_a_placeholder_asks_for_a_node_of_another_market_before_a_spare_is_made(kind):
     sim, key = cluster("xxx", pool="gpu", kind=kind)
     lose(sim, "a0")
-    assert sim.nodes_of(key) == ["", "a1"]
-
     sim.now += 90
-    sim.add_node("new", "gpu", market=launched)
-    sim.preferred = {"new"}
-    sim.sync()
-    while sim.step():
-        pass  # reactor sees the node before the scheduler does
+    sim.add_node("same", "gpu", market="x")
+    sim.settle()
+    assert [pod.node for pod in sim.truth.placeholders()] == [""]
+    assert (starts(sim), fenced(sim)) == ([], ["a0"])
+
+    sim.add_node("other", "gpu", market="y")
     sim.settle()
     finish(sim)
 
-    assert sim.nodes_of(key) == ["new" if outcome is Reason.MOVED else "a1"]
-    assert (sim.outcomes(), sim.marks(), len(starts(sim))) == ([outcome], [], 1)
+    assert sim.nodes_of(key) == ["other"]
+    assert (sim.outcomes(), sim.marks(), len(starts(sim))) == ([Reason.MOVED], [], 1)
 
 
-def test_its_own_notice_gives_the_same_move_a_deadline_and_any_node():
-    sim, key = cluster("xxx", pool="gpu")
+def test_a_placeholder_that_gets_no_node_asks_less_and_less_often():
+    sim, key = cluster("xxx", {"on-rebalance": "true", "early": "true"}, pool="gpu")
+    asked_at = []
+    for _ in range(12 * 60):
+        sim.notify("a1", Cause.REBALANCE)
+        sim.run_for(60, every=60)
+        asked_at += [pod.created for pod in sim.truth.placeholders() if pod.created not in asked_at]
+    pauses = [later - earlier for earlier, later in pairwise(asked_at)]
+    assert (sim.born[key], pauses[:4]) == (0, [900, 1200, 1800, 3000])
+
+
+def test_a_spare_that_loses_its_room_in_the_other_market_is_given_up():
+    sim, key = cluster("xxy", pool="gpu", capacity=ONE_POD)
+    lose(sim, "a0")
+    sim.kill_node(sim.truth.node("a2"))
+    sim.settle()
+    assert (sim.nodes_of(key), sim.outcomes()) == (["a1"], [Reason.CALLED_OFF])
+
+
+def test_its_own_notice_gives_the_same_move_a_deadline():
+    sim, key = cluster("xxy", pool="gpu")
     lose(sim, "a0")
     sim.now += 30
-
     lose(sim, "a1")
-
     assert sim.truth.record_of(sim.workload(key)).deadline == sim.now + 120
     finish(sim)
     assert (sim.nodes_of(key), sim.born[key], sim.outcomes()) == (["a2"], 1, [Reason.MOVED])
@@ -270,10 +286,10 @@ def test_an_early_move_keeps_no_other_pod_off_its_markets_last_node():
 
     lose(sim, "a0")
 
-    assert (sim.nodes_of(hurried), sim.nodes_of(early)) == (["a0", "a2"], ["", "a1"])
+    assert (sim.nodes_of(hurried), sim.nodes_of(early)) == (["a0", "a2"], ["a1"])
 
 
-def test_a_stranger_that_waits_for_a_fenced_node_gets_it():
+def test_a_stranger_can_use_the_market_while_an_early_move_waits_for_a_node():
     sim, _ = cluster("xxx", pool="gpu", capacity=ONE_POD)
     lose(sim, "a0")
     stranger = sim.add_workload("stranger", labels={"enabled": "false"}, budget=None)
@@ -286,7 +302,7 @@ def test_a_stranger_that_waits_for_a_fenced_node_gets_it():
 
 @pytest.mark.parametrize("labels", [{"timeout": "10m"}, {}])
 def test_a_notice_just_before_the_timeout_leaves_the_spare_its_time(labels):
-    sim, key = cluster("xxx", EARLY | labels | {"start-up": "80s"}, pool="gpu")
+    sim, key = cluster("xxy", EARLY | labels | {"start-up": "80s"}, pool="gpu")
     lose(sim, "a0")
     sim.now += 560
     lose(sim, "a1")
@@ -298,18 +314,10 @@ def test_a_notice_just_before_the_timeout_leaves_the_spare_its_time(labels):
     assert (sim.nodes_of(key), sim.outcomes()) == (["a2"], [Reason.MOVED])
 
 
-@pytest.mark.parametrize(
-    ("markets", "options", "reason"),
-    [
-        ("xxxy", {"kind": "StatefulSet", "capacity": ONE_POD}, Reason.NO_OTHER_MARKET),
-        ("xxxxxxx", {"pool": "gpu"}, Reason.TOO_MANY_NOTICES),
-    ],
-    ids=["room for one of two pods", "more open nodes than may be fenced"],
-)
-def test_a_move_that_could_not_leave_its_market_is_not_started(markets, options, reason):
-    sim, key = cluster(markets, **options)
+def test_a_stateful_set_with_room_for_one_of_its_two_pods_does_not_start():
+    sim, key = cluster("xxxy", kind="StatefulSet", capacity=ONE_POD)
     lose(sim, "a0")
-    assert (sim.status(key).reason, sim.writes) == (reason, [])
+    assert (sim.status(key).reason, sim.writes) == (Reason.NO_OTHER_MARKET, [])
 
 
 def test_another_market_that_is_in_a_wave_is_no_way_out():

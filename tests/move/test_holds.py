@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from harness.world import KARPENTER_TAINT
+from reactor.model.limits import Budget
 from reactor.model.notices import Cause
-from reactor.model.objects import Budget
 from reactor.model.reasons import Reason
 from reactor.model.text import timestamp
 from tests.simulation.simulation import at_rest

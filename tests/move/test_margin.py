@@ -128,7 +128,8 @@ def test_a_pod_with_a_long_grace_period_serves_until_its_stop_time_and_keeps_its
 def test_the_reserve_that_survey_prints_takes_the_launch_out_of_the_lead_and_is_used(world):
     pool = {"pool": world.namespace}
     homes = [world.node(letter, cpu="1", labels=pool) for letter in "ab"]
-    pod = ONE_CPU | {"nodeSelector": pool}
+    probe = {"readinessProbe": {"tcpSocket": {"port": 8080}}}
+    pod = {"containers": [ONE_CPU["containers"][0] | probe], "nodeSelector": pool}
     stories = [
         world.deploy(f"w{n}", on=home, budget=False, pod=pod, labels={"start-up": "80s"})
         for n, home in enumerate(homes)

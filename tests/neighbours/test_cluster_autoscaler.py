@@ -1,5 +1,6 @@
 import pytest
 
+from harness.volumes import mounting, with_claim_template
 from reactor.lab import manifests
 from tests.neighbours.moves import either_way, expect_settled, wait_until_moved
 
@@ -89,3 +90,33 @@ def test_room_for_the_pod_only_once_is_enough(world, autoscaler):
     expect_removed(world, autoscaler, story, leaving)
     assert autoscaler.launched() == []
     assert story.nodes() == [staying]
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+@pytest.mark.parametrize("way", ["drain", "notice"])
+def test_a_pod_with_a_volume_waits_for_its_node(
+    world, autoscaler, kind, way, monkeypatch, record_property
+):
+    launch, stop, startup = 60, 4, 10
+    only = autoscaler.node("a", stays=True)
+    if kind == "StatefulSet":
+        volume = {"spec": with_claim_template(world)}
+    else:
+        volume = {"pod": mounting(world, "data")}
+    story = deploy(world, only, cpu="2500m", startup=startup, kind=kind, **volume)
+    monkeypatch.setattr(world.lab.kubelets, "shutdown", stop)
+    world.start_with_webhook()
+    autoscaler.start("--scale-down-unneeded-time=10m", launch=launch)
+
+    if way == "notice":  # a termination handler then drains the node
+        world.interrupt(only)
+        world.until(world.placeholders, "the placeholder")
+    world.drain(only)
+
+    world.until(lambda: story.new_pods and story.nodes(), "the next pod to serve", 150)
+    went = next(at for at, ready in story.ready if not ready)
+    record_property("down", f"{story.downtime():.1f} s")
+    assert (story.new_pods, story.nodes()) == (1, autoscaler.launched())
+    assert max(story.born.values()) >= went
+    assert story.downtime() <= stop + startup + 3
+    world.expect_clean()

@@ -6,19 +6,14 @@ It speaks no API: what the real controllers do is tested on the lab.
 import itertools
 from collections import Counter, defaultdict, deque
 from dataclasses import replace
+from functools import reduce
+from itertools import product
 
-from reactor.model.names import HASH_LABEL
+from reactor.model.limits import Budget
+from reactor.model.names import HASH_LABEL, INSTANCE_TYPE_LABEL
 from reactor.model.networking import Service
-from reactor.model.objects import (
-    Autoscaler,
-    Budget,
-    Key,
-    Node,
-    Pod,
-    ReplicaSet,
-    Workload,
-    node_key,
-)
+from reactor.model.objects import Autoscaler, Key, Node, Pod, ReplicaSet, Workload, node_key
+from reactor.model.placeholders import PlaceholderSettings
 from reactor.model.placement import Placement, Selector, Spread
 from reactor.model.settings import Settings
 from reactor.store.store import Store
@@ -27,6 +22,7 @@ from reactor.store.view import View
 NAMESPACE = "shop"
 POOL = "karpenter.sh/nodepool"
 HOST = "kubernetes.io/hostname"
+PLACEHOLDERS = PlaceholderSettings(namespace="reactor", optional_priority_class="optional")
 OWN_BUDGET = {"min_available": 1}
 ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
 ONE_POD = (("requests.cpu", 100.0), ("pods", 1000.0))
@@ -68,7 +64,7 @@ class Cluster:
         return self.put(kind(key=key, uid=f"uid-{next(self._numbers)}", created=self.now, **fields))
 
     def add_node(self, name, pool="", capacity=ROOM, **more):
-        labels = {POOL: pool, HOST: name}
+        labels = {POOL: pool, HOST: name, INSTANCE_TYPE_LABEL: more.get("market", "")}
         return self.new(Node, node_key(name), pool=pool, labels=labels, capacity=capacity, **more)
 
     def add_workload(
@@ -149,8 +145,30 @@ class Cluster:
     def start_pods(self):
         for pod in self.truth.all(Pod):
             if pod.node and not pod.ready:
-                self.put(pod, ready_since=float(int(self.now)), fails_to_run=False)
+                self.start(pod)
         self.run_controllers()
+
+    def start(self, pod):
+        """A pod gets ready, and a placeholder gets its images."""
+        pod = self.store.get(pod.key)
+        if not pod.placeholder_for:
+            self.put(pod, ready_since=float(int(self.now)), fails_to_run=False)
+        elif not pod.has_tried_all_images:
+            self.put(pod, has_tried_all_images=True)
+
+    def add_placeholder(self, spec, old):
+        """With the old pod's requests and selectors, its own rules, and the chart's priority."""
+        groups = product(old.placement.alternatives, *filter(None, spec.node_rules))
+        alternatives = tuple(reduce(Selector.combined_with, group) for group in groups)
+        self.new(
+            Pod,
+            spec.key,
+            labels={"app": ""},
+            placeholder_for=spec.workload,
+            placement=Placement(old.placement.tolerations, alternatives),
+            resources=old.resources,
+            priority=-10 if spec.priority_class == "optional" else -1,
+        )
 
     def sync_kubelets(self):
         """They set a pod Ready again that reactor has marked not ready."""
@@ -168,7 +186,8 @@ class Cluster:
         return True
 
     def kill_node(self, node):
-        for item in (*self.truth.pods_on(node.name), node):
+        pods = [pod for pod in self.truth.all(Pod) if pod.node == node.name]
+        for item in (*pods, node):
             self.delete(item)
 
     def run_autoscalers(self):
@@ -186,7 +205,7 @@ class Cluster:
     def run_controllers(self):
         for workload in self.truth.all(Workload):
             self._scale(workload)
-        for pod in self.truth.all(Pod):
+        for pod in sorted(self.truth.all(Pod), key=lambda pod: -pod.priority):
             if not pod.node:
                 self._schedule(pod)
         for budget in self.truth.all(Budget):
@@ -207,12 +226,14 @@ class Cluster:
 
     def _schedule(self, pod):
         taken = {one.node for one in self.truth.all(Pod) if one.labels["app"] == pod.labels["app"]}
-        nodes = [
+        allowed = [
             node
             for node in self.truth.all(Node)
-            if not node.fenced and node.admits(pod.placement) and self._has_space(node, pod)
+            if not node.fenced and node.admits(pod.placement)
             if not (pod.placement.spreads and node.name in taken)
         ]
+        nodes = [node for node in allowed if self._has_space(node, pod, self._pods_on(node))]
+        nodes = nodes or self._preempt(pod, allowed)
         if nodes:
             # Otherwise the first by name, which is often the one that leaves.
             node = min(
@@ -227,8 +248,23 @@ class Cluster:
         elif not pod.unschedulable:
             self.put(pod, unschedulable=True)
 
-    def _has_space(self, node, pod):
-        return node.capacity != ONE_POD or not self.truth.pods_on(node.name)
+    def _pods_on(self, node):
+        placeholders = (pod for pod in self.truth.placeholders() if pod.node == node.name)
+        return [*self.truth.pods_on(node.name), *placeholders]
+
+    def _has_space(self, node, pod, others):
+        asked = sum(one.resources.get("requests.cpu", 0) for one in (pod, *others))
+        return asked <= dict(node.capacity).get("requests.cpu", 0)
+
+    def _preempt(self, pod, nodes):
+        """Frees the first node on which removing pods of a lower priority makes room."""
+        for node in nodes if pod.priority > -10 else ():
+            others = sorted(self._pods_on(node), key=lambda one: one.priority)
+            if self._has_space(node, pod, [one for one in others if one.priority >= pod.priority]):
+                while not self._has_space(node, pod, others):
+                    self.delete(others.pop(0))
+                return [node]
+        return []
 
     def _scale(self, workload):
         *retiring, newest = self.truth.replica_sets_of(workload) or [workload]

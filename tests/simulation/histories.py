@@ -22,6 +22,7 @@ SHAPES = {
     "pair": {"replicas": 2, "apart": True, "labels": {"up-to-replicas": "2"}},
     "unmanaged pair": {"replicas": 2},
 }
+WITHOUT_SPARE = {"recreated": {"labels": {"method": "recreate"}}}
 LATE = st.none() | st.frozensets(st.sampled_from(KINDS), max_size=3)  # None: the leader answers
 EVENTS = st.one_of(
     st.tuples(st.just("drain"), LATE),
@@ -50,7 +51,9 @@ class Play:
         self.sim = sim = Simulation(Settings(backoff=60, has_webhook=hold == "webhook"))
         for name in nodes:
             sim.add_node(name)
-        options = dict(SHAPES[shape], budget=OWN_BUDGET if hold == "budget" else None)
+        options = dict(
+            (SHAPES | WITHOUT_SPARE)[shape], budget=OWN_BUDGET if hold == "budget" else None
+        )
         options["labels"] = options.get("labels", {}) | {"timeout": str(TIMEOUT)}
         self.key = sim.add_workload("api", **options)
         sim.start_pods()

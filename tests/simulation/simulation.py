@@ -6,6 +6,7 @@ pass must change nothing, and every fence must have a reason.
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 from reactor.controller.engine import DERIVED_TASKS, Engine
 from reactor.eviction.rulings import Answer
@@ -21,10 +22,19 @@ from reactor.model.placement import FENCE, is_own
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
 from reactor.report.accounts import account_of, account_of_loss
-from reactor.store.facts import Assessment, Fence, MoveRequest, NodeSignals, Permission, Shun
+from reactor.store.facts import (
+    Assessment,
+    Fence,
+    GiveWay,
+    MoveRequest,
+    NodeSignals,
+    Permission,
+    Shun,
+    WantedPlaceholder,
+)
 from reactor.store.store import Store
 from reactor.store.workload_state import WorkloadState
-from tests.simulation.cluster import Cluster
+from tests.simulation.cluster import PLACEHOLDERS, Cluster
 from tests.simulation.transitions import TRANSITIONS
 from tests.simulation.webhook import ask_the_webhook
 
@@ -49,13 +59,15 @@ _WORKED_OUT = (
     Permission,
     Fence,
     Shun,
+    GiveWay,
+    WantedPlaceholder,
 )
 
 
 class Simulation(Cluster):
     def __init__(self, settings=None):
         super().__init__()
-        self.settings = settings or Settings()
+        self.settings = replace(settings or Settings(), placeholders=PLACEHOLDERS)
         self.faults = {}  # what happens to writes, by their target's key
         self.writes, self.news, self.findings = [], [], set()
         self.ledger = []  # the evictions that the webhook has allowed
@@ -138,6 +150,7 @@ class Simulation(Cluster):
                 self._check_that_nothing_was_forgotten()
                 self._check_fences()
                 self._check_isolation()
+                self._check_placeholders()
                 self.post()
                 return
         raise AssertionError(f"reactor does not come to rest: {self.writes[-6:]}")
@@ -166,6 +179,7 @@ class Simulation(Cluster):
             "move_triggers",
             "held_since",
             "isolation",
+            "placeholder_for",
         )
         items = self.truth.all(Object)
         return [item for item in items if any(getattr(item, field, None) for field in fields)]
@@ -193,6 +207,13 @@ class Simulation(Cluster):
                     assert self.truth.is_moving(self.workload(key)), f"{pod.name} is left isolated"
                     assert self.serving(key), f"{pod.name} is isolated, and no other pod serves"
 
+    def _check_placeholders(self):
+        """A placeholder exists only for a move that is running or queued."""
+        for pod in self.truth.placeholders():
+            decision = self.decisions.get(pod.placeholder_for)
+            is_needed = decision and decision.phase is not Phase.RESTING
+            assert is_needed or self.faults.get(pod.key), f"{pod.name} has outlived its move"
+
     def _check_fences(self):
         for node in self.truth.fenced_nodes():
             if node.key not in self.faults:
@@ -203,8 +224,8 @@ class Simulation(Cluster):
 
     def _needs_fence(self, key, node):
         record, pods = self.truth.record_of(self.workload(key)), self.pods(key)
-        if record is None and self.decisions[key].phase is Phase.STARTING:
-            record = self.decisions[key].record  # it went with a detached pod
+        if record is None and self.decisions[key].phase in (Phase.STARTING, Phase.HANDING_OVER):
+            record = self.decisions[key].record  # it went with the old pod
         if not self.placement(key).selects(node.labels):
             return False
         if record and record.node_uid == node.uid:
@@ -220,6 +241,8 @@ class Simulation(Cluster):
         is_asking |= self.status(key).reason is Reason.ROLLOUT_IN_PROGRESS and not all(
             pod.ready for pod in pods
         )
+        is_asking |= self.status(key).message.endswith("a placeholder is asking for a node")
+        is_asking |= bool(record and not record.makes_spare)  # its next pod is yet to be created
         return is_leaving and (is_asking or (record and not all(pod.node for pod in pods)))
 
     def _carry_out(self, step, decision):
@@ -276,6 +299,9 @@ class Simulation(Cluster):
             self.run_controllers()
             record = self.truth.record_of(workload)
             is_stopped = isinstance(write, writes.Evict) and record and record.hold_opened
+            if isinstance(write, writes.Evict) and record and not record.makes_spare:
+                assert Cause.REQUEST in dict(target.move_triggers), "it restarted the pod unasked"
+                is_stopped = True
             is_wanted = self.declared[workload.key] > 0 and not is_stopped
             served = is_wanted and bool(self.serving(workload.key))
         self._write(write, target, strip)
@@ -331,7 +357,9 @@ class Simulation(Cluster):
             case writes.CreateBudget():
                 labels = dict(write.selector.labels)
                 self.add_budget(target.name, labels, min_available=1, managed_for=target.uid)
-            case writes.DeleteBudget():
+            case writes.CreatePlaceholder():
+                self.add_placeholder(write.spec, target)
+            case writes.DeleteBudget() | writes.DeletePlaceholder():
                 self.delete(target)
             case writes.DropRecord():
                 self.put(target, record=None)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from reactor.model.objects import Node
 from reactor.model.reasons import Reason
+from reactor.model.writes import Evict
 from reactor.report.reporter import protection_status
 from tests.simulation.histories import HISTORIES, SHAPES, Play
 from tests.simulation.test_fleets import generated
@@ -42,6 +43,25 @@ def test_after_any_history_protected_means_that_a_drain_ends_with_no_gap(shape, 
         play.wait(5)
         play.start_pods()
         assert not play.gaps
+        if node not in sim.nodes_of(key):
+            return
+    raise AssertionError(f"the drain hangs: {sim.status(key)}")
+
+
+@many
+@given(HISTORIES, st.sampled_from(["a", "abcd"]))
+def test_a_pod_that_is_recreated_is_restarted_only_by_an_eviction_and_no_drain_hangs(
+    history, nodes
+):
+    play = Play("recreated", "webhook", nodes)
+    play.play([event for event in history if event[0] != "deploy"])
+    sim, key = play.sim, play.key
+    assert not any(isinstance(write, Evict) or write.target.key == key for write in sim.writes)
+    sim.faults, node = {}, play.home()
+    for _ in range(60):
+        play.drain(node=node)
+        play.wait(5)
+        play.start_pods()
         if node not in sim.nodes_of(key):
             return
     raise AssertionError(f"the drain hangs: {sim.status(key)}")

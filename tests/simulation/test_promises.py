@@ -1,15 +1,18 @@
 """Whatever happens in whatever order, the promises hold. `Simulation` checks each write."""
 
 import os
+from dataclasses import replace
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from reactor.model.networking import Service
+from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Node, Pod, node_key
 from reactor.model.settings import Settings
+from tests.simulation.cluster import ROOM
 from tests.simulation.simulation import DENIES, FAILS, KINDS, STRIPS, Simulation
 
 NAMES = st.sampled_from("abcd")
@@ -24,17 +27,22 @@ def pick(items, number):
 class Promises(RuleBasedStateMachine):
     @initialize(
         timer=st.sampled_from(["0", "20s"]),
-        shape=st.sampled_from(["plain", "hpa", "set", "detach", "all"]),
+        shape=st.sampled_from(["plain", "hpa", "set", "detach", "recreate", "all"]),
         has_webhook=st.booleans(),
+        supply=st.sampled_from(list(NodeSupply)),
+        is_tight=st.booleans(),
         isolation=st.sampled_from([None, "auto", "25s", "balanced"]),
     )
-    def set_up(self, timer, shape, has_webhook, isolation):
-        self.sim = sim = Simulation(Settings(backoff=60, offer_hold=40, has_webhook=has_webhook))
+    def set_up(self, timer, shape, has_webhook, supply, is_tight, isolation):
+        usual = Settings(backoff=60, offer_hold=40)
+        self.sim = sim = Simulation(replace(usual, has_webhook=has_webhook, node_autoscaler=supply))
+        self.capacity = (("requests.cpu", 200.0), ("pods", 1e6)) if is_tight else ROOM
         for name in "abcd":
-            sim.add_node(name)
+            sim.add_node(name, capacity=self.capacity)
         labels = {"scale-down-after": timer, "timeout": "100s"}
         labels |= {"isolate-for": isolation.replace("balanced", "auto")} if isolation else {}
         options = {"plain": {}, "hpa": {"autoscaled": True}, "set": {"kind": "StatefulSet"}}
+        options["recreate"] = {"labels": labels | {"method": "recreate"}}
         options["detach"] = {"labels": labels | {"method": "detach"}}
         for name in options if shape == "all" else [shape]:
             sim.add_workload(name, served=bool(isolation), **{"labels": labels} | options[name])
@@ -67,13 +75,13 @@ class Promises(RuleBasedStateMachine):
     @rule(name=NAMES)
     def a_node_dies_and_its_name_is_reused(self, name):
         self.sim.kill_node(self.sim.truth.node(name))
-        self.sim.add_node(name)
+        self.sim.add_node(name, capacity=self.capacity)
         self.sim.run_controllers()
 
     @rule(number=PICK, ready=st.booleans())
     def a_pod_starts_or_fails(self, number, ready):
         pod = pick(self.sim.truth.all(Pod), number)
-        if pod.node:
+        if pod.node and not pod.placeholder_for:
             self.sim.put(pod, ready_since=self.sim.now if ready else None)
 
     @rule()

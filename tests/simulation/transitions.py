@@ -14,10 +14,17 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     Phase.QUEUED: {
         Phase.RESTING: "the signal goes",
         Phase.STARTING: "a grant",
+        Phase.FINDING_PLACE: "a grant, with recreate",
         Phase.OVERLAPPING: "",
         Phase.ISOLATING: "",
         Phase.HANDING_OVER: "",
         Phase.UNDOING: "",
+    },
+    Phase.FINDING_PLACE: {
+        Phase.HANDING_OVER: "the place is ready, or none is coming",
+        Phase.UNDOING: "a timeout or a call-off",
+        Phase.STUCK: "",
+        Phase.RESTING: "",
     },
     Phase.STARTING: {
         Phase.OVERLAPPING: "the spare can take over",
@@ -48,6 +55,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     Phase.HANDING_OVER: {
         Phase.ISOLATING: "a StatefulSet's spare is to go",
         Phase.VERIFYING: "the count is lowered",
+        Phase.FINDING_PLACE: "the place is lost",
         Phase.RESTING: "the old pod has gone",
         Phase.STARTING: "the spare fails",
         Phase.UNDOING: "a timeout, a call-off or another writer",
@@ -61,6 +69,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
         Phase.VERIFYING: "an autoscaler lowers the count",
         Phase.STUCK: "a needed pod would go",
         Phase.STARTING: "the signal comes back",
+        Phase.FINDING_PLACE: "",
         Phase.OVERLAPPING: "",
         Phase.ISOLATING: "",
         Phase.HANDING_OVER: "",

@@ -20,12 +20,12 @@ from reactor.lab.lab import open_lab
 from reactor.lab.programs import LabError
 from reactor.model.text import timestamp
 from reactor.operations.history import account_in
-from tests.soak.churn import Churn, is_early
+from tests.soak.churn import RECREATED, Churn, is_early
 from tests.soak.faults import Faults
 from tests.soak.replicas import Replicas
 
 LANES = 4
-MAY_CAUSE_A_GAP = ("timed_out", "stop_time", "no_leader")  # all its workloads can be moved
+MAY_CAUSE_A_GAP = ("timed_out", "stop_time", "no_leader")  # for a workload that can have a spare
 UPGRADE_AT, KILLS_UNTIL = 0.1, 0.5  # shares of the moves
 
 
@@ -62,6 +62,7 @@ def soak(world, chance, moves):
         "moves running at the upgrade": unfinished,
         "nodes": churn.happened,
         "moves for a wave": sum(one.output().count("(wave: ") for one in world.services),
+        "places got ready": sum(one.output().count('"PlaceReady"') for one in world.services),
         "faults fired": faults.fired,
         "leader's MiB at so many moves": memory[::quarter] + memory[-1:],
     }
@@ -78,15 +79,22 @@ def soak(world, chance, moves):
 
 def sort_gaps(churn):
     """An eviction that the webhook let pass is explained only by a reason that reactor logged."""
-    gaps = {"forced by a dying node": [], "for a reason on the list": [], "unexplained": []}
-    forced, listed, unexplained = gaps.values()
+    gaps = {
+        "forced by a dying node": [],
+        "for a reason on the list": [],
+        "of a recreated pod": [],
+        "unexplained": [],
+    }
+    forced, listed, recreated, unexplained = gaps.values()
     entries = (entry for service in churn.world.services for entry in service.entries())
     let_go = {entry["pod"] for entry in entries if entry.get("rule") in MAY_CAUSE_A_GAP}
     for name, story in churn.stories.items():
         for at in (at for at, ready in story.ready if not ready):
-            evicted = (pod for began, pod in churn.let_through[name] if -1 < at - began < 5)
+            evicted = [pod for began, pod in churn.let_through[name] if -1 < at - began < 5]
             if any(-1 < at - died < 30 for died in churn.forced[name]):
                 forced.append((name, at))
+            elif name in RECREATED and evicted:
+                recreated.append((name, at))
             elif any(f"Pod {churn.world.namespace}/{pod}" in let_go for pod in evicted):
                 listed.append((name, at))
             else:
@@ -144,7 +152,8 @@ def main():
         try:
             return 0 if soak(world, random.Random(options.seed), options.moves) else 1
         except LabError:
-            print(world.kubectl("get", "pods,nodes", "-o", "wide"), file=sys.stderr)
+            print(world.kubectl("get", "pods,nodes", "-o", "wide").stdout, file=sys.stderr)
+            print(world.cli("status", "-n", world.namespace).stdout, file=sys.stderr)
             raise
         finally:
             if options.logs:

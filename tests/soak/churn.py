@@ -8,6 +8,7 @@ from functools import partial
 
 import urllib3
 
+from harness.volumes import with_claim_template
 from harness.world import KARPENTER_TAINT, spot
 from reactor.lab import manifests
 from reactor.lab.api import ApiRefusalError
@@ -18,6 +19,8 @@ WAYS = {"notice": 6, "cordon": 2, "taint": 2, "drain": 4, "maintenance": 1.5, "d
 WIDE, WIDE_SHARE = (6, 8), 0.03  # the fence's cap is a quarter of the nodes
 # The workloads behind a Service, and their reactor/isolate-for. Each wait delays a whole node.
 SERVED = {8: "1s", 10: "1s", 11: "1s", 14: "1s", 19: "8s"}
+# These can have no spare, and so have a gap whenever they are evicted.
+RECREATED = ("w4", "w16", "w26", "w30")
 DIES_EARLY = 0.03
 
 
@@ -78,12 +81,18 @@ class Churn:
         labels = {"scale-down-after": "1s"} if number % 3 == 0 else {}
         if kind == "Deployment" and number % 10 != 1:
             labels["method"] = METHODS[number // 2 % len(METHODS)]
+        spec = {}
+        if name in RECREATED:
+            labels.pop("method", None)
+            spec = {"strategy": {"type": "Recreate"}}
+            if kind == "StatefulSet":
+                spec = with_claim_template(world, name)
         if number in SERVED:
             labels["isolate-for"] = SERVED[number]
         if is_early(name):
             labels["early"] = "true"
         startup = self._chance.uniform(0.2, 1.5)
-        world.api.create(world.manifest(name, kind=kind, startup=startup, labels=labels))
+        world.api.create(world.manifest(name, kind=kind, startup=startup, labels=labels, spec=spec))
         if number % 2 or number % 20 == 0:  # the others have only the webhook
             world.budget(name)
             self.under_budget.add(name)
@@ -167,7 +176,7 @@ class Churn:
                 for name in self.residents(node):
                     self.forced[name].append(time.time())
             else:
-                world.until(lambda node=node: not self.residents(node), f"{node} to empty", 300)
+                world.until(partial(self._is_empty, node), f"{node} to empty", 300)
             del self._ways[node]
             patiently(world.lab.kubelets.kill_node, node)
             if way == "drift":
@@ -178,6 +187,15 @@ class Churn:
                 stays = max(1, self._stays[node, name]) if way in ("maintenance", "drift") else 1
                 self.nodes_left[name] += [(began, node, way)] * stays
             self._free_names.append(node.rpartition("-")[2])
+
+    def _is_empty(self, node):
+        """A pod that is recreated goes only if somebody evicts it, as a drainer would."""
+        residents = self.residents(node)
+        if residents and residents <= set(RECREATED):
+            patiently(self.world.cordon, node)
+            self._evict_from(node)
+            time.sleep(0.2)
+        return not residents
 
     def repeat_notices(self):
         """As it stops, 0.3.0 drops the notices of nodes that have no opted-in pod just then."""
@@ -213,7 +231,7 @@ class Churn:
                     continue
                 began, exactly = time.time(), {"preconditions": {"uid": pod["metadata"]["uid"]}}
                 status, words = patiently(partial(self.world.evict, pod, **exactly))
-                if "reactor is moving" in words:
+                if "reactor is moving" in words or "has a place" in words:
                     self.happened["eviction held by the webhook"] += 1
                 elif status == 201:
                     self.happened["eviction let through"] += 1

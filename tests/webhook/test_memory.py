@@ -1,6 +1,9 @@
 """What the hold remembers of earlier drains, and what each process knows, on virtual time."""
 
+from dataclasses import replace
+
 from reactor.eviction.rulings import AllowReason
+from reactor.model.node_groups import NodeSupply
 from reactor.model.placement import Taint
 from reactor.model.reasons import Reason
 from reactor.model.settings import Settings
@@ -43,8 +46,7 @@ def test_a_spare_that_never_starts_is_tried_for_two_drains_and_check_says_when_t
 
 
 def test_where_no_node_comes_from_an_autoscaler_the_third_try_passes():
-    sim, key = at_rest("a", WEBHOOK, budget=None)
-    sim.put(sim.truth.node("a"), pool="at its limit")
+    sim, key = at_rest("a", replace(WEBHOOK, node_autoscaler=NodeSupply.YES), budget=None)
     [pod] = sim.pods(key)
 
     assert [try_to_drain(sim, pod, patience=120) for _ in range(3)] == [False, False, True]

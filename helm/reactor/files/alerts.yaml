@@ -71,7 +71,7 @@ groups:
         annotations:
           summary: RBAC or an admission policy refuses reactor's writes, or they keep failing.
       - alert: ReactorUnprotectedWorkloads
-        expr: reactor_unprotected_workloads{reason!~"Paused|GapAtHandOver"} > 0
+        expr: reactor_unprotected_workloads{reason!~"Paused|GapAtHandOver|NoSpare"} > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -45,6 +45,15 @@ labels: {{- include "reactor.labels" (first .) | nindent 2 }}
 {{- if and .Values.kafka.brokers .Values.bridge.enabled }}true{{ end -}}
 {{- end }}
 
+{{- define "reactor.hasAdmissionPolicies" -}}
+{{- if and .Values.admissionPolicies.enabled (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}true{{ end -}}
+{{- end }}
+
+{{/* The right to create pods is never granted without the policy that narrows it. */}}
+{{- define "reactor.hasPlaceholders" -}}
+{{- if and (.Values.placeholders).enabled (include "reactor.hasAdmissionPolicies" .) }}true{{ end -}}
+{{- end }}
+
 {{- define "reactor.hasWebhook" -}}
 {{- /* `helm upgrade --reuse-values` from a chart without the webhook has no such values. */}}
 {{- if and (.Values.webhook).enabled (not .Values.settings.dryRun) }}true{{ end -}}
@@ -139,6 +148,10 @@ They share the Service and its certificate, and are told apart by the name of th
 {{- end }}
 {{- end }}
 {{- $own := dict "namespace" .Values.namespaces "leaseName" (include "reactor.name" .) "leaseNamespace" .Release.Namespace "webhookExcludeNamespaces" (include "reactor.excludedNamespaces" .) }}
+{{- if include "reactor.hasPlaceholders" . }}
+{{- $class := print (include "reactor.name" .) "-placeholder" }}
+{{- $own = merge $own (dict "placeholderPriorityClass" $class "optionalPlaceholderPriorityClass" (print $class "-optional") "placeholderPullSecrets" (.Values.placeholders.pullSecrets | default list)) }}
+{{- end }}
 {{- include "reactor.variables" .Values.settings }}
 {{- include "reactor.variables" $own }}
 {{- end }}

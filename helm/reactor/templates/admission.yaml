@@ -4,7 +4,7 @@
 {{ $new }}.all(k, k in ({{ $free }}) || (k in {{ $old }} && {{ $new }}[k] == {{ $old }}[k])) &&
 {{ $old }}.all(k, k in ({{ $free }}) || k in {{ $new }})
 {{- end }}
-{{- if and .Values.admissionPolicies.enabled (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+{{- if include "reactor.hasAdmissionPolicies" . }}
 {{- $name := include "reactor.name" . }}
 {{- $isReactor := printf "request.userInfo.username == 'system:serviceaccount:%s:%s'" .Release.Namespace $name }}
 # RBAC's `patch` covers a whole object. This narrows it to the fields that a surge needs.
@@ -129,7 +129,7 @@ spec:
       expression: >-
         {{- include "reactor.sameExcept" (list "variables.newMeta" "variables.oldMeta" "['labels', 'annotations', 'managedFields', 'generation', 'resourceVersion'] + (variables.regroups ? ['ownerReferences'] : [])") | nindent 8 }} &&
         {{- include "reactor.sameExcept" (list "variables.newLabels" "variables.oldLabels" "variables.mutated + variables.movedLabelKeys + ['reactor/surging'] + (variables.regroups ? ['pod-template-hash'] : [])") | nindent 8 }} &&
-        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/isolated', 'reactor/removed-labels', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/pod-scale-up-delay', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
+        {{- include "reactor.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.mutated + ['reactor/surge', 'reactor/notices', 'reactor/bounds', 'reactor/detached', 'reactor/recreating', 'reactor/isolated', 'reactor/removed-labels', 'reactor/deletion-cost-was', 'reactor/eviction-refused', 'reactor/held-since', 'reactor/move-requested', 'reactor/do-not-disrupt', 'karpenter.sh/do-not-disrupt', 'reactor/pod-scale-up-delay', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay', 'reactor/safe-to-evict', 'cluster-autoscaler.kubernetes.io/safe-to-evict', 'controller.kubernetes.io/pod-deletion-cost']") | nindent 8 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -25,6 +25,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, resourcequotas, services]
     verbs: [list, watch]
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csidrivers], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies, ingresses], verbs: [list, watch]}
   - {apiGroups: [elbv2.k8s.aws, eks.amazonaws.com], resources: [targetgroupbindings], verbs: [list, watch]}

@@ -1,7 +1,7 @@
 {{- if .Values.reserve }}
 {{- $name := printf "%s-reserve" (include "reactor.name" .) }}
 {{- $locked := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
-# Any ordinary pod preempts a placeholder. Cluster Autoscaler adds no node for a lower priority.
+# Any ordinary pod preempts a pod of the reserve. Cluster Autoscaler adds no node for a lower priority.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -19,7 +19,7 @@ metadata: {{- include "reactor.metadata" (list $ (print "-reserve-" .name)) | ni
     reactor/enabled: "false"
 spec:
   replicas: {{ dig "replicas" 1 . }}
-  strategy: {type: Recreate}  # a second placeholder would have a further node launched
+  strategy: {type: Recreate}  # a second pod would have a further node launched
   selector:
     matchLabels: {{ toJson $selector }}
   template:

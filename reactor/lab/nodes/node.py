@@ -12,6 +12,7 @@ from reactor.lab.nodes.supplies import NETWORK_PLUGINS
 from reactor.lab.processes import Process
 from reactor.lab.programs import program
 
+REGISTRY = f"{network.address(network.CONTROL)}:5000"  # a test may serve images there
 _UNSHARE = "unshare --mount --uts --ipc --pid --fork --kill-child --mount-proc"
 _BOOT = f"""
 cd "$FOLDER"
@@ -46,6 +47,9 @@ restrict_oom_score_adj = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "{NETWORK_PLUGINS}"
 conf_dir = "/var/lib/networks"
+
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{REGISTRY}"]
+endpoint = ["http://{REGISTRY}"]
 """
 _KUBELET: Json = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",

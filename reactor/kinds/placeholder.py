@@ -1,0 +1,184 @@
+"""Builds a placeholder's manifest from the old pod and from the template of the pod to come.
+
+The template says what the coming pod asks for, since the old pod may have been resized in place.
+The old pod adds what admission has put in, such as a sidecar or a LimitRange's defaults.
+
+A placeholder has one container for each image. The kubelet pulls a container's image, and then
+cannot create the container, because it takes its environment from a ConfigMap that does not exist.
+The pod so stays Pending on its node and keeps its room, and nothing runs. Should somebody create
+that ConfigMap, the command is still one that no image can provide.
+
+The chart's admission policy accepts this shape and no other, so change the two together.
+"""
+
+import copy
+
+from reactor.kinds.manifests import label_selector_for, node_affinity_for, resources_for
+from reactor.kinds.pod_resources import resources_of
+from reactor.kinds.resource import Json, labels_of, selector_of
+from reactor.kinds.scheduling import REQUIRED, host_ports_of, node_terms_of
+from reactor.model import names
+from reactor.model.placeholders import PlaceholderSpec
+from reactor.model.placement import Selector
+
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_NEVER_STARTS = {
+    "command": ["/dev/null"],
+    "envFrom": [{"configMapRef": {"name": "reactor-placeholder-never-starts"}}],
+    "securityContext": {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "readOnlyRootFilesystem": True,
+    },
+}
+
+
+def placeholder_manifest(
+    spec: PlaceholderSpec, old_pod: Json, template: Json | None, lease_uid: str
+) -> Json:
+    """Return the placeholder pod. `template` is the spec in the template of the pod's owner."""
+    coming = _coming_pod(old_pod["spec"], template or {})
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "name": spec.lease_name}
+    metadata = {
+        "name": spec.key.name,
+        "namespace": spec.key.namespace,
+        "labels": {names.PLACEHOLDER_LABEL: "true", "sidecar.istio.io/inject": "false"},
+        "annotations": {
+            names.PLACEHOLDER_FOR: "/".join(spec.workload),
+            names.DO_NOT_DISRUPT: "true",
+            "linkerd.io/inject": "disabled",
+        },
+        # `kubectl drain` refuses to drain a node that has a pod with no controller.
+        "ownerReferences": [lease | {"uid": lease_uid, "controller": True}],
+    }
+    pod_spec = {
+        "containers": _containers(coming),
+        "nodeSelector": coming["nodeSelector"],
+        "affinity": _affinity(spec, coming, old_pod),
+        "tolerations": _tolerations(spec, coming),
+        "schedulerName": coming.get("schedulerName"),
+        "priorityClassName": spec.priority_class,
+        "imagePullSecrets": [{"name": name} for name in spec.pull_secrets],
+        "activeDeadlineSeconds": spec.lifetime,
+        "terminationGracePeriodSeconds": 0,
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec}
+
+
+def without_host_ports(manifest: Json) -> Json:
+    """Return a placeholder's manifest with no host port, for a namespace that forbids those."""
+    stripped = copy.deepcopy(manifest)
+    stripped["spec"]["containers"][0].pop("ports", None)
+    return stripped
+
+
+def _coming_pod(old: Json, template: Json) -> Json:
+    """Return the spec that the coming pod will have, as far as it decides where that can run."""
+    coming: Json = old | {
+        "nodeSelector": (old.get("nodeSelector") or {}) | (template.get("nodeSelector") or {}),
+        "tolerations": [*(old.get("tolerations") or ()), *(template.get("tolerations") or ())],
+        "affinity": old.get("affinity") or {},
+    }
+    if node_affinity := (template.get("affinity") or {}).get("nodeAffinity"):
+        coming["affinity"] = coming["affinity"] | {"nodeAffinity": node_affinity}
+    for field in ("initContainers", "containers"):
+        by_name = {container["name"]: container for container in old.get(field) or ()}
+        for container in template.get(field) or ():
+            running = by_name.get(container["name"], {})
+            resources = {"requests": _requests_of(running) | _requests_of(container)}
+            by_name[container["name"]] = container | running | {"resources": resources}
+            by_name[container["name"]]["image"] = _image(container, running)
+        coming[field] = list(by_name.values())
+    coming["resources"] = {"requests": _requests_of(old) | _requests_of(template)}
+    return coming
+
+
+def _requests_of(part: Json) -> Json:
+    """Return the requests of a container or a pod. A limit with no request counts as one."""
+    resources = part.get("resources") or {}
+    requests: Json = (resources.get("limits") or {}) | (resources.get("requests") or {})
+    return requests
+
+
+def _image(in_template: Json, running: Json) -> str:
+    """Return the template's image, or the pod's if admission has pointed that at a mirror."""
+    stated: str = in_template["image"]
+    actual: str = running.get("image", "")
+    return actual if actual.endswith(f"/{stated.rpartition('/')[2]}") else stated
+
+
+def _containers(coming: Json) -> list[Json]:
+    """Return a container for each image. The first has all the requests and host ports."""
+    own = (*coming["containers"], *coming["initContainers"])
+    policies = {one["image"]: one.get("imagePullPolicy") for one in own}
+    containers: list[Json] = [
+        {"name": f"pull-{number}", "image": image, "imagePullPolicy": policy, **_NEVER_STARTS}
+        for number, (image, policy) in enumerate(policies.items())
+    ]
+    requests = {
+        name.removeprefix("requests."): amount
+        for name, amount in resources_of(coming).items()
+        if name.startswith("requests.")
+    }
+    containers[0]["resources"] = resources_for(requests)
+    if ports := host_ports_of(coming):
+        containers[0]["ports"] = [
+            {"containerPort": port, "hostPort": port, "protocol": protocol, "hostIP": address}
+            for port, protocol, address in ports
+        ]
+    return containers
+
+
+def _tolerations(spec: PlaceholderSpec, coming: Json) -> list[Json]:
+    """Return the coming pod's tolerations, but none that would also cover a leaving node."""
+    with_key = [one for one in coming["tolerations"] if one.get("key")]
+    if len(with_key) < len(coming["tolerations"]):
+        with_key += ({"key": taint.key, "operator": "Exists"} for taint in spec.usual_taints)
+    return [one for position, one in enumerate(with_key) if one not in with_key[:position]]
+
+
+def _affinity(spec: PlaceholderSpec, coming: Json, old_pod: Json) -> Json:
+    own_terms = [selector_of(term) or Selector() for term in node_terms_of(coming)]
+    required = node_affinity_for(own_terms, *spec.node_rules) or {}
+    affinity = {"nodeAffinity": (coming["affinity"].get("nodeAffinity") or {}) | required}
+    for side in ("podAffinity", "podAntiAffinity"):
+        rules = coming["affinity"].get(side) or {}
+        affinity[side] = {
+            REQUIRED: [_pod_term(term, old_pod) for term in rules.get(REQUIRED) or ()],
+            _PREFERRED: [
+                one | {"podAffinityTerm": _pod_term(one["podAffinityTerm"], old_pod)}
+                for one in rules.get(_PREFERRED) or ()
+            ],
+        }
+    affinity["podAntiAffinity"][REQUIRED] += (
+        {
+            "topologyKey": term.key,
+            "namespaces": term.namespaces,
+            "labelSelector": label_selector_for(term.selector),
+        }
+        for term in spec.keep_away_from
+    )
+    return affinity
+
+
+def _pod_term(term: Json, old_pod: Json) -> Json:
+    """Return a term of the old pod's affinity to other pods, as the placeholder has to state it.
+
+    The placeholder is in another namespace, so the term has to name the pod's. It must not select
+    the old pod, which will have gone. The API server has already merged its label keys into the
+    selector.
+    """
+    copied = {key: value for key, value in term.items() if not key.endswith("atchLabelKeys")}
+    if not term.get("namespaces") and "namespaceSelector" not in term:
+        copied["namespaces"] = [old_pod["metadata"]["namespace"]]
+    labels, selector = labels_of(old_pod), selector_of(term.get("labelSelector"))
+    identifying = (names.POD_NAME_LABEL, names.HASH_LABEL, names.ROLLOUT_HASH_LABEL)
+    key = next((key for key in identifying if key in labels), None)
+    if key and selector and selector.matches(labels):
+        others = Selector(expressions=((key, "NotIn", (labels[key],)),))
+        copied["labelSelector"] = label_selector_for(selector.combined_with(others))
+    return copied
