@@ -9,7 +9,7 @@ depend on.
     check     whether the set-up works, and which workloads are protected
     survey    what a drain does to each single-replica workload, and what reactor could do
     advice    which labels would protect a workload
-    reserve   how many placeholder pods would save workloads the wait for a new node
+    reserve   how many idle pods would save workloads the wait for a new node
     drill     which workloads would move if a node were said to be leaving
     history   the moves that have ended, which `totals` adds up
 

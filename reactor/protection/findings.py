@@ -108,7 +108,11 @@ def _without_spare(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     budget = budgets.blocking_despite_spares(snapshot, pod, spares=0)
     if budget and not budget.managed_for:
         message = f"The budget {budget.name} never lets its pod be evicted, so a drain hangs"
-        yield Note(Reason.DO_NOT_DISRUPT, message, specific_fix="Remove that budget.")
+        yield Note(
+            Reason.DO_NOT_DISRUPT,
+            message,
+            specific_fix="Remove that budget, unless drains are meant to wait for you.",
+        )
     yield from (
         one for one in budgets.weaknesses(snapshot, pod) if one.reason is Reason.TWO_BUDGETS
     )

@@ -58,7 +58,7 @@ def test_other_pods_are_read_node_by_node_until_room_is_found(world, strangers, 
 
     workload, selectors = check(world, proxy)
 
-    assert ("NoRoom" in reasons(workload)) == (full == len(others))
+    assert ("RoomUnknown" in reasons(workload)) == (full == len(others))
     assert all("spec.nodeName=" in selector for selector in selectors)
 
 

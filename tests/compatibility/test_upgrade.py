@@ -105,6 +105,10 @@ def test_a_databases_move_that_0_3_began_ends_with_its_first_ordinal_serving(
     world.until(lambda: len(story.pods) == story.counts[-1] == 1)
     assert [pod["metadata"]["name"] for pod in story.serving()] == ["api-0"]
     assert (story.nodes(), story.had_gap) == ([b if old_pod_has_gone else a], False)
+    if not old_pod_has_gone:  # its node is still leaving, so it is now recreated
+        world.event("PlaceReady")
+        world.lab.kubelets.kill_node(a)
+        world.ready_on(b, story)
     world.expect_clean(nodes=False)
 
 

@@ -30,7 +30,7 @@ def test_drifted_nodes_are_fenced_despite_a_taint_that_the_spare_tolerates(world
 
     world.start()
 
-    world.until(lambda: world.fenced() == [a, b] and story.counts == [1, 2])
+    world.until(lambda: world.fenced() == [a, b] and world.placeholders())
     world.expect_moved(story, to=world.node("new"))
     assert [world.get("Node", node)["spec"]["taints"] for node in (a, b)] == [[gpu], [gpu]]
 

@@ -80,7 +80,7 @@ def test_check_and_explain_say_which_method_each_workload_gets_and_whether_it_co
     expected = {
         **dict.fromkeys(("flux", "argo", "bounds", "paused"), ("detach", True, [])),
         **dict.fromkeys(("no-count", "argo-no-count", "set-no-count"), ("scale", True, [])),
-        "set": ("scale", False, ["CountInGit"]),
+        "set": ("recreate", False, ["CountInGit"]),
         "set-ignored": ("scale", True, ["CountInGit"]),
     }
     world.until(lambda: all(world.story(name).serving() for name in expected))

@@ -64,7 +64,7 @@ def test_a_stateful_set_with_a_place_for_one_new_pod_is_told_so_and_held_until_t
     a = world.node("a")
     story = world.deploy(kind="StatefulSet", budget=False, pod=apart("api"))
     b = world.node("b")
-    world.start_with_webhook()
+    world.start_with_webhook("--node-autoscaler=no")
     assert "only one would fit" in findings(world)["api"]["NoRoom"]
     drain = world.drain(a)
     world.until(lambda: "NoRoom" in drain.output())
@@ -183,8 +183,8 @@ def test_check_warns_of_what_makes_ready_mean_too_little_and_of_what_one_node_on
     assert {name: list(found) for name, found in findings(world).items()} == {
         "unprobed": ["NoReadinessProbe"],
         "balanced": ["NoReadinessGate"],
-        "spread": ["NoRoom"],
-        "disk": ["ReadWriteOnceVolume"],
+        "spread": ["RoomUnknown"],
+        "disk": ["ReadWriteOnceVolume", "DoNotDisrupt"],
         "huddled": [],
     }
     [huddled] = world.cli_json("check", "-n", world.namespace)["notOptedIn"]

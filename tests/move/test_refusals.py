@@ -103,17 +103,15 @@ def test_what_cannot_be_moved_is_refused_by_name_beforehand_and_when_its_node_le
 def test_a_quota_that_cannot_be_foreseen_is_reported_in_its_own_words(world):
     a, _ = world.nodes()
     story = world.deploy(on=a)
-    world.create(
-        "ResourceQuota", "scoped", spec={"hard": {"pods": "1"}, "scopes": ["NotTerminating"]}
-    )
-    world.until(lambda: world.get("ResourceQuota", "scoped")["status"].get("used") == {"pods": "1"})
+    world.create("ResourceQuota", "strict", spec={"hard": {"limits.memory": "1Gi"}})
+    world.until(lambda: world.get("ResourceQuota", "strict")["status"].get("used"))
     world.start()
     world.interrupt(a)
     world.until(lambda: "ReplicaFailure" in str(world.get()["status"]), "the quota's word")
 
     world.time_out()
 
-    assert "exceeded quota: scoped" in world.event("TimedOut")["message"]
+    assert "failed quota: strict" in world.event("TimedOut")["message"]
     world.expect_stayed(story)
 
 

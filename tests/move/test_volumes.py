@@ -118,7 +118,7 @@ def test_a_cache_is_moved_once_its_volumes_are_called_disposable(world):
 def test_no_spare_is_made_while_the_first_ordinals_zone_has_no_other_node(world):
     a, _ = world.node("a", labels={"zone": "x"}), world.node("b", labels={"zone": "y"})
     story = database(world, a, DISPOSABLE, **in_zone("x"))
-    world.start_with_webhook()
+    world.start_with_webhook("--node-autoscaler=no")
     assert "node affinity of volume" in findings(world)["api"]["NoRoom"]
     drain = world.drain(a)
     world.until(lambda: "NoRoom" in drain.output())

@@ -32,7 +32,7 @@ OF_A_CONTAINER = {
     "a probe": {"livenessProbe": RUN},
     "a Secret's key": {"env": [FROM_SECRET]},
     "a whole Secret": {"envFrom": [{"secretRef": {"name": "s"}}]},
-    "privileges": {"securityContext": {"privileged": True}},
+    "privileges": {"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}},
     "a file over its command": {"terminationMessagePath": "/dev/null"},
 }
 

@@ -79,7 +79,7 @@ def test_time_in_which_the_api_server_was_away_does_not_count_against_the_hold(w
 def test_a_drainer_that_gives_up_gets_through_later_if_there_is_still_no_room(world):
     a, story = labelled(world, nodes=1, labels={"timeout": "1h"})
     [old] = story.serving()
-    world.start_with_webhook()
+    world.start_with_webhook("--node-autoscaler=no")
     world.cordon(a)
     refusal(world, old)
     world.until(lambda: len(story.pods) == 2 and "eviction-refused" in str(world.marks()))
