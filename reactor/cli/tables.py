@@ -133,7 +133,7 @@ def _recreated(title: str, workloads: list[Result]) -> None:
         for one in workloads
         if one.get("method") == "recreate"
     )
-    _table(title, "WORKLOAD,IN A DRAIN,ON A SPOT NOTICE,WITHOUT REACTOR,PLUS ITS STOP", rows)
+    _table(title, "WORKLOAD,IN A DRAIN,ON A SPOT NOTICE,WITHOUT REACTOR,ADD FOR SHUTDOWN", rows)
 
 
 def _check(result: Result) -> None:

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from reactor.leaving.node_state import TAINTS
 from reactor.model.actions import Action
 from reactor.model.markets import outside_markets
-from reactor.model.objects import FinishedPod, Key, Pod
+from reactor.model.names import SET_REVISION_LABEL
+from reactor.model.objects import CORDON, FinishedPod, Key, Node, Pod
 from reactor.model.placeholders import PlaceholderSpec, placeholder_name
-from reactor.model.placement import HOSTNAME, AffinityTerm, Selector, Taint, is_own
+from reactor.model.placement import FENCE, HOSTNAME, AffinityTerm, Selector
 from reactor.model.reasons import Note, Reason
 from reactor.model.writes import CreatePlaceholder, DeletePlaceholder
 from reactor.move.decision import Decision
 from reactor.retries.write_failures import skip_if_write_backing_off
 from reactor.scheduling.filters import anti_affinities_to, volumes_of
+from reactor.scheduling.node_autoscalers import fence_for
 from reactor.scheduling.room import room_in
 from reactor.scheduling.spread import closed_domains
 from reactor.store.facts import MoveRequest, WantedPlaceholder
@@ -55,6 +57,9 @@ def _spec_for(view: View, wanted: WantedPlaceholder, pod: Pod) -> PlaceholderSpe
     node_rules += _domains_to_avoid(view, wanted, pod)
     if wish.markets_to_avoid:
         node_rules.append(outside_markets(wish.markets_to_avoid))
+    workload, leaving = view.workload_of(pod), _leaving_taint_keys(view, node)
+    latest = workload.latest_revision if workload else ""
+    taints = (taint.key for taint in node.taints) if node else ()
     return PlaceholderSpec(
         key=Key("Pod", settings.namespace, wish.name),
         workload=wanted.workload,
@@ -64,17 +69,14 @@ def _spec_for(view: View, wanted: WantedPlaceholder, pod: Pod) -> PlaceholderSpe
         ),
         pull_secrets=settings.pull_secrets,
         lifetime=wish.lifetime,
-        template_owner=None if _keeps_its_revision(view, pod) else pod.owner,
+        # A StatefulSet's partition keeps the next pod from getting the template.
+        template_owner=None if workload and workload.partition else pod.owner,
+        is_outdated=latest not in ("", pod.labels.get(SET_REVISION_LABEL)),
         node_rules=tuple(node_rules),
         keep_away_from=tuple(dict.fromkeys(_pods_to_keep_away_from(view, pod))),
-        usual_taints=tuple(one for one in node.taints if _is_usual(view, one)) if node else (),
+        leaving_taint_keys=leaving,
+        usual_taint_keys=tuple(key for key in taints if not key.startswith("node.kubernetes.io/")),
     )
-
-
-def _keeps_its_revision(view: View, pod: Pod) -> bool:
-    """Say whether a StatefulSet's partition keeps the next pod from getting the template."""
-    workload = view.workload_of(pod)
-    return workload is not None and workload.partition > 0
 
 
 def _domains_to_avoid(
@@ -95,7 +97,7 @@ def _domains_to_avoid(
 
 
 def _pods_to_keep_away_from(view: View, pod: Pod) -> Iterator[AffinityTerm]:
-    """Yield an anti-affinity to each pod that would keep the coming pod off its node or zone.
+    """Yield an anti-affinity to each pod that would keep the next pod off its node or zone.
 
     Another pod's anti-affinity does not select the placeholder, which has other labels. And the
     placeholder's namespace may forbid host ports.
@@ -106,11 +108,12 @@ def _pods_to_keep_away_from(view: View, pod: Pod) -> Iterator[AffinityTerm]:
         if clashes and other.owner_uid != pod.owner_uid and not other.only_holds_room:
             repelling.append((other, HOSTNAME))
     for other, key in repelling:
-        selector = Selector(tuple(sorted(other.labels.items())))
-        yield AffinityTerm(key, selector, (other.key.namespace,), repels=True)
+        if other.labels:  # an empty selector would match every pod
+            selector = Selector(tuple(sorted(other.labels.items())))
+            yield AffinityTerm(key, selector, (other.key.namespace,), repels=True)
 
 
-def _is_usual(view: View, taint: Taint) -> bool:
-    """Say whether other nodes of its kind would have this taint too, as for their GPUs."""
-    shows_leaving = taint.key in TAINTS or taint.key in view.settings.extra_taints
-    return not (shows_leaving or is_own(taint) or taint.key.startswith("node.kubernetes.io/"))
+def _leaving_taint_keys(view: View, node: Node | None) -> frozenset[str]:
+    """Return the keys of the taints that show that a node is leaving, reactor's own included."""
+    fences = (FENCE.key, fence_for(view, node).key)
+    return frozenset((*TAINTS, *view.settings.extra_taints, *fences, CORDON.key))

@@ -8,7 +8,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from reactor.fleet.fences import FenceLayout, NodesToAvoid, choose_fences, has_lasting_fence
-from reactor.fleet.room_sharing import share_room, without_prospect
+from reactor.fleet.room_sharing import share_room, why_no_room_is_coming
 from reactor.fleet.same_node import waits_on_shared_nodes
 from reactor.fleet.shunning import shunned_by
 from reactor.fleet.turns import Turns
@@ -61,14 +61,14 @@ def plan(view: View) -> Plan:
         waiting |= dict.fromkeys(past_the_cap, _too_many(layout))
         asking -= past_the_cap
 
-    missing: dict[int, bool] = {}  # for each set of nodes to avoid, whether a fence is on its way
+    fence_is_pending: dict[int, bool] = {}  # for each set of nodes to avoid
     # A queued move's placeholder waits for the fences, as a spare would.
     may_ask = {
         request.key
         for request in placing
         if request.key not in asking
         or _has_placeholder(view, request)
-        or _answer(view, nodes_to_avoid, layout, request, missing).refusal is None
+        or _answer(view, nodes_to_avoid, layout, request, fence_is_pending).refusal is None
     }
     shunned = shunned_by(view, active, layout.capped)
     grants = (
@@ -76,7 +76,7 @@ def plan(view: View) -> Plan:
         if request.key in waiting
         else _wait_for_shunning(
             view,
-            _answer(view, nodes_to_avoid, layout, request, missing),
+            _answer(view, nodes_to_avoid, layout, request, fence_is_pending),
             shunned.get(request.key, frozenset()) - layout.fenced,
         )
         for request in requests
@@ -95,7 +95,7 @@ def plan(view: View) -> Plan:
 def _as_placeholder(request: MoveRequest) -> MoveRequest:
     """Return a queued request with only the fences that its placeholder needs.
 
-    That of an early move stays out of markets by its node affinity, and needs no fence there.
+    An early move's placeholder avoids markets by its node affinity, so they need no fence.
     """
     return request.with_fields(market="", node_is_leaving=False) if request.market else request
 
@@ -145,7 +145,7 @@ def _wait_for_turns(
         refusal = failure.note if failure else None
         if refusal is None and nodes_to_avoid.is_in_the_way(request):
             refusal = Note(Reason.PACED, "Waiting while a spare with a deadline is placed")
-        if refusal := refusal or without_prospect(view, request) or turns.ask(request):
+        if refusal := refusal or why_no_room_is_coming(view, request) or turns.ask(request):
             waiting[request.key] = refusal
     return waiting
 
@@ -165,12 +165,12 @@ def _answer(
     nodes_to_avoid: NodesToAvoid,
     layout: FenceLayout,
     request: MoveRequest,
-    missing: dict[int, bool],
+    fence_is_pending: dict[int, bool],
 ) -> Permission:
     """Return permission for the request, or a refusal while its fences are not all in place.
 
     No move waits for a fence that is past the cap, and most do not wait for one whose write fails.
-    `missing` caches, for each set of nodes to avoid, whether one of them is still awaited.
+    `fence_is_pending` caches that for each set of nodes to avoid.
     """
 
     def is_awaited(node: Node) -> bool:
@@ -179,16 +179,16 @@ def _answer(
         return not view.write_failure_of(node, FENCING)
 
     others, own = nodes_to_avoid.to_avoid(request), nodes_to_avoid.own_node(request)
-    if id(others) not in missing:
+    if id(others) not in fence_is_pending:
         wanted = (node for name, node in others.items() if name not in nodes_to_avoid.left_open)
-        missing[id(others)] = any(map(is_awaited, wanted))
+        fence_is_pending[id(others)] = any(map(is_awaited, wanted))
     # A move that can wait does not start until its own node is closed, whatever that takes.
     can_wait = request.can_wait and request.phase is Phase.QUEUED
     own_is_open = own is not None and (
         is_awaited(own) or (can_wait and not has_lasting_fence(view, own))
     )
     refusal = None
-    if own_is_open or missing[id(others)]:
+    if own_is_open or fence_is_pending[id(others)]:
         which = f"node {request.node}" if own_is_open else "other leaving nodes"
         refusal = Note(Reason.FENCING, f"Tainting {which}, so that the spare lands elsewhere")
     stranded_by_cap = request.stranded_on and not layout.capped.isdisjoint((request.node, *others))

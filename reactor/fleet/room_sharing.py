@@ -35,7 +35,7 @@ class Shares:
     """What each move may do about room."""
 
     waiting: dict[Key, Note] = field(default_factory=dict)  # why it gets no permission
-    asking: list[Key] = field(default_factory=list)  # those of them that wait by a placeholder
+    asking: list[Key] = field(default_factory=list)  # while a placeholder asks for a node
     giving_way: list[GiveWay] = field(default_factory=list)
     placeholders: list[WantedPlaceholder] = field(default_factory=list)
 
@@ -71,7 +71,7 @@ def share_room(view: View, requests: Sequence[MoveRequest]) -> Shares:
     return sharing.shares
 
 
-def without_prospect(view: View, request: MoveRequest) -> Note | None:
+def why_no_room_is_coming(view: View, request: MoveRequest) -> Note | None:
     """Return a refusal if a paced move fits nowhere and would get no node, so needs no turn."""
     demand = request.demand
     if (
@@ -102,11 +102,11 @@ class _Sharing:
     def __init__(self, view: View, requests: Sequence[MoveRequest]) -> None:
         self._view, self._room, self.shares = view, room_in(view), Shares()
         # The room that really is free: that of the running moves' placeholders is not.
-        self._unclaimed = Trial(self._room)
+        self._before_claims = Trial(self._room)
         running = [one for one in requests if one.phase is not Phase.QUEUED]
         for placeholder in filter(None, map(self._placeholder_of, running)):
-            self._unclaimed.take(placeholder, placeholder.node)
-        self._claimed = self._unclaimed.copy()
+            self._before_claims.take(placeholder, placeholder.node)
+        self._claimed = self._before_claims.copy()
         self._without_room: list[MoveRequest] = []  # the required moves that fit nowhere
         self._next_drains = NextDrains(view, running)
 
@@ -121,17 +121,24 @@ class _Sharing:
         elif demand.has_claimed_place:
             for pod in demand.new_pods:
                 self._claimed.take(pod, demand.place)
-        elif not _claim(self._view, self._claimed, request, may_preempt=True):
-            has_time = request.phase is Phase.FINDING_PLACE or not (is_running or request.deadline)
-            must_wait = has_time and _claim(
-                self._view, self._unclaimed.copy(), request, may_preempt=True
-            )
-            if not must_wait:
-                self._without_room.append(request)
+        else:
+            must_wait = self._claim_or_wait(request)
         if must_wait:
             self.shares.waiting[request.key] = _CLAIMED
         elif is_running:
             self._grant_placeholder(request, is_optional=False)
+
+    def _claim_or_wait(self, request: MoveRequest) -> bool:
+        """Claim what room there is for a required move. Return True if it has to wait instead."""
+        view, after = self._view, self._claimed.copy()
+        if not _claim(view, after, request, may_preempt=True):
+            is_queued_with_time = request.phase is Phase.QUEUED and not request.deadline
+            can_wait = is_queued_with_time or request.phase is Phase.FINDING_PLACE
+            if can_wait and _claim(view, self._before_claims.copy(), request, may_preempt=True):
+                return True
+            self._without_room.append(request)
+        self._claimed = after
+        return False
 
     def serve_optional_running(self, request: MoveRequest) -> None:
         earlier = self._view.fact(GiveWay, request.key)
@@ -148,11 +155,11 @@ class _Sharing:
         if _claim(self._view, after, request):
             refusal = self._why_not_take_room(request)
             # A placeholder that has found the room is deleted first; the claim stands meanwhile.
-            if refusal is None or refusal.reason is Reason.FENCING:
+            if refusal is None or refusal.reason is Reason.SETTLING:
                 self._claimed = after
                 self._next_drains.note_move(request)
         else:
-            refusal = self._why_not_start_without_room(request)
+            refusal = self._wait_or_ask_for_node(request)
         if refusal:
             self.shares.waiting[request.key] = refusal
 
@@ -165,17 +172,19 @@ class _Sharing:
                 )
                 return Note(Reason.WAITING_FOR_ROOM, message)
         if self._placeholder_of(request):
-            return Note(Reason.FENCING, "Deleting its placeholder")
+            return Note(Reason.SETTLING, "Deleting its placeholder")
         return None
 
-    def _why_not_start_without_room(self, request: MoveRequest) -> Note | None:
-        """Return why an optional move may not make a spare that would be Pending, if it may not."""
+    def _wait_or_ask_for_node(self, request: MoveRequest) -> Note | None:
+        """Return why an optional move with no room waits, and have a placeholder ask for it."""
         view = self._view
         if any(_would_use_same_nodes(view, rival, request) for rival in self._without_room):
             return _CLAIMED
-        if self._placeholder_of(request) is None and _claim(view, self._unclaimed.copy(), request):
+        if self._placeholder_of(request) is None and _claim(
+            view, self._before_claims.copy(), request
+        ):
             return _CLAIMED
-        would_preempt = _claim(view, self._unclaimed.copy(), request, may_preempt=True)
+        would_preempt = _claim(view, self._before_claims.copy(), request, may_preempt=True)
         if _tries_without_room(request) and not (would_preempt or request.market):
             return None
         if not _can_ask(request):

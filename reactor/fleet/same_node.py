@@ -67,4 +67,4 @@ def _behind_stateful_sets(
         has_time = request.phase is Phase.QUEUED and request.deadline is None
         is_scarce = request.demand.new_pods and request.demand.supply is not NodeSupply.YES
         if has_time and is_scarce and has_set_about_to_ask(request.node):
-            yield request.key, Note(Reason.FENCING, "Waiting for a StatefulSet to claim its room")
+            yield request.key, Note(Reason.SETTLING, "Waiting for a StatefulSet to claim its room")

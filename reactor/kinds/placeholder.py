@@ -1,6 +1,6 @@
-"""Builds a placeholder's manifest from the old pod and from the template of the pod to come.
+"""Builds a placeholder's manifest from the old pod and from the template of the next pod.
 
-The template says what the coming pod asks for, since the old pod may have been resized in place.
+The template says what the next pod asks for, since the old pod may have been resized in place.
 The old pod adds what admission has put in, such as a sidecar or a LimitRange's defaults.
 
 A placeholder has one container for each image. The kubelet pulls a container's image, and then
@@ -37,7 +37,8 @@ def placeholder_manifest(
     spec: PlaceholderSpec, old_pod: Json, template: Json | None, lease_uid: str
 ) -> Json:
     """Return the placeholder pod. `template` is the spec in the template of the pod's owner."""
-    coming = _coming_pod(old_pod["spec"], template or {})
+    running = template if template and spec.is_outdated else old_pod["spec"]
+    next_pod = _next_pod(running, template or {})
     lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "name": spec.lease_name}
     metadata = {
         "name": spec.key.name,
@@ -52,11 +53,11 @@ def placeholder_manifest(
         "ownerReferences": [lease | {"uid": lease_uid, "controller": True}],
     }
     pod_spec = {
-        "containers": _containers(coming),
-        "nodeSelector": coming["nodeSelector"],
-        "affinity": _affinity(spec, coming, old_pod),
-        "tolerations": _tolerations(spec, coming),
-        "schedulerName": coming.get("schedulerName"),
+        "containers": _containers(next_pod),
+        "nodeSelector": next_pod["nodeSelector"],
+        "affinity": _affinity(spec, next_pod, old_pod),
+        "tolerations": _tolerations(spec, next_pod),
+        "schedulerName": next_pod.get("schedulerName"),
         "priorityClassName": spec.priority_class,
         "imagePullSecrets": [{"name": name} for name in spec.pull_secrets],
         "activeDeadlineSeconds": spec.lifetime,
@@ -76,15 +77,15 @@ def without_host_ports(manifest: Json) -> Json:
     return stripped
 
 
-def _coming_pod(old: Json, template: Json) -> Json:
-    """Return the spec that the coming pod will have, as far as it decides where that can run."""
-    coming: Json = old | {
+def _next_pod(old: Json, template: Json) -> Json:
+    """Return the spec that the next pod will have, as far as it decides where that can run."""
+    next_pod: Json = old | {
         "nodeSelector": (old.get("nodeSelector") or {}) | (template.get("nodeSelector") or {}),
         "tolerations": [*(old.get("tolerations") or ()), *(template.get("tolerations") or ())],
         "affinity": old.get("affinity") or {},
     }
     if node_affinity := (template.get("affinity") or {}).get("nodeAffinity"):
-        coming["affinity"] = coming["affinity"] | {"nodeAffinity": node_affinity}
+        next_pod["affinity"] = next_pod["affinity"] | {"nodeAffinity": node_affinity}
     for field in ("initContainers", "containers"):
         by_name = {container["name"]: container for container in old.get(field) or ()}
         for container in template.get(field) or ():
@@ -92,9 +93,9 @@ def _coming_pod(old: Json, template: Json) -> Json:
             resources = {"requests": _requests_of(running) | _requests_of(container)}
             by_name[container["name"]] = container | running | {"resources": resources}
             by_name[container["name"]]["image"] = _image(container, running)
-        coming[field] = list(by_name.values())
-    coming["resources"] = {"requests": _requests_of(old) | _requests_of(template)}
-    return coming
+        next_pod[field] = list(by_name.values())
+    next_pod["resources"] = {"requests": _requests_of(old) | _requests_of(template)}
+    return next_pod
 
 
 def _requests_of(part: Json) -> Json:
@@ -111,9 +112,9 @@ def _image(in_template: Json, running: Json) -> str:
     return actual if actual.endswith(f"/{stated.rpartition('/')[2]}") else stated
 
 
-def _containers(coming: Json) -> list[Json]:
+def _containers(next_pod: Json) -> list[Json]:
     """Return a container for each image. The first has all the requests and host ports."""
-    own = (*coming["containers"], *coming["initContainers"])
+    own = (*next_pod["containers"], *next_pod["initContainers"])
     policies = {one["image"]: one.get("imagePullPolicy") for one in own}
     containers: list[Json] = [
         {"name": f"pull-{number}", "image": image, "imagePullPolicy": policy, **_NEVER_STARTS}
@@ -121,11 +122,11 @@ def _containers(coming: Json) -> list[Json]:
     ]
     requests = {
         name.removeprefix("requests."): amount
-        for name, amount in resources_of(coming).items()
+        for name, amount in resources_of(next_pod).items()
         if name.startswith("requests.")
     }
     containers[0]["resources"] = resources_for(requests)
-    if ports := host_ports_of(coming):
+    if ports := host_ports_of(next_pod):
         containers[0]["ports"] = [
             {"containerPort": port, "hostPort": port, "protocol": protocol, "hostIP": address}
             for port, protocol, address in ports
@@ -133,20 +134,21 @@ def _containers(coming: Json) -> list[Json]:
     return containers
 
 
-def _tolerations(spec: PlaceholderSpec, coming: Json) -> list[Json]:
-    """Return the coming pod's tolerations, but none that would also cover a leaving node."""
-    with_key = [one for one in coming["tolerations"] if one.get("key")]
-    if len(with_key) < len(coming["tolerations"]):
-        with_key += ({"key": taint.key, "operator": "Exists"} for taint in spec.usual_taints)
+def _tolerations(spec: PlaceholderSpec, next_pod: Json) -> list[Json]:
+    """Return the next pod's tolerations, but none that would also cover a leaving node."""
+    with_key = [one for one in next_pod["tolerations"] if one.get("key")]
+    if len(with_key) < len(next_pod["tolerations"]):
+        with_key += ({"key": key, "operator": "Exists"} for key in spec.usual_taint_keys)
+    with_key = [one for one in with_key if one["key"] not in spec.leaving_taint_keys]
     return [one for position, one in enumerate(with_key) if one not in with_key[:position]]
 
 
-def _affinity(spec: PlaceholderSpec, coming: Json, old_pod: Json) -> Json:
-    own_terms = [selector_of(term) or Selector() for term in node_terms_of(coming)]
+def _affinity(spec: PlaceholderSpec, next_pod: Json, old_pod: Json) -> Json:
+    own_terms = [selector_of(term) or Selector() for term in node_terms_of(next_pod)]
     required = node_affinity_for(own_terms, *spec.node_rules) or {}
-    affinity = {"nodeAffinity": (coming["affinity"].get("nodeAffinity") or {}) | required}
+    affinity = {"nodeAffinity": (next_pod["affinity"].get("nodeAffinity") or {}) | required}
     for side in ("podAffinity", "podAntiAffinity"):
-        rules = coming["affinity"].get(side) or {}
+        rules = next_pod["affinity"].get(side) or {}
         affinity[side] = {
             REQUIRED: [_pod_term(term, old_pod) for term in rules.get(REQUIRED) or ()],
             _PREFERRED: [

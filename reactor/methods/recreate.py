@@ -1,7 +1,7 @@
 """The method `recreate`, for a workload that cannot have a spare.
 
 It has a placeholder get another node ready, while the webhook holds the old pod. The eviction that
-somebody else is trying then passes, and the pod's controller creates the *successor* as it always
+somebody else is trying then passes, and the pod's controller creates the *next pod* as it always
 would. So there is a gap, but the launch of a node and the pull of an image are not part of it.
 
 The workload is never written to. The record is on the old pod, and in the workload's state once
@@ -35,7 +35,7 @@ from reactor.workload.snapshot import Snapshot
 
 
 class Recreate(Method):
-    """Delays an eviction until the successor has a place. It evicts only for `reactor move`."""
+    """Delays an eviction until the next pod has a place. It evicts only for `reactor move`."""
 
     def refusals(self, snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
         yield from ()
@@ -53,7 +53,7 @@ class Recreate(Method):
         return False
 
     def has_spare(self, move: RunningMove) -> bool:
-        return True  # it needs none to go on
+        return True  # it waits for none, and so skips the phase Starting
 
     def pods_expected(self, move: RunningMove) -> int:
         return move.workload.replicas + (move.pods.old is not None)
@@ -72,7 +72,7 @@ class Recreate(Method):
     def wants_placeholder(self, move: RunningMove) -> bool:
         """Say whether to ask for a place, or to keep the one that the placeholder has.
 
-        It is usually kept until the successor exists. A node autoscaler would otherwise remove the
+        It is usually kept until the next pod exists. A node autoscaler would otherwise remove the
         empty node while the old pod is shutting down.
         """
         old, record, view = move.pods.old, move.record, move.view
@@ -98,7 +98,7 @@ class Recreate(Method):
         return self.undo(move, outcome)
 
     def hand_over(self, move: RunningMove) -> Step:
-        """Wait for the old pod to be evicted, and then for its successor to be available."""
+        """Wait for the old pod to be evicted, and then for its next pod to be available."""
         pods, record, old = move.pods, move.record, move.pods.old
         if old is None:
             if any(map(pods.can_take_over, pods.new_pods)):
@@ -124,8 +124,10 @@ class Recreate(Method):
 def _placeholder_is_in_the_way(move: RunningMove, old: Pod, place: str) -> bool:
     """Say whether the placeholder has to go before the old pod does.
 
-    The successor can preempt it, but the scheduler tries that only if no other node has room. And
-    while Karpenter removes a node, it keeps room for that node's pods itself.
+    It has to while Karpenter removes the old node, since Karpenter then keeps room for that node's
+    pods itself. Otherwise it stays if its node has room for both. It also stays if no other node
+    has room, since the next pod then preempts it. In any other case the next pod would go to a node
+    without the images, because the scheduler preempts only as a last resort.
     """
     view, node = move.view, move.view.node(place)
     if DO_NOT_DISRUPT in old.own_autoscaler_hints:

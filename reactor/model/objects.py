@@ -29,7 +29,7 @@ from reactor.model.placement import (
 )
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class Key(NamedTuple):
@@ -129,7 +129,7 @@ class Node(Object):
 
     def repels(self, placement: Placement) -> bool:
         """Say whether a cordon, or a taint other than reactor's, keeps such a pod off."""
-        taints = (*self.taints, _CORDON) if self.unschedulable else self.taints
+        taints = (*self.taints, CORDON) if self.unschedulable else self.taints
         return any(
             not is_own(taint)
             and taint.effect != "PreferNoSchedule"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reactor.model.objects import Key
-from reactor.model.placement import AffinityTerm, Selector, Taint
+from reactor.model.placement import AffinityTerm, Selector
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,12 +41,14 @@ class PlaceholderSpec(NamedTuple):
     pull_secrets: tuple[str, ...]
     lifetime: int
     template_owner: Key | None  # None if the coming pod is not made from its owner's template
+    is_outdated: bool  # the old pod is of an earlier revision than that template
     # Further rules on its node. In each group, the node has to match one of the selectors.
     node_rules: tuple[tuple[Selector, ...], ...]
     keep_away_from: tuple[AffinityTerm, ...]
-    # The taints that it tolerates, in place of a toleration for all taints. With that, it could
-    # land on the node that is leaving.
-    usual_taints: tuple[Taint, ...]
+    # It must not land on a node that is leaving. So it drops any toleration for these taints, and
+    # one for all taints becomes one for each of `usual_taint_keys`.
+    leaving_taint_keys: frozenset[str]
+    usual_taint_keys: tuple[str, ...]
 
 
 def placeholder_name(pod: str, pod_uid: str) -> str:

@@ -16,7 +16,7 @@ from reactor.scheduling.node_autoscalers import fence_for, is_removed_by_karpent
 from reactor.scheduling.placeholders import may_create_placeholders
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.do_not_disrupt import why_not_to_disrupt
-from reactor.workload.place import has_outlived, is_tied_to_its_node, visible_room
+from reactor.workload.place import has_outlived, is_tied_to_its_node, may_get_room
 from reactor.workload.snapshot import Snapshot
 
 
@@ -47,10 +47,10 @@ def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterato
             yield Note(Reason.NO_QUOTA, message)
     # Once its spare has taken the only place, a StatefulSet can neither go on nor go back.
     if not method.spare_replaces_old_pod() and (note := no_room_for_move(snapshot, pod)):
-        is_pressed = is_required(signal) or webhook_hold.may_be_drained_unseen(
+        may_be_evicted = is_required(signal) or webhook_hold.may_be_drained_unseen(
             snapshot, signal.cause
         )
-        if note.reason is Reason.NO_ROOM or not is_pressed:
+        if note.reason is Reason.NO_ROOM or not may_be_evicted:
             yield note
 
 
@@ -59,16 +59,15 @@ def _obstacles_to_recreating(
 ) -> tuple[Note, ...]:
     """Return nothing if it is worth finding a place, and otherwise why the pod has no spare.
 
-    A place is worth finding only for a singleton that is going in any case, and whose successor
+    A place is worth finding only for a singleton that is going in any case, and whose next pod
     cannot simply take its room on the same node.
     """
     rules, node = rules_for(signal.cause), snapshot.nodes.get(pod.node)
     if node is None or snapshot.workload.replicas > 1:
         return why_no_spare
-    is_closed = not rules.evicts_pod or signal.evicting or node.repels(pod.placement)
-    is_going = (
-        is_required(signal) and is_closed and not has_outlived(snapshot.view, signal.deadline)
-    )
+    is_lone_eviction = rules.evicts_pod and not signal.evicting and not node.repels(pod.placement)
+    is_false_alarm = has_outlived(snapshot.view, signal.deadline)
+    is_going = is_required(signal) and not is_lone_eviction and not is_false_alarm
     if not (is_going or rules.is_requested_by_person):
         return why_no_spare
     if why := _why_no_place(snapshot, pod, node) or _why_not_evicted(snapshot, pod, signal):
@@ -87,7 +86,7 @@ def _why_no_place(snapshot: Snapshot, pod: Pod, node: Node) -> str:
     if is_removed_by_karpenter(view, node):
         return ""
     can_ask = may_create_placeholders(view) and node_supply(view, node) is not NodeSupply.NO
-    return "" if can_ask or visible_room(snapshot, pod) else "No node has room, and none is coming"
+    return "" if can_ask or may_get_room(snapshot, pod) else "No node has room, and none is coming"
 
 
 def _why_not_evicted(snapshot: Snapshot, pod: Pod, signal: Signal) -> str:

@@ -1,5 +1,7 @@
 """Infers whether a node autoscaler is at work, since it often runs where reactor cannot see it."""
 
+import re
+
 from reactor.model.karpenter import NodePool
 from reactor.model.names import STATUS_TAINT_PREFIX
 from reactor.model.node_groups import ClusterAutoscalerStatus, NodeGroup, NodeSupply
@@ -52,9 +54,11 @@ def _supply_from_karpenter(view: View, node: Node) -> NodeSupply:
     # A node that Karpenter is removing no longer counts towards its pool's size or limits.
     if _can_grow(pool, node) or is_removed_by_karpenter(view, node):
         return NodeSupply.YES
-    others = any(not other.is_static for other in view.node_pools() if other is not pool)
-    is_used_up = pool.is_static or any(left <= 0 for _, left in pool.headroom)
-    return NodeSupply.NO if is_used_up and not others else NodeSupply.UNKNOWN
+    return NodeSupply.NO if all(map(_is_used_up, view.node_pools())) else NodeSupply.UNKNOWN
+
+
+def _is_used_up(pool: NodePool) -> bool:
+    return pool.is_static or any(left <= 0 for _, left in pool.headroom)
 
 
 def _can_grow(pool: NodePool, node: Node) -> bool:
@@ -64,7 +68,7 @@ def _can_grow(pool: NodePool, node: Node) -> bool:
 
 
 def _supply_from_groups(status: ClusterAutoscalerStatus, node: Node) -> NodeSupply:
-    """Go by Cluster Autoscaler's report. A node that is in none of its groups has a fixed one."""
+    """Go by Cluster Autoscaler's report. If the node's group cannot grow, another might."""
     if any(not group.is_full and _is_member(node, group) for group in status.groups):
         return NodeSupply.YES
     if all(group.is_full for group in status.groups) and not status.is_adding_nodes:
@@ -79,9 +83,8 @@ def _is_member(node: Node, group: NodeGroup) -> bool:
     On EKS, the group's name includes that of the node group, which the node has as a label.
     """
     machines = group.name.rpartition("/")[2].removesuffix("-grp")
-    return node.name.startswith(machines) or bool(
-        node.group and f"-{node.group}-" in f"-{machines}-"
-    )
+    is_named_after_it = re.fullmatch(rf"{re.escape(machines)}(-\w+|(?<=vmss)\w{{6}})", node.name)
+    return bool(is_named_after_it or (node.group and f"-{node.group}-" in f"-{machines}-"))
 
 
 def may_have_cluster_autoscaler(view: View, node: Node) -> bool:

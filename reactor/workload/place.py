@@ -7,9 +7,10 @@ placeholder finds it. If reactor cannot create one, any room that it can see has
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reactor.causes import can_wait
+from reactor.causes import can_wait, is_required
 from reactor.leaving.node_signals import read_node_signals
 from reactor.model.node_groups import NodeSupply
+from reactor.model.notices import Signal
 from reactor.model.objects import Node, Pod
 from reactor.model.records import MoveRecord
 from reactor.scheduling.filters import needs_its_own_node, volumes_of
@@ -48,12 +49,22 @@ def search_place(snapshot: Snapshot, pod: Pod, record: MoveRecord) -> PlaceSearc
     if placeholder is None or not placeholder.unschedulable or placeholder.nominated_node:
         return PlaceSearch("", "a placeholder is asking for room")
     supply = node_supply(view, node) if node else NodeSupply.UNKNOWN
-    is_hopeless = supply is NodeSupply.NO
-    if supply is NodeSupply.UNKNOWN:
+    is_hopeless = supply is NodeSupply.NO and not may_get_room(snapshot, pod)
+    if supply is not NodeSupply.YES and not is_hopeless:
         is_hopeless = view.has_passed(record.started + 2 * snapshot.node_launch_time(pod))
-    return PlaceSearch(
-        "", f"its placeholder has no node: {placeholder.why_not_running}", is_hopeless
+    waiting_for = f"its placeholder has no node: {placeholder.why_not_running}"
+    return PlaceSearch("", waiting_for, is_hopeless)
+
+
+def may_get_room(snapshot: Snapshot, pod: Pod) -> bool:
+    """Say whether a node has room for the next pod, or an optional move might give some up."""
+    if visible_room(snapshot, pod):
+        return True
+    records = filter(None, map(snapshot.view.record_of, snapshot.view.moving_workloads()))
+    signals = (
+        Signal(one.cause, "", one.started, one.deadline) for one in records if one.makes_spare
     )
+    return not all(map(is_required, signals))
 
 
 def keeps_place(view: View, pod: Pod, place: str) -> bool:

@@ -159,3 +159,20 @@ def test_a_stateful_set_is_tried_in_a_drain_where_an_unknown_autoscaler_adds_nod
 
     scene.expect_moved(story, "n2", new_pods=2)
     assert scene.truth.count("Node") == 3
+
+
+def test_an_optional_move_gives_way_to_a_pod_that_is_recreated():
+    scene = cluster(a=1, b=1, free=1)
+    optional = serve(scene, "optional", "a")
+    database = serve(scene, "db", "b", labels={"method": "recreate"})
+    scene.held.add("free")
+    scene.cordon("a")
+    scene.until(lambda: optional.counts == [1, 2])
+    scene.cordon("b")
+
+    assert not scene.evict_by_name(scene.store.get(database.first.key))
+    scene.event(optional, Reason.CALLED_OFF)
+    scene.held.clear()
+
+    assert "free" in scene.event(database, Reason.PLACE_READY).message
+    assert Reason.HOLD_OPENED not in scene.reasons(database)

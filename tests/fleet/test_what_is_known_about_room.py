@@ -82,6 +82,7 @@ def test_a_node_pool_grows_only_within_its_limits(spec, has_other_pool, reason):
         (GKE_GROUP, 1, "gke-shop-gpu-1a2b-x7", {}, Reason.PROTECTED),
         (GKE_GROUP, 3, "gke-shop-gpu-1a2b-x7", {}, Reason.NO_ROOM),
         (GKE_GROUP, 1, "gke-shop-fixed-9f9f-x7", {}, Reason.ROOM_UNKNOWN),
+        ("pool-1", 1, "pool-10-x7", {}, Reason.ROOM_UNKNOWN),
         ("aks-gpu-123-vmss", 2, "aks-gpu-123-vmss000000", {}, Reason.PROTECTED),
         ("eks-gpu-7ac1", 2, "ip-10", {"eks.amazonaws.com/nodegroup": "gpu"}, Reason.PROTECTED),
     ],

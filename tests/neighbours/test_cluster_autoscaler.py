@@ -109,7 +109,7 @@ def test_a_pod_with_a_volume_waits_for_its_node(
     autoscaler.start("--scale-down-unneeded-time=10m", launch=launch)
 
     if way == "notice":  # a termination handler then drains the node
-        world.interrupt(only)
+        world.tell(only, "SpotInterrupted")
         world.until(world.placeholders, "the placeholder")
     world.drain(only)
 
