@@ -5,7 +5,8 @@ import re
 from prometheus_client.metrics import MetricWrapperBase
 
 from harness.chart import ROOT
-from reactor.config import GROUPS, options_of
+from reactor.config import GROUPS
+from reactor.config.options import options_of
 from reactor.model.reasons import Reason
 from reactor.telemetry import metrics
 from tests.simulation.transitions import TRANSITIONS

@@ -7,7 +7,7 @@ import click
 from reactor import __version__
 from reactor.cli import acting, cluster, demo, drill, messages, services
 from reactor.cli.options import explain_unknown_flag
-from reactor.config import SettingError
+from reactor.config.options import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.text import printable
 

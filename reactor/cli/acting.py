@@ -7,7 +7,7 @@ import click
 
 from reactor.cli.asking import LEAVING_NODES, Asker, Result, asking, parse_target
 from reactor.cli.options import OwnFlagsFirst, output
-from reactor.config import Parsed, SettingError
+from reactor.config.options import Parsed, SettingError
 from reactor.model.durations import parse_age, parse_duration
 from reactor.model.text import printable
 

@@ -20,8 +20,8 @@ from reactor.config import (
     LeaseSettings,
     NoticeSettings,
     PolicySettings,
-    SettingError,
 )
+from reactor.config.options import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.objects import Key
 

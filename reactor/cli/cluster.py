@@ -25,7 +25,8 @@ from reactor.cli.options import (
     refuse_flags,
     refuse_kafka_flags_without_brokers,
 )
-from reactor.config import KafkaSettings, Parsed, WebhookSettings
+from reactor.config import KafkaSettings, WebhookSettings
+from reactor.config.options import Parsed
 from reactor.model.durations import parse_age
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import click
 
-from reactor.config import SettingError
+from reactor.config.options import SettingError
 from reactor.model.errors import ReactorError
 
 _LAB_MODULES = ("rattler", "confluent_kafka", "cryptography")

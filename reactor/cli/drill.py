@@ -9,7 +9,8 @@ import click
 from reactor.causes import NOTICE_CAUSES
 from reactor.cli.asking import KAFKA_CONNECTION, NEXT_STEPS, Asker, Result, asking
 from reactor.cli.options import OwnFlagsFirst, refuse_flags
-from reactor.config import KafkaSettings, SettingError
+from reactor.config import KafkaSettings
+from reactor.config.options import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause
 from reactor.model.text import printable

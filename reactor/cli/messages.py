@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reactor.cli.options import output, with_settings
-from reactor.config import NoticeSettings, SettingError
+from reactor.config import NoticeSettings
+from reactor.config.options import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Notice
 from reactor.model.text import printable, timestamp

@@ -10,15 +10,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from reactor.config import (
-    GROUPS,
-    KafkaSettings,
-    KubeSettings,
-    LeaseSettings,
-    Setting,
-    SettingError,
-    options_of,
-)
+from reactor.config import GROUPS, KafkaSettings, KubeSettings, LeaseSettings
+from reactor.config.options import Setting, SettingError, options_of
 
 Command = Callable[..., Any]
 

@@ -19,9 +19,9 @@ from reactor.config import (
     PlaceholderFlags,
     PolicySettings,
     ProcessSettings,
-    SettingError,
     WebhookSettings,
 )
+from reactor.config.options import SettingError
 
 _BRIDGE = (KubeSettings, NoticeSettings, KafkaSettings, ProcessSettings)
 

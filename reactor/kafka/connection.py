@@ -13,7 +13,8 @@ from aiokafka.abc import AbstractTokenProvider
 from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
-from reactor.config import KafkaSettings, SettingError, parse_address
+from reactor.config import KafkaSettings, parse_address
+from reactor.config.options import SettingError
 from reactor.model.errors import ReactorError
 from reactor.model.text import printable
 

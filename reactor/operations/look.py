@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from reactor.config import SettingError
+from reactor.config.options import SettingError
 from reactor.controller.reach import namespaces_to_probe
 from reactor.controller.rehearsal import decide_everything
 from reactor.kinds.resource import Json

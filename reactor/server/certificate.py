@@ -6,7 +6,7 @@ from pathlib import Path
 
 import structlog
 
-from reactor.config import SettingError
+from reactor.config.options import SettingError
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ import hmac
 from contextlib import suppress
 from pathlib import Path
 
-from reactor.config import SettingError
+from reactor.config.options import SettingError
 
 _SHORTEST = 16
 

@@ -14,7 +14,7 @@ from opentelemetry.trace import StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from reactor import __version__
-from reactor.config import SettingError
+from reactor.config.options import SettingError
 from reactor.model.text import quoted
 from reactor.telemetry.span_context import Attributes, trace_id
 

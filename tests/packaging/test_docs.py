@@ -7,7 +7,8 @@ from harness.chart import ROOT
 from reactor import __version__
 from reactor.causes import NOTICE_CAUSES
 from reactor.cli import reactor
-from reactor.config import GROUPS, options_of
+from reactor.config import GROUPS
+from reactor.config.options import options_of
 from reactor.decode.events import REASONS
 from reactor.leaving.node_state import CONDITIONS, TAINTS
 from reactor.model.notices import Cause
