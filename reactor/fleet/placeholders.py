@@ -3,20 +3,21 @@
 Nothing else creates or deletes one. So no placeholder outlives its move, whatever has crashed.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from reactor.leaving.node_state import TAINTS
 from reactor.model.actions import Action
 from reactor.model.markets import outside_markets
-from reactor.model.names import SET_REVISION_LABEL
-from reactor.model.objects import CORDON, FinishedPod, Key, Node, Pod
+from reactor.model.names import PLACEHOLDER_NAME_LABEL, SET_REVISION_LABEL
+from reactor.model.objects import CORDON, FinishedPod, Key, Node, Pod, Workload
 from reactor.model.placeholders import PlaceholderSpec, placeholder_name
 from reactor.model.placement import FENCE, HOSTNAME, AffinityTerm, Selector
 from reactor.model.reasons import Note, Reason
 from reactor.model.writes import CreatePlaceholder, DeletePlaceholder
 from reactor.move.decision import Decision
 from reactor.retries.write_failures import skip_if_write_backing_off
-from reactor.scheduling.filters import anti_affinities_to, volumes_of
+from reactor.scheduling.filters import anti_affinities_to, pods_repelled_by, volumes_of
 from reactor.scheduling.node_autoscalers import fence_for
 from reactor.scheduling.room import room_in
 from reactor.scheduling.spread import closed_domains
@@ -74,6 +75,7 @@ def _spec_for(view: View, wanted: WantedPlaceholder, pod: Pod) -> PlaceholderSpe
         is_outdated=latest not in ("", pod.labels.get(SET_REVISION_LABEL)),
         node_rules=tuple(node_rules),
         keep_away_from=tuple(dict.fromkeys(_pods_to_keep_away_from(view, pod))),
+        attracts=_next_pod_of(workload) if workload and workload.pod_labels else (),
         leaving_taint_keys=leaving,
         usual_taint_keys=tuple(key for key in taints if not key.startswith("node.kubernetes.io/")),
     )
@@ -100,7 +102,8 @@ def _pods_to_keep_away_from(view: View, pod: Pod) -> Iterator[AffinityTerm]:
     """Yield an anti-affinity to each pod that would keep the next pod off its node or zone.
 
     Another pod's anti-affinity does not select the placeholder, which has other labels. And the
-    placeholder's namespace may forbid host ports.
+    placeholder's namespace may forbid host ports. If such a pod is moved too, its placeholder is
+    kept away as well, or the two would get one place that only one of them can use.
     """
     repelling = [(other, term.key) for other, term in anti_affinities_to(view, pod)]
     for other in view.all(Pod) if pod.host_ports else ():
@@ -111,6 +114,18 @@ def _pods_to_keep_away_from(view: View, pod: Pod) -> Iterator[AffinityTerm]:
         if other.labels:  # an empty selector would match every pod
             selector = Selector(tuple(sorted(other.labels.items())))
             yield AffinityTerm(key, selector, (other.key.namespace,), repels=True)
+    names_by_key = defaultdict(set)
+    for other, key in (*repelling, *pods_repelled_by(view, pod)):
+        if (workload := view.workload_of(other)) and workload.replicas == 1:
+            names_by_key[key].add(placeholder_name(other.name, other.uid))
+    for key, names in sorted(names_by_key.items()):
+        selector = Selector(expressions=((PLACEHOLDER_NAME_LABEL, "In", tuple(sorted(names))),))
+        yield AffinityTerm(key, selector, (view.settings.placeholders.namespace,), repels=True)
+
+
+def _next_pod_of(workload: Workload) -> tuple[AffinityTerm, ...]:
+    selector = Selector(tuple(sorted(workload.pod_labels.items())))
+    return (AffinityTerm(HOSTNAME, selector, (workload.key.namespace,), repels=False),)
 
 
 def _leaving_taint_keys(view: View, node: Node | None) -> frozenset[str]:

@@ -7,6 +7,8 @@ deadline first. A move waits if the room that it would take is claimed by one be
 A required move that fits nowhere goes ahead, since its Pending pod may get a node launched. An
 optional one must not preempt a workload or take that node. So it waits, asks for a node with a
 placeholder, or is called off if it is running already.
+
+A drill acts as a required move, but comes after the real ones.
 """
 
 import math
@@ -53,6 +55,7 @@ def share_room(view: View, requests: Sequence[MoveRequest]) -> Shares:
         return (
             not request.demand.has_claimed_place,
             not is_required(request),
+            request.is_only_a_drill,
             request.deadline or math.inf,
             request.phase is Phase.QUEUED,
             view.fact(GiveWay, request.key) is None,
@@ -68,6 +71,8 @@ def share_room(view: View, requests: Sequence[MoveRequest]) -> Shares:
             sharing.serve_optional_queued(request)
         else:
             sharing.serve_optional_running(request)
+    for drill in (one for one in requests if one.is_only_a_drill and one.demand.place):
+        sharing.call_off_if_in_the_way(drill)
     return sharing.shares
 
 
@@ -107,6 +112,7 @@ class _Sharing:
         for placeholder in filter(None, map(self._placeholder_of, running)):
             self._before_claims.take(placeholder, placeholder.node)
         self._claimed = self._before_claims.copy()
+        self._claimed_places = {one.demand.place for one in running if one.demand.has_claimed_place}
         self._without_room: list[MoveRequest] = []  # the required moves that fit nowhere
         self._next_drains = NextDrains(view, running)
 
@@ -130,25 +136,44 @@ class _Sharing:
 
     def _claim_or_wait(self, request: MoveRequest) -> bool:
         """Claim what room there is for a required move. Return True if it has to wait instead."""
-        view, after = self._view, self._claimed.copy()
-        if not _claim(view, after, request, may_preempt=True):
-            is_queued_with_time = request.phase is Phase.QUEUED and not request.deadline
+        after = self._claimed.copy()
+        if not _claim(self._view, after, request, may_preempt=True):
+            has_time = not request.deadline or request.is_only_a_drill
+            is_queued_with_time = request.phase is Phase.QUEUED and has_time
             can_wait = is_queued_with_time or request.phase is Phase.FINDING_PLACE
-            if can_wait and _claim(view, self._before_claims.copy(), request, may_preempt=True):
+            if can_wait and self._would_take_claimed_room(request):
                 return True
             self._without_room.append(request)
         self._claimed = after
         return False
 
+    def _would_take_claimed_room(self, request: MoveRequest) -> bool:
+        """Say whether the scheduler would find room for a move that has none in the trial.
+
+        A spare would also get a place that is ready, by preempting its placeholder. The pod that
+        the place is for may already be down.
+        """
+        demand = request.demand
+        if _claim(self._view, self._before_claims.copy(), request, may_preempt=True):
+            return True
+        if not (request.makes_spare and demand.new_pods and self._claimed_places):
+            return False
+        nodes = Trial(self._room).places_for(demand.new_pods[0], demand.replica_nodes)
+        return any(node.name in self._claimed_places for node in nodes)
+
     def serve_optional_running(self, request: MoveRequest) -> None:
+        if not self.call_off_if_in_the_way(request):
+            _claim(self._view, self._claimed, request)
+            self._grant_placeholder(request, is_optional=True)
+
+    def call_off_if_in_the_way(self, request: MoveRequest) -> bool:
+        """Have a running move give way if a required one needs its room. Say whether it does."""
         earlier = self._view.fact(GiveWay, request.key)
-        may_give_way = earlier or request.phase in _CAN_GIVE_WAY
+        may_give_way = earlier or request.phase in _CAN_GIVE_WAY or request.is_only_a_drill
         rival = self._give_room_to_rival(request) if may_give_way else None
         if to := (earlier.to if earlier else rival):  # once begun, it is not taken back
             self.shares.giving_way.append(GiveWay(key=request.key, to=to))
-        else:
-            _claim(self._view, self._claimed, request)
-            self._grant_placeholder(request, is_optional=True)
+        return to is not None
 
     def serve_optional_queued(self, request: MoveRequest) -> None:
         after = self._claimed.copy()
@@ -184,7 +209,7 @@ class _Sharing:
             view, self._before_claims.copy(), request
         ):
             return _CLAIMED
-        would_preempt = _claim(view, self._before_claims.copy(), request, may_preempt=True)
+        would_preempt = _claim(view, Trial(self._room), request, may_preempt=True)
         if _tries_without_room(request) and not (would_preempt or request.market):
             return None
         if not _can_ask(request):
@@ -201,11 +226,16 @@ class _Sharing:
     def _give_room_to_rival(self, request: MoveRequest) -> Key | None:
         """Return a required move that is Pending, and would gain if this one were called off."""
         has_pending_spare = any(pod.unschedulable for pod in self._pods_of(request))
+        placed = list(request.demand.placed_spares)
+        if (placeholder := self._placeholder_of(request)) and placeholder.node:
+            placed.append(placeholder)
         for rival in filter(self._cannot_wait_for_room, self._without_room):
+            if rival.is_only_a_drill and request.is_only_a_drill:
+                continue
             after = self._claimed.copy()
-            for spare in request.demand.placed_spares:
-                after.take(spare, spare.node, copies=-1)
-            if request.demand.placed_spares and _claim(self._view, after, rival, may_preempt=True):
+            for pod in placed:
+                after.take(pod, pod.node, copies=-1)
+            if placed and _claim(self._view, after, rival, may_preempt=True):
                 self._claimed = after
                 self._without_room.remove(rival)
                 return rival.key

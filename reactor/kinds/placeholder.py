@@ -19,7 +19,7 @@ from reactor.kinds.resource import Json, labels_of, selector_of
 from reactor.kinds.scheduling import REQUIRED, host_ports_of, node_terms_of
 from reactor.model import names
 from reactor.model.placeholders import PlaceholderSpec
-from reactor.model.placement import Selector
+from reactor.model.placement import AffinityTerm, Selector
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _NEVER_STARTS = {
@@ -43,7 +43,11 @@ def placeholder_manifest(
     metadata = {
         "name": spec.key.name,
         "namespace": spec.key.namespace,
-        "labels": {names.PLACEHOLDER_LABEL: "true", "sidecar.istio.io/inject": "false"},
+        "labels": {
+            names.PLACEHOLDER_LABEL: "true",
+            names.PLACEHOLDER_NAME_LABEL: spec.key.name,
+            "sidecar.istio.io/inject": "false",
+        },
         "annotations": {
             names.PLACEHOLDER_FOR: "/".join(spec.workload),
             names.DO_NOT_DISRUPT: "true",
@@ -156,15 +160,19 @@ def _affinity(spec: PlaceholderSpec, next_pod: Json, old_pod: Json) -> Json:
                 for one in rules.get(_PREFERRED) or ()
             ],
         }
-    affinity["podAntiAffinity"][REQUIRED] += (
-        {
-            "topologyKey": term.key,
-            "namespaces": term.namespaces,
-            "labelSelector": label_selector_for(term.selector),
-        }
-        for term in spec.keep_away_from
+    affinity["podAntiAffinity"][REQUIRED] += map(_term_for, spec.keep_away_from)
+    affinity["podAffinity"][_PREFERRED] += (
+        {"weight": 100, "podAffinityTerm": _term_for(term)} for term in spec.attracts
     )
     return affinity
+
+
+def _term_for(term: AffinityTerm) -> Json:
+    return {
+        "topologyKey": term.key,
+        "namespaces": term.namespaces,
+        "labelSelector": label_selector_for(term.selector),
+    }
 
 
 def _pod_term(term: Json, old_pod: Json) -> Json:

@@ -25,6 +25,7 @@ BOUNDS_RECORD = "reactor/bounds"  # a `BoundsRecord`, on the HPA or ScaledObject
 COST_RECORD = "reactor/deletion-cost-was"  # a pod's deletion cost before reactor changed it
 DETACHED_RECORD = "reactor/detached"  # a `MoveRecord`, on a pod that was taken from its ReplicaSet
 RECREATING_RECORD = "reactor/recreating"  # a `MoveRecord`, on a pod that moves by `recreate`
+PLACEHOLDER_NAME_LABEL = "reactor/placeholder-name"  # by which other placeholders keep away
 PLACEHOLDER_FOR = (
     "reactor/placeholder-for"  # on a placeholder: its workload, as KIND/NAMESPACE/NAME
 )

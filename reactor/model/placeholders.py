@@ -45,6 +45,9 @@ class PlaceholderSpec(NamedTuple):
     # Further rules on its node. In each group, the node has to match one of the selectors.
     node_rules: tuple[tuple[Selector, ...], ...]
     keep_away_from: tuple[AffinityTerm, ...]
+    # A preferred affinity to the coming pod. The scheduler also applies it the other way round, so
+    # that pod prefers this placeholder's node to the place of another move.
+    attracts: tuple[AffinityTerm, ...]
     # It must not land on a node that is leaving. So it drops any toleration for these taints, and
     # one for all taints becomes one for each of `usual_taint_keys`.
     leaving_taint_keys: frozenset[str]

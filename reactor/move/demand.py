@@ -3,6 +3,7 @@
 from reactor.causes import early_moves, is_required, rules_for
 from reactor.methods import method_for
 from reactor.model.node_groups import NodeSupply
+from reactor.model.notices import DRILL
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.placeholders import PlaceholderWish
@@ -72,6 +73,12 @@ def is_running_move_required(move: RunningMove) -> bool:
     if old is None or move.pods.old_is_lost or move.record.deadline:
         return True
     return any(map(is_required, move.snapshot.signals_for(old)))
+
+
+def is_only_a_drill(snapshot: Snapshot, old: Pod | None) -> bool:
+    """Say whether the old pod has to go for a drill, and for nothing else."""
+    required = list(filter(is_required, snapshot.signals_for(old))) if old else []
+    return bool(required) and all(one.source == DRILL and not one.evicting for one in required)
 
 
 def _wish_of(progress: Running) -> PlaceholderWish | None:

@@ -31,6 +31,7 @@ def request_to_start(snapshot: Snapshot, queued: Queued, record: MoveRecord) -> 
     request = request_for(snapshot, record, Phase.QUEUED, node_is_leaving=is_leaving, asks=True)
     return request.with_fields(
         is_required=is_required(queued.signal),
+        is_only_a_drill=demand.is_only_a_drill(snapshot, queued.pod),
         demand=demand.of_queued_move(snapshot, queued, record),
     )
 
@@ -58,6 +59,7 @@ def for_step(progress: Running, step: Step) -> tuple[MoveRequest, Note | None]:
     )
     request = request.with_fields(
         is_required=demand.is_running_move_required(move),
+        is_only_a_drill=demand.is_only_a_drill(snapshot, move.pods.old),
         demand=demand.of_running_move(progress, request.template_pod, unplaced),
     )
     return request, answer_to(snapshot, request).refusal if asks else None

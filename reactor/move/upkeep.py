@@ -75,7 +75,8 @@ def _spent_triggers(
     live = {one.cause for one in snapshot.signals_for(pod)} if node else set()
     last = backoff.backoff_on(snapshot, node) if node else None
     has_failed = last and last.evicting and last.reason is not Reason.LOOPING
-    is_blocked = node and (has_failed or any(note.removes_protection for note in findings))
+    obstacles = (note for note in findings if not note.rules_out_a_spare)
+    is_blocked = node and (has_failed or any(note.removes_protection for note in obstacles))
     for cause, time in pod.move_triggers:
         is_answered = (
             rules_for(cause).is_requested_by_person and last is not None and last.at >= time

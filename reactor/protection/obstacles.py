@@ -72,7 +72,7 @@ def _obstacles_to_recreating(
         return why_no_spare
     if why := _why_no_place(snapshot, pod, node) or _why_not_evicted(snapshot, pod, signal):
         first, *others = why_no_spare
-        return replace(first, message=f"{first.message}. {why}"), *others
+        return replace(first, message=f"{why}. Nor can it have a spare: {first.message}"), *others
     return ()
 
 

@@ -103,6 +103,13 @@ def anti_affinities_to(view: View, pod: Pod) -> Iterator[tuple[Pod, AffinityTerm
                 yield other, term
 
 
+def pods_repelled_by(view: View, pod: Pod) -> Iterator[tuple[Pod, str]]:
+    """Yield each pod of another owner that this one must not run near, with the topology key."""
+    for term in (one for one in pod.affinities if one.repels):
+        others = _pods_selected_by(view, pod, term)
+        yield from ((other, term.key) for other in others if other.owner_uid != pod.owner_uid)
+
+
 def volumes_of(view: View, pod: Pod) -> list[Volume]:
     """Return the PersistentVolumes that the pod's claims are bound to."""
     claims = filter(None, (view.volume_claim(pod, name) for name in pod.claims))

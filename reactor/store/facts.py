@@ -193,6 +193,7 @@ class MoveRequest(Fact, frozen=True, kw_only=True):
     cause: Cause
     can_wait: bool  # by its cause
     is_required: bool = True  # see `causes.is_required`
+    is_only_a_drill: bool = False  # nothing but a drill makes it required
     deadline: float | None
     makes_spare: bool
     demand: Demand = Demand()

@@ -5,6 +5,7 @@ import pytest
 from harness.world import spot
 from reactor.model.names import RESERVE_LABEL
 from reactor.model.node_groups import NodeSupply
+from reactor.model.notices import DRILL, Cause
 from reactor.model.objects import Pod
 from reactor.model.reasons import Reason
 from tests.move.scene import Scene
@@ -176,3 +177,43 @@ def test_an_optional_move_gives_way_to_a_pod_that_is_recreated():
 
     assert "free" in scene.event(database, Reason.PLACE_READY).message
     assert Reason.HOLD_OPENED not in scene.reasons(database)
+
+
+@pytest.mark.parametrize("cause", ["cordon", "drain", "drill"])
+def test_a_spare_leaves_alone_a_place_that_is_ready(cause):
+    scene = cluster(NodeSupply.YES, a=1, b=1, free=1)
+    web = serve(scene, "web", "a")
+    database = serve(scene, "db", "b", labels={"method": "recreate"})
+    scene.interrupt("b")
+    scene.event(database, Reason.PLACE_READY)
+
+    if cause == "drill":
+        scene.tell("a", Cause.INTERRUPTION, source=DRILL)
+    else:
+        scene.cordon("a")
+    if cause == "drain":
+        assert not scene.evict_by_name(scene.store.get(web.first.key))
+    scene.run(10)
+
+    assert web.new_pods == 0
+    assert scene.evict_by_name(scene.store.get(database.first.key))
+    scene.until(lambda: scene.serves_on(database) == ["free"])
+    scene.node("new", cpu="100m")
+    scene.until(lambda: "new" in scene.serves_on(web))
+    assert not web.had_gap
+
+
+def test_a_drill_gives_its_place_to_a_real_notice():
+    scene = cluster(NodeSupply.YES, a=1, b=1, free=1)
+    drilled = serve(scene, "drilled", "a", labels={"method": "recreate"})
+    noticed = serve(scene, "noticed", "b", labels={"method": "recreate"})
+    scene.tell("a", Cause.INTERRUPTION, source=DRILL)
+    scene.event(drilled, Reason.PLACE_READY)
+
+    scene.interrupt("b")
+
+    assert "free" in scene.event(noticed, Reason.PLACE_READY).message
+    scene.run(20)
+    assert scene.evict_by_name(scene.store.get(noticed.first.key))
+    scene.until(lambda: scene.serves_on(noticed) == ["free"])
+    assert not drilled.had_gap

@@ -15,6 +15,7 @@ SPEC = PlaceholderSpec(
     is_outdated=False,
     node_rules=(),
     keep_away_from=(),
+    attracts=(),
     leaving_taint_keys=frozenset({"karpenter.sh/disrupted"}),
     usual_taint_keys=("gpu", "karpenter.sh/disrupted"),
 )

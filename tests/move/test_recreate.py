@@ -167,3 +167,64 @@ def test_outside_the_chart_it_needs_no_priority_class(world):
 
     assert drain.wait() == 0
     expect_recreated(world, story, new)
+
+
+def named_database(world, name, on, pod=None, tier=None):
+    item = world.manifest(name, on=on, kind="StatefulSet", pod=pod)
+    template = item["spec"]["template"]
+    template["metadata"]["labels"] |= {"tier": tier} if tier else {}
+    template["spec"]["containers"][0] |= {"resources": ONE_CPU}
+    item["spec"] |= with_claim_template(world, name, **in_zone("z1"))
+    return world.apply(item, budget=False)
+
+
+def place_of(world, name):
+    def find():
+        return [one for one in world.events(name) if one["reason"] == "PlaceReady"]
+
+    return world.until(find, f"a place for {name}")[0]["message"].split()[1]
+
+
+@pytest.mark.parametrize("repelling", [("one", "two"), ("one",)], ids=["both", "only one"])
+def test_two_pods_that_repel_each_other_get_different_places(world, repelling):
+    term = {"labelSelector": {"matchLabels": {"tier": "db"}}, "topologyKey": manifests.HOSTNAME}
+    rule = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    homes = {name: node(world, name) for name in ("one", "two")}
+    stories = [
+        named_database(world, name, home, {"affinity": rule} if name in repelling else None, "db")
+        for name, home in homes.items()
+    ]
+    large = node(world, "large", cpu="8")
+    world.start_with_webhook("--node-autoscaler=yes")
+
+    for home in homes.values():
+        world.interrupt(home)
+
+    def are_answered():
+        pods = world.placeholders()
+        return len(pods) == 2 and all(pod["status"].get("conditions") for pod in pods)
+
+    world.until(are_answered, "the scheduler to answer both placeholders")
+    assert sorted(pod["spec"].get("nodeName", "") for pod in world.placeholders()) == ["", large]
+    small = node(world, "small", cpu="2")
+    for drain in [world.drain(home) for home in homes.values()]:
+        assert drain.wait(60) == 0
+    world.until(
+        lambda: {name for story in stories for name in story.nodes()} == {large, small},
+        "a pod on each node",
+    )
+
+
+def test_each_of_several_pods_goes_to_the_node_that_has_pulled_its_images(world):
+    home = node(world, "a", cpu="4")
+    stories = {name: named_database(world, name, home) for name in ("one", "two", "three", "four")}
+    for letter in "bcde":
+        node(world, letter, cpu="8")
+    world.start_with_webhook()
+    world.interrupt(home)
+    places = {name: [place_of(world, name)] for name in stories}
+
+    assert world.drain(home).wait(60) == 0
+
+    world.until(lambda: all(one.nodes() not in ([], [home]) for one in stories.values()), "all")
+    assert {name: story.nodes() for name, story in stories.items()} == places

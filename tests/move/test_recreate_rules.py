@@ -310,3 +310,14 @@ def test_a_standby_that_has_not_seen_the_cordon_yet_still_holds_it():
     standby = Standby(scene)
     scene.cordon("a")
     assert not scene.evict_by_name(story.first, standby)
+
+
+def test_a_drain_that_is_given_up_leaves_no_mark():
+    scene, story = alone()
+    scene.cordon("a")
+    assert not is_let_go(scene, story)
+    scene.run(10)
+
+    scene.cordon("a", False)
+
+    scene.expect_stayed(story, counts=[1])
