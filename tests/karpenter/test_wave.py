@@ -29,6 +29,16 @@ def wave(cloud, then_on_offer):
     return stage, homes
 
 
+def refused_placeholders(cloud, stage):
+    """How many of this stage's placeholders Karpenter has said that it launches no node for."""
+    refused = {
+        event["involvedObject"]["name"]
+        for event in cloud.lab.api.list("Event", "reactor")
+        if (event["reason"], event["source"].get("component")) == ("FailedScheduling", "karpenter")
+    }
+    return sum(name.startswith(f"for-{stage.name}-") for name in refused)
+
+
 def test_a_wave_moves_its_markets_models_to_another_type_unless_there_is_none(cloud):
     stage, homes = wave(cloud, DEARER)
     cost = stage.finish(lambda: cloud.reasons(stage).count("Moved") == 3)
@@ -37,7 +47,9 @@ def test_a_wave_moves_its_markets_models_to_another_type_unless_there_is_none(cl
     assert (cost.down, cost.new_pods, cost.launched) == (0, [1, 1, 1], 1)
 
     stage, homes = wave(cloud, FOUR_CPUS)
-    cost = stage.finish(lambda: cloud.reasons(stage).count("CalledOff") == 2)
+    stage.finish(
+        lambda: "Moved" in cloud.reasons(stage) and refused_placeholders(cloud, stage) == 2
+    )
     assert [node for story in stage.stories[1:] for node in story.nodes()] == homes[1:]
-    assert (cost.down, cost.new_pods) == (0, [1, 1, 1])
-    assert cost.launched <= 3
+    cost = stage.cost()
+    assert (cost.down, cost.new_pods, cost.launched) == (0, [0, 0, 1], 1)
