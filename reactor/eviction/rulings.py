@@ -286,10 +286,8 @@ def _still_has_no_room(snapshot: Snapshot, pod: Pod) -> bool:
     """
     if pod.held_since is None or any(one.node for one in snapshot.pods if one is not pod):
         return False
-    note, last = (
-        no_room_for_move(snapshot, pod),
-        backoff.backoff_on(snapshot, snapshot.nodes[pod.node]),
-    )
+    note = no_room_for_move(snapshot, pod)
+    last = backoff.backoff_on(snapshot, snapshot.nodes[pod.node])
     return note is not None and (note.reason is Reason.NO_ROOM or bool(last and last.for_room))
 
 

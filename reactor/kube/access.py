@@ -81,7 +81,7 @@ async def check_optional_rights(client: Client, store: Store, settings: Settings
         (
             MayNotCreatePlaceholders,
             to_create_placeholders(settings.placeholders.namespace),
-            "no node is got ready for a pod that can have no spare",
+            "reactor prepares no node for a pod that can have no spare",
         ),
     ]
     for fact, rights, consequence in optional:

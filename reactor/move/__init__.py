@@ -20,6 +20,6 @@ a lost reply and a stale cache all lead to the same next step.
 Before any step removes a pod, `isolation` takes that pod out of its Services.
 
 What a step writes is up to the move's method, in `methods`. Whether a pod may be created just now
-is up to `fleet`, which `permission` asks and `demand` tells of the room that is needed.
- What has to be remembered afterwards is in `state`.
+is up to `fleet`, which `permission` asks. `demand` works out how much room the move needs.
+What has to be remembered afterwards is in `state`.
 """

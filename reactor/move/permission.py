@@ -83,6 +83,7 @@ def request_for(
     if rules.evicts_pod:  # somebody is waiting, so the spare may use a node that goes only later
         causes = frozenset(cause for cause in causes if not rules_for(cause).can_wait)
     template_pod = _template_pod(snapshot, record)
+    placement = template_pod.placement if template_pod and not snapshot.pods else snapshot.placement
     return MoveRequest(
         key=snapshot.workload.key,
         phase=phase,
@@ -93,9 +94,7 @@ def request_for(
         deadline=record.deadline,
         makes_spare=record.makes_spare,
         enabled_causes=causes,
-        placement=template_pod.placement
-        if template_pod and not snapshot.pods
-        else snapshot.placement,
+        placement=placement,
         template_pod=template_pod,
         needs_node_for_pod=needs_node_for_pod,
         stranded_on=stranded_on,
