@@ -27,6 +27,7 @@ from reactor.config import (
     ProcessSettings,
     WebhookSettings,
 )
+from reactor.controller.dry_runs import DryRuns
 from reactor.controller.intake import Intake
 from reactor.controller.reach import Prober
 from reactor.controller.reconcile import Reconciler
@@ -247,6 +248,8 @@ class Service:
         jobs = [reconciler.run()]
         if recorder:
             jobs.append(recorder.run(lambda: reconciler.writes_in_flight > 0))
+        if lease:
+            jobs.append(DryRuns(client, reconciler.engine).run())
         if settings.has_webhook and lease:
             jobs.append(Prober(client, reconciler.engine, lease.namespace).run())
         if self.kafka.kafka_brokers:

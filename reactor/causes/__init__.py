@@ -22,6 +22,7 @@ from reactor.causes.drift import Drift
 from reactor.causes.eviction import Eviction
 from reactor.causes.interruption import Interruption
 from reactor.causes.maintenance import Maintenance
+from reactor.causes.node_lost import NodeLost
 from reactor.causes.offer import Offer
 from reactor.causes.rebalance import Rebalance
 from reactor.causes.request import Request
@@ -34,6 +35,7 @@ from reactor.store.view import View
 
 _RULES: dict[Cause, CauseRules] = {
     Cause.INTERRUPTION: Interruption(),
+    Cause.NODE_LOST: NodeLost(),
     Cause.DRAIN: Drain(),
     Cause.CORDON: Cordon(),
     Cause.EVICTION: Eviction(),
@@ -85,7 +87,7 @@ def enabled_causes(policy: Policy) -> frozenset[Cause]:
     `--causes` names it, or if it is one of the early causes that `reactor/early` turns on.
     """
     causes = set(_ON_BY_DEFAULT if policy.default_causes is None else policy.default_causes)
-    causes |= POD_CAUSES
+    causes |= _ON_BY_DEFAULT.difference(NOTICE_CAUSES)  # --causes cannot name these
     if policy.early:
         causes |= {cause for cause, rules in ALL_RULES if rules.is_early(policy)}
     switches = dict(policy.cause_switches)

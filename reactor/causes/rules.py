@@ -65,6 +65,9 @@ class CauseRules:
     reclaims_node = False
     """Whether the cloud takes the node when its notice runs out, which gives a move a deadline."""
 
+    is_failure = False
+    """Whether the node has failed with no warning, so that the pod is down already."""
+
     has_start_time = False
     """Whether it is announced ahead, so that a time in its notice is a start and no deadline."""
 
@@ -130,6 +133,10 @@ class CauseRules:
         return f"Node {node} is leaving"
 
     # The move
+
+    def why_hold_back(self, view: View, signal: Signal) -> Note | None:
+        """Return why no spare should be started off a failed node just now, if so."""
+        return None
 
     def why_not_worth_moving(self, view: View, node: Node, workloads: int) -> str:
         """Say why moving that many workloads off the node would gain nothing, if so."""

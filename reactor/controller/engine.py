@@ -33,7 +33,7 @@ from reactor.model.writes import DeletePlaceholder, intent_of
 from reactor.move.decide import decide
 from reactor.move.decision import Decision
 from reactor.move.losses import Loss
-from reactor.move.state import state_after_write
+from reactor.move.state import state_after_denial, state_after_write
 from reactor.retries import write_failures
 from reactor.store.facts import (
     Assessment,
@@ -236,13 +236,23 @@ class Engine:
             self._publish(WriteFailure, known.key, failure)
         return failure
 
-    def refused(self, decision: Decision, note: Note, now: float) -> WriteFailure:
+    def refused(self, task: Key, decision: Decision, note: Note, now: float) -> WriteFailure:
         """Take note of a write that has failed, so that it is not tried again at once."""
         assert decision.write is not None
         deadline = decision.record.deadline if decision.record else None
         failure = write_failures.after_refusal(self.view(now), decision.write, note, deadline)
         self.store.put(failure)
+        if note.reason is Reason.WRITE_DENIED:
+            self.amend_state(task, lambda state: state_after_denial(state, decision, note, now))
         return failure
+
+    def amend_state(self, task: Key, amend: Callable[[WorkloadState], WorkloadState]) -> None:
+        """Change a workload's state from outside its own task, and wake that if it has changed."""
+        view = self.view(0.0)
+        workload = view.get(task, Workload)
+        if workload and (state := amend(view.state_of(workload))) != view.state_of(workload):
+            self.store.put(state)
+            self._wake(task, self.priority_of(task), 0.0)
 
     def has_stored_notices(self, node: str, now: float) -> bool:
         """Say whether the node carries its notices, or never will because that write is denied."""

@@ -260,7 +260,7 @@ class Reconciler:
             note = Note(Reason.WRITE_DENIED, f"A write was refused: {error}")
         if isinstance(decision.write, Isolate):  # the move goes on without it
             note = Note(Reason.CANNOT_ISOLATE, note.message)
-        failure = self.engine.refused(decision, note, time.time())
+        failure = self.engine.refused(task, decision, note, time.time())
         self._reporter.failed(task, self._caches.store.get(task), failure, decision)
 
     def _settle_doubts(self, task: Key) -> None:

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from reactor.causes import can_wait, moves_on_eviction, rules_for
 from reactor.leaving.node_signals import read_node_signals
-from reactor.methods import next_method
+from reactor.methods.choice import next_method
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, Signal, earliest
 from reactor.model.objects import Key, Object, Pod, ReplicaSet, Workload

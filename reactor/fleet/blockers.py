@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reactor.causes import enabled_causes, rules_for
 from reactor.causes.node_pools import allowance, is_active, why_no_consolidation
-from reactor.methods import next_method
+from reactor.methods.choice import next_method
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Pod

@@ -11,6 +11,7 @@ node's *market*, which is its instance type in its zone, and out of the markets 
 *wave*, having just lost nodes.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -145,8 +146,19 @@ class NodesToAvoid:
                 for node_signals in self._leaving_nodes
                 if any(signal.cause in causes for signal in node_signals.due)
                 and _needs_fence(node_signals.node, request.placement)
-            }
+            } | self._about_to_evict(request.placement)
         return self._to_avoid[outlook]
+
+    def _about_to_evict(self, placement: Placement) -> dict[str, Node]:
+        """Return the nodes that have just got a NoExecute taint which the pod tolerates briefly."""
+        return {
+            node_signals.node.name: node_signals.node
+            for node_signals in self._view.facts(NodeSignals)
+            for taint, since in node_signals.evicting_taints
+            if (seconds := placement.seconds_tolerated(taint)) < math.inf
+            and not self._view.has_passed(since + seconds)
+            and _needs_fence(node_signals.node, placement)
+        }
 
     def is_in_the_way(self, request: MoveRequest) -> bool:
         """Say whether the request's fences would take room from a spare with a deadline."""

@@ -7,8 +7,9 @@ that have a notice, but no fence because the cap on fences is reached.
 Once a node has pulled the images for a pod that is recreated, all the others are shunned, so that
 the pod goes there.
 
-Their mark is a PreferNoSchedule taint. It keeps no pod off, so it can neither launch a node nor
-leave anyone's pod Pending, even where reactor misjudges the room.
+Their mark is a PreferNoSchedule taint. It keeps no pod off, so it leaves nobody's pod Pending, even
+where reactor misjudges the room. But Karpenter takes it for a hard rule, so no node is shunned if
+that could make Karpenter launch one.
 """
 
 from collections import defaultdict
@@ -17,8 +18,9 @@ from itertools import islice
 
 from reactor.causes.wave import wave_of, waves_in
 from reactor.model.objects import Key, Node, Pod
-from reactor.scheduling.room import room_in
-from reactor.scheduling.trial import Trial
+from reactor.scheduling.node_autoscalers import is_removed_by_karpenter
+from reactor.scheduling.room import largest_first, pods_that_a_drain_moves, room_in
+from reactor.scheduling.trial import Preempts, Trial
 from reactor.store.facts import MoveRequest
 from reactor.store.view import View
 
@@ -49,7 +51,21 @@ def shunned_by(
                 unfenced = _unfenced_to_shun(view, pod, past_the_cap)
                 alike[needs] = _to_shun(view, pod, request.market) | unfenced
             found[request.key] = alike[needs]
-    return found
+    return {} if _could_launch_a_node(view, frozenset().union(*found.values())) else found
+
+
+def _could_launch_a_node(view: View, shunned: frozenset[str]) -> bool:
+    """Say whether Karpenter needs the room of these nodes for the pods that it has to move."""
+    disrupted = {node.name: node for node in view.disrupted_nodes()} if shunned else {}
+    removed = (node for node in disrupted.values() if is_removed_by_karpenter(view, node))
+    pods = [pod for node in removed for pod in pods_that_a_drain_moves(view, node.name)]
+    if not pods:
+        return False
+    trial = Trial(room_in(view))
+    return not all(
+        trial.place(pod, (), Preempts.NOTHING, lambda node: node.name not in shunned)
+        for pod in largest_first(pods)
+    )
 
 
 def _unfenced_to_shun(view: View, pod: Pod, past_the_cap: frozenset[str]) -> frozenset[str]:
@@ -80,12 +96,15 @@ def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
     calm = [
         one for one in staying if not wave_of(view, one) and not (market and one.market == market)
     ]
-    best = _newest(calm or staying)
+    families = defaultdict(list)
+    for node in calm or staying:
+        families[node.generation.family].append(node)
+    best = [node for family in families.values() for node in _newest(family)]
     return frozenset(node.name for node in places) - {one.name for one in best or places}
 
 
 def _newest(nodes: Sequence[Node]) -> list[Node]:
-    """Return the nodes that have the newest kubelet and a current image.
+    """Return those of one family's nodes that have the newest kubelet and a current image.
 
     An image's name says nothing of its age. So an image counts as old if all of its nodes were
     created before the first node of another image.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reactor.kinds.gitops import declared_by
+from reactor.kinds.gitops import applied_count, declared_by
 from reactor.kinds.resource import (
     Json,
     Resource,
@@ -30,6 +30,7 @@ def _slim(resource: Resource, raw: Json) -> Autoscaler:
         target=Key(kind_in(target), raw["metadata"]["namespace"], target["name"]),
         minimum=spec.get(floor),
         maximum=spec.get(ceiling),
+        applied_bounds=(applied_count(raw, floor), applied_count(raw, ceiling)),
         bound_managers=managers_of(raw, *raised),
         declared_by=str(owner) if owner else declared_by(raw, *raised),
         record=codec.decode(records.BoundsRecord, annotations_of(raw).get(names.BOUNDS_RECORD)),

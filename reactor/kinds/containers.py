@@ -43,8 +43,17 @@ def _container(raw: Json, main: str, is_native_sidecar: bool) -> Container:
         ports=tuple(filter(None, ports)),
         is_sidecar=name != main and (is_native_sidecar or bool(_SIDECAR_NAME.search(name))),
         has_probe="readinessProbe" in raw or "startupProbe" in raw,
+        allowed_start=_allowed_start(raw),
         has_pre_stop="preStop" in (raw.get("lifecycle") or ()),
     )
+
+
+def _allowed_start(raw: Json) -> float:
+    """Return the seconds that the container's startup probe allows, or its probes wait at first."""
+    startup, readiness = raw.get("startupProbe"), raw.get("readinessProbe") or {}
+    delay = max(one.get("initialDelaySeconds", 0) for one in (startup or {}, readiness))
+    tries = startup.get("failureThreshold", 3) * startup.get("periodSeconds", 10) if startup else 0
+    return float(delay + tries)
 
 
 @lru_cache(maxsize=4096)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from functools import lru_cache
 
 from reactor.kinds.quantity import quantity
@@ -11,7 +12,7 @@ from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.karpenter import NodeClaim, NodePool, PoolBudget
 from reactor.model.markets import market_name
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
-from reactor.model.objects import Generation, Node
+from reactor.model.objects import FAILURE_TAINTS, Generation, Node
 from reactor.model.placement import NODE_NAME, Taint
 from reactor.model.text import printable
 
@@ -35,15 +36,16 @@ _GROUP_LABELS = (
     "agentpool",
 )
 # How each cloud and autoscaler labels a node that it can take back.
-SPOT_LABELS = {
-    "karpenter.sh/capacity-type": "spot",
-    "eks.amazonaws.com/capacityType": "spot",
-    "node.kubernetes.io/lifecycle": "spot",
-    "cloud.google.com/gke-spot": "true",
-    "cloud.google.com/gke-preemptible": "true",
-    "cloud.google.com/gke-provisioning": "spot",
-    "kubernetes.azure.com/scalesetpriority": "spot",
-    "kubernetes.azure.com/priority": "spot",
+_SPOT_LABELS = {
+    "karpenter.sh/capacity-type": ("spot",),
+    "eks.amazonaws.com/capacityType": ("spot",),
+    "node.kubernetes.io/lifecycle": ("spot",),
+    "cloud.google.com/gke-spot": ("true",),
+    "cloud.google.com/gke-preemptible": ("true",),
+    "cloud.google.com/gke-provisioning": ("spot",),
+    "kubernetes.azure.com/scalesetpriority": ("spot",),
+    "kubernetes.azure.com/priority": ("spot",),
+    "cluster.x-k8s.io/interruptible": ("", "true"),
 }
 # The labels of GKE's and AKS's nodes. These clouds give an on-demand node none of the labels above.
 _MANAGED_NODE_LABELS = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")
@@ -72,6 +74,7 @@ def slim_node(raw: Json) -> Node:
             next(filter(None, map(labels.get, _IMAGE_LABELS)), "")
             or f"{system.get('osImage', '')} {system.get('kernelVersion', '')}",
             labels.get(names.RETIRING_LABEL, "").lower() == "true",
+            _family(labels, system, allocatable),
         ),
         group=sys.intern(next(filter(None, map(labels.get, _GROUP_LABELS)), "")),
         ready_since=moment(conditions.get("Ready", {}).get("lastTransitionTime")),
@@ -80,6 +83,8 @@ def slim_node(raw: Json) -> Node:
         is_autoscaled=any(map(_names_cluster_autoscaler, marks)),
         may_be_autoscaled=_may_have_hidden_autoscaler(cloud, labels),
         ready="Ready" in conditions or not reports_readiness,
+        is_lost=_is_lost(spec, status),
+        shuts_down_on_notice=cloud == "gce",
         unschedulable=bool(spec.get("unschedulable")),
         taints=tuple(
             Taint(taint["key"], taint["effect"], taint.get("value"), taint.get("timeAdded"))
@@ -181,12 +186,18 @@ def _labelled_notice(text: str | None) -> float | None:
         return None
 
 
+def spot_labels_in(labels: Mapping[str, str]) -> dict[str, str]:
+    """Return those of a node's labels that show it to be a spot node."""
+    found = {key: labels[key] for key in _SPOT_LABELS if key in labels}
+    return {key: value for key, value in found.items() if value.lower() in _SPOT_LABELS[key]}
+
+
 def _capacity_type(labels: dict[str, str]) -> str:
-    if any(labels.get(key, "").lower() == value for key, value in SPOT_LABELS.items()):
+    if spot_labels_in(labels):
         return "spot"
     return (
         "on-demand"
-        if any(key in labels for key in (*SPOT_LABELS, *_MANAGED_NODE_LABELS))
+        if any(key in labels for key in (*_SPOT_LABELS, *_MANAGED_NODE_LABELS))
         else "unknown"
     )
 
@@ -200,14 +211,31 @@ def _market(labels: dict[str, str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _generation(kubelet: str, image: str, is_retiring: bool) -> Generation:
+def _generation(kubelet: str, image: str, is_retiring: bool, family: tuple[str, ...]) -> Generation:
     """Return the node's generation, with the kubelet's version parsed into numbers.
 
     The suffix of v1.33.4-gke.1134000 is a build number, and counts. That of v1.33.4-eks-99d6cc0 is
     a hash, which has no order.
     """
     found = re.match(r"v?(\d+)\.(\d+)\.(\d+)(?:-gke\.(\d+))?", kubelet)
-    return Generation(tuple(map(int, found.groups("0"))) if found else (), image, is_retiring)
+    return Generation(
+        tuple(map(int, found.groups("0"))) if found else (), image, is_retiring, family
+    )
+
+
+def _family(labels: dict[str, str], system: Json, allocatable: Json) -> tuple[str, ...]:
+    """Return the traits in which a fleet's nodes differ for good, and which an upgrade keeps.
+
+    The node group is not among them, since many upgrades replace one group by another.
+    """
+    return (
+        system.get("architecture") or labels.get("kubernetes.io/arch", ""),
+        system.get("osImage", "").partition(" ")[0],
+        _capacity_type(labels),
+        labels.get("karpenter.sh/nodepool", ""),
+        *(label for label in _IMAGE_LABELS if label in labels),
+        *sorted(name for name in allocatable if name.endswith("/gpu")),
+    )
 
 
 def _names_cluster_autoscaler(key: str) -> bool:
@@ -217,6 +245,21 @@ def _names_cluster_autoscaler(key: str) -> bool:
     """
     is_fence = key.startswith(names.STATUS_TAINT_PREFIX)
     return not is_fence and ("cluster-autoscaler" in key or "ClusterAutoscaler" in key)
+
+
+def _is_lost(spec: Json, status: Json) -> bool:
+    """Say whether the node controller has found the node unreachable, or has given up on it.
+
+    A node that only says that it is not ready counts once it has the NoExecute taint for that.
+    """
+    ready: Json = next(
+        (one for one in status.get("conditions") or () if one["type"] == "Ready"), {}
+    )
+    is_given_up = any(
+        taint["key"] in FAILURE_TAINTS and taint["effect"] == "NoExecute"
+        for taint in spec.get("taints") or ()
+    )
+    return ready.get("status") == "Unknown" or (is_given_up and ready.get("status") == "False")
 
 
 def _shutdown_condition(status: Json) -> tuple[tuple[str, str], ...]:

@@ -88,6 +88,8 @@ def slim_pod(raw: Json) -> Pod:
         owner_uid=owner_uid,
         scheduled_at=None if was_scheduled_at_once else moment(scheduled_at),
         ready_since=(moment(ready.get("lastTransitionTime")) or 0.0) if is_ready else None,
+        running_since=_running_since(status),
+        is_pulling=not is_ready and _is_pulling(status),
         restarted=any(container.get("restartCount") for container in containers),
         started=is_ready or _has_started(spec, status),
         has_tried_all_images=is_ready or _has_tried_all_images(spec, status),
@@ -239,9 +241,20 @@ def _has_started(spec: Json, status: Json) -> bool:
 
 def _has_tried_all_images(spec: Json, status: Json) -> bool:
     """Say whether every container has got past pulling its image, with or without success."""
-    states = [one.get("state") or {} for one in status.get("containerStatuses") or ()]
-    is_pulling = any(state.get("waiting", {}).get("reason") in _STARTING for state in states)
-    return len(states) == len(spec.get("containers") or [None]) and not is_pulling
+    reported = len(status.get("containerStatuses") or ())
+    return reported == len(spec.get("containers") or [None]) and not _is_pulling(status)
+
+
+def _is_pulling(status: Json) -> bool:
+    states = (one.get("state") or {} for one in status.get("containerStatuses") or ())
+    return any(state.get("waiting", {}).get("reason") in _STARTING for state in states)
+
+
+def _running_since(status: Json) -> float | None:
+    """Return when the last of the pod's containers started, or None unless all of them run."""
+    states = (one.get("state") or {} for one in status.get("containerStatuses") or ())
+    times = [(state.get("running") or {}).get("startedAt") or "" for state in states]
+    return moment(max(times)) if times and all(times) else None
 
 
 def _placeholder_for(labels: dict[str, str], annotations: dict[str, str]) -> Key | None:

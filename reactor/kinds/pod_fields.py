@@ -3,8 +3,10 @@
 from typing import Any, TypedDict
 
 
-class _Present(TypedDict):
-    """An object of which only the presence matters."""
+class _Probe(TypedDict, total=False):
+    initialDelaySeconds: Any
+    periodSeconds: Any
+    failureThreshold: Any
 
 
 _OwnedMetadata = TypedDict("_OwnedMetadata", {"f:generateName": Any, "f:labels": Any}, total=False)
@@ -34,8 +36,8 @@ class _Container(TypedDict, total=False):
     resources: Any
     ports: Any
     restartPolicy: Any
-    readinessProbe: _Present | None
-    startupProbe: _Present | None
+    readinessProbe: _Probe | None
+    startupProbe: _Probe | None
     lifecycle: Any
 
 

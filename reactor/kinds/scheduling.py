@@ -1,5 +1,6 @@
 """What a pod's spec says about where it may run."""
 
+import math
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -44,6 +45,7 @@ def _placement(parts: bytes, spreads: tuple[Spread, ...]) -> Placement:
                 raw.get("effect", ""),
                 raw.get("operator") or "Equal",
                 raw.get("value", ""),
+                raw.get("tolerationSeconds", math.inf),
             )
             for raw in tolerations or ()
         ),

@@ -18,6 +18,7 @@ def slim(raw: Json) -> Workload:
     return replace(
         workload,
         first_ordinal=(spec.get("ordinals") or {}).get("start", 0),
+        starts_pods_in_order=spec.get("podManagementPolicy") != "Parallel",
         update_revision="" if is_held_back else latest_revision if is_current else "?",
         current_revision=str(status.get("currentRevision", "")),
         latest_revision=latest_revision,

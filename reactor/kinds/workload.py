@@ -1,6 +1,6 @@
 """The fields that all workload kinds have in common."""
 
-from reactor.kinds.gitops import declared_by
+from reactor.kinds.gitops import applied_count, declared_by
 from reactor.kinds.pod import slim_template
 from reactor.kinds.resource import (
     Json,
@@ -30,6 +30,7 @@ def slim_workload(kind: str, raw: Json) -> Workload:
         **identity(kind, raw),
         replicas=1 if replicas is None else int(replicas),
         replica_managers=managers_of(raw, "replicas"),
+        applied_replicas=applied_count(raw, "replicas"),
         gitops_tool=declared_by(raw, "replicas"),
         min_ready=float(spec.get("minReadySeconds") or 0),
         policy_labels=policy_labels_of(raw),

@@ -103,10 +103,13 @@ class Client:
     async def create(self, path: str, body: Json) -> Json:
         return await self.call("POST", path, body, {"fieldManager": FIELD_MANAGER})
 
-    async def patch(self, path: str, body: Json | list[Json], strategic: bool = False) -> Json:
+    async def patch(
+        self, path: str, body: Json | list[Json], strategic: bool = False, dry_run: bool = False
+    ) -> Json:
         merge = _STRATEGIC_PATCH if strategic else _MERGE_PATCH
         headers = {"Content-Type": _JSON_PATCH if isinstance(body, list) else merge}
-        return await self.call("PATCH", path, body, {"fieldManager": FIELD_MANAGER}, headers)
+        query = {"fieldManager": FIELD_MANAGER} | ({"dryRun": "All"} if dry_run else {})
+        return await self.call("PATCH", path, body, query, headers)
 
     async def call(
         self,

@@ -27,8 +27,14 @@ from reactor.kube.lease import RELEASE_ROLE, USUAL_DURATION, Lease, LeaseTimes, 
 from reactor.model import names
 from reactor.model.errors import ReactorError
 from reactor.model.placeholders import PlaceholderSettings
-from reactor.model.text import timestamp
-from reactor.store.facts import CLUSTER, MayNotCreatePlaceholders, MayNotMarkUnready, Pause
+from reactor.model.text import printable, timestamp
+from reactor.store.facts import (
+    CLUSTER,
+    MayNotCreatePlaceholders,
+    MayNotMarkUnready,
+    MayNotTaintNodes,
+    Pause,
+)
 from reactor.store.store import Store
 
 Group = TypeVar("Group", PolicySettings, NoticeSettings, KafkaSettings)
@@ -69,6 +75,11 @@ class Installation:
         return self.posted.get("mayCreatePlaceholders") if self.posted else None
 
     @property
+    def why_no_taint(self) -> str:
+        """The words with which the cluster has denied the service's taint, if it has."""
+        return printable(str(self.posted.get("whyNoTaint", "")), 500) if self.posted else ""
+
+    @property
     def placeholders(self) -> PlaceholderSettings:
         """Where the service keeps its placeholders, or would once it is installed."""
         return PlaceholderSettings(namespace=self.namespace or _USUAL_NAMESPACE)
@@ -95,6 +106,7 @@ def announcing(
     rights = {
         "mayMarkUnready": not store.table(MayNotMarkUnready),
         "mayCreatePlaceholders": not store.table(MayNotCreatePlaceholders),
+        "whyNoTaint": next((one.why for one in store.table(MayNotTaintNodes).values()), ""),
     }
     uses = {"webhook": webhook.webhook_address is not None, "kafka": bool(kafka.kafka_brokers)}
     topics = {name: getattr(kafka, name) for name in _TOPICS}

@@ -84,6 +84,21 @@ async def send(client: Client, write: writes.Write) -> Json | None:
     return None
 
 
+async def send_as_dry_run(client: Client, write: writes.Write) -> None:
+    """Have the API server check a detach or a node's marks, and store nothing."""
+    target = write.target
+    path = client.path(BY_KIND[target.key.kind], target.key.namespace, target.name)
+    match write:
+        case writes.StartMove(target=Pod() as pod):
+            record = {names.DETACHED_RECORD: codec.encode(write.record)}
+            patch = _pod_patch(pod, record, write.change)
+            await client.patch(path, patch, strategic=True, dry_run=True)
+        case writes.MarkNode():
+            await client.patch(path, _node_patch(write), dry_run=True)
+        case _:
+            raise NotImplementedError(write)
+
+
 async def post_eviction(client: Client, pod: Key, sender: str, uid: str | None) -> None:
     """With no uid it is a dry run."""
     # With a version too, the API server could spend the budget and then refuse.
@@ -110,9 +125,7 @@ def _patch(target: Object, annotations: Json, labels: Json | None = None) -> Jso
     return {"metadata": metadata | ({"labels": labels} if labels else {})}
 
 
-async def _patch_pod(
-    client: Client, path: str, pod: Pod, annotations: Json, change: writes.Change
-) -> Json:
+def _pod_patch(pod: Pod, annotations: Json, change: writes.Change) -> Json:
     patch = _patch(pod, annotations)
     if isinstance(change, writes.Detach | writes.Attach):
         kind, _, name = change.owner
@@ -123,7 +136,13 @@ async def _patch_pod(
         pod_hash = change.pod_hash if isinstance(change, writes.Attach) else None
         patch["metadata"]["ownerReferences"] = [*former, owner | owner_flags]
         patch["metadata"]["labels"] = {names.HASH_LABEL: pod_hash}
-    reply = await client.patch(path, patch, strategic=True)
+    return patch
+
+
+async def _patch_pod(
+    client: Client, path: str, pod: Pod, annotations: Json, change: writes.Change
+) -> Json:
+    reply = await client.patch(path, _pod_patch(pod, annotations, change), strategic=True)
     if isinstance(change, writes.Attach):
         # If its Deployment has gone, no later step would come back to this pod.
         with suppress(ApiError):

@@ -17,6 +17,7 @@ from reactor.model.names import ISOLATED_REASON, PLACEHOLDER_LABEL
 
 STARTUP = "lab/startup"  # seconds, "never" or "crash"
 _WORKERS = 4
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 
 def now_text() -> str:
@@ -42,6 +43,7 @@ class Kubelets:
         self.pull = 0.1  # the seconds that a placeholder takes to pull its images
         self.sync_period = 10.0  # seconds
         self._killed_nodes: set[str] = set()
+        self._silent_nodes: set[str] = set()
         self._started: set[str] = set()
         self._jobs: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -54,7 +56,8 @@ class Kubelets:
         if change == "DELETED":
             self._started.discard(meta["uid"])
         elif node and "deletionTimestamp" in meta:
-            self._later(self.shutdown, lambda: self.remove(pod))
+            if node not in self._silent_nodes:
+                self._later(self.shutdown, lambda: self.remove(pod))
         elif node and meta["uid"] not in self._started:
             self._started.add(meta["uid"])
             override = self.startups.get(node) or self.startups.get(
@@ -76,7 +79,8 @@ class Kubelets:
         node = pod["spec"]["nodeName"]
         if node in self._killed_nodes:
             self._api.get("Node", "", node)  # raises 404 unless a new node has taken the name
-        self.set_ready(pod, True)
+        if node not in self._silent_nodes:
+            self.set_ready(pod, True)
 
     def finish_pulling(self, placeholder: Json) -> None:
         """Report a placeholder as a real kubelet does, which cannot create its containers."""
@@ -116,7 +120,7 @@ class Kubelets:
             "PATCH",
             f"{path_of('Pod', meta['namespace'], meta['name'])}/status",
             {"metadata": {"uid": meta["uid"]}, "status": status},
-            "application/strategic-merge-patch+json",
+            _STRATEGIC_PATCH,
         )
 
     def remove(self, pod: Json) -> None:
@@ -126,13 +130,31 @@ class Kubelets:
             "Pod", meta["namespace"], meta["name"], gracePeriodSeconds=0, preconditions=same
         )
 
+    def set_reachable(self, name: str, is_reachable: bool) -> None:
+        """Silence a node's kubelet, or bring it back, and do what the node controller then does."""
+        (self._silent_nodes.discard if is_reachable else self._silent_nodes.add)(name)
+        ready = {"type": "Ready", "status": "True" if is_reachable else "Unknown"}
+        status = {"status": {"conditions": [ready]}}
+        self._api.call("PATCH", f"/api/v1/nodes/{name}/status", status, _STRATEGIC_PATCH)
+        effects = () if is_reachable else ("NoSchedule", "NoExecute")
+        taints = [{"key": "node.kubernetes.io/unreachable", "effect": one} for one in effects]
+        self._api.patch("Node", "", name, {"spec": {"taints": taints}})
+        for pod in self._pods_on(name):
+            if "deletionTimestamp" not in pod["metadata"]:
+                self.set_ready(pod, is_reachable)
+            elif is_reachable:
+                self.remove(pod)
+
     def kill_node(self, name: str) -> None:
         """The instance is gone, and its pods with it, whatever their budgets say."""
         self._killed_nodes.add(name)
         self._api.delete("Node", "", name)
-        on_node = self._api.call("GET", f"{path_of('Pod')}?fieldSelector=spec.nodeName={name}")
-        for pod in on_node["items"]:
+        for pod in self._pods_on(name):
             self.remove(pod)
+
+    def _pods_on(self, node: str) -> list[Json]:
+        found = self._api.call("GET", f"{path_of('Pod')}?fieldSelector=spec.nodeName={node}")
+        return list(found["items"])
 
     def _later(self, delay: float, job: Callable[[], None]) -> None:
         with self._due:

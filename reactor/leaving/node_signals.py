@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from reactor.causes import must_leave, rules_for
+from reactor.kinds.resource import moment
 from reactor.leaving.node_state import state_signals
 from reactor.model.notices import Signal, merge
 from reactor.model.objects import Node
+from reactor.model.placement import Taint
 from reactor.store.facts import NodeNotices, NodeSignals
 from reactor.store.view import View
 
@@ -50,7 +52,8 @@ def read_node_signals(view: View, name: str) -> NodeSignals | None:
         uncordoned_at = None
 
     signals = (*merge(one for one in fresh if not _was_uncordoned(one, uncordoned_at)), *state)
-    if not signals and uncordoned_at is None:
+    evicting_taints = tuple(_evicting_taints(view, node, earlier))
+    if not (signals or evicting_taints) and uncordoned_at is None:
         return None
     due = tuple(signal for signal in signals if _is_due(view, signal))
     return NodeSignals(
@@ -61,6 +64,7 @@ def read_node_signals(view: View, name: str) -> NodeSignals | None:
         is_leaving=any(map(must_leave, due)),
         draining=draining,
         uncordoned_at=uncordoned_at,
+        evicting_taints=evicting_taints,
     )
 
 
@@ -86,6 +90,15 @@ def notices_to_pass_on(view: View) -> Iterator[NodeNotices]:
                 draining=known.draining,
                 expires=max(notice.expires(max_age) for notice in notices),
             )
+
+
+def _evicting_taints(
+    view: View, node: Node, earlier: NodeSignals | None
+) -> Iterator[tuple[Taint, float]]:
+    """Yield each NoExecute taint with its timeAdded, or else the time when reactor first saw it."""
+    first_seen = dict(earlier.evicting_taints) if earlier else {}
+    for taint in node.evicting_taints:
+        yield taint, moment(taint.time_added) or first_seen.get(taint, view.now)
 
 
 def _is_passed_on(signal: Signal) -> bool:

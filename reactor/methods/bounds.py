@@ -7,6 +7,7 @@ the autoscaler, in a `BoundsRecord`.
 
 from collections.abc import Iterable
 
+from reactor.methods.method import is_newly_applied
 from reactor.model.objects import Autoscaler
 from reactor.model.records import BoundsRecord, MoveRecord
 from reactor.model.writes import SetBounds
@@ -38,6 +39,7 @@ def raise_bounds(
         workload_uid=workload_uid,
         spares=spares,
         raised_at=now,
+        applied_bounds=autoscaler.applied_bounds,
     )
     return SetBounds(autoscaler, *_raised(original, autoscaler), original)
 
@@ -45,14 +47,20 @@ def raise_bounds(
 def restore_bounds(autoscaler: Autoscaler) -> SetBounds:
     """Return the write that restores the autoscaler's bounds and removes its record.
 
-    Only a bound that still has reactor's value is put back. Any other value is somebody's edit.
+    Only a bound that still has reactor's value is put back. Any other value is somebody's edit,
+    and so is reactor's value if a manifest with it has been applied since.
     """
     minimum, maximum, original = autoscaler.minimum, autoscaler.maximum, autoscaler.record
     if isinstance(original, BoundsRecord):
         raised_minimum, raised_maximum = _raised(original, autoscaler)
-        if minimum == raised_minimum:
+        before = original.applied_bounds or autoscaler.applied_bounds
+        applied_minimum, applied_maximum = autoscaler.applied_bounds
+        if minimum == raised_minimum and not is_newly_applied(minimum, applied_minimum, before[0]):
             minimum = original.minimum
-        if maximum == raised_maximum and (minimum or 0) <= _ceiling(original, autoscaler):
+        is_own_maximum = maximum == raised_maximum and not is_newly_applied(
+            maximum, applied_maximum, before[1]
+        )
+        if is_own_maximum and (minimum or 0) <= _ceiling(original, autoscaler):
             maximum = original.maximum
     return SetBounds(autoscaler, minimum, maximum, None)
 

@@ -35,6 +35,7 @@ from reactor.retries.write_failures import is_write_failing
 from reactor.store.facts import UnwatchedKind, kind_key
 from reactor.store.view import View
 from reactor.workload import budgets
+from reactor.workload.rollout import is_mid_rollout
 from reactor.workload.running_move import RunningMove
 from reactor.workload.serving import cloud_load_balancer_of
 from reactor.workload.snapshot import Snapshot
@@ -77,6 +78,7 @@ class DetachPod(Method):
             workload=snapshot.workload.name,
             replica_set=pod.owner.name if pod.owner else "",
             pod_hash=pod.labels[HASH_LABEL],
+            is_mid_rollout=is_mid_rollout(snapshot, pod),
         )
         return StartMove(pod, record, Detach(snapshot.workload.key, snapshot.workload.uid))
 
@@ -97,10 +99,18 @@ class DetachPod(Method):
         )
 
     def pods_expected(self, move: RunningMove) -> int:
-        return move.workload.replicas + (move.pods.old is not None)
+        """Return the count and the detached pod, and one more if the move began in a rollout."""
+        workload, old = move.workload, move.pods.old
+        owners = {pod.owner_uid for pod in move.snapshot.pods if pod is not old}
+        return (
+            workload.replicas
+            + (old is not None)
+            + bool(owners - {move.record.revision} and move.record.is_mid_rollout)
+        )
 
     def was_changed_by_others(self, move: RunningMove) -> bool:
-        return move.workload.replicas != move.record.baseline
+        """Say whether the count has been lowered. A higher one does not disturb the move."""
+        return move.workload.replicas < move.record.baseline
 
     def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
         if snapshot.workload.replicas == record.baseline:

@@ -211,3 +211,11 @@ def overridden_count(snapshot: Snapshot, managers: tuple[str, ...]) -> Note:
     """Return the outcome Overridden, which names the field managers that have set the count."""
     who, count = " and ".join(managers) or "Another writer", snapshot.workload.replicas
     return Note(Reason.OVERRIDDEN, f"{who} set the count to {count}, which stands")
+
+
+def is_newly_applied(value: int | None, applied_now: int, applied_before: int | None) -> bool:
+    """Say whether a manifest with this value has been applied since reactor set the same value.
+
+    `applied_before` is None in the record of a release that did not store it.
+    """
+    return applied_now == value and applied_before not in (None, value)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from reactor.methods.method import Step, evict, handing_over, may_evict, moved
 from reactor.methods.scale import Scale
+from reactor.model import delays
 from reactor.model.node_groups import NodeSupply
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
@@ -20,8 +21,6 @@ from reactor.workload import budgets
 from reactor.workload.running_move import RunningMove
 from reactor.workload.second_copy import spare_for
 from reactor.workload.snapshot import Snapshot
-
-_DRAINERS_RETRY = 12.0  # kubectl waits 5 s between tries, and others up to 10 s
 
 
 class ScaleByOrdinal(Scale):
@@ -117,7 +116,7 @@ def _is_left_to_drainer(move: RunningMove, old: Pod) -> bool:
     is_refused = move.snapshot.eviction_refused_at(old) is not None
     if not is_refused and not (move.pods.node and move.pods.node.unschedulable):
         return False
-    until = (move.timer_ends or 0.0) + min(_DRAINERS_RETRY, move.policy.timeout / 2)
+    until = (move.timer_ends or 0.0) + min(delays.DRAINERS_RETRY, move.policy.timeout / 2)
     deadline = move.record.deadline
     return not move.view.has_passed(
         until if deadline is None else min(until, deadline - move.snapshot.seconds_to_stop(old))

@@ -12,6 +12,7 @@ from reactor.methods.method import (
     evict,
     handing_over,
     is_by_hand,
+    is_newly_applied,
     may_evict,
     moved,
     overridden_count,
@@ -93,6 +94,11 @@ class Scale(Method):
 
     def was_changed_by_others(self, move: RunningMove) -> bool:
         workload, wanted = move.workload, move.record.replicas
+        is_wanted_by_owner = is_newly_applied(
+            wanted, workload.applied_replicas, move.record.applied_replicas
+        )
+        if is_wanted_by_owner and workload.replicas == wanted:
+            return True
         # An HPA may lower the count in a sync that began before its bounds were raised. That is
         # nobody's edit, and its next sync puts the count right.
         by_hpa = workload.replica_managers == (_HPA_MANAGER,)

@@ -10,4 +10,5 @@ class Container(NamedTuple):
     ports: tuple[int | str, ...] = ()  # the numbers and the names of those that it declares
     is_sidecar: bool = False  # it is a native sidecar, or has a name such as `istio-proxy`
     has_probe: bool = True  # a readiness or startup probe keeps the pod unready while it starts
+    allowed_start: float = 0.0  # the seconds that its probes allow for its start
     has_pre_stop: bool = False

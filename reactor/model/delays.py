@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 _HOUR = 3600.0
+DRAINERS_RETRY = 12.0  # kubectl waits 5 s between two evictions of a pod, and others up to 10 s
 
 
 class Delay(NamedTuple):
@@ -24,6 +25,7 @@ TIMED_OUT = Delay(1, 16, in_units_of_backoff=True)
 NOT_MOVED = Delay(1, 16, in_units_of_backoff=True, free=1, pause=1.0)
 REVERTED = Delay(0.1, 1, in_units_of_backoff=True, tries=3, shortened_by_deadline=True)
 OVERRIDDEN = Delay(0, 0, tries=1)
+OVERRIDDEN_IN_A_DRAIN = Delay(0.1, 1, in_units_of_backoff=True)  # if the evictions go on
 NO_ROOM = Delay(0, 0)
 OFFER = Delay(_HOUR, 24 * _HOUR)  # after offering a node to Karpenter in vain
 

@@ -27,6 +27,7 @@ class Cause(StrEnum):
     """Why a pod has to leave its node, most pressing first. `reactor.causes` has their rules."""
 
     INTERRUPTION = "interruption"
+    NODE_LOST = "node-lost"
     DRAIN = "drain"
     CORDON = "cordon"
     EVICTION = "eviction"

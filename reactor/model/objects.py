@@ -15,7 +15,7 @@ from reactor.model.codec import Damaged
 from reactor.model.containers import Container
 from reactor.model.isolation import Isolation
 from reactor.model.names import RESERVE_LABEL
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause
+from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
     SHUNNING,
     AffinityTerm,
@@ -30,6 +30,7 @@ from reactor.model.placement import (
 from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+FAILURE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 class Key(NamedTuple):
@@ -81,6 +82,8 @@ class Generation(NamedTuple):
     kubelet: tuple[int, ...] = ()  # its version, as numbers
     image: str = ""  # the node image, or else the OS image and the kernel version
     is_retiring: bool = False  # it has the label reactor/retiring=true
+    # What sets it apart for good, such as its architecture. Only nodes of one family are compared.
+    family: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,6 +104,8 @@ class Node(Object):
     is_autoscaled: bool = False
     may_be_autoscaled: bool = False  # it is in a node group, or on a cloud that can hide one
     ready: bool = True
+    is_lost: bool = False  # it is unreachable, or the node controller is about to delete its pods
+    shuts_down_on_notice: bool = False  # its kubelet stops all pods as soon as a spot notice comes
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
     conditions: Pairs = ()  # the type and message of those that are True, apart from Ready
@@ -119,6 +124,20 @@ class Node(Object):
     def shunned(self) -> bool:
         """Whether it has reactor's PreferNoSchedule taint, because it is likely to leave next."""
         return any(is_own(taint) and taint.effect == SHUNNING for taint in self.taints)
+
+    @property
+    def is_shutting_down(self) -> bool:
+        """Whether its kubelet reports a graceful shutdown, in which it stops all its pods."""
+        return any(name == SHUTTING_DOWN for name, _ in self.conditions)
+
+    @property
+    def evicting_taints(self) -> list[Taint]:
+        """Its NoExecute taints, apart from those with which Kubernetes marks a failed node."""
+        return [
+            one
+            for one in self.taints
+            if one.effect == "NoExecute" and one.key not in FAILURE_TAINTS
+        ]
 
     @property
     def own_record(self) -> NodeRecord:
@@ -158,6 +177,8 @@ class Pod(Object):
     # None if it has no node, or got one in the second of its creation.
     scheduled_at: float | None = None
     ready_since: float | None = None
+    running_since: float | None = None  # when the last of its containers started, if all run
+    is_pulling: bool = False  # its kubelet is creating its containers, or runs its init containers
     restarted: bool = False  # one of its containers has restarted
     started: bool = False  # all its containers run, and have passed their startup probes
     # The kubelet has every container's image, or has failed to pull it.
@@ -292,6 +313,7 @@ class Workload(Object):
 
     replicas: int = 1
     replica_managers: tuple[str, ...] = ()  # the other field managers that own spec.replicas
+    applied_replicas: int = 0  # in the manifest that was last applied, or 0 if that has none
     gitops_tool: str = ""  # the GitOps tool that has its spec.replicas in Git
     ready_replicas: int | None = None  # ready pods as its controller sees them, where that is known
     min_ready: float = 0.0  # its minReadySeconds
@@ -309,6 +331,7 @@ class Workload(Object):
     replica_failure: str = ""  # its controller's words on why it cannot make a pod
     # Set only for a StatefulSet, where scaling back always removes the highest ordinal.
     first_ordinal: int | None = None
+    starts_pods_in_order: bool = False  # its podManagementPolicy is OrderedReady
     # The names of its volumeClaimTemplates. Each pod gets its own claim from each.
     claim_templates: tuple[str, ...] = ()
     template_pod: Pod | None = None  # what its template describes, for as long as it has no pod
@@ -335,6 +358,7 @@ class Autoscaler(Object):
     minimum: int | None = None
     maximum: int | None = None
     default_maximum: int = 100  # what KEDA uses if no maximum is set
+    applied_bounds: tuple[int, int] = (0, 0)  # as `Workload.applied_replicas`
     # The other field managers that own a bound which a move would raise.
     bound_managers: tuple[str, ...] = ()
     declared_by: str = ""  # the GitOps tool or the owner that would put its bounds back
@@ -345,5 +369,9 @@ class Autoscaler(Object):
 
     def enforces_at_least(self, count: int) -> bool:
         """Say whether its bounds keep the workload at that count or above."""
-        ceiling = self.default_maximum if self.maximum is None else self.maximum
-        return min(self.minimum or 0, ceiling) >= count
+        return min(self.minimum or 0, self.ceiling) >= count
+
+    @property
+    def ceiling(self) -> int:
+        """The highest count that it may set."""
+        return self.default_maximum if self.maximum is None else self.maximum

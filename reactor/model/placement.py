@@ -1,5 +1,6 @@
 """Where a pod may run: selectors, taints and tolerations, read as the scheduler reads them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -47,6 +48,7 @@ class Toleration(NamedTuple):
     effect: str = ""
     operator: str = "Exists"
     value: str = ""
+    seconds: float = math.inf  # its tolerationSeconds
 
     def covers(self, taint: Taint) -> bool:
         """Say whether it tolerates this taint."""
@@ -123,6 +125,13 @@ class Placement(NamedTuple):
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.covers(taint) for toleration in self.tolerations)
+
+    def seconds_tolerated(self, taint: Taint) -> float:
+        """Return how long a running pod may stay once its node has got this NoExecute taint.
+
+        As in Kubernetes, the first toleration that covers the taint decides.
+        """
+        return next((one.seconds for one in self.tolerations if one.covers(taint)), 0.0)
 
     def selects(self, labels: Labels) -> bool:
         """Say whether a node with these labels meets the node selector and the node affinity."""

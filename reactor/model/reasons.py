@@ -117,6 +117,11 @@ class Reason(StrEnum):
         "OfferPointless",
         "Karpenter would not consolidate the node now, or its pods fit on no other.",
     )
+    MANY_NODES_LOST = (
+        "ManyNodesLost",
+        "Its node is unreachable, but so is most of the cluster, so no spare is started.",
+        "Check the network between the nodes and the control plane.",
+    )
     TOO_MANY_NOTICES = (
         "TooManyNotices",
         "As many nodes as allowed are fenced on the word of notices alone.",
@@ -211,7 +216,7 @@ class Reason(StrEnum):
     )
     ROLLOUT_IN_PROGRESS = (
         "RolloutInProgress",
-        "Pods of two revisions run, so an extra replica might not be a copy of the old pod.",
+        "A rollout is about to replace its pod, or the pod cannot be detached to get a spare.",
         "Put off drains until the owner of the rollout has finished or undone it.",
     )
 
@@ -262,9 +267,19 @@ class Reason(StrEnum):
         "First have the tool ignore the count, as docs/gitops.md shows. Then set "
         "reactor/method=scale.",
     )
+    NO_METHOD_WORKS = (
+        "NoMethodWorks",
+        "Every method that could give it a spare has been denied or reverted.",
+        "Allow the write that is named. After three tries in a drain, the pod is recreated.",
+    )
+    CANNOT_TAINT = (
+        "CannotTaint",
+        "reactor may not taint nodes, so a spare can land on a leaving node that is not cordoned.",
+        "Have nodes cordoned when their notice comes, as Karpenter and most notice handlers do.",
+    )
     HPA_REMEMBERS = (
         "HpaRemembers",
-        "Its HPA can scale back to the raised count for five minutes after a move.",
+        "It cannot be detached, and its HPA may go back to the raised count for five minutes.",
         "Give the HPA any behavior; KEDA takes it in advanced.horizontalPodAutoscalerConfig.",
     )
     NO_READINESS_PROBE = (
@@ -373,6 +388,7 @@ UNPROTECTED = (
     *CANNOT_MOVE,
     Reason.LAST_MOVE_FAILED,
     Reason.COUNT_IN_GIT,
+    Reason.NO_METHOD_WORKS,
     Reason.TIMEOUT_TOO_SHORT,
     Reason.NO_QUOTA,
     Reason.CRASH_LOOPING,
@@ -395,6 +411,7 @@ ADVICE = (
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
     Reason.CANNOT_ISOLATE,
+    Reason.CANNOT_TAINT,
 )
 
 

@@ -37,6 +37,9 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     # The uids of the pods that were there already, and so are not spares.
     other_pods: tuple[str, ...] = field(default=(), name="siblings")
 
+    # Its `applied_replicas`. If that changes to the raised count, the owner wants that count too.
+    applied_replicas: Count | None = None
+
     # The old pod and its node
     pod: str
     pod_uid: str
@@ -65,6 +68,7 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     autoscaled: bool = False  # scale: the bounds of an HPA or a ScaledObject are raised too
     by_eviction: bool = False  # scale: a deletion cost has failed to remove this pod before
     restarted_before: str | None = None  # restart: the template's earlier `restartedAt`
+    is_mid_rollout: bool = False  # detach: a rollout was under way when the move began
     # Whose record this is, if it is stored on the old pod.
     workload: str = ""
     workload_kind: str = "Deployment"
@@ -133,6 +137,7 @@ class BoundsRecord(Record, frozen=True, kw_only=True):
     workload_uid: str = ""  # an autoscaler can be pointed at another workload in the meantime
     spares: Count = 1
     raised_at: Time = 0.0
+    applied_bounds: tuple[Count, Count] | None = None  # as `MoveRecord.applied_replicas`
 
 
 class Backoff(Record, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Key, Node, Object, Pod, Workload
 from reactor.model.placeholders import PlaceholderSpec
 from reactor.model.placement import SHUNNING, Pairs, Selector, Taint
-from reactor.model.records import BoundsRecord, MoveRecord, NodeRecord
+from reactor.model.records import BoundsRecord, MethodName, MoveRecord, NodeRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,7 +222,9 @@ Write = (
 )
 
 # The results of `intent_of` that other code asks about.
-FENCING, UNFENCING, STARTING, SETTING_COST = "fence", "lift the fence", "start", "lower the cost"
+FENCING, UNFENCING, SETTING_COST = "fence", "lift the fence", "lower the cost"
+STARTING_BY = {method: f"start by {method}" for method in MethodName}
+STARTING = frozenset(STARTING_BY.values())
 REMOVING_LABELS, MARKING_UNREADY = "remove labels", "mark as not ready"
 CREATING_PLACEHOLDER = CreatePlaceholder.__name__
 MARKING = (FENCING, UNFENCING, MarkNode.__name__)  # every intent that a `MarkNode` can have
@@ -237,8 +239,10 @@ def intent_of(write: Write) -> str:
     match write:
         case MarkNode(fenced=fenced, target=node) if fenced != node.fenced:
             return FENCING if fenced else UNFENCING
-        case StartMove() | SetBounds(record=BoundsRecord()):
-            return STARTING
+        case StartMove(record=record):
+            return STARTING_BY[record.method]
+        case SetBounds(record=BoundsRecord()):
+            return STARTING_BY[MethodName.SCALE]
         case SetCost(was=str()):
             return SETTING_COST
         case Isolate(labels=labels):

@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 from reactor.causes import can_wait, early_moves, most_pressing, must_leave, rules_for, urgency_of
-from reactor.methods import choose, method_for, next_method
+from reactor.methods import method_for
+from reactor.methods.choice import choose, next_method
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason

@@ -1,14 +1,15 @@
 """Works out which phase a workload is in. The controller, webhook and commands all ask here."""
 
 from reactor.causes import early_moves, is_required, rules_for
-from reactor.methods import method_for, next_method
+from reactor.methods import method_for
+from reactor.methods.choice import choose, next_method
 from reactor.methods.method import Method
 from reactor.model.codec import Damaged
 from reactor.model.durations import format_duration
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
-from reactor.model.writes import STARTING, intent_of
+from reactor.model.writes import STARTING_BY, intent_of
 from reactor.move import candidates, permission
 from reactor.move.handlers import FORWARD_PHASES, HANDLERS, next_step
 from reactor.move.progress import Ended, Progress, Queued, Resting, Running, Unreadable
@@ -92,9 +93,9 @@ def _why_start_must_wait(snapshot: Snapshot, queued: Queued) -> Resting | None:
 
     It also rests for a while if its move is optional, and its placeholder has got no node.
     """
-    view = snapshot.view
+    view, method = snapshot.view, choose(snapshot, queued.signal, queued.pod).name
     for target in (snapshot.workload, *snapshot.adjustable_autoscalers, queued.pod):
-        if failure := write_backing_off(view, target, STARTING):
+        if failure := write_backing_off(view, target, STARTING_BY[method]):
             note = failure.note
             wait = backoff.before_any_move(
                 snapshot,

@@ -42,7 +42,9 @@ def decide(view: View, key: Key) -> Evaluation:
     progress = classify(snapshot)
     decision = act(snapshot, progress)
 
-    tracking = track_pods(snapshot, decision.status, not isinstance(progress, Resting | Queued))
+    is_moving = not isinstance(progress, Resting | Queued)
+    moved_pod = decision.record.pod_uid if is_moving and decision.record else ""
+    tracking = track_pods(snapshot, decision.status, is_moving, moved_pod)
     state = next_state(snapshot, progress, decision, tracking)
     return Evaluation(decision, state, tracking.losses)
 

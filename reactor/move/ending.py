@@ -6,7 +6,7 @@ record is removed, a new leader can make the second decision just as well.
 """
 
 from reactor.causes import rules_for
-from reactor.methods import has_fallback_after_revert
+from reactor.methods.choice import has_fallback_after_revert
 from reactor.model.actions import Action
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
@@ -33,7 +33,7 @@ def report_end(snapshot: Snapshot, ended: Ended) -> Decision:
         action=Action(outcome),
         record=record,
         # Without a back-off, whatever has wiped the record and reactor would take turns for ever.
-        backoff=backoff_after(move, outcome.reason) if ended.was_wiped else None,
+        backoff=backoff_after(move, outcome) if ended.was_wiped else None,
         ended=EndedMove(outcome, record.started + outcome.seconds, arrival, move.timer_ends),
     )
 
@@ -48,9 +48,9 @@ def decide_unreadable(snapshot: Snapshot, unreadable: Unreadable) -> Decision:
     return Decision(action=skip_if_write_backing_off(snapshot.view, action), phase=Phase.STUCK)
 
 
-def backoff_after(move: RunningMove, outcome: Reason) -> Backoff | None:
+def backoff_after(move: RunningMove, ending: Note) -> Backoff | None:
     """Return the back-off that a move with this outcome leaves behind, if any."""
-    snapshot, pods, record = move.snapshot, move.pods, move.record
+    snapshot, pods, record, outcome = move.snapshot, move.pods, move.record, ending.reason
     if outcome is Reason.MOVED:
         # Only an offer has a pool. Its node goes, so the back-off is kept for the new pod's node.
         successor = next(filter(snapshot.is_serving, pods.new_pods), None) if record.pool else None
@@ -60,7 +60,7 @@ def backoff_after(move: RunningMove, outcome: Reason) -> Backoff | None:
     signals = snapshot.signals_for(pods.old)
     if record.early and all(rules_for(signal.cause).is_inferred for signal in signals):
         return None  # its next early move is an hour away in any case
-    if outcome is Reason.REVERTED and has_fallback_after_revert(snapshot, record):
+    if outcome is Reason.REVERTED and has_fallback_after_revert(snapshot, record, ending):
         return None  # the next move uses another method, and need not wait
     if outcome is Reason.OVERRIDDEN and move.workload.replicas != record.baseline:
         return None  # the owner has chosen a new count, which is no fight with reactor

@@ -8,7 +8,7 @@ a scale-down and a person's `kubectl delete` are not disruptions.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reactor.model.notices import earliest
+from reactor.model.notices import Cause, earliest
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.store.facts import Disruption
@@ -19,7 +19,6 @@ from reactor.workload.arrival import Arrival, arrival_of
 from reactor.workload.running_move import when_it_happened
 from reactor.workload.snapshot import Snapshot
 
-NODE_LOST = "node-lost"
 _CAUSE_BY_REASON = {
     "EvictionByEvictionAPI": "eviction",
     "PreemptionByScheduler": "preemption",
@@ -45,8 +44,11 @@ class Tracking(NamedTuple):
     losses: tuple[Loss, ...] = ()
 
 
-def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
-    """Compare the pods that serve now with those that did, and find the losses."""
+def track_pods(snapshot: Snapshot, status: Note, is_moving: bool, moved_pod: str) -> Tracking:
+    """Compare the pods that serve now with those that did, and find the losses.
+
+    `moved_pod` is the uid of the old pod, if a move runs or has just ended.
+    """
     if not snapshot.policy.enabled:
         return Tracking()
     now, serving = snapshot.view.now, list(filter(snapshot.is_serving, snapshot.active_pods))
@@ -67,7 +69,8 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool) -> Tracking:
             reported = snapshot.state.reported_move
             pod = pod.with_fields(stopped_at=reported[1] if reported else now)
         if is_moving:  # the move's account covers it, unless it had stopped before the move began
-            is_due = not earlier.is_moving and bool(earlier.stopped_at or pod.gone_at)
+            had_stopped = not earlier.is_moving and bool(earlier.stopped_at or pod.gone_at)
+            is_due = had_stopped and pod.uid != moved_pod
         else:
             is_due = gap_is_over or (bool(pod.cause) and _is_overdue(snapshot, pod))
         if is_due and pod.cause:
@@ -132,10 +135,12 @@ def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:
 
 
 def _cause(view: View, pod: TrackedPod, disruption: Disruption | None) -> str:
-    if disruption:
-        return _CAUSE_BY_REASON.get(disruption.pod.disrupted_by, NODE_LOST)
     node = view.node(pod.node)
-    return NODE_LOST if node is None or not node.ready else ""
+    is_lost = node is None or not node.ready
+    reason = disruption.pod.disrupted_by if disruption else ""
+    if reason == "DeletionByTaintManager" and not is_lost:
+        return Cause.DRAIN.value
+    return _CAUSE_BY_REASON.get(reason, Cause.NODE_LOST.value) if reason or is_lost else ""
 
 
 def _is_overdue(snapshot: Snapshot, pod: TrackedPod) -> bool:

@@ -1,8 +1,10 @@
-"""What can be done when a node has a deadline while a rollout is under way.
+"""Keeps a rollout from trading a healthy pod for one that is about to be lost.
 
-No move can start then. But the new revision's pod is as good as a spare, if it gets another node.
+A rollout removes the old pod as soon as the new one is ready, wherever that runs. So the leaving
+nodes are fenced while the new pod needs a node, and it is evicted if it is starting on one of them.
 """
 
+from reactor.causes import is_required
 from reactor.model.actions import Action
 from reactor.model.objects import Pod
 from reactor.model.phases import Phase
@@ -21,18 +23,19 @@ from reactor.workload.snapshot import Snapshot
 def steer_new_pod(snapshot: Snapshot, status: Note) -> Proposal:
     """Keep the rollout's new pod off the leaving node, and evict it if it is starting there."""
     unready = [pod for pod in snapshot.pods if not pod.ready]
-    old = next((pod for pod in snapshot.pods if pod.ready and _has_deadline(snapshot, pod)), None)
-    misplaced = next((pod for pod in unready if _has_deadline(snapshot, pod)), None)
+    old = next((pod for pod in snapshot.pods if pod.ready and _is_doomed(snapshot, pod)), None)
+    is_any_serving = any(map(snapshot.is_serving, snapshot.pods))
+    misplaced = next((pod for pod in unready if is_any_serving and _is_doomed(snapshot, pod)), None)
     has_revision_without_pod = snapshot.revisions != {pod.owner_uid for pod in snapshot.pods}
     needs_a_node = misplaced or has_revision_without_pod or any(not pod.node for pod in unready)
-    if old is None or not needs_a_node:
+    leaver = old or misplaced
+    if leaver is None or not needs_a_node:
         return Proposal(Action(status))
-    verdict = judge_move(snapshot, old, snapshot.signals_for(old))
+    verdict = judge_move(snapshot, leaver, snapshot.signals_for(leaver))
     if {note.reason for note in verdict.obstacles} != {Reason.ROLLOUT_IN_PROGRESS}:
         return Proposal(Action(status))
-
     # Asking as if a move were about to start gets the leaving nodes fenced.
-    record = record_for(snapshot, Queued(old, verdict.signal), MethodName.SCALE, 1)
+    record = record_for(snapshot, Queued(leaver, verdict.signal), MethodName.SCALE, 1)
     request = permission.request_for(
         snapshot, record, Phase.QUEUED, node_is_leaving=True, asks=True
     )
@@ -45,8 +48,9 @@ def steer_new_pod(snapshot: Snapshot, status: Note) -> Proposal:
     return Proposal(Action(note, Evict(misplaced), events=(note,)), request)
 
 
-def _has_deadline(snapshot: Snapshot, pod: Pod) -> bool:
-    return any(signal.deadline is not None for signal in snapshot.signals_on(pod.node))
+def _is_doomed(snapshot: Snapshot, pod: Pod) -> bool:
+    """Say whether the pod's node is going, whatever reactor does."""
+    return any(map(is_required, snapshot.signals_on(pod.node)))
 
 
 def _may_evict(snapshot: Snapshot, pod: Pod, request: MoveRequest) -> bool:

@@ -3,17 +3,23 @@
 from typing import NamedTuple
 
 from reactor.causes import rules_for, urgency_of
-from reactor.methods import choose, method_for
+from reactor.methods import method_for
+from reactor.methods.choice import can_detach, choose
+from reactor.methods.detach import DetachPod
 from reactor.model.actions import Action
+from reactor.model.notices import Cause, Signal
+from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
-from reactor.model.writes import STARTING, DropTrigger, StartMove
+from reactor.model.writes import STARTING_BY, DropTrigger, StartMove, Write
 from reactor.move import autoscaler_hints, permission
 from reactor.move.progress import Queued
 from reactor.retries import backoff, loop_guard
+from reactor.retries.failed_methods import failure_of
 from reactor.retries.write_failures import write_backing_off
 from reactor.store.facts import MoveRequest
+from reactor.workload.rollout import is_mid_rollout
 from reactor.workload.snapshot import Snapshot
 
 
@@ -50,7 +56,7 @@ def _record_begun_move(snapshot: Snapshot, queued: Queued, bounds: BoundsRecord)
     record = record_for(snapshot, queued, MethodName.SCALE, bounds.baseline)
     is_leaving = bool(snapshot.signals_on(queued.pod.node))
     request = permission.request_for(snapshot, record, Phase.STARTING, node_is_leaving=is_leaving)
-    failure = write_backing_off(snapshot.view, snapshot.workload, STARTING)
+    failure = write_backing_off(snapshot.view, snapshot.workload, STARTING_BY[MethodName.SCALE])
     findings = (Note(Reason.LAST_MOVE_FAILED, failure.note.message),) if failure else ()
     return Proposal(_first_write(snapshot, queued, record, None), request, record, findings)
 
@@ -93,10 +99,13 @@ def record_for(snapshot: Snapshot, queued: Queued, method: MethodName, baseline:
     pods_before = sorted(snapshot.pods, key=lambda one: (one not in old_pods, one.created))
     if has_one_revision:
         pods_before = pods_before[:baseline]  # an autoscaler may have added the spare already
+    elif is_mid_rollout(snapshot, pod):
+        pods_before = revision  # a pod of the other revision is as good as a spare, once it serves
     last_backoff = backoff.backoff_on(snapshot, node)
     record = MoveRecord(
         workload_uid=snapshot.workload.uid,
         baseline=baseline,
+        applied_replicas=snapshot.workload.applied_replicas,
         revision=pod.owner_uid,
         pods_needed=baseline if has_one_revision else len(revision),
         other_pods=tuple(one.uid for one in pods_before if one not in old_pods),
@@ -115,6 +124,30 @@ def record_for(snapshot: Snapshot, queued: Queued, method: MethodName, baseline:
         early=rules.is_early(snapshot.policy),
         method=method,
         by_eviction=backoff.calls_for_eviction(last_backoff, signal),
+        down_since=_down_since(snapshot, pod),
         parent_trace=signal.trace,
     )
     return rules.complete_record(snapshot.view, record, node, last_backoff)
+
+
+def _down_since(snapshot: Snapshot, pod: Pod) -> float | None:
+    """Return when the pod was disrupted, if no pod has served since. The move counts that gap."""
+    stopped = (one for one in snapshot.state.stopped_pods if one.uid == pod.uid and one.cause)
+    is_down = not any(map(snapshot.is_serving, snapshot.pods))
+    return next((one.stopped_at for one in stopped if is_down), None)
+
+
+def first_write_of_detach(snapshot: Snapshot) -> Write | None:
+    """Return the write with which a drain would detach a pod now, if `detach` is to be tried.
+
+    It is if that is the workload's method, or would be had it not been denied.
+    """
+    failure = failure_of(snapshot, MethodName.DETACH)
+    is_wanted = failure is not None or choose(snapshot).name is MethodName.DETACH
+    pod = next(filter(snapshot.is_serving, snapshot.pods), None)
+    is_at_rest = not snapshot.view.is_moving(snapshot.workload) and not snapshot.state.move
+    if pod is None or not (is_wanted and is_at_rest and can_detach(snapshot)):
+        return None
+    queued = Queued(pod, Signal(Cause.CORDON, "a dry run", snapshot.view.now))
+    record = record_for(snapshot, queued, MethodName.DETACH, snapshot.workload.replicas)
+    return DetachPod().start(snapshot, record)

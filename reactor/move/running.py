@@ -8,7 +8,7 @@ move that has nothing else to write brings its record and its annotations up to 
 from collections.abc import Iterator
 
 from reactor.causes import urgency_of
-from reactor.methods import choose
+from reactor.methods.choice import choose
 from reactor.methods.method import Step
 from reactor.model.actions import Action
 from reactor.model.objects import Pod
@@ -55,7 +55,7 @@ def decide_running(progress: Running) -> Decision:
         findings=tuple(_findings(progress, step, refusal)),
         record=move.stored if is_overridden else move.record,
         request=request,
-        backoff=backoff_after(move, outcome.reason) if outcome else None,
+        backoff=backoff_after(move, outcome) if outcome else None,
         ending=Note(step.status.reason, step.status.message, seconds) if ends_now else None,
     )
 

@@ -4,10 +4,12 @@ from reactor.causes.early_moves import SECONDS_BETWEEN_EARLY_MOVES
 from reactor.model.objects import node_key
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
+from reactor.model.writes import STARTING, intent_of
 from reactor.move.decision import Decision
 from reactor.move.losses import Tracking
 from reactor.move.progress import Ended, Progress, Resting, Running
-from reactor.retries import backoff, loop_guard
+from reactor.retries import backoff, failed_methods, loop_guard
+from reactor.scheduling.timing import starting_pods
 from reactor.store.facts import NodeSignals
 from reactor.store.workload_state import ReusedName, WorkloadState
 from reactor.workload.snapshot import Snapshot
@@ -19,6 +21,7 @@ def next_state(
     """Return the workload's state, now that this has been decided."""
     state = snapshot.state
     attempts, reverted_by = loop_guard.live_attempts(snapshot), state.reverted_by
+    failures = failed_methods.remembered(snapshot)
     move, ending, reported_move = None, None, state.reported_move
     next_early_move, detached_version = state.next_early_move, state.detached_version
 
@@ -35,6 +38,7 @@ def next_state(
         reported_move = (record.started, snapshot.view.now)
         if loop_guard.forgives_attempts(snapshot, record, outcome.reason):
             attempts = ()
+        failures = failed_methods.after_move(failures, record, outcome, snapshot.view.now)
         # A revert is remembered until a move by `scale` shows that its cause has been put right.
         if record.raises_count and outcome.reason in (Reason.REVERTED, Reason.MOVED):
             reverted_by = outcome.message if outcome.reason is Reason.REVERTED else ""
@@ -46,6 +50,7 @@ def next_state(
         attempts=attempts,
         next_early_move=next_early_move,
         reverted_by=reverted_by,
+        failed_methods=failures,
         move=move,
         ending=ending,
         detached_version=detached_version if move else 0,
@@ -54,6 +59,7 @@ def next_state(
         tracked_pods=tracking.tracked_pods,
         settled_pods=tracking.settled_pods,
         last_start=snapshot.last_start,
+        starting_pods=starting_pods(state.starting_pods, snapshot.pods, snapshot.view.now),
     )
 
 
@@ -66,9 +72,20 @@ def state_after_write(state: WorkloadState, decision: Decision) -> WorkloadState
     return state
 
 
+def state_after_denial(
+    state: WorkloadState, decision: Decision, note: Note, now: float
+) -> WorkloadState:
+    """Return the workload's state once the decision's write has been denied."""
+    write, record = decision.write, decision.record
+    if not (write and record and record.makes_spare and intent_of(write) in STARTING):
+        return state
+    failures = failed_methods.with_failure(state.failed_methods, record.method, note, now)
+    return state.with_fields(failed_methods=failures)
+
+
 def lasting_part_of(state: WorkloadState) -> WorkloadState:
     """Return what stays true of a workload while reactor does not protect it."""
-    return state.with_fields(tracked_pods=())
+    return state.with_fields(tracked_pods=(), starting_pods=())
 
 
 def _was_reported(state: WorkloadState, record: MoveRecord) -> bool:

@@ -4,9 +4,12 @@ One of the two pods is then evicted, so that its controller creates a third, whi
 """
 
 from reactor.causes import most_pressing, urgency_of
+from reactor.causes.node_lost import are_too_many_lost
 from reactor.methods.method import may_evict
 from reactor.model.notices import Signal, Urgency
 from reactor.model.objects import Pod
+from reactor.model.writes import FENCING
+from reactor.retries.backoff import has_room
 from reactor.workload.running_move import RunningMove
 
 
@@ -18,6 +21,8 @@ def pod_to_replace(move: RunningMove) -> Pod | None:
     are compared in the same way. A pod that is needed to serve is never chosen.
     """
     pods = move.pods
+    if dead := _spare_on_dead_node(move):
+        return dead
     pair = (
         [pods.old, *pods.on_leaving_nodes[:1]]
         if pods.old and pods.node
@@ -36,7 +41,37 @@ def pod_to_replace(move: RunningMove) -> Pod | None:
     leaver = first if pods.can_take_over(second) and first_is_worse else second
     keeps_serving = pods.enough_pods_without(leaver) or not pods.is_serving(leaver)
     must_stay = leaver is pods.old and (pods.on_offer or pods.why_not_to_disrupt_old())
-    return leaver if keeps_serving and not must_stay and may_evict(move, leaver) else None
+    is_worth_it = keeps_serving and not must_stay and _would_land_elsewhere(move, second)
+    return leaver if is_worth_it and may_evict(move, leaver) else None
+
+
+def _spare_on_dead_node(move: RunningMove) -> Pod | None:
+    """Return a new pod whose node has died, which Kubernetes would replace only minutes later.
+
+    A StatefulSet's pod is not returned. It would keep its name until its node confirmed the end.
+    """
+    view, pods = move.view, move.pods
+    dead = next((pod for pod in pods.on_leaving_nodes if view.is_dead(pod.node)), None)
+    if dead is None or pods.has_all_spares or move.workload.first_ordinal is not None:
+        return None
+    return dead if not are_too_many_lost(view) and may_evict(move, dead) else None
+
+
+def _would_land_elsewhere(move: RunningMove, stranded: Pod) -> bool:
+    """Say whether the next pod is likely to do better than the stranded one.
+
+    It is, unless the cluster denies the fence on that pod's node. The scheduler then gets one
+    more try if another node has room, and after that none until something else closes the node.
+    """
+    view, node = move.view, move.snapshot.nodes.get(stranded.node)
+    failure = view.write_failure_of(node, FENCING) if node else None
+    if node is None or failure is None or node.fenced or node.repels(stranded.placement):
+        return True
+    is_first_try = all(
+        one.at <= move.record.started or one.pod_uid == move.record.pod_uid
+        for one in move.snapshot.state.attempts
+    )
+    return is_first_try and has_room(move.snapshot, stranded)
 
 
 def signal_behind(move: RunningMove, pod: Pod) -> Signal:

@@ -78,8 +78,11 @@ def _spent_triggers(
     obstacles = (note for note in findings if not note.rules_out_a_spare)
     is_blocked = node and (has_failed or any(note.removes_protection for note in obstacles))
     for cause, time in pod.move_triggers:
+        # After a person has scaled back, only a new refusal shows that a drain still goes on.
         is_answered = (
-            rules_for(cause).is_requested_by_person and last is not None and last.at >= time
+            last is not None
+            and last.at >= time
+            and (rules_for(cause).is_requested_by_person or last.reason is Reason.OVERRIDDEN)
         )
         if cause not in live or is_answered:
             since = (

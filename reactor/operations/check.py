@@ -73,6 +73,8 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
     except DeniedError as error:
         setup.append(_result("Workloads", False, str(error)))
     else:
+        if not lacking:
+            look = await look.after_dry_runs()
         preamble = look.preamble
         if look.is_confined:
             setup[0] = _result("Permissions", True, "not tested, since this is a team's account")

@@ -15,7 +15,7 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
-from reactor.methods import next_traffic_plan
+from reactor.methods.choice import next_traffic_plan
 from reactor.model.durations import format_duration
 from reactor.model.notices import Cause
 from reactor.model.objects import Key, Node, Pod

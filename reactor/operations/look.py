@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reactor.config.options import SettingError
+from reactor.controller.dry_runs import DryRuns
+from reactor.controller.engine import Engine
 from reactor.controller.reach import namespaces_to_probe
 from reactor.controller.rehearsal import decide_everything
 from reactor.kinds.resource import Json
@@ -18,7 +20,7 @@ from reactor.kube.errors import ApiError
 from reactor.kube.noticeboard import Installation
 from reactor.kube.probe import reaches_webhook
 from reactor.leaving.node_signals import cached_signals_of
-from reactor.methods import choose, next_method
+from reactor.methods.choice import choose, next_method
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Signal
 from reactor.model.objects import Key, Namespace, Node, Workload, namespace_key
@@ -35,6 +37,7 @@ from reactor.store.facts import (
     CLUSTER,
     MayNotCreatePlaceholders,
     MayNotMarkUnready,
+    MayNotTaintNodes,
     NodeNotices,
     WebhookUnreachable,
 )
@@ -96,6 +99,20 @@ class Look:
         node_signals = cached_signals_of(self.view, node)
         return node_signals.signals if node_signals else ()
 
+    async def after_dry_runs(self) -> "Look":
+        """Return what would be decided, given what the cluster denies this account in a dry run.
+
+        What it allows proves nothing, since the service may have fewer rights than this account.
+        """
+        store, view = self.caches.store, self.view
+        opted_in = [one for one in self.workloads() if view.policy_of(one).enabled]
+        untried = (one for one in opted_in if not view.state_of(one).failed_methods)
+        known, engine = view.facts(MayNotTaintNodes), Engine(store, view.settings)
+        await DryRuns(self.question.client, engine).try_for(untried)
+        engine.stop()
+        store.replace_all(MayNotTaintNodes, known or view.facts(MayNotTaintNodes))
+        return self.with_notices(())
+
     def with_notices(self, notices: Iterable[NodeNotices]) -> "Look":
         """Return what the service would decide if it had these notices as well."""
         store, view = self.caches.store, self.view
@@ -149,6 +166,8 @@ async def _judge(
         store.put(MayNotMarkUnready(key=CLUSTER))
     if question.installation.may_create_placeholders is False:
         store.put(MayNotCreatePlaceholders(key=CLUSTER))
+    if why := question.installation.why_no_taint:
+        store.put(MayNotTaintNodes(key=CLUSTER, why=why))
     if question.installation.pause:
         store.put(question.installation.pause)
     leader_state.take_in(store, leader_state.read(question.installation.annotations, store))

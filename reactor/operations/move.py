@@ -11,7 +11,7 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.events import own_events
 from reactor.kube.writes import set_trigger
-from reactor.methods import choose, next_traffic_plan
+from reactor.methods.choice import choose, next_traffic_plan
 from reactor.model import names
 from reactor.model.errors import ReactorError
 from reactor.model.notices import Cause, Signal

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from reactor.kinds.manifests import label_selector_for, node_affinity_for, resources_for
-from reactor.kinds.node import SPOT_LABELS
+from reactor.kinds.node import spot_labels_in
 from reactor.kinds.resource import Json
 from reactor.model.markets import outside_markets
-from reactor.model.objects import Node, Pod
+from reactor.model.objects import FAILURE_TAINTS, Node, Pod
 from reactor.model.placement import Placement, Selector
 from reactor.scheduling.filters import volumes_of
 from reactor.scheduling.resources import in_units, requests_of
 from reactor.workload.snapshot import Snapshot
-
-_USUAL_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 class _KindOfNode(NamedTuple):
@@ -66,7 +64,7 @@ def _largest_loss(pods: list[Pod]) -> Counter[str]:
 def _entry(name: str, size: Counter[str], kind: _KindOfNode, covered: list[Snapshot]) -> Json:
     placement = kind.placement
     nodes = [node for snapshot in covered for node in snapshot.nodes.values()]
-    tolerations = (one for one in placement.tolerations if one.key not in _USUAL_TOLERATIONS)
+    tolerations = (one for one in placement.tolerations if one.key not in FAILURE_TAINTS)
     selectors = {
         (one.workload.key.namespace, one.selector): None for one in covered if one.selector
     }
@@ -79,7 +77,8 @@ def _entry(name: str, size: Counter[str], kind: _KindOfNode, covered: list[Snaps
             placement.alternatives, *kind.volume_rules, _outside_markets_of(nodes)
         ),
         "tolerations": [
-            {key: text for key, text in one._asdict().items() if text} for one in tolerations
+            {key: text for key, text in one._asdict().items() if text and key != "seconds"}
+            for one in tolerations
         ],
         "awayFrom": [
             {"namespace": namespace, "selector": label_selector_for(one)}
@@ -98,10 +97,9 @@ def _outside_markets_of(nodes: list[Node]) -> tuple[Selector, ...]:
     if not on_spot:
         return ()
     spot_labels = {
-        (key, "NotIn", (node.labels[key],))
+        (key, "NotIn", (value,))
         for node in on_spot
-        for key, value in SPOT_LABELS.items()
-        if node.labels.get(key, "").lower() == value
+        for key, value in spot_labels_in(node.labels).items()
     }
     not_spot = Selector(expressions=tuple(sorted(spot_labels)))
     return *outside_markets(node.market for node in on_spot), not_spot

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from reactor.kinds.resource import Json
-from reactor.methods import choose
+from reactor.methods.choice import choose
 from reactor.model.names import RESERVE_LABEL
 from reactor.model.objects import FinishedPod, Key, Pod, Workload
 from reactor.model.reasons import Reason

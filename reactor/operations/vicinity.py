@@ -16,7 +16,7 @@ from reactor.kinds.resource import Named
 from reactor.kube.caches import Caches
 from reactor.kube.client import Client
 from reactor.leaving.node_signals import read_node_signals
-from reactor.methods import next_method
+from reactor.methods.choice import next_method
 from reactor.model.names import CLUSTER_AUTOSCALER
 from reactor.model.objects import Key, Node, Pod, Workload
 from reactor.model.settings import Settings

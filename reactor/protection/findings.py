@@ -8,7 +8,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reactor.methods import can_detach, choose, next_method, next_traffic_plan, reverter_of
+from reactor.methods.choice import (
+    can_detach,
+    choose,
+    next_method,
+    next_traffic_plan,
+    no_method_works,
+    reverter_of,
+)
 from reactor.model.containers import Container
 from reactor.model.durations import format_duration
 from reactor.model.names import HASH_LABEL, SPOT_NOTICE_LABEL
@@ -21,7 +28,9 @@ from reactor.protection.obstacles import cannot_watch
 from reactor.protection.room import no_room_for_move
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff
+from reactor.retries.failed_methods import failure_of
 from reactor.scheduling.timing import notice_seconds
+from reactor.store.facts import CLUSTER, MayNotTaintNodes
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
 from reactor.workload.place import is_tied_to_its_node
@@ -49,7 +58,8 @@ def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
 
     # One pod stands for each revision that serves. The last in this order wins, so a pod that has
     # a node is preferred, and above all one whose move has failed before.
-    ranked = sorted(snapshot.active_pods or pods, key=informativeness)
+    serving = [] if snapshot.workload.scales_mid_rollout else [one for one in pods if one.ready]
+    ranked = sorted(serving or snapshot.active_pods or pods, key=informativeness)
     judged = {pod.owner_uid: pod for pod in ranked}.values()
     if why_no_spare := choose(snapshot).why_no_spare:
         found = [*why_no_spare, *(one for pod in judged for one in _without_spare(snapshot, pod))]
@@ -126,6 +136,11 @@ def _warnings(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     yield from _traffic_findings(snapshot, pod)
     if next_method(snapshot).raises_count():
         yield from _scaling_findings(snapshot)
+    failure = failure_of(snapshot, choose(snapshot).name)
+    if failure and failure.why.reason is Reason.WRITE_DENIED:
+        yield no_method_works(failure)
+    if denial := snapshot.view.fact(MayNotTaintNodes, CLUSTER):
+        yield Note(Reason.CANNOT_TAINT, f"Nodes cannot be tainted: {denial.why}")
     yield from _timing_findings(snapshot, pod)
     if snapshot.policy.waits_for_lock:
         yield _GAP_AT_HAND_OVER
@@ -164,7 +179,8 @@ def _scaling_findings(snapshot: Snapshot) -> Iterator[Note]:
         # believes that until it has seen a revert.
         is_trusted = "method" in policy.labelled and policy.method is MethodName.SCALE
         is_trusted = is_trusted and not snapshot.state.reverted_by
-        hint = "; reactor/method=auto would detach it" if can_detach(snapshot) else ""
+        is_detachable = can_detach(snapshot) and not failure_of(snapshot, MethodName.DETACH)
+        hint = "; reactor/method=auto would detach it" if is_detachable else ""
         yield Note(
             Reason.COUNT_IN_GIT,
             f"It is scaled, and {reverter}{hint}",

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reactor.causes import is_required, rules_for
-from reactor.methods import choose, method_for
+from reactor.methods import method_for
+from reactor.methods.choice import choose
+from reactor.methods.method import Method
 from reactor.methods.no_spare import obstacles_to_a_spare
-from reactor.model.names import SET_REVISION_LABEL
 from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import SPOT_NOTICE_SECONDS, Signal
 from reactor.model.objects import Node, Pod
@@ -17,6 +18,7 @@ from reactor.scheduling.placeholders import may_create_placeholders
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.do_not_disrupt import why_not_to_disrupt
 from reactor.workload.place import has_outlived, is_tied_to_its_node, may_get_room
+from reactor.workload.rollout import is_left_to_rollout, is_mid_rollout
 from reactor.workload.snapshot import Snapshot
 
 
@@ -27,7 +29,7 @@ def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterato
     """
     if kind := snapshot.unwatched_kind:
         yield cannot_watch(kind)
-    choice = choose(snapshot)
+    choice = choose(snapshot, signal, pod)
     if choice.why_no_spare:
         yield from _obstacles_to_recreating(snapshot, pod, signal, choice.why_no_spare)
         return
@@ -38,7 +40,8 @@ def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterato
         yield Note(Reason.DO_NOT_DISRUPT, protection)
     if pod.fails_to_run:
         yield Note(Reason.CRASH_LOOPING, f"Pod {pod.name} is failing: {pod.why_not_running}")
-    if _is_mid_rollout(snapshot, pod):
+    yield from _obstacles_on_failing_node(snapshot, pod, signal, method)
+    if _waits_for_rollout(snapshot, pod, signal, method):
         yield Note(Reason.ROLLOUT_IN_PROGRESS, "A rollout is replacing its pods")
     for quota in snapshot.view.quotas_for(pod):
         short = [name for name, room in quota.room.items() if pod.resources.get(name, 0) > room]
@@ -67,7 +70,7 @@ def _obstacles_to_recreating(
         return why_no_spare
     is_lone_eviction = rules.evicts_pod and not signal.evicting and not node.repels(pod.placement)
     is_false_alarm = has_outlived(snapshot.view, signal.deadline)
-    is_going = is_required(signal) and not is_lone_eviction and not is_false_alarm
+    is_going = is_required(signal) and not (is_lone_eviction or is_false_alarm or rules.is_failure)
     if not (is_going or rules.is_requested_by_person):
         return why_no_spare
     if why := _why_no_place(snapshot, pod, node) or _why_not_evicted(snapshot, pod, signal):
@@ -105,11 +108,33 @@ def _why_not_to_disrupt(snapshot: Snapshot, pod: Pod, signal: Signal) -> str:
     return why_not_to_disrupt(snapshot, pod, signal.evicting or rules_for(signal.cause).evicts_pod)
 
 
-def _is_mid_rollout(snapshot: Snapshot, pod: Pod) -> bool:
-    workload = snapshot.workload
-    is_outdated = workload.update_revision not in ("", "?", pod.labels.get(SET_REVISION_LABEL))
-    has_two_revisions = len(snapshot.revisions) > 1 and not workload.scales_mid_rollout
-    return has_two_revisions or (is_outdated and bool(pod.uid))
+def _waits_for_rollout(snapshot: Snapshot, pod: Pod, signal: Signal, method: Method) -> bool:
+    """Say whether a rollout is under way that leaves no need, or no way, to give the pod a spare.
+
+    Only a detached pod is replaced by one of its own revision then.
+    """
+    if not is_mid_rollout(snapshot, pod):
+        return False
+    return not method.detaches_old_pod() or is_left_to_rollout(snapshot, pod, signal.deadline)
+
+
+def _obstacles_on_failing_node(
+    snapshot: Snapshot, pod: Pod, signal: Signal, method: Method
+) -> Iterator[Note]:
+    """Yield why a spare would gain nothing for a pod whose node has failed or is shutting down."""
+    node = snapshot.nodes.get(pod.node)
+    if node is None or node.ready:
+        return
+    if note := rules_for(signal.cause).why_hold_back(snapshot.view, signal):
+        yield note
+    if snapshot.is_being_shut_down(pod) and not method.detaches_old_pod():
+        yield Note(Reason.SETTLING, "Its kubelet is stopping it, and its controller replaces it")
+    elif snapshot.workload.starts_pods_in_order:
+        message = "It creates no further pod while this one is not ready"
+        fix = (
+            "Delete the node if it has gone for good. podManagementPolicy: Parallel allows a spare."
+        )
+        yield Note(Reason.NO_SPARE, message, is_temporary=True, specific_fix=fix)
 
 
 def _deadline_is_near(snapshot: Snapshot, signal: Signal) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from reactor.methods import next_method
+from reactor.methods.choice import next_method
 from reactor.model.node_groups import NodeSupply
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason

@@ -14,6 +14,7 @@ from reactor.store.workload_state import TrackedPod
 
 _WENT = {
     "eviction": "was evicted from node",
+    "drain": "was deleted for a NoExecute taint of node",
     "preemption": "was preempted on node",
     "kubelet": "was stopped by the kubelet of node",
 }

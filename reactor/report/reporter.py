@@ -43,6 +43,7 @@ _FINDINGS_WITHOUT_EVENT = (
     Reason.NO_READINESS_PROBE,
     Reason.NO_READINESS_GATE,
     Reason.CANNOT_ISOLATE,
+    Reason.CANNOT_TAINT,
 )
 # A workload with one of these statuses counts as neither protected nor unprotected.
 _UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)

@@ -165,11 +165,28 @@ def holds_back(snapshot: Snapshot, backoff: Backoff, signal: Signal, pod: Pod) -
         return signal.is_notice and rules.yields_to_node_state and signal.time <= backoff.at
     if urgency_of(signal) > _urgency_of_failed_move(backoff):
         return False
-    if backoff.reason in (Reason.OVERRIDDEN, Reason.REVERTED):
+    if backoff.reason is Reason.OVERRIDDEN:
+        return not _is_evicted_again(snapshot, backoff, signal, pod)
+    if backoff.reason is Reason.REVERTED:
         return True  # another writer would undo the next move too
     is_more_pressing = signal.cause.rank < backoff.cause.rank and not backoff.evicting
     has_got_room = backoff.for_room and rules.must_leave and has_room(snapshot, pod)
     return not is_more_pressing and not has_got_room
+
+
+def _is_evicted_again(snapshot: Snapshot, backoff: Backoff, signal: Signal, pod: Pod) -> bool:
+    """Say whether a drain calls for a new move, after a person has scaled the last one back.
+
+    A new drain does so at once. One that has never stopped has to wait a while, so that the person
+    has time to stop it.
+    """
+    evicted_at = signal.time if rules_for(signal.cause).evicts_pod else None
+    evicted_at = snapshot.eviction_refused_at(pod) or evicted_at
+    if evicted_at is None or evicted_at <= backoff.at:
+        return False
+    is_new_drain = evicted_at > backoff.at + delays.DRAINERS_RETRY
+    wait = delays.wait(delays.OVERRIDDEN_IN_A_DRAIN, backoff.count, snapshot.settings.backoff)
+    return is_new_drain or snapshot.view.has_passed(backoff.at + (wait or 0.0))
 
 
 def _urgency_of_failed_move(backoff: Backoff) -> Urgency:

@@ -31,7 +31,7 @@ def live_attempts(snapshot: Snapshot) -> tuple[Attempt, ...]:
 
 def new_attempt(snapshot: Snapshot, pod: Pod, urgency: Urgency) -> Attempt:
     """Return the attempt to count if a replacement for this pod is asked for now."""
-    return Attempt(pod.uid, snapshot.nodes[pod.node].uid, urgency, snapshot.view.now)
+    return Attempt(pod.uid, _node_uid_of(snapshot, pod), urgency, snapshot.view.now)
 
 
 def with_attempt(state: WorkloadState, attempt: Attempt) -> WorkloadState:
@@ -60,7 +60,7 @@ def stopped_until(snapshot: Snapshot, pod: Pod, signal: Signal, urgency: Urgency
         return None
     if pod.created < attempts[0].at - 1 and all(one.pod_uid != pod.uid for one in attempts):
         return None  # this is one more of several replicas, and has not been moved yet
-    node_uid = snapshot.nodes[pod.node].uid
+    node_uid = _node_uid_of(snapshot, pod)
     was_foreseen = signal.received_at is not None and signal.received_at < pod.created
     is_new_trouble = not was_foreseen and all(one.node_uid != node_uid for one in attempts)
     if signal.deadline is not None and urgency == urgency_of(signal) and is_new_trouble:
@@ -79,3 +79,9 @@ def looping(until: float) -> Note:
 def _wait_ends(snapshot: Snapshot, attempts: tuple[Attempt, ...]) -> float:
     wait = delays.wait(delays.NEW_POD, len(attempts), snapshot.settings.backoff)
     return attempts[-1].at + (wait or 0.0)
+
+
+def _node_uid_of(snapshot: Snapshot, pod: Pod) -> str:
+    """Return the uid of the pod's node, or "" if that has been deleted."""
+    node = snapshot.nodes.get(pod.node)
+    return node.uid if node else ""

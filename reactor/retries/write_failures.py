@@ -42,7 +42,7 @@ def after_refusal(view: View, write: Write, note: Note, deadline: float | None) 
     """Return the failure to store for a write that did not succeed. `deadline` is its move's."""
     earlier = view.write_failure_of(write.target, intent_of(write))
     count = earlier.count + 1 if earlier else 1
-    delay = delays.STARTING_WRITE if intent_of(write) == STARTING else delays.WRITE
+    delay = delays.STARTING_WRITE if intent_of(write) in STARTING else delays.WRITE
     pause = delays.wait(delay, count, view.settings.backoff, deadline and deadline - view.now)
     return _failure(write, note, count, view.now + (pause or 0.0))
 

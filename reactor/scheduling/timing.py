@@ -1,6 +1,6 @@
 """How long a pod takes to start and a node to launch, and how long a cloud warns."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from statistics import median_high
 
@@ -9,8 +9,10 @@ from reactor.model.settings import Settings
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp
 
-# A pod that became Ready later than this has probably failed a probe since its real start.
-_LONGEST_START = 3600.0
+# The start that is believed of a pod that reactor did not see start, beyond what its probes allow.
+# A pod that seems to have taken longer has probably failed a probe since, which resets its times.
+_BELIEVED_UNSEEN = 300.0
+_JUST_SCHEDULED = 30.0  # a pod that is not Ready this soon has not been Ready before
 _LONGEST_LAUNCH = 900.0
 _LAUNCHES_HEEDED = 5  # how many of a group's newest launches the estimate rests on
 
@@ -25,25 +27,53 @@ def notice_seconds(settings: Settings, node: Node) -> float:
     return configured_notice_seconds(settings, node) or node.spot_notice
 
 
-def last_start(known: StartUp | None, pods: Sequence[Pod]) -> StartUp | None:
+def last_start(
+    known: StartUp | None, pods: Sequence[Pod], seen_starting: Container[str]
+) -> StartUp | None:
     """Return the start-up of the newest pod that started cleanly, or else the one already known.
 
     What was first seen of a pod stands, since a restart or a failed probe overwrites its times.
+    `seen_starting` has the uids from `starting_pods`.
     """
-    clean = [pod for pod in pods if _seconds_to_ready(pod) is not None]
-    newest = max(clean, key=lambda pod: pod.created, default=None)
-    seconds = _seconds_to_ready(newest) if newest else None
-    if newest and seconds is not None and (known is None or newest.created > known.pod_created):
-        return StartUp(pod_created=newest.created, seconds=seconds)
-    return known.with_fields(derivable_from_pod=seconds == known.seconds) if known else None
+    starts = (_start_of(pod, pod.uid in seen_starting) for pod in pods)
+    newest = max(filter(None, starts), key=lambda start: start.pod_created, default=None)
+    if newest and (known is None or newest.pod_created > known.pod_created):
+        return newest
+    if known is None:
+        return None
+    is_derivable = newest is not None and newest.derivable_from_pod
+    return known.with_fields(
+        derivable_from_pod=is_derivable and newest == known.with_fields(derivable_from_pod=True)
+    )
 
 
-def _seconds_to_ready(pod: Pod) -> float | None:
+def starting_pods(earlier: Container[str], pods: Sequence[Pod], now: float) -> tuple[str, ...]:
+    """Return the uids of the pods that are known never to have been Ready."""
+
+    def has_just_begun(pod: Pod) -> bool:
+        scheduled_at = pod.scheduled_at or pod.created
+        return not pod.node or pod.is_pulling or now < scheduled_at + _JUST_SCHEDULED
+
+    unready = (pod for pod in pods if not pod.ready)
+    return tuple(pod.uid for pod in unready if pod.uid in earlier or has_just_begun(pod))
+
+
+def _start_of(pod: Pod, was_seen_starting: bool) -> StartUp | None:
     """Return the time from scheduling to Ready, or None if the pod shows no clean start."""
     if pod.ready_since is None or pod.restarted:
         return None
     seconds = max(0.0, pod.ready_since - (pod.scheduled_at or pod.created))
-    return seconds if seconds < _LONGEST_START else None
+    running = max(0.0, pod.ready_since - pod.running_since) if pod.running_since else None
+    allowed = max(container.allowed_start for container in pod.containers)
+    is_believed = (seconds if running is None else running) <= allowed + _BELIEVED_UNSEEN
+    if not (is_believed or was_seen_starting):
+        return None
+    return StartUp(
+        pod_created=pod.created,
+        seconds=seconds,
+        running_seconds=running,
+        derivable_from_pod=is_believed,
+    )
 
 
 def learned_launch(view: View, node: Node) -> float | None:

@@ -13,7 +13,7 @@ from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Node, Object, Pod, Workload
 from reactor.model.phases import Phase
 from reactor.model.placeholders import PlaceholderWish
-from reactor.model.placement import Placement
+from reactor.model.placement import Placement, Taint
 from reactor.model.reasons import Note, Reason
 from reactor.model.record_base import Record, Time
 from reactor.model.records import MoveRecord
@@ -71,6 +71,12 @@ class MayNotMarkUnready(Fact, frozen=True, kw_only=True):
 
 class MayNotCreatePlaceholders(Fact, frozen=True, kw_only=True):
     """The service's account may not create and delete pods in the namespace of its Lease."""
+
+
+class MayNotTaintNodes(Fact, frozen=True, kw_only=True):
+    """A dry run has shown that the cluster denies reactor's taint."""
+
+    why: str  # the API server's words
 
 
 class Pause(Fact, frozen=True, kw_only=True):
@@ -146,11 +152,14 @@ class NodeSignals(Fact, frozen=True, kw_only=True):
     is_leaving: bool  # one of those means that its pods have to leave
     draining: bool  # its own state shows a cordon or a drain
     uncordoned_at: float | None  # when that last ended
+    # Its NoExecute taints, each with the time at which it came. They mean nothing to a pod that
+    # tolerates them for good, so they become signals only for one workload; see `tolerations`.
+    evicting_taints: tuple[tuple[Taint, float], ...] = ()
 
     @property
     def is_shown_by_node_state(self) -> bool:
         """Whether the node's own state has a signal, so that reactor need not trust a notice."""
-        return any(not signal.is_notice for signal in self.due)
+        return bool(self.evicting_taints) or any(not signal.is_notice for signal in self.due)
 
 
 class MarketInterruptions(ExpiringFact, frozen=True, kw_only=True):

@@ -76,6 +76,10 @@ class Store:
         """Return the object with this key, if there is one."""
         return self._tables[key.kind].get(key)
 
+    def has_seen_deletion_of(self, node: str) -> bool:
+        """Say whether a node of this name has been deleted, as opposed to not yet seen."""
+        return self._node_names.is_deleted(node)
+
     def put(self, new: Entry) -> None:
         """Add or replace an entry, and announce the change unless it equals the old one."""
         table = self._tables[_kind_of(new)]
@@ -249,6 +253,8 @@ def _terms(entry: Entry) -> Iterator[Query]:
                 yield "node of", entry.instance
             if entry.fenced:
                 yield "fenced"
+            if entry.is_lost:
+                yield "lost nodes"
             if entry.deleting or not entry.ready:
                 yield "disrupted nodes"
         case NodeClaim():

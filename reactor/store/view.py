@@ -195,6 +195,16 @@ class View:
         """Return the nodes that have reactor's NoSchedule taint."""
         return self._find("fenced")
 
+    def count_of_lost_nodes(self) -> int:
+        """Return how many nodes are unreachable, or have been given up by the node controller."""
+        self.reads.add("lost nodes")
+        return len(self._store.find("lost nodes"))
+
+    def is_dead(self, name: str) -> bool:
+        """Say whether the node with this name is lost, or has been deleted."""
+        node = self.node(name)
+        return node.is_lost if node else self._store.has_seen_deletion_of(name)
+
     def disrupted_nodes(self) -> list[Node]:
         """Return the nodes that are not Ready, are being deleted, or are disrupted by Karpenter.
 

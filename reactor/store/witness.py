@@ -49,6 +49,9 @@ class NodeNames:
         if len(self._deleted) > _MOST_DELETED_NODES:
             del self._deleted[next(iter(self._deleted))]
 
+    def is_deleted(self, name: str) -> bool:
+        return name in self._deleted
+
     def note_seen(self, before: Node | None, node: Node) -> RecreatedNode | None:
         """Return a fact if this is the first sight of a node whose name another one has had."""
         earlier_uid = before.uid if before else self._deleted.pop(node.name, node.uid)

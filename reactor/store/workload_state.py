@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from reactor.model.actions import Attempt
 from reactor.model.reasons import Note
 from reactor.model.record_base import Count, Record, Seconds, Time
-from reactor.model.records import Backoff, MoveRecord
+from reactor.model.records import Backoff, MethodName, MoveRecord
 from reactor.store.facts import Fact
 
 # The seconds for which a reported move or pod stays on the Lease, so that a new leader does not
@@ -22,6 +22,8 @@ class StartUp(Record, frozen=True, kw_only=True):
 
     pod_created: Time
     seconds: Seconds
+    # The part of that in which its containers ran, without the pull. None if the pod did not say.
+    running_seconds: Seconds | None = None
     derivable_from_pod: bool = True  # the pod's own times still show the same
 
 
@@ -32,6 +34,15 @@ class ReusedName(Record, frozen=True, kw_only=True):
     pod_uid: str
     node: str
     node_uid: str
+
+
+class FailedMethod(Record, frozen=True, kw_only=True):
+    """A method whose first write was denied, or whose raised count was put back."""
+
+    method: MethodName
+    why: Note  # WriteDenied or Reverted
+    count: Count  # of failures in a row
+    until: Time  # it is forgotten then
 
 
 class TrackedPod(Record, frozen=True, kw_only=True):
@@ -59,6 +70,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     attempts: tuple[Attempt, ...] = ()  # the new pods that have not got it anywhere yet
     next_early_move: Time | None = None  # it makes no early move before this
     reverted_by: str = ""  # what put its count back during a move, in the words of that outcome
+    failed_methods: tuple[FailedMethod, ...] = ()
 
     # Its current move, which may have to be finished or reported after its record has gone
     move: MoveRecord | None = None
@@ -73,6 +85,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     # The pods that have stopped and need no further account: the uid of each, and since when.
     settled_pods: tuple[tuple[str, Time], ...] = ()
     last_start: StartUp | None = None
+    starting_pods: tuple[str, ...] = ()  # the uids of those that reactor has seen start
 
     @property
     def stopped_pods(self) -> tuple[TrackedPod, ...]:
@@ -89,7 +102,13 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
         """Return the part that another process cannot work out from the cluster, if any."""
         move, reported, start = self.move, self.reported_move, self.last_start
         is_derivable = start is None or start.derivable_from_pod
-        has_past = reported or self.settled_pods or self.next_early_move or self.reverted_by
+        has_past = (
+            reported
+            or self.settled_pods
+            or self.next_early_move
+            or self.reverted_by
+            or self.failed_methods
+        )
         if is_derivable and not has_past and not self.needs_attention:
             return None  # as nearly every workload of a large cluster
         lately = now - REPORTED_LATELY
@@ -100,6 +119,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
             tracked_pods=self.stopped_pods,
             settled_pods=tuple(entry for entry in self.settled_pods if entry[1] > lately),
             last_start=None if is_derivable else start,
+            starting_pods=(),
         )
         return None if shared.is_blank else shared
 
@@ -117,7 +137,15 @@ def must_be_posted_soon(before: WorkloadState | None, after: WorkloadState | Non
             return ()
         move = state.move if state.move and state.move.is_stored_on_old_pod else None
         lost = tuple(pod.uid for pod in state.stopped_pods if pod.cause and not pod.is_moving)
-        parts = state.backoffs, state.next_early_move, state.reused_names, state.ending, move, lost
+        parts = (
+            state.backoffs,
+            state.next_early_move,
+            state.reused_names,
+            state.ending,
+            move,
+            lost,
+            state.failed_methods,
+        )
         return parts if any(parts) else ()
 
     return before is not after and urgent_part(before) != urgent_part(after)

@@ -9,6 +9,8 @@ During a move, reactor runs a second pod, the *spare*, beside the *old pod* that
 up to date with what those pods show.
 
     second_copy      may a spare run beside this pod, and could it stand in for it?
+    rollout          is a rollout under way, and will it replace the pod by itself?
+    tolerations      when does a NoExecute taint have the pod deleted?
     volumes          can two nodes use this claim at once?
     replicas         do enough other pods serve, so that no spare is needed?
     do_not_disrupt   does an annotation or a budget ask for the pod to stay?

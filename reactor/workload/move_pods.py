@@ -229,6 +229,8 @@ class MovePods:
                 (record.ready_at or 0.0) + snapshot.policy.timeout
             )
             return rules_for(record.cause).is_requested_by_person and not is_overdue
+        if rules_for(record.cause).is_failure and not self.is_serving(self.old):
+            return True  # its node is back, but the pod may have to start all over again
         # A drainer that has given up will come back, so a spare that has a node is not wasted.
         is_placed = any(pod.node not in ("", record.node) for pod in self.new_pods)
         was_drained = (
@@ -244,5 +246,7 @@ class MovePods:
 
     def _is_on_leaving_node(self, pod: Pod) -> bool:
         if pod.node == self._record.node and self.node_is_leaving:
+            return True
+        if pod.node and self._snapshot.view.is_dead(pod.node):
             return True
         return any(not can_wait(signal) for signal in self._snapshot.signals_on(pod.node))

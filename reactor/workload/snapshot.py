@@ -13,7 +13,7 @@ from reactor.causes import INFERRED_CAUSES, can_wait, enabled_causes, must_leave
 from reactor.leaving.node_signals import cached_signals_of
 from reactor.model.limits import Budget
 from reactor.model.names import ROLLOUT_HASH_LABEL
-from reactor.model.notices import SPOT_NOTICE_SECONDS, Cause, Signal
+from reactor.model.notices import DRILL, SPOT_NOTICE_SECONDS, Cause, Signal
 from reactor.model.objects import Autoscaler, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
 from reactor.model.policy import Policy
@@ -33,9 +33,11 @@ from reactor.store.facts import (
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp, WorkloadState
 from reactor.workload.serving import container_without_probe
+from reactor.workload.tolerations import is_from_toleration, toleration_signals
 
 # A trigger whose time is further in the future than this does not count yet.
 _CLOCK_SKEW = 300.0
+_TIME_TO_REMOVE = 2.0  # the seconds in which reactor hands over, before Kubernetes deletes the pod
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,6 +89,14 @@ class Snapshot:
         return self.last_start.seconds + self.workload.min_ready
 
     @property
+    def start_up_after_pull(self) -> float | None:
+        """The part of `start_up` in which the containers run, or all of it if that is unknown."""
+        running = self.last_start.running_seconds if self.last_start else None
+        if running is None or self.policy.start_up is not None:
+            return self.start_up
+        return running + self.workload.min_ready
+
+    @property
     def managed_budget(self) -> Budget | None:
         """The PodDisruptionBudget that reactor has created for the workload, if any."""
         marked: list[Object] = self.view.marked_objects_of(self.workload)
@@ -114,9 +124,14 @@ class Snapshot:
     @property
     def revisions(self) -> set[str]:
         """The uids of its pods' owners, and of the newest ReplicaSet, which may have no pod yet."""
-        numbered = (one for one in self.replica_sets if one.revision)
-        newest = max(numbered, key=lambda one: one.revision, default=None)
+        newest = self.newest_replica_set
         return {pod.owner_uid for pod in self.pods} | ({newest.uid} if newest else set())
+
+    @property
+    def newest_replica_set(self) -> ReplicaSet | None:
+        """The ReplicaSet that a Deployment is rolling towards, or has arrived at."""
+        numbered = (one for one in self.replica_sets if one.revision)
+        return max(numbered, key=lambda one: one.revision, default=None)
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
         """Return the PodDisruptionBudgets that select the pod."""
@@ -201,8 +216,11 @@ class Snapshot:
         """Return the seconds that the pod is given to shut down in, before its node's deadline.
 
         Unless `reactor/stop-time` sets it, that is the pod's termination grace period, but at most
-        a quarter of the spot notice.
+        a quarter of the spot notice. A pod whose toleration runs out needs no such time.
         """
+        timed = [one for one in self.signals.get(pod.node, ()) if one.deadline is not None]
+        if timed and all(is_from_toleration(one.source) for one in timed):
+            return _TIME_TO_REMOVE
         node = self.nodes.get(pod.node)
         notice = notice_seconds(self.settings, node) if node else SPOT_NOTICE_SECONDS
         stated = self.policy.stop_time
@@ -219,8 +237,20 @@ class Snapshot:
         The pod's own condition is not enough, as it stays Ready for a while after its node has
         died.
         """
+        return pod.ready and self.is_on_ready_node(pod)
+
+    def is_on_ready_node(self, pod: Pod) -> bool:
         node = self.nodes.get(pod.node)
-        return pod.ready and node is not None and node.ready
+        return node is not None and node.ready
+
+    def is_being_shut_down(self, pod: Pod) -> bool:
+        """Say whether the pod's kubelet is stopping it for a shutdown, or is just about to."""
+        node = self.nodes.get(pod.node)
+        if node is None:
+            return False
+        real = (one for one in self.signals.get(node.name, ()) if one.source != DRILL)
+        has_notice = any(rules_for(one.cause).reclaims_node for one in real)
+        return node.is_shutting_down or (node.shuts_down_on_notice and has_notice)
 
     def answers_at(self, pod: Pod) -> float | None:
         """Return from when the pod can answer requests, or None if it does not serve.
@@ -258,8 +288,7 @@ class Snapshot:
         cannot get ready until the other pod releases a lock.
         """
         if self.policy.waits_for_lock:
-            node = self.nodes.get(pod.node)
-            return pod.started and not pod.deleting and node is not None and node.ready
+            return pod.started and not pod.deleting and self.is_on_ready_node(pod)
         at = self.available_at(pod)
         if at is None:
             return False
@@ -305,6 +334,9 @@ def take_snapshot(
     signals = {
         name: node_signals.due for name, node_signals in signals_by_node.items() if node_signals
     }
+    for pod in pods:
+        if (node_signals := signals_by_node.get(pod.node)) and node_signals.evicting_taints:
+            signals[pod.node] += tuple(toleration_signals(view, node_signals, pod))
     policy = view.policy_of(workload)
     causes = enabled_causes(policy)
     for cause in causes.intersection(INFERRED_CAUSES):
@@ -331,7 +363,7 @@ def take_snapshot(
         budgets=tuple({budget.key: budget for budget in budgets}.values()),
         selector=workload.selector or template.selector,
         state=_with_backoffs_from_nodes(state, workload, nodes.values()),
-        last_start=last_start(state.last_start, pods),
+        last_start=last_start(state.last_start, pods, state.starting_pods),
     )
     return _with_time_for_a_spare(snapshot)
 

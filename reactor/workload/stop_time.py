@@ -53,15 +53,38 @@ def must_stop_now(
 
 
 def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:
-    """Say whether the spare should be available by the deadline, and has kept to time so far."""
-    view, start_up, node = snapshot.view, snapshot.start_up, snapshot.nodes.get(pod.node)
-    if start_up is None or node is None or spare.fails_to_run or view.has_passed(deadline):
+    """Say whether the spare can still be available by the deadline, going by how far it has come.
+
+    An estimate counts until the spare has overrun it. A spare that is then running, or is pulling
+    its image with time left to start, may still make it. It gets half of the old pod's stop time.
+    """
+    view = snapshot.view
+    if spare.fails_to_run or view.has_passed(deadline):
         return False
     if available_at := snapshot.available_at(spare):
         return available_at <= deadline
-    if spare.node:
-        ready_at = (spare.scheduled_at or spare.created) + start_up
-        return ready_at <= deadline and not view.has_passed(ready_at + _TOLERANCE)
+    if not spare.node:
+        return _will_get_node_in_time(snapshot, pod, spare, deadline)
+    scheduled_at, start_up = spare.scheduled_at or spare.created, snapshot.start_up
+    expected = None if start_up is None else scheduled_at + start_up
+    after_pull = snapshot.start_up_after_pull
+    if spare.running_since and after_pull is not None:
+        expected = spare.running_since + after_pull
+    if expected is not None and expected <= deadline and not view.has_passed(expected + _TOLERANCE):
+        return True
+    soonest_start = spare.running_since or (view.now if spare.is_pulling else None)
+    last_start = deadline - (after_pull or 0.0)
+    if soonest_start is None or soonest_start > last_start:
+        return False
+    gives_up_at = deadline - snapshot.seconds_to_stop(pod) / 2
+    return not view.has_passed(gives_up_at if spare.running_since else min(gives_up_at, last_start))
+
+
+def _will_get_node_in_time(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:
+    """Say whether a spare that has no node should get one in time, and is not overdue for it."""
+    view, start_up, node = snapshot.view, snapshot.start_up, snapshot.nodes.get(pod.node)
+    if start_up is None or node is None:
+        return False
     waits_for_new_node = (
         spare.unschedulable and not spare.nominated_node and can_add_nodes(view, node)
     )

@@ -46,7 +46,7 @@ def test_the_gap_before_a_dead_node_is_cordoned_is_told():
 
     scene.cordon("a")
 
-    assert expect_all_downtime_told(scene, story, since, ["LetGo", "Moved"])["LetGo"] > 2
+    assert expect_all_downtime_told(scene, story, since, ["Moved"])["Moved"] > 4
     assert scene.serves_on(story) == ["b"]
 
 

@@ -32,7 +32,7 @@ def test_a_person_who_changes_the_count_wins(count):
 
 def test_a_floor_that_is_raised_during_the_surge_stands():
     scene = Scene()
-    story, hpa = scene.serve(), scene.hpa(maxReplicas=5)
+    story, hpa = scene.serve(labels={"method": "scale"}), scene.hpa(maxReplicas=5)
     scene.held.add("b")
     scene.cordon("a")
     scene.pods_on("b", story)
@@ -135,7 +135,10 @@ def test_an_owner_who_scales_to_zero_overrules_a_surge_and_nothing_else_is_said(
 
 def test_under_an_hpa_with_room_only_the_floor_is_raised_and_that_comes_first():
     scene = Scene()
-    story, hpa = scene.serve(labels={"scale-down-after": "2s"}), scene.hpa(maxReplicas=4)
+    story, hpa = (
+        scene.serve(labels={"scale-down-after": "2s", "method": "scale"}),
+        scene.hpa(maxReplicas=4),
+    )
     scene.held.add("b")
 
     scene.cordon("a")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from reactor.eviction.rulings import AllowReason
-from reactor.methods import choose
+from reactor.methods.choice import choose
 from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import DRILL, Cause
 from reactor.model.objects import Key

@@ -84,23 +84,16 @@ def test_a_timer_is_honoured_to_the_end_even_if_the_old_pod_is_evicted():
     assert (sim.workload(key).replicas, len(sim.serving(key))) == (1, 1)
 
 
-@pytest.mark.parametrize(
-    ("lose", "words"),
-    [
-        (Simulation.delete, "is on node b, which has gone"),
-        (lambda sim, node: sim.put(node, ready=False), "is on node b, which is not ready"),
-    ],
-)
-def test_a_spare_whose_node_is_lost_says_so_and_does_not_take_over(lose, words):
+def test_a_spare_whose_node_is_not_ready_says_so_and_does_not_take_over():
     sim, key = at_rest()
     sim.notify("a", Cause.DRAIN)
     sim.settle()
 
-    lose(sim, sim.truth.node("b"))
+    sim.put(sim.truth.node("b"), ready=False)
     sim.start_pods()
     sim.settle()
 
-    assert words in sim.status(key).message
+    assert "is on node b, which is not ready" in sim.status(key).message
     assert sorted(pod.node for pod in sim.pods(key)) == ["a", "b"]
 
 

@@ -14,7 +14,7 @@ from reactor.model.names import HASH_LABEL, INSTANCE_TYPE_LABEL
 from reactor.model.networking import Service
 from reactor.model.objects import Autoscaler, Key, Node, Pod, ReplicaSet, Workload, node_key
 from reactor.model.placeholders import PlaceholderSettings
-from reactor.model.placement import Placement, Selector, Spread
+from reactor.model.placement import Placement, Selector, Spread, Taint, Toleration
 from reactor.model.settings import Settings
 from reactor.store.store import Store
 from reactor.store.view import View
@@ -23,6 +23,8 @@ NAMESPACE = "shop"
 POOL = "karpenter.sh/nodepool"
 HOST = "kubernetes.io/hostname"
 PLACEHOLDERS = PlaceholderSettings(namespace="reactor", optional_priority_class="optional")
+UNREACHABLE = Taint("node.kubernetes.io/unreachable", "NoSchedule")
+BRIEFLY_TOLERATED = Taint("repair", "NoExecute")
 OWN_BUDGET = {"min_available": 1}
 ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
 ONE_POD = (("requests.cpu", 100.0), ("pods", 1000.0))
@@ -44,6 +46,7 @@ class Cluster:
         self.heeds_costs = True
         self._placements = {}
         self.pod_fields = defaultdict(dict)  # what a workload's template adds to each new pod
+        self.broken_revisions = set()  # the ReplicaSets whose image cannot be pulled
         self._retiring = {}  # the count of each ReplicaSet that a rollout is replacing
 
     @property
@@ -101,19 +104,23 @@ class Cluster:
             self.add_autoscaler(name, key)
         self.declared[key] = replicas
         selector = Selector(((POOL, pool),) if pool else ())
-        self._placements[key] = Placement((), (selector,), (Spread(HOST),) * apart)
+        self._placements[key] = Placement(
+            (Toleration(BRIEFLY_TOLERATED.key, seconds=20),), (selector,), (Spread(HOST),) * apart
+        )
         preferred, self.preferred = self.preferred, {on}
         self.run_controllers()
         self.preferred, self.born[key] = preferred, 0
         return key
 
-    def deploy(self, key):
+    def deploy(self, key, is_broken=False):
         """A rolling update, which stops an old pod only once a new one is ready."""
         workload = self.workload(key)
         self._retiring[self.truth.replica_sets_of(workload)[-1].uid] = workload.replicas
         number = next(self._numbers)
         owned = {"owner": key, "owner_uid": workload.uid, "revision": number}
-        self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, f"{key.name}-r{number}"), **owned)
+        new = self.new(ReplicaSet, Key("ReplicaSet", NAMESPACE, f"{key.name}-r{number}"), **owned)
+        if is_broken:
+            self.broken_revisions.add(new.uid)
         self.run_controllers()
 
     def add_budget(self, name, labels, **amount):
@@ -151,7 +158,12 @@ class Cluster:
     def start(self, pod):
         """A pod gets ready, and a placeholder gets its images."""
         pod = self.store.get(pod.key)
-        if not pod.placeholder_for:
+        if self.truth.is_dead(pod.node):
+            return
+        if pod.owner_uid in self.broken_revisions:
+            if not pod.fails_to_run:
+                self.put(pod, fails_to_run=True)
+        elif not pod.placeholder_for:
             self.put(pod, ready_since=float(int(self.now)), fails_to_run=False)
         elif not pod.has_tried_all_images:
             self.put(pod, has_tried_all_images=True)
@@ -184,6 +196,15 @@ class Cluster:
         self.put(pod, disrupted_by="EvictionByEvictionAPI", disrupted_at=self.now)
         self.delete(pod)
         return True
+
+    def set_reachable(self, name, is_reachable):
+        """As the node controller does it. A node that is back has yet to start its pods again."""
+        node = self.truth.node(name)
+        taints = tuple(taint for taint in node.taints if taint != UNREACHABLE)
+        taints += () if is_reachable else (UNREACHABLE,)
+        self.put(node, ready=is_reachable, is_lost=not is_reachable, taints=taints)
+        for pod in () if is_reachable else self.truth.pods_on(name):
+            self.put(pod, ready_since=None)
 
     def kill_node(self, node):
         pods = [pod for pod in self.truth.all(Pod) if pod.node == node.name]

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from reactor.model.notices import Cause
 from reactor.model.objects import Node
 from reactor.model.settings import Settings
+from reactor.model.writes import Detach, MarkNode
 from tests.simulation.cluster import OWN_BUDGET
 from tests.simulation.simulation import DENIES, FAILS, KINDS, Simulation
 from tests.simulation.webhook import Standby
@@ -23,6 +24,11 @@ SHAPES = {
     "unmanaged pair": {"replicas": 2},
 }
 WITHOUT_SPARE = {"recreated": {"labels": {"method": "recreate"}}}
+DENIALS = {
+    "nothing": lambda write: False,
+    "detach": lambda write: isinstance(getattr(write, "change", None), Detach),
+    "taints": lambda write: isinstance(write, MarkNode) and bool(write.taints),
+}
 LATE = st.none() | st.frozensets(st.sampled_from(KINDS), max_size=3)  # None: the leader answers
 EVENTS = st.one_of(
     st.tuples(st.just("drain"), LATE),
@@ -33,6 +39,8 @@ EVENTS = st.one_of(
         st.sampled_from(["pod", "workload", None]),
         st.sampled_from([FAILS, DENIES]),
     ),
+    st.tuples(st.just("deny"), st.sampled_from(list(DENIALS))),
+    st.tuples(st.sampled_from(["broken_deploy", "scale_back", "lose_spares_node"])),
     st.tuples(st.just("act"), st.integers(1, 6)),
     st.tuples(st.just("repeat"), st.sampled_from(["cordon", "evict"])),
     st.tuples(
@@ -133,13 +141,28 @@ class Play:
         if self.key.kind == "Deployment":
             self.sim.deploy(self.key)
 
-    def revert(self):
+    def broken_deploy(self):
+        if self.key.kind == "Deployment":
+            self.sim.deploy(self.key, is_broken=True)
+
+    def deny(self, what):
+        self.sim.denies = DENIALS[what]
+
+    def lose_spares_node(self):
+        starting = (pod.node for pod in self.sim.pods(self.key) if not pod.ready)
+        for node in set(starting) - {"", self.home()}:
+            self.sim.set_reachable(node, False)
+
+    def scale_back(self):
+        self.revert(by="kubectl")
+
+    def revert(self, by="argocd"):
         sim, declared = self.sim, self.sim.declared[self.key]
         if sim.workload(self.key).replicas != declared and not sim.truth.autoscalers_of(self.key):
             sim.put(
                 sim.workload(self.key),
                 replicas=declared,
-                replica_managers=("argocd",),
+                replica_managers=(by,),
                 managed_field_entries=(),
             )
             sim.run_controllers()

@@ -13,12 +13,10 @@ from reactor.eviction.rulings import Answer
 from reactor.kube import leader_state
 from reactor.leaving.accept import Acceptor
 from reactor.model import writes
-from reactor.model.isolation import Isolation
-from reactor.model.names import HASH_LABEL
 from reactor.model.notices import Cause, Notice, Subject
 from reactor.model.objects import Autoscaler, Node, Object, Pod
 from reactor.model.phases import Phase
-from reactor.model.placement import FENCE, is_own
+from reactor.model.placement import FENCE
 from reactor.model.reasons import OUTCOMES, Note, Reason
 from reactor.model.settings import Settings
 from reactor.report.accounts import account_of, account_of_loss
@@ -37,6 +35,7 @@ from reactor.store.workload_state import WorkloadState
 from tests.simulation.cluster import PLACEHOLDERS, Cluster
 from tests.simulation.transitions import TRANSITIONS
 from tests.simulation.webhook import ask_the_webhook
+from tests.simulation.writes import apply_write
 
 KINDS = (
     "Node",
@@ -69,6 +68,7 @@ class Simulation(Cluster):
         super().__init__()
         self.settings = replace(settings or Settings(), placeholders=PLACEHOLDERS)
         self.faults = {}  # what happens to writes, by their target's key
+        self.denies = lambda write: False  # as an admission policy would
         self.writes, self.news, self.findings = [], [], set()
         self.ledger = []  # the evictions that the webhook has allowed
         self.noticed = defaultdict(list)  # by the node's uid
@@ -265,10 +265,10 @@ class Simulation(Cluster):
         if not all([self.refresh(item) for item in (*decision.action.relies_on, write.target)]):  # noqa: C419
             return
         self.writes.append(write)
-        fault = self.faults.get(write.target.key)
+        fault = DENIES if self.denies(write) else self.faults.get(write.target.key)
         if fault in (FAILS, DENIES):
             reason = Reason.WRITE_FAILED if fault == FAILS else Reason.WRITE_DENIED
-            failure = self.engine.refused(decision, Note(reason, fault), self.now)
+            failure = self.engine.refused(step, decision, Note(reason, fault), self.now)
         else:
             self._apply(write, strip=fault == STRIPS)
             self.news += decision.action.events
@@ -304,7 +304,7 @@ class Simulation(Cluster):
                 is_stopped = True
             is_wanted = self.declared[workload.key] > 0 and not is_stopped
             served = is_wanted and bool(self.serving(workload.key))
-        self._write(write, target, strip)
+        apply_write(self, write, target, strip)
         if workload:
             self.run_autoscalers()
             self.run_controllers()
@@ -312,82 +312,6 @@ class Simulation(Cluster):
 
     def _has_opted_in(self, workload):
         return ("reactor/enabled", "true") in workload.policy_labels
-
-    def _write(self, write, target, strip):
-        match write:
-            case writes.StartMove(target=Pod()) | writes.AmendMove(target=Pod()):
-                self.put(target, record=write.record, **self._owner(write))
-            case writes.EndMove(target=Pod()):
-                self.put(target, record=None, **self._owner(write))
-            case writes.DropTrigger():
-                kept = tuple(one for one in target.move_triggers if one[0] is not write.cause)
-                self.put(target, move_triggers=kept, held_since=write.held_since)
-            case writes.StartMove(record=record) | writes.AmendMove(record=record):
-                if isinstance(write, writes.StartMove):
-                    assert record.baseline == self.declared[target.key], "a wrong baseline"
-                self.put(target, has_surging_label=True, record=record, **self._spec(write))
-            case writes.EndMove():
-                self.put(target, has_surging_label=False, record=None, **self._spec(write))
-            case writes.SetBounds():
-                bounds = {"minimum": write.minimum, "maximum": write.maximum}
-                self.put(target, record=write.record, managed_field_entries=(0,), **bounds)
-            case writes.SetCost():
-                self.put(
-                    target,
-                    deletion_cost=None if strip else write.cost,
-                    original_deletion_cost=write.was,
-                )
-            case writes.Isolate(record=record, labels=labels):
-                assert target.record or not labels, "its ReplicaSet would replace it"
-                assert not labels or target.isolation.is_marked_unready, (
-                    "its budget would stay open"
-                )
-                self.put(target, isolation=Isolation(record, labels, True))
-            case writes.EndIsolation():
-                is_left_unready = target.isolation.is_marked_unready and not write.marks_ready
-                self.put(target, isolation=None, **{"ready_since": None} if is_left_unready else {})
-            case writes.Evict():
-                self.evict(target)
-            case writes.MarkNode():
-                others = [taint for taint in target.taints if not is_own(taint)]
-                taints = others if strip else others + write.taints
-                self.put(target, record=write.record, taints=tuple(taints))
-            case writes.SetHints():
-                self.put(target, own_autoscaler_hints=tuple(name for name, _ in write.values))
-            case writes.CreateBudget():
-                labels = dict(write.selector.labels)
-                self.add_budget(target.name, labels, min_available=1, managed_for=target.uid)
-            case writes.CreatePlaceholder():
-                self.add_placeholder(write.spec, target)
-            case writes.DeleteBudget() | writes.DeletePlaceholder():
-                self.delete(target)
-            case writes.DropRecord():
-                self.put(target, record=None)
-            case writes.Disown():
-                self.put(target, managed_field_entries=())
-            case _:
-                raise AssertionError(f"unexpected: {write}")
-
-    def _owner(self, write):
-        if write.change is None:
-            return {}
-        labels = {key: value for key, value in write.target.labels.items() if key != HASH_LABEL}
-        if isinstance(write.change, writes.Attach):
-            assert not write.target.isolation, "its ReplicaSet would disown it"
-            labels[HASH_LABEL] = write.change.pod_hash
-        return {"owner": write.change.owner, "owner_uid": write.change.owner_uid, "labels": labels}
-
-    def _spec(self, write):
-        if write.change is None:
-            return {}
-        if not isinstance(write, writes.StartMove):
-            declared = self.declared[write.target.key]
-            assert write.change.count == declared, "overwrote somebody's count"
-        return {
-            "replicas": write.change.count,
-            "replica_managers": (),
-            "managed_field_entries": (0,),
-        }
 
 
 def at_rest(nodes="ab", settings=None, **options):

@@ -30,12 +30,15 @@ def test_after_any_history_protected_means_that_a_drain_ends_with_no_gap(shape, 
     play = Play(shape, "webhook", nodes).play([one for one in history if one[0] != "notice"])
     sim, key = play.sim, play.key
     sim.faults = {}
+    if "deploy" in str(history) or shape == "detached":
+        play.deny("nothing")  # only detach will do, and no dry run is modelled
     play.wait(1)
     if protection_status(sim.decisions[key]) is not Reason.PROTECTED or not sim.serving(key):
         return
 
     play.gaps, node = {}, play.home()
-    has_room = any(one.name != node and not one.unschedulable for one in sim.truth.all(Node))
+    others = (one for one in sim.truth.all(Node) if one.name != node)
+    has_room = any(one.ready and not one.unschedulable for one in others)
     if sim.decisions[key].record and not has_room:
         return  # the room is judged at rest only, since a move takes some of it
     for _ in range(40):
@@ -54,7 +57,7 @@ def test_a_pod_that_is_recreated_is_restarted_only_by_an_eviction_and_no_drain_h
     history, nodes
 ):
     play = Play("recreated", "webhook", nodes)
-    play.play([event for event in history if event[0] != "deploy"])
+    play.play([event for event in history if "deploy" not in event[0]])
     sim, key = play.sim, play.key
     assert not any(isinstance(write, Evict) or write.target.key == key for write in sim.writes)
     sim.faults, node = {}, play.home()

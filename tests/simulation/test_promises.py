@@ -11,8 +11,10 @@ from reactor.model.networking import Service
 from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import Cause
 from reactor.model.objects import Autoscaler, Node, Pod, node_key
+from reactor.model.placement import is_own
 from reactor.model.settings import Settings
-from tests.simulation.cluster import ROOM
+from tests.simulation.cluster import BRIEFLY_TOLERATED, ROOM
+from tests.simulation.histories import DENIALS
 from tests.simulation.simulation import DENIES, FAILS, KINDS, STRIPS, Simulation
 
 NAMES = st.sampled_from("abcd")
@@ -78,10 +80,32 @@ class Promises(RuleBasedStateMachine):
         self.sim.add_node(name, capacity=self.capacity)
         self.sim.run_controllers()
 
+    @rule(name=NAMES, is_reachable=st.booleans())
+    def a_node_falls_silent_or_is_back(self, name, is_reachable):
+        self.sim.set_reachable(name, is_reachable)
+
+    @rule(name=NAMES, on=st.booleans())
+    def a_node_gets_a_taint_that_its_pods_tolerate_briefly(self, name, on):
+        node = self.sim.truth.node(name)
+        others = tuple(taint for taint in node.taints if taint != BRIEFLY_TOLERATED)
+        self.sim.put(node, taints=others + (BRIEFLY_TOLERATED,) * on)
+
+    @rule(what=st.sampled_from(list(DENIALS)))
+    def the_platform_denies_a_write(self, what):
+        self.sim.denies = DENIALS[what]
+
+    @rule(number=PICK)
+    def the_owner_applies_the_count_that_is_there(self, number):
+        sim = self.sim
+        workload = pick([sim.workload(key) for key in sim.declared], number)
+        if not sim.truth.autoscalers_of(workload.key):
+            sim.declared[workload.key] = workload.replicas
+            sim.put(workload, applied_replicas=workload.replicas)
+
     @rule(number=PICK, ready=st.booleans())
     def a_pod_starts_or_fails(self, number, ready):
         pod = pick(self.sim.truth.all(Pod), number)
-        if pod.node and not pod.placeholder_for:
+        if pod.node and not pod.placeholder_for and not self.sim.truth.is_dead(pod.node):
             self.sim.put(pod, ready_since=self.sim.now if ready else None)
 
     @rule()
@@ -104,7 +128,13 @@ class Promises(RuleBasedStateMachine):
         is_edit = count not in (workload.replicas, workload.record and workload.record.replicas)
         if is_edit and not sim.truth.autoscalers_of(workload.key):
             sim.declared[workload.key] = count
-            sim.put(workload, replicas=count, replica_managers=(manager,), managed_field_entries=())
+            sim.put(
+                workload,
+                replicas=count,
+                applied_replicas=count,
+                replica_managers=(manager,),
+                managed_field_entries=(),
+            )
             sim.run_controllers()
 
     @rule(seconds=st.sampled_from([1, 15, 60, 130, 700]))
@@ -152,7 +182,9 @@ class Promises(RuleBasedStateMachine):
         if not (sim := getattr(self, "sim", None)):
             return
         for node in sim.truth.all(Node):
-            sim.put(node, unschedulable=False)
+            sim.put(node, unschedulable=False, taints=tuple(filter(is_own, node.taints)))
+            sim.set_reachable(node.name, True)
+        sim.denies = DENIALS["nothing"]
         sim.add_node("e")
         sim.faults = dict.fromkeys(sim.faults)
         for pause in (0, 30, 30, 200, 700, 700, 700, 3 * 24 * 3600, 0):
