@@ -10,9 +10,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks.fallback import FALLBACKS, FallbackReplay, Hours
 from benchmarks.replay import STRATEGIES, Replay, Tally
 
 LEADS = {60: 30, 180: 90, 330: 90, 600: 90}  # and the part of each that is the launch
+
+
+FALLBACK_LEADS = (60, 330)
 
 
 class Trace(NamedTuple):
@@ -90,4 +94,29 @@ def spot(folder, seed):
             f"| {lead} s | {strategy.name} | {one.gap:.0f} s | {one.share_without_gap:.0%} "
             f"| {one.moves:.2f} | {one.needless:.2f} | {one.node_hours:.2f} |"
         )
+    _print_fallbacks(traces, seed)
     return {(lead, one.name): result for (lead, one), result in zip(cases, results, strict=True)}
+
+
+def replay_fallback(traces, seed, lead, name):
+    hours = Hours()
+    for trace in traces:
+        FallbackReplay(FALLBACKS[name], LEADS[lead], lead - LEADS[lead], hours, seed).play(*trace)
+    return hours
+
+
+def _print_fallbacks(traces, seed):
+    cases = list(product(FALLBACK_LEADS, FALLBACKS))
+    with ProcessPoolExecutor() as processes:
+        results = processes.map(partial(replay_fallback, traces, seed), *zip(*cases, strict=True))
+    print("\nWith on-demand nodes to fall back to, for each day of a workload:\n")
+    print(
+        "| Lead | | Hours on spot | Nodes lost | Down | Moves | Node-hours |\n" + "|---" * 7 + "|"
+    )
+    for (lead, name), one in zip(cases, results, strict=True):
+        days = one.seconds / 86400
+        print(
+            f"| {lead} s | {name} | {one.on_spot / one.seconds:.0%} | {one.losses / days:.2f} "
+            f"| {one.down / days:.0f} s | {one.moves / days:.2f} "
+            f"| {one.node_seconds / one.seconds:.2f} |"
+        )

@@ -275,7 +275,12 @@ def _heed(caches: Caches, lease: Lease, settings: Settings, seen: Json | None) -
         view = View(caches.store, settings, time.time())
         caches.store.replace_all(WitnessedGap, gaps_seen_now(view) if caches.usable else ())
     pause = noticeboard.pause_on(seen)
-    metrics.PAUSED.set_function(lambda: pause is not None and time.time() < pause.until)
+
+    def is_paused(optionally: bool) -> bool:
+        return pause is not None and pause.is_optional is optionally and time.time() < pause.until
+
+    metrics.PAUSED.set_function(partial(is_paused, optionally=False))
+    metrics.PAUSED_OPTIONAL.set_function(partial(is_paused, optionally=True))
     if pause is None:
         caches.store.remove(CLUSTER, Pause)
     elif pause != caches.store.table(Pause).get(CLUSTER):

@@ -26,6 +26,7 @@ from reactor.causes.node_lost import NodeLost
 from reactor.causes.offer import Offer
 from reactor.causes.rebalance import Rebalance
 from reactor.causes.request import Request
+from reactor.causes.return_to_spot import ReturnToSpot
 from reactor.causes.rules import CauseRules
 from reactor.causes.wave import InterruptionWave
 from reactor.model.notices import DRILL, Cause, Signal, Urgency, earliest
@@ -44,6 +45,7 @@ _RULES: dict[Cause, CauseRules] = {
     Cause.DRIFT: Drift(),
     Cause.REBALANCE: Rebalance(),
     Cause.WAVE: InterruptionWave(),
+    Cause.RETURN: ReturnToSpot(),
     Cause.BLOCKED: Offer(),
 }
 

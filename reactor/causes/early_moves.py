@@ -4,11 +4,14 @@ The cause `wave`, and `rebalance` with `reactor/early`, only say that a spot nod
 Moving then gives a slow starter more time than a notice would, but it may be for nothing. So a
 workload makes at most one early move an hour, and its spare has to run in another market (instance
 type and zone). If no node there has room, a placeholder asks for one before the spare is made.
+
+A return to spot is steered by the same rules. The market that it leaves is `ON_DEMAND`.
 """
 
 from collections.abc import Sequence
 
 from reactor.causes.wave import wave_of, waves_in
+from reactor.model.markets import ON_DEMAND
 from reactor.model.node_groups import NodeSupply
 from reactor.model.objects import Node, Pod
 from reactor.model.reasons import Note, Reason
@@ -49,6 +52,8 @@ def why_nowhere_safer(
 
 
 def no_other_market(market: str) -> Note:
+    if market == ON_DEMAND:
+        return Note(Reason.NO_OTHER_MARKET, "No spot node has room outside the markets in a wave")
     message = f"No node has room outside {market} and the other markets in a wave"
     return Note(Reason.NO_OTHER_MARKET, message)
 
@@ -60,7 +65,7 @@ def markets_to_avoid(view: View, market: str) -> list[str]:
 
 def in_safer_market(view: View, market: str) -> NodeFilter:
     """Return a test that a node is outside this market and outside every wave."""
-    return lambda node: node.market != market and not wave_of(view, node)
+    return lambda node: not node.is_in(market) and not wave_of(view, node)
 
 
 def why_call_off(view: View, market: str, spares: Sequence[Pod]) -> Note | None:
@@ -72,6 +77,6 @@ def why_call_off(view: View, market: str, spares: Sequence[Pod]) -> Note | None:
         return None
     if any(pod.unschedulable and not pod.nominated_node for pod in spares):
         return Note(Reason.CALLED_OFF, f"The room outside {market} has gone, so the pod stays")
-    if any(node and node.market == market for node in map(view.node, nodes_of(spares))):
+    if any(node and node.is_in(market) for node in map(view.node, nodes_of(spares))):
         return Note(Reason.CALLED_OFF, f"Only {market} had a node for the spare, so the pod stays")
     return None

@@ -80,6 +80,9 @@ class CauseRules:
     is_inferred = False
     """Whether reactor has worked it out from what happened to other nodes."""
 
+    goes_to_spot = False
+    """Whether the move is made only to get the workload onto a spot node."""
+
     # When it ends
 
     ends_with_uncordon = False

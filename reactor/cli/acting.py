@@ -1,6 +1,7 @@
 """The commands that write to a cluster. Each names the cluster that it writes to."""
 
 import math
+import time
 from typing import TYPE_CHECKING
 
 import click
@@ -13,14 +14,22 @@ from reactor.model.text import printable
 
 if TYPE_CHECKING:
     from reactor.kube.client import Client
+    from reactor.store.facts import Pause
+
+_LONGEST_REASON = 300
 
 
 @click.command(cls=OwnFlagsFirst)
 @click.argument("target", nargs=-1, required=True, metavar="KIND/NAME")
+@click.option(
+    "--to",
+    type=click.Choice(["spot"], case_sensitive=False),
+    help="Move it to a spot node, or not at all.",
+)
 @click.option("--no-wait", is_flag=True, help="Ask for the move, and return at once.")
 @output
 @asking(takes=["namespace"])
-def move(asker: Asker, target: tuple[str, ...], no_wait: bool, output: str) -> int:
+def move(asker: Asker, target: tuple[str, ...], to: str | None, no_wait: bool, output: str) -> int:
     """Move one workload to another node now. Exits 1 if it was not moved."""
     kind, name = parse_target(target)
     from reactor.operations.look import look_at
@@ -31,7 +40,7 @@ def move(asker: Asker, target: tuple[str, ...], no_wait: bool, output: str) -> i
 
     async def job(client: "Client") -> Result:
         look = await look_at(await asker.question(client))
-        return await move(look, asker.key(client, kind, name), not no_wait, tell)
+        return await move(look, asker.key(client, kind, name), to == "spot", not no_wait, tell)
 
     return asker.show(job, output, "move")
 
@@ -43,11 +52,26 @@ def move(asker: Asker, target: tuple[str, ...], no_wait: bool, output: str) -> i
     type=Parsed(parse_age, "DURATION"),
     help="End the pause by itself after this long, like 2h.",
 )
+@click.option(
+    "--optional",
+    is_flag=True,
+    help="Stop only the moves that can be put off. Spot notices and drains are still acted on.",
+)
+@click.option("--reason", default="", metavar="TEXT", help="Shown by status and check.")
 @output
 @asking()
-def pause(asker: Asker, seconds: float | None, output: str) -> int:
+def pause(asker: Asker, seconds: float | None, optional: bool, reason: str, output: str) -> int:
     """Start no move, and hold no eviction, in the whole cluster. Running moves finish."""
-    return _set_pause(asker, seconds or math.inf, output)
+    if len(reason) > _LONGEST_REASON:
+        raise SettingError(f"--reason is too long; the limit is {_LONGEST_REASON} characters")
+    from reactor.store.facts import CLUSTER, Pause
+
+    now = time.time()
+    until = now + (seconds or math.inf)
+    wanted = Pause(
+        key=CLUSTER, since=now, until=until, is_optional=optional, reason=printable(reason)
+    )
+    return _set_pause(asker, wanted, output)
 
 
 @click.command(cls=OwnFlagsFirst)
@@ -58,12 +82,12 @@ def resume(asker: Asker, output: str) -> int:
     return _set_pause(asker, None, output)
 
 
-def _set_pause(asker: Asker, seconds: float | None, output: str) -> int:
+def _set_pause(asker: Asker, wanted: "Pause | None", output: str) -> int:
     from reactor.kube.noticeboard import find_installation
     from reactor.operations.service import set_pause
 
     async def job(client: "Client") -> Result:
-        return await set_pause(client, await find_installation(client, asker.lease), seconds)
+        return await set_pause(client, await find_installation(client, asker.lease), wanted)
 
     return asker.show(job, output, "pause")
 

@@ -118,7 +118,7 @@ def explain_unknown_flag(error: click.NoSuchOption) -> str | None:
     message = f"{command} does not take {error.option_name}, which would not affect it"
     if command in ("pause", "resume"):
         return (
-            f"{message}: it is for the whole cluster and every cause. For one namespace or "
+            f"{message}: it is for the whole cluster. For one namespace or "
             "workload, use the label reactor/paused=true"
         )
     return f"{message}; see reactor {command} --help"

@@ -16,6 +16,7 @@ _SURVEY_COLUMNS = (
     *("canProtect", "reason", "labels", "fix"),
     *("launchSeconds", "launchAssumed", "leadSeconds", "spotGapSeconds", "spotFix", "caution"),
     *("method", "drainGapSeconds", "drainGapWithoutReactorSeconds", "longestStopSeconds"),
+    "returnToSpot",
 )
 _ACCOUNT_COLUMNS = [name for name in Account.__annotations__ if name not in ("apiVersion", "type")]
 _TOTALS = ("moves", "letGo", "downSeconds", "estimatedAvoidedSeconds")
@@ -30,7 +31,7 @@ def write(result: Result, form: str) -> None:
     if form == "survey":
         _write(_SURVEY_COLUMNS, result["workloads"])
     elif "groups" in result:
-        columns = (result["by"], *_TOTALS, *map(".".join, _HOURS))
+        columns = (result["by"], *_TOTALS, *map(".".join, _HOURS), "onDemandHours")
         _write(columns, map(_flat, result["groups"]))
     else:
         _write(_ACCOUNT_COLUMNS, result["moves"])

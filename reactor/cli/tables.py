@@ -8,6 +8,7 @@ from typing import Any
 
 from reactor.cli import spreadsheets
 from reactor.model.reasons import Reason
+from reactor.model.records import USUAL_CHOICE
 from reactor.model.text import printable
 
 Result = dict[str, Any]
@@ -147,10 +148,17 @@ def _check(result: Result) -> None:
             lead = ("", "") if position else (_name(workload), _yes(workload["protected"]))
             rows.append((*lead, *note))
     _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
+    with_method = [one for one in result["workloads"] if "method" in one]
     methods = (
-        (_name(w), w["method"], w["methodReason"]) for w in result["workloads"] if "method" in w
+        (_name(one), one["method"], one["methodReason"])
+        for one in with_method
+        if one["methodReason"] != USUAL_CHOICE
     )
-    _table("", "WORKLOAD,METHOD,BECAUSE", methods)
+    _table(
+        "The usual method is scale. For these, something else decides:",
+        "WORKLOAD,METHOD,BECAUSE",
+        methods,
+    )
     margins = (
         (_name(one), *_timing(one), _on_a_notice(one) if one["protected"] else "not protected")
         for one in result["workloads"]
@@ -211,6 +219,8 @@ def _waves(places: Iterable[Result]) -> None:
 
 def _workload(result: Result) -> None:
     _workloads("", [result])
+    if story := result["lastMoveStory"]:
+        print(*(printable(sentence, 2000) for sentence in story), "", sep="\n")
     facts = {
         "replicas": result["replicas"],
         "budgets": result["budgets"],
@@ -221,6 +231,7 @@ def _workload(result: Result) -> None:
         "spot gap": _on_a_notice(result),
         "spot margin": _seconds(result["marginSeconds"]),
         **result["policy"],
+        "next return": result["nextReturn"],
         "method": f"{result['method']}, since {result['methodReason']}",
         **{f"move {name}": value for name, value in (result["surge"] or {}).items()},
     }
@@ -267,11 +278,15 @@ def _groups(result: Result) -> None:
             *(group[name] for name in (result["by"], "moves", "letGo")),
             _seconds(group["downSeconds"]),
             f"~{_seconds(group['estimatedAvoidedSeconds'])}",
+            f"{group['onDemandHours']:g}",
             *(_requests(group[name]) for name in ("extraHours", "secondReplicaHours")),
         )
         for group in result["groups"]
     )
-    headings = "MOVES,LET GO,DOWN,AVOIDED (ESTIMATE),EXTRA HOURS OF,SECOND REPLICAS: HOURS OF"
+    headings = (
+        "MOVES,LET GO,DOWN,AVOIDED (ESTIMATE),HOURS ON DEMAND,EXTRA HOURS OF,"
+        "SECOND REPLICAS: HOURS OF"
+    )
     title = f"Over the {result['periodHours']:g} hours since the first account:"
     _table(title, f"{result['by'].upper()},{headings}", rows, "No move has ended in that time.")
     _table("Left on on-demand nodes:", "WORKLOAD", ([name] for name in result["leftOnDemand"]))
@@ -315,18 +330,28 @@ def _survey(result: Result) -> None:
         "These can have no spare. With reactor/enabled=true they are recreated, with these gaps:",
         result["workloads"],
     )
+    returns = (
+        (_name(one), _on_a_notice(one), one["returnToSpot"])
+        for one in result["workloads"]
+        if one["returnToSpot"]
+    )
+    title = "These run on on-demand nodes, and could move to spot nodes with no gap:"
+    _table(title, "WORKLOAD,GAP ON A SPOT NOTICE,HOW", returns)
     uncovered = ((_name(one), one["pods"]) for one in result["uncovered"])
     _table("A drain also stops these pods, which reactor cannot move:", "OWNER,PODS", uncovered)
     totals = (
         (
             item["namespace"],
             item["atRisk"],
+            item["atRiskOnSpot"],
             item["nodesHeld"],
             _requests(item["couldMoveToSpot"]),
         )
         for item in (*result["namespaces"], result["totals"] | {"namespace": "(all)"})
     )
-    _table("", "NAMESPACE,AT RISK,NODES HELD,COULD MOVE TO SPOT", totals)
+    _table(
+        "", "NAMESPACE,AT RISK IN A DRAIN,ON A SPOT NOTICE,NODES HELD,COULD MOVE TO SPOT", totals
+    )
     if result["reserve"]:
         _reserve(result["reserve"])
 

@@ -41,6 +41,7 @@ from reactor.store.facts import (
     Fence,
     FenceChange,
     GiveWay,
+    KafkaProblem,
     LastWrite,
     MarketInterruptions,
     MoveRequest,
@@ -82,6 +83,7 @@ _FACTS_OF_ONE_TERM = (
     WantedPlaceholder,
     LastWrite,
     WriteFailure,
+    KafkaProblem,
 )
 
 
@@ -91,6 +93,7 @@ class Result(NamedTuple):
     decision: Decision | None  # None from a derived task
     wake_at: float  # when it has to run again even if nothing changes
     losses: tuple[Loss, ...] = ()
+    down: Note | None = None
 
 
 class Engine:
@@ -194,7 +197,7 @@ class Engine:
         """
         view, self._running_task = self.view(now), task
         subject = node_key(task.name) if task.kind in DERIVED_TASKS else task
-        decision, losses = None, tuple[Loss, ...]()
+        decision, losses, down = None, tuple[Loss, ...](), None
         try:
             match task.kind:
                 case "NodeSignals":
@@ -209,14 +212,14 @@ class Engine:
                 case "Placeholder":
                     decision = decide_placeholder(view, task)
                 case _:
-                    decision, state, losses = decide(view, task)
+                    decision, state, losses, down = decide(view, task)
                     self._publish(MoveRequest, task, decision.request)
-                    if not (is_rehearsal and (losses or decision.ended or _reports_now(decision))):
+                    if not (is_rehearsal and (losses or down or _reports_now(decision))):
                         self._remember(task, state, decision)
         finally:
             self._running_task = None
         self._note_reads(task, subject, view)
-        return Result(decision, view.next_time, losses)
+        return Result(decision, view.next_time, losses, down)
 
     def wrote(self, task: Key, decision: Decision, now: float) -> WriteFailure | None:
         """Take note of a write that has landed. Return a failure if it does not seem to last."""
@@ -352,7 +355,7 @@ class Engine:
 
 
 def _reports_now(decision: Decision) -> bool:
-    return decision.write is None and bool(decision.action.events)
+    return bool(decision.ended or (decision.write is None and decision.action.events))
 
 
 def _tasks_about(entry: Entry) -> Iterator[Key]:

@@ -23,7 +23,8 @@ from reactor.kube.lease import Lease
 from reactor.leaving.accept import Acceptor, NoticeOutcome
 from reactor.model.notices import Cause, Notice
 from reactor.model.objects import Key
-from reactor.store.facts import NodeNotices
+from reactor.model.text import printable
+from reactor.store.facts import CLUSTER, KafkaProblem, NodeNotices
 from reactor.telemetry import metrics
 from reactor.telemetry.logs import Throttle
 from reactor.telemetry.span_context import trace_id, valid_traceparent
@@ -52,6 +53,11 @@ class Intake:
         self._inboxes: dict[Key, NodeNotices] = {}  # not in the store yet
         self._unstored: set[str] = set()  # the nodes whose annotation may still lack a notice
         self._flushing: asyncio.TimerHandle | None = None
+
+    def note_problem(self, problem: str) -> None:
+        """Store why Kafka cannot be read, for `reactor check`. With "" it can be read again."""
+        problems = [KafkaProblem(key=CLUSTER, why=printable(problem, 500))] if problem else []
+        self._engine.store.replace_all(KafkaProblem, problems)
 
     def all_stored(self) -> bool:
         """Say whether every notice so far is on its node or the Lease, safe from a crash.

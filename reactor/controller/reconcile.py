@@ -14,7 +14,7 @@ from tenacity import (
     wait_exponential,
 )
 
-from reactor.controller.engine import DERIVED_TASKS, PLAN, Engine
+from reactor.controller.engine import DERIVED_TASKS, PLAN, Engine, Result
 from reactor.controller.queue import NO_DEADLINE, RUNNING, KeyQueue
 from reactor.controller.writer import Writer, has_landed
 from reactor.kube.caches import Caches
@@ -27,6 +27,7 @@ from reactor.model.settings import Settings
 from reactor.model.writes import Isolate, intent_of, removes_a_record
 from reactor.move.decision import Decision
 from reactor.report.reporter import Reporter
+from reactor.report.reserve import export_reserves
 from reactor.store.facts import Fence
 from reactor.store.workload_state import WorkloadState, must_be_posted_soon
 from reactor.telemetry import metrics
@@ -37,6 +38,7 @@ IN_FLIGHT = 16  # writes at once
 _SLOW_WRITE = 1.0  # after this a write no longer counts, so that those which hang block no others
 _TRIES = 6
 _RESYNC = 600.0
+_METRICS_EVERY = 2.0
 _HOLD_OFF = 0.2
 _PAUSE_AFTER_A_BUG = 30.0
 _COSTLY_PLAN = 0.001
@@ -76,12 +78,20 @@ class Reconciler:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._derive())
                 group.create_task(self._dispatch(group))
+                group.create_task(self._refresh_metrics())
                 while True:
                     await asyncio.sleep(_RESYNC)
                     self.engine.resync(time.time())
         finally:
             self.engine.resign(time.time())
             self._reporter.clear()
+
+    async def _refresh_metrics(self) -> None:
+        """Keep the series current that no decision updates."""
+        while True:
+            self._reporter.trouble.expire(time.time())
+            export_reserves(self.engine.view(time.time()))
+            await asyncio.sleep(_METRICS_EVERY)
 
     def _wake(self, task: Key, priority: float, delay: float) -> None:
         queue = self._deriving if task.kind in DERIVED_TASKS else self._deciding
@@ -98,16 +108,18 @@ class Reconciler:
         state_before = states.get(task)
         try:
             self._settle_doubts(task)
-            decision, wake_at, losses = self.engine.run(task, time.time())
+            decision, wake_at, losses, down = self.engine.run(task, time.time())
         except Exception:  # one workload's surprise must not stop the others' protection
             log.exception("cannot reconcile", object=str(task))
-            decision, wake_at, losses = None, time.time() + _PAUSE_AFTER_A_BUG, ()
+            decision, wake_at, losses, down = Result(None, time.time() + _PAUSE_AFTER_A_BUG)
         self._wake_at(task, wake_at)
         if self._lease and must_be_posted_soon(state_before, states.get(task)):
             self._state_changed_at[task] = time.monotonic()
             self._lease.renew_soon()
         elif decision and decision.write is None and decision.record is None:
             self._state_changed_at.pop(task, None)
+        if down and decision and not self._dry_run:
+            self._reporter.report_gap(task, self._caches.store.get(task), down, decision)
         for loss in () if self._dry_run else losses:
             self._reporter.report_lost_pod(task, self._caches.store.get(task), loss, time.time())
         if decision and self.decisions is not None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from reactor.leaving.node_state import TAINTS
 from reactor.model.actions import Action
-from reactor.model.markets import outside_markets
+from reactor.model.markets import ON_DEMAND, SPOT_LABELS, outside_markets, spot_labels_beside
 from reactor.model.names import PLACEHOLDER_NAME_LABEL, SET_REVISION_LABEL
 from reactor.model.objects import CORDON, FinishedPod, Key, Node, Pod, Workload
 from reactor.model.placeholders import PlaceholderSpec, placeholder_name
@@ -56,8 +56,10 @@ def _spec_for(view: View, wanted: WantedPlaceholder, pod: Pod) -> PlaceholderSpe
     settings, wish, node = view.settings.placeholders, wanted.wish, view.node(pod.node)
     node_rules = [volume.alternatives for volume in volumes_of(view, pod)]
     node_rules += _domains_to_avoid(view, wanted, pod)
-    if wish.markets_to_avoid:
-        node_rules.append(outside_markets(wish.markets_to_avoid))
+    if spot_markets := [market for market in wish.markets_to_avoid if market != ON_DEMAND]:
+        node_rules.append(outside_markets(spot_markets))
+    if ON_DEMAND in wish.markets_to_avoid:
+        node_rules.append(_spot_nodes(view))
     workload, leaving = view.workload_of(pod), _leaving_taint_keys(view, node)
     latest = workload.latest_revision if workload else ""
     taints = (taint.key for taint in node.taints) if node else ()
@@ -79,6 +81,18 @@ def _spec_for(view: View, wanted: WantedPlaceholder, pod: Pod) -> PlaceholderSpe
         leaving_taint_keys=leaving,
         usual_taint_keys=tuple(key for key in taints if not key.startswith("node.kubernetes.io/")),
     )
+
+
+def _spot_nodes(view: View) -> tuple[Selector, ...]:
+    """Return a selector for each way in which this cluster labels its spot nodes.
+
+    Other clouds' labels are left out, since Karpenter ignores a pod that names some of them.
+    """
+    known = {pair for node in view.all(Node) for pair in spot_labels_beside(node.labels).items()}
+    if view.node_pools() or not known:
+        known.add(next(iter(SPOT_LABELS.items())))
+    in_order = sorted(known, key=lambda pair: (list(SPOT_LABELS).index(pair[0]), pair))
+    return tuple(Selector(expressions=((key, "In", (value,)),)) for key, value in in_order)
 
 
 def _domains_to_avoid(

@@ -220,7 +220,11 @@ class _Sharing:
         if not (placeholder and placeholder.node) or placeholder.node in self._room.open_nodes:
             self._grant_placeholder(request, is_optional=True)
         lacking = _no_room(request).message if request.market else "No other node has room"
-        reason = Reason.NO_OTHER_MARKET if request.market else Reason.WAITING_FOR_ROOM
+        reason = (
+            Reason.NO_OTHER_MARKET
+            if request.is_early and request.market
+            else Reason.WAITING_FOR_ROOM
+        )
         return Note(reason, f"{lacking}, so a placeholder is asking for a node")
 
     def _give_room_to_rival(self, request: MoveRequest) -> Key | None:
@@ -269,10 +273,10 @@ class _Sharing:
 def _claim(view: View, trial: Trial, request: MoveRequest, may_preempt: bool = False) -> bool:
     """Place the request's new pods in the trial, and say whether all of them have fitted.
 
-    An early move leaves the reserve alone, since a real notice is likely to follow.
+    An early move and a return to spot leave the reserve alone, which is kept for a real notice.
     """
     demand = request.demand
-    preempts = Preempts.NOTHING if request.is_early else Preempts.RESERVE
+    preempts = Preempts.NOTHING if request.is_early or request.market else Preempts.RESERVE
     among = early_moves.in_safer_market(view, request.market) if request.market else any_node
     if may_preempt:
         preempts = Preempts.LOWER_PRIORITY

@@ -93,9 +93,7 @@ def _to_shun(view: View, pod: Pod, market: str) -> frozenset[str]:
     staying = [node for node in places if not node.generation.is_retiring]
     # Avoiding a wave matters more than a new version. A wave takes a node within minutes, whereas
     # the drain of an upgrade will wait for a spare.
-    calm = [
-        one for one in staying if not wave_of(view, one) and not (market and one.market == market)
-    ]
+    calm = [one for one in staying if not wave_of(view, one) and not (market and one.is_in(market))]
     families = defaultdict(list)
     for node in calm or staying:
         families[node.generation.family].append(node)

@@ -51,6 +51,8 @@ class Sink(Protocol):
 
     def all_stored(self) -> bool: ...
 
+    def note_problem(self, problem: str) -> None: ...
+
 
 class _PartitionsChangedError(Exception):
     pass
@@ -80,8 +82,13 @@ class Consumer:
     def _report_outage(self, attempt: RetryCallState) -> None:
         error = attempt.outcome.exception() if attempt.outcome else None
         if isinstance(error, ReactorError):
-            metrics.KAFKA_CONNECTED.set(0)
+            self._set_problem(str(error))
             self._complain(str(error))
+
+    def _set_problem(self, problem: str) -> None:
+        """Tell the metrics and the sink why Kafka cannot be read, or with "" that it can."""
+        metrics.KAFKA_CONNECTED.set(not problem)
+        self._sink.note_problem(problem)
 
     def _complain(self, problem: str) -> None:
         if self._throttle.allows(problem[:40]):
@@ -224,7 +231,7 @@ class Consumer:
                 positions = {p: await self._client.position(p) for p in ends}
             lag = sum(max(0, ends[partition] - positions[partition]) for partition in ends)
             metrics.KAFKA_LAG.set(lag)
-            metrics.KAFKA_CONNECTED.set(not problems)
+            self._set_problem("; ".join(problems))
             stalled, last = stalled + 1 if lag and positions == last else 0, positions
             if stalled >= _STALLED_PROBES:
                 raise KafkaError("Kafka has messages, but the consumer makes no progress")

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Mapping
 from functools import lru_cache
 
 from reactor.kinds.quantity import quantity
@@ -10,7 +9,7 @@ from reactor.kinds.resource import Json, annotations_of, conditions_of, identity
 from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.karpenter import NodeClaim, NodePool, PoolBudget
-from reactor.model.markets import market_name
+from reactor.model.markets import market_name, spot_labels_beside, spot_labels_in
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
 from reactor.model.objects import FAILURE_TAINTS, Generation, Node
 from reactor.model.placement import NODE_NAME, Taint
@@ -35,20 +34,6 @@ _GROUP_LABELS = (
     "cloud.google.com/gke-nodepool",
     "agentpool",
 )
-# How each cloud and autoscaler labels a node that it can take back.
-_SPOT_LABELS = {
-    "karpenter.sh/capacity-type": ("spot",),
-    "eks.amazonaws.com/capacityType": ("spot",),
-    "node.kubernetes.io/lifecycle": ("spot",),
-    "cloud.google.com/gke-spot": ("true",),
-    "cloud.google.com/gke-preemptible": ("true",),
-    "cloud.google.com/gke-provisioning": ("spot",),
-    "kubernetes.azure.com/scalesetpriority": ("spot",),
-    "kubernetes.azure.com/priority": ("spot",),
-    "cluster.x-k8s.io/interruptible": ("", "true"),
-}
-# The labels of GKE's and AKS's nodes. These clouds give an on-demand node none of the labels above.
-_MANAGED_NODE_LABELS = ("cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster")
 _IMAGE_LABELS = ("eks.amazonaws.com/nodegroup-image", "kubernetes.azure.com/node-image-version")
 _TERMINATION_TIME = "karpenter.sh/nodeclaim-termination-timestamp"
 
@@ -186,20 +171,10 @@ def _labelled_notice(text: str | None) -> float | None:
         return None
 
 
-def spot_labels_in(labels: Mapping[str, str]) -> dict[str, str]:
-    """Return those of a node's labels that show it to be a spot node."""
-    found = {key: labels[key] for key in _SPOT_LABELS if key in labels}
-    return {key: value for key, value in found.items() if value.lower() in _SPOT_LABELS[key]}
-
-
 def _capacity_type(labels: dict[str, str]) -> str:
     if spot_labels_in(labels):
         return "spot"
-    return (
-        "on-demand"
-        if any(key in labels for key in (*_SPOT_LABELS, *_MANAGED_NODE_LABELS))
-        else "unknown"
-    )
+    return "on-demand" if spot_labels_beside(labels) else "unknown"
 
 
 def _market(labels: dict[str, str]) -> str:

@@ -106,6 +106,7 @@ def slim_pod(raw: Json) -> Pod:
         do_not_disrupt_until=do_not_disrupt_until,
         do_not_disrupt_annotation=do_not_disrupt_annotation,
         move_triggers=tuple(_triggers(annotations)) if annotations else (),
+        is_asked_to_spot=annotations.get(names.TRIGGERS["request"], "").endswith(names.TO_SPOT),
         held_since=moment(annotations.get(names.HELD_SINCE)),
         own_autoscaler_hints=own_autoscaler_hints,
         foreign_autoscaler_hints=foreign_autoscaler_hints,
@@ -282,7 +283,7 @@ def _triggers(annotations: dict[str, str]) -> Iterator[tuple[Cause, float]]:
     """Yield the cause and the time of each annotation that asks for the pod to be moved."""
     for cause, annotation in names.TRIGGERS.items():
         if annotation in annotations:
-            yield Cause(cause), moment(annotations[annotation]) or 0.0
+            yield Cause(cause), moment(annotations[annotation].removesuffix(names.TO_SPOT)) or 0.0
 
 
 def _do_not_disrupt_request(annotations: dict[str, str], status: Json) -> tuple[str, float]:

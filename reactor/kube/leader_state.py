@@ -93,13 +93,7 @@ def _by_importance(state: LeaderState) -> list[Fact]:
     def importance(workload: WorkloadState) -> int:
         if workload.move or workload.stopped_pods or workload.reused_names:
             return 2  # something is unfinished
-        limits_moves = (
-            workload.backoffs
-            or workload.next_early_move
-            or workload.reverted_by
-            or workload.failed_methods
-        )
-        return 1 if limits_moves else 0
+        return 1 if workload.limits_next_move else 0
 
     workloads = sorted(state.workloads, key=importance, reverse=True)
     unfinished = sum(importance(one) == 2 for one in workloads)

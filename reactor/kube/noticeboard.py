@@ -30,6 +30,7 @@ from reactor.model.placeholders import PlaceholderSettings
 from reactor.model.text import printable, timestamp
 from reactor.store.facts import (
     CLUSTER,
+    KafkaProblem,
     MayNotCreatePlaceholders,
     MayNotMarkUnready,
     MayNotTaintNodes,
@@ -63,6 +64,12 @@ class Installation:
     @property
     def reads_kafka(self) -> bool:
         return bool(self.posted and self.posted.get("kafka"))
+
+    @property
+    def kafka_problem(self) -> str | None:
+        """Why the service cannot read Kafka: "" if it can, and None if it has not said."""
+        problem = self.posted.get("kafkaProblem") if self.posted else None
+        return None if problem is None else printable(str(problem), 500)
 
     @property
     def may_mark_unready(self) -> bool | None:
@@ -111,27 +118,45 @@ def announcing(
     uses = {"webhook": webhook.webhook_address is not None, "kafka": bool(kafka.kafka_brokers)}
     topics = {name: getattr(kafka, name) for name in _TOPICS}
     posted = vars(policy) | vars(notices) | uses | topics | rights
+    posted["kafkaProblem"] = next((one.why for one in store.table(KafkaProblem).values()), "")
     return {names.SERVICE_SETTINGS: orjson.dumps(posted).decode()}
 
 
 def pause_on(lease: Json | None) -> Pause | None:
-    """Its value is `SINCE/UNTIL`. Whatever else somebody has written there pauses with no end."""
-    text = annotations_of(lease).get(names.PAUSED) if lease else None
+    """Return the pause on the Lease, if there is one.
+
+    Its value is `SINCE/UNTIL`, and ends in `/optional` for an optional pause. Whatever else
+    somebody has written there pauses with no end.
+    """
+    annotations = annotations_of(lease) if lease else {}
+    text = annotations.get(names.PAUSED)
     if text is None or text.lower() == "false":
         return None
-    since, _, until = text.partition("/")
-    return Pause(key=CLUSTER, since=moment(since) or 0.0, until=moment(until) or math.inf)
+    since, until, *_ = *text.split("/"), ""
+    return Pause(
+        key=CLUSTER,
+        since=moment(since) or 0.0,
+        until=moment(until) or math.inf,
+        is_optional=text.lower().endswith("optional"),
+        reason=printable(annotations.get(names.PAUSE_REASON, "")),
+    )
+
+
+def _annotations_for(pause: Pause) -> dict[str, str]:
+    until = timestamp(pause.until) if pause.until < math.inf else ""
+    text = f"{timestamp(pause.since)}/{until}" + ("/optional" if pause.is_optional else "")
+    return {names.PAUSED: text} | ({names.PAUSE_REASON: pause.reason} if pause.reason else {})
 
 
 async def post_pause(client: Client, found: Installation, pause: Pause | None) -> None:
-    until = timestamp(pause.until) if pause and pause.until < math.inf else ""
-    text = f"{timestamp(pause.since)}/{until}" if pause else None
     path = client.path(LEASE, found.namespace, found.name)
     lease = await client.get(path)
     annotations = {
-        key: value for key, value in annotations_of(lease).items() if key != names.PAUSED
+        key: value
+        for key, value in annotations_of(lease).items()
+        if key not in (names.PAUSED, names.PAUSE_REASON)
     }
-    lease["metadata"]["annotations"] = annotations | ({names.PAUSED: text} if text else {})
+    lease["metadata"]["annotations"] = annotations | (_annotations_for(pause) if pause else {})
     await client.call("PUT", path, lease)  # `update` is the right that reactor's own role has
 
 
@@ -182,7 +207,9 @@ def _installation(client: Client, lease: Json) -> Installation:
         posted = object_in(annotations, names.DRY_RUN_SETTINGS) or None
         return replace(found, state="dry", posted=posted)
     posted = object_in(annotations, names.SERVICE_SETTINGS) or None
-    return replace(found, state="paused" if pause else "running", posted=posted)
+    return replace(
+        found, state="paused" if pause and not pause.is_optional else "running", posted=posted
+    )
 
 
 def _as_setting(value: Any, arguments: Json) -> Any:

@@ -110,9 +110,12 @@ async def post_eviction(client: Client, pod: Key, sender: str, uid: str | None) 
     await client.call("POST", path, eviction | {"deleteOptions": options}, query)
 
 
-async def set_trigger(client: Client, pod: Pod, cause: Cause, now: float) -> Json:
+async def set_trigger(
+    client: Client, pod: Pod, cause: Cause, now: float, to_spot: bool = False
+) -> Json:
     """It does not depend on the pod's state, so the uid alone guards it."""
-    metadata = {"uid": pod.uid, "annotations": {names.TRIGGERS[cause]: _exact_time(now)}}
+    text = _exact_time(now) + (names.TO_SPOT if to_spot else "")
+    metadata = {"uid": pod.uid, "annotations": {names.TRIGGERS[cause]: text}}
     return await client.patch(client.path(POD, pod.key.namespace, pod.name), {"metadata": metadata})
 
 

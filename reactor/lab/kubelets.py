@@ -101,17 +101,18 @@ class Kubelets:
         meta = pod["metadata"]
         condition: Json = {"type": "Ready", "status": str(ready), "lastTransitionTime": now_text()}
         condition |= {"reason": None, "message": None}
-        state = {"waiting": {"reason": "CrashLoopBackOff"}} if crashing else {"running": {}}
+        scheduled = (
+            one for one in pod["status"].get("conditions", ()) if one["type"] == "PodScheduled"
+        )
+        started = next((one["lastTransitionTime"] for one in scheduled), meta["creationTimestamp"])
+        running = {"running": {"startedAt": started}}
+        state = {"waiting": {"reason": "CrashLoopBackOff"}} if crashing else running
         containers = [
             {"name": c["name"], "image": c["image"], "ready": ready, "state": state}
             | {"restartCount": 5 * crashing}
             for c in pod["spec"]["containers"]
         ]
         status = {"phase": "Running", "conditions": [condition], "containerStatuses": containers}
-        scheduled = (
-            one for one in pod["status"].get("conditions", ()) if one["type"] == "PodScheduled"
-        )
-        started = next((one["lastTransitionTime"] for one in scheduled), meta["creationTimestamp"])
         self._patch_status(pod, status | {"startTime": started})
 
     def _patch_status(self, pod: Json, status: Json) -> None:

@@ -19,13 +19,15 @@ class Service(Process):
         self, arguments: Sequence[str], folder: Path, environment: Mapping[str, str] | None = None
     ) -> None:
         port = free_port()
-        self._url = f"http://{LOOPBACK}:{port}"
-        command = [*COMMAND, *arguments, f"--http-address={LOOPBACK}:{port}"]
+        self.address = f"{LOOPBACK}:{port}"
+        command = [*COMMAND, *arguments, f"--http-address={self.address}"]
         super().__init__(command, folder / f"reactor-{arguments[0]}-{port}.log", environment)
 
     def fetch(self, route: str) -> tuple[int, str]:
         try:
-            response = urllib3.request("GET", self._url + route, timeout=5, retries=False)
+            response = urllib3.request(
+                "GET", f"http://{self.address}{route}", timeout=5, retries=False
+            )
         except urllib3.exceptions.HTTPError:
             return 0, ""
         return response.status, response.data.decode()

@@ -10,7 +10,7 @@ from reactor.methods.no_spare import obstacles_to_a_spare
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
-from reactor.model.records import MethodName, MoveRecord
+from reactor.model.records import USUAL_CHOICE, MethodName, MoveRecord
 from reactor.retries.failed_methods import (
     TRIES_BEFORE_RECREATING,
     after_move,
@@ -62,7 +62,7 @@ def _choose_for_a_spare(snapshot: Snapshot, signal: Signal | None, pod: Pod | No
         return Choice(MethodName.SCALE, f"it cannot be detached, although {why}")
     if (why := _why_detach_is_better(snapshot, signal, pod)) and can_detach(snapshot):
         return Choice(MethodName.DETACH, why)
-    return Choice(MethodName.SCALE, "nothing is known to put its count back")
+    return Choice(MethodName.SCALE, USUAL_CHOICE)
 
 
 def _who_else_sets_the_count(snapshot: Snapshot) -> str:
@@ -162,6 +162,13 @@ def next_traffic_plan(snapshot: Snapshot, pod: Pod | None = None) -> TrafficPlan
 def next_method(snapshot: Snapshot) -> Method:
     """Return the method that the workload's next move would use, whatever its signal."""
     return method_for(choose(snapshot).name, snapshot.workload)
+
+
+def why_no_return(snapshot: Snapshot) -> str:
+    """Say why a move to spot would cause a gap, and so is never made. Return "" if it would not."""
+    if snapshot.policy.waits_for_lock:
+        return "its old pod stops before its spare is ready"
+    return "" if next_method(snapshot).makes_spare() else "it can have no spare"
 
 
 def has_fallback_after_revert(snapshot: Snapshot, record: MoveRecord, outcome: Note) -> bool:

@@ -45,10 +45,18 @@ class Account(TypedDict):
     fromCapacity: str  # spot, on-demand or unknown
     toCapacity: str
     estimatedAvoidedSeconds: float | None  # the downtime that the move is thought to have saved
+    # Where the new pod's time went. A stage that it did not reach, or did not show, is None.
+    waitForNodeSeconds: float | None
+    pullSeconds: float | None
+    startSeconds: float | None
+    oldPodStopped: str | None
+    reserveTakenBy: str | None  # who had taken the reserve, while the new pod had no node
 
 
-# The fields that an account from release 0.2.0 lacks, and the values that stand in for them.
-_NEW_SINCE_0_2 = {
+# The fields that an earlier release's account may lack, and the values that stand in for them.
+_ADDED_LATER = {
+    **dict.fromkeys(("waitForNodeSeconds", "pullSeconds", "startSeconds")),
+    **dict.fromkeys(("oldPodStopped", "reserveTakenBy")),
     **dict.fromkeys(("cpu", "memoryGiB", "gpus", "estimatedAvoidedSeconds")),
     **dict.fromkeys(("fromCapacity", "toCapacity"), "unknown"),
 }
@@ -61,7 +69,7 @@ def read_account(value: object) -> Account | None:
     """
     if not isinstance(value, dict):
         return None
-    completed = value | {name: blank for name, blank in _NEW_SINCE_0_2.items() if name not in value}
+    completed = value | {name: blank for name, blank in _ADDED_LATER.items() if name not in value}
     try:
         account = msgspec.convert(completed, Account)
     except msgspec.ValidationError:

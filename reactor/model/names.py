@@ -31,6 +31,7 @@ PLACEHOLDER_FOR = (
 )
 # The annotations on a pod that start its move, by the cause that each stands for.
 TRIGGERS = {"eviction": "reactor/eviction-refused", "request": "reactor/move-requested"}
+TO_SPOT = "/spot"  # follows the time in the request of `reactor move --to spot`
 ISOLATION_RECORD = "reactor/isolated"  # an `IsolationRecord`, on a pod that is out of its Services
 # The labels that isolating a pod has removed, as "key=value,key=value". They are not in the record,
 # so that the chart's admission policy can read them.
@@ -44,6 +45,7 @@ LEADER_STATE = "reactor/state"
 EARLIER_LEADER_RECORD = "reactor/leader"  # of releases up to 0.3.0
 ALLOWED_EVICTIONS = "reactor/allowed-evictions"
 PAUSED = "reactor/paused"
+PAUSE_REASON = "reactor/pause-reason"
 DRY_RUN = "reactor/dry-run"
 DRY_RUN_SETTINGS = "reactor/dry-run-settings"
 ACCOUNT = "reactor/account"  # on the last Event of a move

@@ -36,6 +36,7 @@ class Cause(StrEnum):
     DRIFT = "drift"
     REBALANCE = "rebalance"
     WAVE = "wave"
+    RETURN = "return"
     BLOCKED = "blocked"
 
     @property

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from reactor.model.codec import Damaged
 from reactor.model.containers import Container
 from reactor.model.isolation import Isolation
+from reactor.model.markets import ON_DEMAND
 from reactor.model.names import RESERVE_LABEL
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS, Cause
 from reactor.model.placement import (
@@ -146,6 +147,10 @@ class Node(Object):
             return self.record
         return NodeRecord(node_uid=self.uid)
 
+    def is_in(self, market: str) -> bool:
+        """Say whether it is of this market. Every node but a spot node is of `ON_DEMAND`."""
+        return self.capacity_type != "spot" if market == ON_DEMAND else self.market == market
+
     def repels(self, placement: Placement) -> bool:
         """Say whether a cordon, or a taint other than reactor's, keeps such a pod off."""
         taints = (*self.taints, CORDON) if self.unschedulable else self.taints
@@ -200,6 +205,7 @@ class Pod(Object):
     do_not_disrupt_annotation: str = ""  # the key of the annotation that asks for that
     # When an eviction of it was refused, or a move of it was requested, each with its cause.
     move_triggers: tuple[tuple[Cause, float], ...] = ()
+    is_asked_to_spot: bool = False  # the request was `reactor move --to spot`
     # When the webhook first refused its eviction in an earlier drain, which was given up. It is
     # kept for as long as what made that drain fail remains.
     held_since: float | None = None

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,14 @@ from reactor.model.records import MethodName
 from reactor.model.text import printable, quoted
 
 MOST_REPLICAS = 100  # a move's record lists the pods that are not spares, and it must stay small
+
+
+class PauseScope(IntEnum):
+    """What a pause stops. A higher one includes the lower ones."""
+
+    NOTHING = 0
+    OPTIONAL_MOVES = 1
+    EVERYTHING = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +40,9 @@ class Policy:
     # From the labels reactor/on-<cause>. A later one wins.
     cause_switches: tuple[tuple[Cause, bool], ...] = ()
     early: bool = False
-    paused: bool = False
+    return_to_spot: float | None = None  # None: it stays on an on-demand node
+    paused: PauseScope = PauseScope.NOTHING
+    pause_reason: str = ""
     pdb: bool = False
     allow_overlap: bool = False
     disposable_volumes: bool = False
@@ -66,6 +77,19 @@ def _parse_enabled(text: str) -> bool:
     return text.strip().lower() not in ("no", "n", "off", "0", "disabled") and parse_switch(text)
 
 
+def _parse_paused(text: str) -> PauseScope:
+    word = text.strip().lower()
+    if word not in ("true", "optional", "false"):
+        raise ValueError(f'{quoted(text)} is not "true", "optional" or "false"')
+    scopes = {"true": PauseScope.EVERYTHING, "optional": PauseScope.OPTIONAL_MOVES}
+    return scopes.get(word, PauseScope.NOTHING)
+
+
+def _parse_return(text: str) -> float | None:
+    """Parse reactor/return-to-spot. "false" and "never" take back a Namespace's value."""
+    return None if text.strip().lower() in ("false", "never") else parse_positive_duration(text)
+
+
 def _parse_replicas(text: str) -> int:
     digits = text.strip()
     is_number = digits.isascii() and digits.isdigit() and len(digits) < 10
@@ -94,6 +118,7 @@ def parse_method(text: str) -> MethodName:
 
 
 _CAUSE_LABELS = {f"on-{cause}": cause for cause in Cause}
+del _CAUSE_LABELS["on-return"]  # reactor/return-to-spot turns that on
 del _CAUSE_LABELS["on-request"]  # a person who asks for a move has no reason to turn that off
 # The parser of each label's value, by the label's name without its prefix.
 LABELS: dict[str, Callable[[str], Any]] = {
@@ -105,7 +130,9 @@ LABELS: dict[str, Callable[[str], Any]] = {
     "stop-time": parse_duration,
     "ready": _parse_ready,
     "early": parse_switch,
-    "paused": parse_switch,
+    "return-to-spot": _parse_return,
+    "paused": _parse_paused,
+    "pause-reason": printable,
     "pdb": parse_switch,
     "allow-overlap": parse_switch,
     "disposable-volumes": parse_switch,
@@ -151,7 +178,7 @@ def _with_label(policy: Policy, name: str, text: str, is_inherited: bool) -> Pol
     if name == "enabled":
         policy = replace(policy, enabled_on_workload=value and not is_inherited)
     if name == "paused":  # a workload cannot take back its namespace's pause
-        return replace(policy, paused=policy.paused or value)
+        return replace(policy, paused=max(policy.paused, value))
     policy = replace(policy, labelled=policy.labelled | {name})
     if name in _CAUSE_LABELS:
         return replace(

@@ -101,6 +101,7 @@ class Reason(StrEnum):
         "Mend what the Event of that move names; reactor move then tries again at once.",
     )
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
+    PAUSED_OPTIONAL = "PausedOptional", "It moves only when its pod is going in any case."
     BACKING_OFF = "BackingOff", "An earlier move off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced moves, or for its NodePool's budget."
     WAITING_FOR_ROOM = (
@@ -111,7 +112,7 @@ class Reason(StrEnum):
         "OneAtATime",
         "Its node stays, and another evicted pod is leaving it. It moves if it is evicted again.",
     )
-    NO_OTHER_MARKET = "NoOtherMarket", "An early move has no node outside its market to go to."
+    NO_OTHER_MARKET = "NoOtherMarket", "An early move or a return to spot has no node to go to."
     NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
     OFFER_POINTLESS = (
         "OfferPointless",
@@ -277,6 +278,11 @@ class Reason(StrEnum):
         "reactor may not taint nodes, so a spare can land on a leaving node that is not cordoned.",
         "Have nodes cordoned when their notice comes, as Karpenter and most notice handlers do.",
     )
+    CANNOT_RETURN = (
+        "CannotReturn",
+        "It has reactor/return-to-spot, but a move would cause a gap, so it stays where it is.",
+        "Remove that label, or set it to never.",
+    )
     HPA_REMEMBERS = (
         "HpaRemembers",
         "It cannot be detached, and its HPA may go back to the raised count for five minutes.",
@@ -305,17 +311,22 @@ class Reason(StrEnum):
     DEADLINE_MISSED = (
         "DeadlineMissed",
         "No spare was available when the node's time was up.",
-        "Keep spare capacity, or shorten the start-up.",
+        "reactor explain says what the new pod was waiting for.",
     )
     HOLD_OPENED = (
         "HoldOpened",
         "The pod may be evicted with no spare and no place, since it cannot wait any longer.",
-        "Keep spare capacity, or shorten the start-up.",
+        "reactor explain says what the new pod was waiting for.",
+    )
+    DOWN = (
+        "Down",
+        "It has just lost its last ready pod in a disruption.",
+        "reactor explain says what its next pod is waiting for.",
     )
     DOWNTIME = (
         "Downtime",
         "The workload had no ready pod during a move.",
-        "reactor explain shows the gap to expect, and what would close it.",
+        "reactor explain says where the time went.",
     )
     STUCK = (
         "Stuck",
@@ -412,6 +423,8 @@ ADVICE = (
     Reason.NO_READINESS_GATE,
     Reason.CANNOT_ISOLATE,
     Reason.CANNOT_TAINT,
+    Reason.CANNOT_RETURN,
+    Reason.PAUSED_OPTIONAL,
 )
 
 

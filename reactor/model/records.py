@@ -23,6 +23,18 @@ class MethodName(StrEnum):
     RECREATE = "recreate"  # it makes no spare
 
 
+USUAL_CHOICE = "nothing is known to put its count back"  # why `auto` has chosen `scale`
+
+
+class Stages(Record, frozen=True, kw_only=True):
+    """When a new pod was asked for, got its node, and had all its containers running."""
+
+    asked_at: Time | None = None
+    scheduled_at: Time | None = None
+    pulled_at: Time | None = None  # None too if the pod does not say
+    is_pulling: bool = False
+
+
 class MoveRecord(Record, frozen=True, kw_only=True):
     """All that is stored about a running move. It is on the workload, or on the old pod.
 
@@ -58,6 +70,8 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     # If set, the move goes on even while the node's own state shows nothing.
     from_notice: bool = field(default=False, name="heard")
     early: bool = False  # see `causes.early_moves`
+    to_spot: bool = False  # its spare has to land on a spot node
+    was_interrupted: bool = False  # a spot notice came after it had begun for another cause
     # For an offer: the node's pool, its size then, and how many offers had failed in a row.
     pool: str = ""
     pool_size: Count = 0
@@ -81,6 +95,9 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     # For recreate: the node that is ready for the next pod, and since when.
     place: str = ""
     place_ready_at: Time | None = None
+    stages: Stages = Stages()  # how that spare got there, or how far it had come at the end
+    old_stopped_at: Time | None = None  # when the old pod was told to stop, or lost its node
+    reserve_taken_by: str = ""  # who had taken the reserve, while the spare had no node
     spare_uid: str = ""  # that spare
     spare_lost_at: Time | None = None  # when a spare first failed after being available
     # When each isolation of a pod began and ended, for the trace. The last may not have ended.

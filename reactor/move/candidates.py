@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reactor.causes import can_wait, early_moves, most_pressing, must_leave, rules_for, urgency_of
 from reactor.methods import method_for
-from reactor.methods.choice import choose, next_method
+from reactor.methods.choice import choose, next_method, why_no_return
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
@@ -39,7 +39,10 @@ def most_urgent(snapshot: Snapshot) -> Queued | Resting:
 
 def _consider(snapshot: Snapshot, pod: Pod) -> Queued | Resting | None:
     """Return whether this pod is to be moved. Return None if nothing asks it to leave."""
-    if not (signals := reasons_to_move(snapshot, pod)):
+    signals = reasons_to_move(snapshot, pod)
+    if any(rules_for(one.cause).goes_to_spot for one in signals) and why_no_return(snapshot):
+        signals = [one for one in signals if not rules_for(one.cause).goes_to_spot]
+    if not signals:
         return None
     early = [one for one in signals if rules_for(one.cause).is_early(snapshot.policy)]
     if early and all(map(can_wait, signals)) and next_method(snapshot).makes_spare():

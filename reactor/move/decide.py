@@ -1,8 +1,10 @@
 """The decision about one workload: observe, classify, act."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from reactor.model.objects import Key, Workload
+from reactor.model.reasons import Note
 from reactor.move import unmanaged
 from reactor.move.at_rest import decide_at_rest
 from reactor.move.classify import classify
@@ -23,6 +25,7 @@ class Evaluation(NamedTuple):
     decision: Decision
     state: WorkloadState | None  # to be remembered, whatever becomes of the decision's write
     losses: tuple[Loss, ...] = ()  # pods that went with no move, to be reported at once
+    down: Note | None = None  # the same for a gap that has just begun
 
 
 def decide(view: View, key: Key) -> Evaluation:
@@ -46,7 +49,9 @@ def decide(view: View, key: Key) -> Evaluation:
     moved_pod = decision.record.pod_uid if is_moving and decision.record else ""
     tracking = track_pods(snapshot, decision.status, is_moving, moved_pod)
     state = next_state(snapshot, progress, decision, tracking)
-    return Evaluation(decision, state, tracking.losses)
+    if any(pod.is_told for pod in tracking.tracked_pods):
+        decision = replace(decision, is_down=True)
+    return Evaluation(decision, state, tracking.losses, tracking.down)
 
 
 def act(snapshot: Snapshot, progress: Progress) -> Decision:

@@ -33,6 +33,7 @@ class Decision:
     record: MoveRecord | None = None  # of the move that runs, is about to start or has just ended
     request: MoveRequest | None = None  # what that move needs from `fleet`
     backoff: Backoff | None = None  # a new one, to be remembered
+    is_down: bool = False  # a disruption has left it with no ready pod
     ending: Note | None = None  # the outcome, if this action ends the move
     ended: EndedMove | None = None  # set once the move is over, and its account is due
 

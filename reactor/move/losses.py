@@ -5,13 +5,15 @@ why, and waits until another pod serves, so that the account can say how long th
 a scale-down and a person's `kubectl delete` are not disruptions.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reactor.model.notices import Cause, earliest
-from reactor.model.objects import Pod
+from reactor.causes import can_wait, most_pressing
+from reactor.model.notices import DRILL, Cause, earliest
+from reactor.model.objects import Pod, node_key
 from reactor.model.reasons import Note, Reason
-from reactor.store.facts import Disruption
+from reactor.store.facts import Disruption, NodeSignals
 from reactor.store.view import View
 from reactor.store.witness import disruption_key
 from reactor.store.workload_state import REPORTED_LATELY, TrackedPod
@@ -23,6 +25,13 @@ _CAUSE_BY_REASON = {
     "EvictionByEvictionAPI": "eviction",
     "PreemptionByScheduler": "preemption",
     "TerminationByKubelet": "kubelet",
+}
+_WORDS_BY_CAUSE = {
+    "eviction": "was evicted from node",
+    "drain": "was deleted for a NoExecute taint of node",
+    "preemption": "was preempted on node",
+    "kubelet": "was stopped by the kubelet of node",
+    "node-lost": "was lost with node",
 }
 _UNSEEN = Note(Reason.NOT_MOVED, "It went during a change of leader, or before reactor had seen it")
 _CACHE_LAG = 2.0  # by which the news of a node may follow that of its pod
@@ -42,6 +51,7 @@ class Tracking(NamedTuple):
     tracked_pods: tuple[TrackedPod, ...] = ()
     settled_pods: tuple[tuple[str, float], ...] = ()
     losses: tuple[Loss, ...] = ()
+    down: Note | None = None  # set if a gap has just begun
 
 
 def track_pods(snapshot: Snapshot, status: Note, is_moving: bool, moved_pod: str) -> Tracking:
@@ -85,7 +95,24 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool, moved_pod: str
             settled = [*recent, (pod.uid, now)]
         else:
             tracked.append(pod.with_fields(is_moving=False))
-    return Tracking(tuple(tracked), tuple(settled), tuple(losses))
+    down = None if gap_is_over else _gap_to_tell(tracked)
+    if down:
+        tracked = [pod.with_fields(is_told=True) for pod in tracked]
+    return Tracking(tuple(tracked), tuple(settled), tuple(losses), down)
+
+
+def _gap_to_tell(stopped: list[TrackedPod]) -> Note | None:
+    """Return the Event Down, if the last pod was disrupted and nobody has been told yet."""
+    pod = next((pod for pod in stopped if pod.cause or pod.is_moving), None)
+    if pod is None or any(one.is_told for one in stopped):
+        return None
+    why = f" ({pod.node_left_for})" if pod.node_left_for else ""
+    return Note(Reason.DOWN, f"No pod is ready. Pod {pod.name} {how_it_went(pod)}{why}")
+
+
+def how_it_went(pod: TrackedPod) -> str:
+    """Say what happened to a pod that no longer serves, in words that can follow its name."""
+    return f"{_WORDS_BY_CAUSE.get(pod.cause, 'has stopped serving on node')} {pod.node}"
 
 
 def _tracked(snapshot: Snapshot, pod: Pod, status: Note, is_moving: bool) -> TrackedPod:
@@ -98,6 +125,7 @@ def _tracked(snapshot: Snapshot, pod: Pod, status: Note, is_moving: bool) -> Tra
         resources=pod.resources,
         status=status,
         is_moving=is_moving,
+        node_left_for=_why_node_leaves(snapshot.view, pod.node, math.inf),
     )
 
 
@@ -131,7 +159,20 @@ def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:
     # What becomes of its node well after the pod has gone is not why the pod went.
     is_settled = pod.cause or now - (gone_at or now) > _CACHE_LAG
     cause = pod.cause if is_settled else _cause(view, pod, disruption)
-    return pod.with_fields(stopped_at=stopped_at, gone_at=gone_at, cause=cause)
+    # A notice can arrive after the eviction that it has caused, and a deleted node has no signals.
+    known = (pod.node_left_for, _why_node_leaves(view, pod.node, stopped_at + _CACHE_LAG))
+    left_for = min(filter(None, known), key=lambda name: Cause(name).rank, default="")
+    return pod.with_fields(
+        stopped_at=stopped_at, gone_at=gone_at, cause=cause, node_left_for=left_for
+    )
+
+
+def _why_node_leaves(view: View, node: str, by: float) -> str:
+    """Return the most pressing cause for which the node was being removed by that time, or ""."""
+    node_signals = view.fact(NodeSignals, node_key(node))
+    real = (one for one in (node_signals.due if node_signals else ()) if one.source != DRILL)
+    signal = most_pressing(one for one in real if not can_wait(one) and one.time <= by)
+    return signal.cause.value if signal else ""
 
 
 def _cause(view: View, pod: TrackedPod, disruption: Disruption | None) -> str:

@@ -122,6 +122,7 @@ def record_for(snapshot: Snapshot, queued: Queued, method: MethodName, baseline:
         deadline=signal.deadline,
         from_notice=signal.is_notice or rules.is_inferred,
         early=rules.is_early(snapshot.policy),
+        to_spot=rules.goes_to_spot or (rules.is_requested_by_person and pod.is_asked_to_spot),
         method=method,
         by_eviction=backoff.calls_for_eviction(last_backoff, signal),
         down_since=_down_since(snapshot, pod),

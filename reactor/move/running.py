@@ -53,7 +53,7 @@ def decide_running(progress: Running) -> Decision:
         action=action,
         phase=progress.phase,
         findings=tuple(_findings(progress, step, refusal)),
-        record=move.stored if is_overridden else move.record,
+        record=move.stored if is_overridden else move.final_record if ends_now else move.record,
         request=request,
         backoff=backoff_after(move, outcome) if outcome else None,
         ending=Note(step.status.reason, step.status.message, seconds) if ends_now else None,

@@ -13,6 +13,7 @@ from reactor.scheduling.timing import starting_pods
 from reactor.store.facts import NodeSignals
 from reactor.store.workload_state import ReusedName, WorkloadState
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.spot_returns import returns_to_remember
 
 
 def next_state(
@@ -49,6 +50,9 @@ def next_state(
         backoffs=backoff.backoffs_to_keep(snapshot, decision.backoff),
         attempts=attempts,
         next_early_move=next_early_move,
+        spot_returns=returns_to_remember(
+            snapshot.view, snapshot.policy, state.spot_returns, move, snapshot.on_spot_since
+        ),
         reverted_by=reverted_by,
         failed_methods=failures,
         move=move,

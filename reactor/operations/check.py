@@ -8,6 +8,7 @@ from reactor.kinds.registry import BY_KIND, EVENT, LOAD_BALANCER_ROUTES, WATCHED
 from reactor.kinds.resource import Json
 from reactor.kube import access
 from reactor.kube.errors import DeniedError
+from reactor.kube.noticeboard import Installation
 from reactor.model.errors import ReactorError
 from reactor.model.names import STATUS_TAINT_PREFIX
 from reactor.model.objects import Node, Pod
@@ -63,7 +64,7 @@ async def check(question: Question, kafka: KafkaSettings, lease: LeaseSettings) 
     lacking = await access.missing(client, rights)
     detail = access.complaint(lacking) if lacking else f"all {len(rights)} that reactor needs"
     permissions = _result("Permissions", not lacking, detail)
-    setup = [permissions, *await _check_kafka(kafka, reads_kafka), *setup]
+    setup = [permissions, *await _check_kafka(kafka, question.installation), *setup]
 
     workloads: list[Json] = []
     blockers: list[Json] = []
@@ -167,11 +168,21 @@ def _check_node_autoscaler(look: Look) -> list[Json]:
     return [_result("Cluster Autoscaler", is_skipped, detail)]
 
 
-async def _check_kafka(settings: KafkaSettings, is_read: bool) -> list[Json]:
-    if not is_read:
-        return [_result("Kafka", True, "no brokers are set, so reactor watches Events itself")]
-    if not settings.kafka_brokers:
-        return [_result("Kafka", True, "the service reads it; give --kafka-brokers to test it")]
+async def _check_kafka(settings: KafkaSettings, service: Installation) -> list[Json]:
+    """Return what the service says of Kafka, and what this command finds if it has brokers."""
+    rows = []
+    if service.kafka_problem:
+        rows = [_result("Kafka", False, f"the service cannot read it: {service.kafka_problem}")]
+    if settings.kafka_brokers:
+        return rows + await _try_kafka(settings)
+    detail = "no brokers are set, so reactor watches Events itself"
+    if service.reads_kafka:
+        is_known = service.kafka_problem is not None
+        detail = "the service reads it" if is_known else "not tested; give --kafka-brokers"
+    return rows or [_result("Kafka", True, detail)]
+
+
+async def _try_kafka(settings: KafkaSettings) -> list[Json]:
     try:
         topics, problems = await find_partitions(settings)
     except ReactorError as error:

@@ -15,13 +15,14 @@ from reactor.kinds.resource import Json
 from reactor.kube.client import Client
 from reactor.kube.errors import DeniedError
 from reactor.leaving.accept import Acceptor
-from reactor.methods.choice import next_traffic_plan
+from reactor.methods.choice import next_traffic_plan, why_no_return
 from reactor.model.durations import format_duration
-from reactor.model.notices import Cause
+from reactor.model.notices import Cause, earliest
 from reactor.model.objects import Key, Node, Pod
 from reactor.model.reasons import Reason
 from reactor.model.text import timestamp
 from reactor.operations.history import last_move
+from reactor.operations.last_move import story_of
 from reactor.operations.look import (
     Look,
     describe_gaps,
@@ -35,7 +36,8 @@ from reactor.operations.status import describe_workload
 from reactor.report.reporter import protection_status
 from reactor.store.facts import NodeNotices
 from reactor.store.view import View
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.spot_returns import could_return, due_at
 
 _NOMINATION_SHOWS_FOR = 150.0  # Karpenter repeats the Event every two minutes while it holds
 
@@ -80,6 +82,7 @@ async def explain_node(client: Client, look: Look, name: str) -> Json:
 async def explain_workload(client: Client, look: Look, key: Key) -> Json:
     workload = look.workload(key)
     snapshot = take_snapshot(look.view, workload)
+    account = await last_move(client, key)
     policy, traffic = snapshot.policy, next_traffic_plan(snapshot)
     return {
         **look.preamble,
@@ -87,7 +90,8 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
         **describe_timing(snapshot),
         **describe_gaps(snapshot, protection_status(look.decisions[key]) is Reason.PROTECTED),
         **describe_method(snapshot),
-        "lastMove": await last_move(client, key),
+        "lastMove": account,
+        "lastMoveStory": story_of(account) if account else [],
         "findings": [describe_note(note) for note in look.decisions[key].findings],
         "policy": {
             "enabled": policy.enabled,
@@ -105,10 +109,12 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
                 if cause in snapshot.causes
             ],
             "early": policy.early,
+            "return-to-spot": policy.return_to_spot and format_duration(policy.return_to_spot),
             "on-eviction": moves_on_eviction(policy),
             "method": policy.method,
             "up-to-replicas": policy.up_to_replicas,
         },
+        "nextReturn": _next_return(snapshot),
         "budgets": [budget.name for budget in snapshot.budgets],
         "autoscaler": describe_key(snapshot.adjustable_autoscalers[-1].key)
         if snapshot.adjustable_autoscalers
@@ -124,6 +130,18 @@ async def explain_workload(client: Client, look: Look, key: Key) -> Json:
             for pod in snapshot.pods
         ],
     }
+
+
+def _next_return(snapshot: Snapshot) -> str | None:
+    """Return when the workload is due to return to spot, or None if it is not waiting to."""
+    wait, nodes = snapshot.policy.return_to_spot, snapshot.nodes
+    if wait is None or why_no_return(snapshot):
+        return None
+    waiting = (
+        pod for pod in snapshot.pods if pod.node in nodes and could_return(pod, nodes[pod.node])
+    )
+    due = earliest(*(due_at(wait, snapshot.state, pod) for pod in waiting))
+    return None if due is None else timestamp(due)
 
 
 def _describe_wave(view: View, node: Node | None) -> Json | None:

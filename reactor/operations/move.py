@@ -11,9 +11,10 @@ from reactor.kube.client import Client
 from reactor.kube.errors import ApiError
 from reactor.kube.events import own_events
 from reactor.kube.writes import set_trigger
-from reactor.methods.choice import choose, next_traffic_plan
+from reactor.methods.choice import choose, next_traffic_plan, why_no_return
 from reactor.model import names
 from reactor.model.errors import ReactorError
+from reactor.model.markets import ON_DEMAND
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Key, Pod
 from reactor.model.reasons import OUTCOMES, UNPROTECTED, Reason
@@ -22,6 +23,7 @@ from reactor.operations.history import account_in
 from reactor.operations.look import Look, describe_key
 from reactor.protection.verdict import judge_move
 from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.spot_returns import could_return
 
 _POLL_EVERY = 0.3
 _ANSWER_WITHIN = 40.0  # longer than it takes a standby to become the leader
@@ -36,12 +38,16 @@ _ONLY_WEAKEN = (
 _STOPS = {*UNPROTECTED, Reason.STUCK, Reason.WRITE_DENIED} - set(_ONLY_WEAKEN)
 
 
-async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -> Json:
+async def move(
+    look: Look, key: Key, to_spot: bool, waits: bool, show: Callable[[str], None]
+) -> Json:
     client, snapshot = look.question.client, take_snapshot(look.view, look.workload(key))
     pods = _pods_to_move(look, snapshot)
+    if to_spot:
+        pods = _pods_to_move_to_spot(snapshot, pods)
     seen = {event["metadata"]["uid"] for event in await _events_about(client, key)}
     for pod in pods:
-        await set_trigger(client, pod, Cause.REQUEST, time.time())
+        await set_trigger(client, pod, Cause.REQUEST, time.time(), to_spot)
     show(f"Asked reactor at {client.host} to move {key}.")
     why_no_spare = {note.reason for note in choose(snapshot).why_no_spare}
     if why_no_spare:
@@ -51,8 +57,9 @@ async def move(look: Look, key: Key, waits: bool, show: Callable[[str], None]) -
         return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
     hand_over = snapshot.policy.timeout + next_traffic_plan(snapshot).longest_wait
     patience = 2 * hand_over + _ANSWER_WITHIN
+    stops = _STOPS - why_no_spare | {Reason.NO_OTHER_MARKET, Reason.PAUSED_OPTIONAL}
     try:
-        last = await _follow(client, key, pods, seen, patience, _STOPS - why_no_spare, show)
+        last = await _follow(client, key, pods, seen, patience, stops, show)
     except ReactorError:
         await _withdraw(client, pods)
         raise
@@ -82,6 +89,19 @@ def _pods_to_move(look: Look, snapshot: Snapshot) -> list[Pod]:
     return pods
 
 
+def _pods_to_move_to_spot(snapshot: Snapshot, pods: list[Pod]) -> list[Pod]:
+    """Return those of the pods that could go to a spot node. Raise an error if there is none."""
+    key = snapshot.workload.key
+    if why := why_no_return(snapshot):
+        raise ReactorError(f"{Reason.CANNOT_RETURN}: {key} would have a gap, since {why}")
+    placed = [(pod, snapshot.nodes[pod.node]) for pod in pods if pod.node in snapshot.nodes]
+    if not any(node.is_in(ON_DEMAND) for _, node in placed):
+        raise ReactorError(f"{key} is on a spot node already; leave out --to to move it anyway")
+    if movable := [pod for pod, node in placed if could_return(pod, node)]:
+        return movable
+    raise ReactorError(f"the node selector or node affinity of {key} rules out spot nodes")
+
+
 async def _follow(
     client: Client,
     key: Key,
@@ -105,7 +125,9 @@ async def _follow(
             elif reason in OUTCOMES or reason in stops:
                 return event
             elif reason == Reason.SURGE_STARTED:
-                allowed = max(allowed, patience)
+                allowed = max(allowed, time.monotonic() - began + patience)
+            elif reason == Reason.WAITING_FOR_ROOM:  # a node gets one timeout to come
+                allowed = max(allowed, patience / 2)
         await asyncio.sleep(_POLL_EVERY)
     raise ReactorError(f"reactor has not moved {key}; reactor explain says what it waits for")
 

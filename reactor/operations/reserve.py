@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from reactor.kinds.manifests import label_selector_for, node_affinity_for, resources_for
-from reactor.kinds.node import spot_labels_in
 from reactor.kinds.resource import Json
-from reactor.model.markets import outside_markets
+from reactor.model.markets import outside_markets, spot_labels_in
 from reactor.model.objects import FAILURE_TAINTS, Node, Pod
 from reactor.model.placement import Placement, Selector
 from reactor.scheduling.filters import volumes_of

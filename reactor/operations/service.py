@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from dataclasses import replace
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
@@ -13,7 +12,7 @@ from reactor.kube.errors import ConflictError
 from reactor.kube.noticeboard import Installation, post_pause
 from reactor.model.errors import ReactorError
 from reactor.model.text import timestamp
-from reactor.store.facts import CLUSTER, Pause
+from reactor.store.facts import Pause
 
 _STATES = {
     "running": "reactor is running.",
@@ -29,31 +28,34 @@ def describe_service(found: Installation) -> Json:
     pause, message = found.pause, _STATES[found.state]
     until = timestamp(pause.until) if pause and pause.until < math.inf else None
     if pause:
-        message += f" It is paused until {until or 'reactor resume'}, and starts no move."
+        stopped = "no optional move" if pause.is_optional else "no move"
+        message += f" It is paused until {until or 'reactor resume'}, and starts {stopped}."
+        message += f" The reason: {pause.reason}" if pause.reason else ""
     return {
         "state": found.state,
-        "paused": pause is not None,
+        "paused": pause is not None and not pause.is_optional,
+        "pausedOptional": pause is not None and pause.is_optional,
         "pausedUntil": until,
+        "pauseReason": pause.reason if pause else "",
         "lease": f"{found.namespace}/{found.name}" if found.name else None,
         "settingsKnown": found.posted is not None,
         "message": message,
     }
 
 
-async def set_pause(client: Client, found: Installation, seconds: float | None) -> Json:
-    """Pauses for that long, or resumes if it is None. Returns once the leader has noticed."""
+async def set_pause(client: Client, found: Installation, pause: Pause | None) -> Json:
+    """Store the pause, or resume if it is None. Return once the leader has noticed."""
     if not found.name:
         raise ReactorError(
             "cannot find reactor's Lease, on which a pause is kept; install reactor, or name "
             "the Lease with --lease-namespace and --lease-name"
         )
-    now = time.time()
-    since = found.pause.since if found.pause else now
-    pause = None if seconds is None else Pause(key=CLUSTER, since=since, until=now + seconds)
+    if pause and found.pause:
+        pause = pause.with_fields(since=found.pause.since)
     await AsyncRetrying(
         retry=retry_if_exception_type(ConflictError), stop=stop_after_attempt(8), reraise=True
     )(post_pause, client, found, pause)
     if found.state in ("running", "paused"):
         await asyncio.sleep(found.times.noticed_within)
-        found = replace(found, state="paused" if pause else "running")
+        found = replace(found, state="paused" if pause and not pause.is_optional else "running")
     return {"cluster": client.host, "service": describe_service(replace(found, pause=pause))}

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from reactor.kinds.resource import Json
-from reactor.methods.choice import choose
+from reactor.methods.choice import choose, why_no_return
 from reactor.model.names import RESERVE_LABEL
-from reactor.model.objects import FinishedPod, Key, Pod, Workload
+from reactor.model.objects import FinishedPod, Key, Node, Pod, Workload
 from reactor.model.reasons import Reason
-from reactor.operations.advice import advise, shared_node
+from reactor.operations.advice import Advice, advise, shared_node
 from reactor.operations.look import (
     Look,
     Question,
@@ -24,6 +24,7 @@ from reactor.store.facts import WebhookUnreachable
 from reactor.store.view import View
 from reactor.workload import budgets
 from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.spot_returns import could_return
 
 
 async def survey(question: Question, progress: Callable[[str], None]) -> Json:
@@ -104,8 +105,20 @@ def _row(look: Look, snapshot: Snapshot) -> Json:
         **timing,
         **describe_requests([pod] * workload.replicas if pod else []),
         "reason": reason.value,
+        "returnToSpot": _how_to_return(advice, pod, node),
         **advice.as_json(),
     }
+
+
+def _how_to_return(advice: Advice, pod: Pod | None, node: Node | None) -> str:
+    """Return the command that has the workload leave its on-demand node, or "" if it should not."""
+    labelled = advice.labelled
+    if pod is None or node is None or node.capacity_type != "on-demand" or advice.obstacle:
+        return ""
+    is_decided = "return-to-spot" in labelled.policy.labelled
+    if is_decided or why_no_return(labelled) or not could_return(pod, node):
+        return ""
+    return replace(advice, labels=advice.labels | {"reactor/return-to-spot": "30m"}).command
 
 
 def _what_a_drain_does(look: Look, snapshot: Snapshot, pod: Pod | None) -> str:
@@ -123,6 +136,12 @@ def _what_a_drain_does(look: Look, snapshot: Snapshot, pod: Pod | None) -> str:
     return "roll" if len(snapshot.pods) > 1 and is_spaced else "outage"
 
 
+def _has_gap_on_a_notice(row: Json) -> bool:
+    """Say whether it may be on a spot node, and a notice there is not known to pass with no gap."""
+    is_exposed = row["capacity"] != "on-demand" and row["drain"] != "nothing"
+    return bool(is_exposed and (row["drain"] != "move" or row["spotGapSeconds"] != 0))
+
+
 def _totals(rows: Iterable[Json]) -> Json:
     rows = list(rows)
     drains = Counter(row["drain"] for row in rows)
@@ -134,6 +153,7 @@ def _totals(rows: Iterable[Json]) -> Json:
     return {
         "workloads": len(rows),
         "atRisk": drains["outage"] + drains["hang"],
+        "atRiskOnSpot": sum(map(_has_gap_on_a_notice, rows)),
         "nodesHeld": len({row["node"] for row in rows if row["drain"] == "hang"}),
         "couldMoveToSpot": {
             name: round(sum(row[name] for row in movable), 3)

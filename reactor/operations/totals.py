@@ -1,7 +1,7 @@
 """Accounts added up: what was lost and avoided, and its cost beside second replicas."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from reactor.kinds.resource import Json, moment
@@ -24,7 +24,9 @@ GROUPINGS: dict[str, Callable[[Account], str]] = {
 
 def grouped(accounts: Sequence[Account], by: str, now: float) -> Json:
     """The period begins with the first account, since older ones may no longer be kept."""
-    groups = defaultdict(list)
+    groups, on_demand = defaultdict(list), defaultdict[str, float](float)
+    for account, seconds in _stays_on_demand(accounts, now):
+        on_demand[GROUPINGS[by](account)] += seconds / 3600
     for account in accounts:
         groups[GROUPINGS[by](account)].append(account)
     began = min(filter(None, (moment(one["started"]) for one in accounts)), default=now)
@@ -32,7 +34,10 @@ def grouped(accounts: Sequence[Account], by: str, now: float) -> Json:
     return {
         "by": by,
         "periodHours": round(hours, 3),
-        "groups": [{by: name, **_add_up(groups[name], hours)} for name in sorted(groups)],
+        "groups": [
+            {by: name, **_add_up(groups[name], hours), "onDemandHours": round(on_demand[name], 3)}
+            for name in sorted(groups)
+        ],
         "leftOnDemand": _left_on_demand(accounts),
     }
 
@@ -54,6 +59,16 @@ def _add_up(accounts: Sequence[Account], hours: float) -> Json:
             name: round(sum(one[name] or 0 for one in latest) * hours, 4) for name in _RESOURCES
         },
     }
+
+
+def _stays_on_demand(accounts: Sequence[Account], now: float) -> Iterator[tuple[Account, float]]:
+    """Yield each account that ended on an on-demand node, with the seconds until the next one."""
+    left_at: dict[str, float] = {}
+    for account in reversed([one for one in accounts if one["toNodes"]]):
+        workload, arrived = _workload_of(account), moment(account["ended"]) or now
+        if account["toCapacity"] == "on-demand":
+            yield account, max(0.0, left_at.get(workload, now) - arrived)
+        left_at[workload] = arrived
 
 
 def _left_on_demand(accounts: Sequence[Account]) -> list[str]:

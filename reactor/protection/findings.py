@@ -15,6 +15,7 @@ from reactor.methods.choice import (
     next_traffic_plan,
     no_method_works,
     reverter_of,
+    why_no_return,
 )
 from reactor.model.containers import Container
 from reactor.model.durations import format_duration
@@ -33,6 +34,7 @@ from reactor.scheduling.timing import notice_seconds
 from reactor.store.facts import CLUSTER, MayNotTaintNodes
 from reactor.workload import budgets, webhook_hold
 from reactor.workload.margin import may_need_over
+from reactor.workload.pauses import optional_pause_for
 from reactor.workload.place import is_tied_to_its_node
 from reactor.workload.serving import cloud_load_balancer_of, container_without_probe
 from reactor.workload.snapshot import Snapshot
@@ -67,6 +69,11 @@ def check_protection(snapshot: Snapshot) -> tuple[Note, ...]:
         found = [
             one for pod in judged for one in (*_obstacles(snapshot, pod), *_warnings(snapshot, pod))
         ]
+    if policy.return_to_spot and (why := why_no_return(snapshot)):
+        message = f"reactor/return-to-spot does nothing for it, since {why}"
+        found.append(Note(Reason.CANNOT_RETURN, message))
+    if pause := optional_pause_for(policy):
+        found.append(pause)
     return (*dict.fromkeys(found), *policy.problems)
 
 

@@ -7,13 +7,15 @@ reaches the others as a stored back-off.
 
 from dataclasses import dataclass
 
-from reactor.causes import most_pressing
+from reactor.causes import is_required, most_pressing, rules_for
 from reactor.model.notices import Signal
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import Backoff
 from reactor.protection.obstacles import obstacles_to_moving
 from reactor.retries import backoff
+from reactor.workload import webhook_hold
+from reactor.workload.pauses import why_no_optional_move
 from reactor.workload.snapshot import Snapshot
 
 
@@ -43,6 +45,11 @@ def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
     """
     node, replicas = snapshot.nodes.get(pod.node), snapshot.workload.replicas
     last = backoff.backoff_on(snapshot, node) if node else None
+    optional_pause = why_no_optional_move(snapshot.view, snapshot.policy)
+    if optional_pause and (
+        required := [one for one in signals if _cannot_be_put_off(snapshot, one)]
+    ):
+        signals, optional_pause = required, None
     free = [one for one in signals if not (last and backoff.holds_back(snapshot, last, one, pod))]
     signal = most_pressing(free or signals, pod.termination_grace)
     assert signal is not None
@@ -52,8 +59,15 @@ def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
     if replicas > snapshot.policy.up_to_replicas:
         message = f"Its {replicas} replicas are more than reactor/up-to-replicas"
         obstacles.insert(0, Note(Reason.ENOUGH_REPLICAS, message))
-    if pause := snapshot.pause:
+    if pause := snapshot.pause or optional_pause:
         obstacles.insert(0, pause)
     waiting = None if free else last
     why_not = next(iter(obstacles), backoff.describe(waiting, pod.node) if waiting else None)
     return Verdict(signal, tuple(obstacles), waiting, why_not)
+
+
+def _cannot_be_put_off(snapshot: Snapshot, signal: Signal) -> bool:
+    """Say whether the move is required, or is for a cordon that may be an unseen drain."""
+    is_requested = rules_for(signal.cause).is_requested_by_person
+    may_be_drain = not is_requested and webhook_hold.may_be_drained_unseen(snapshot, signal.cause)
+    return is_required(signal) or may_be_drain

@@ -5,5 +5,6 @@ it into log lines, Kubernetes Events and metrics, and keeps from repeating itsel
 
 Each move, and each pod that was disrupted with no move, ends in one *account*: a summary of its
 cause, its times and any downtime. `accounts` builds it. `spans` exports a move as a trace, and
-`pending` puts a write that has not been made yet into words, for `reactor status`.
+`pending` puts a write that has not been made yet into words, for `reactor status`. `trouble` and
+`reserve` keep the metrics that name a workload or a reserve.
 """

@@ -1,5 +1,6 @@
 """The one place where a decision becomes logs, Events, metrics and spans."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,6 +17,7 @@ from reactor.move.losses import Loss
 from reactor.move.permission import passes_shortly
 from reactor.report.accounts import account_of, account_of_loss
 from reactor.report.spans import MoveSpans
+from reactor.report.trouble import INCIDENTS, Trouble
 from reactor.store.facts import WriteFailure
 from reactor.telemetry import metrics
 from reactor.telemetry.span_context import trace_id
@@ -44,6 +46,8 @@ _FINDINGS_WITHOUT_EVENT = (
     Reason.NO_READINESS_GATE,
     Reason.CANNOT_ISOLATE,
     Reason.CANNOT_TAINT,
+    Reason.CANNOT_RETURN,
+    Reason.PAUSED_OPTIONAL,
 )
 # A workload with one of these statuses counts as neither protected nor unprotected.
 _UNCOUNTED = (Reason.NOT_OPTED_IN, Reason.NO_PODS, Reason.ENOUGH_REPLICAS, Reason.SETTLING)
@@ -62,6 +66,7 @@ class Reporter:
 
     def __init__(self, record_event: RecordEvent, tracer: Tracer) -> None:
         self._record_event, self.spans = record_event, MoveSpans(tracer)
+        self.trouble = Trouble()
         self._reported: dict[Key, set[tuple[Reason, str]]] = {}  # the notes not to repeat
         self._status: dict[Key, Reason] = {}  # the status that was last logged
         self._protection: dict[Key, Reason] = {}  # the latest `protection_status`
@@ -124,6 +129,11 @@ class Reporter:
             log.debug(decision.status.message, **_fields(key, decision.status, decision.record))
         self._tell_all(key, about, decision, now)
 
+    def report_gap(self, key: Key, about: Object | None, down: Note, decision: Decision) -> None:
+        """Report that the workload has just lost its last ready pod."""
+        self._tell(key, about, down, decision.record)
+        self._count(key, decision)
+
     def report_lost_pod(self, key: Key, about: Object | None, loss: Loss, now: float) -> None:
         """Report the account of a pod that was disrupted with no move."""
         account = account_of_loss(key, loss, now)
@@ -149,6 +159,8 @@ class Reporter:
     def clear(self) -> None:
         """Set the gauges of workloads to zero, since only the leader may export them."""
         self._tally.clear()
+        self.trouble.clear()
+        metrics.RESERVE_WHOLE.clear()
         self._export()
 
     def _is_new(self, key: Key, note: Note) -> bool:
@@ -189,10 +201,13 @@ class Reporter:
         write(str(note), **_fields(key, note, record), **({"account": account} if account else {}))
         if not (record and _is_false_alarm(note, record)):
             metrics.REPORTS.labels(note.reason).inc()
+            did_no_harm = note.reason is Reason.LET_GO and account and not account["downSeconds"]
+            if note.reason in INCIDENTS and not did_no_harm:
+                self.trouble.note_incident(key, note.reason, time.time())
         if account:
             cause = "drill" if account["drill"] else account["cause"]
             labels = account["namespace"], cause, account["outcome"]
-            metrics.MOVES.labels(*labels).inc()
+            metrics.MOVES.labels(*labels, "true" if account["downSeconds"] else "false").inc()
             metrics.MOVE_DOWNTIME.labels(*labels).inc(account["downSeconds"])
         self._record_event(about, note, account)
 
@@ -213,9 +228,13 @@ class Reporter:
             metrics.MISSED_DEADLINES.inc()
 
     def _count(self, key: Key, decision: Decision) -> None:
-        """Update the gauges if the workload's protection status has changed."""
+        """Update the gauges with the workload's protection status, and with whether it is down."""
         standing, before = protection_status(decision), self._protection.get(key)
-        if standing is before or decision.status.reason is Reason.SETTLING:
+        if decision.status.reason is Reason.SETTLING:
+            standing = before
+        wrong = {standing, Reason.DOWN if decision.is_down else None} - {Reason.PROTECTED}
+        self.trouble.set_reasons(key, set(filter(None, wrong)))
+        if standing is before:
             return
         if before:
             self._tally[self._protection.pop(key)] -= 1
@@ -247,7 +266,11 @@ def _is_false_alarm(note: Note, record: MoveRecord) -> bool:
 
     Downtime is real even in a drill, and so is counted.
     """
-    return record.is_drill and note.reason.is_warning and note.reason is not Reason.DOWNTIME
+    return (
+        record.is_drill
+        and note.reason.is_warning
+        and note.reason not in (Reason.DOWN, Reason.DOWNTIME)
+    )
 
 
 def _fields(key: Key, note: Note, record: MoveRecord | None) -> dict[str, str]:

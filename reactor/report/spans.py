@@ -12,6 +12,7 @@ from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
 from reactor.model.writes import StartMove
 from reactor.move.decision import Decision, EndedMove
+from reactor.report.accounts import stages_in
 from reactor.telemetry.span_context import Attributes
 from reactor.telemetry.traces import Tracer
 
@@ -59,9 +60,7 @@ class MoveSpans:
         """Export the span that this event of a running move completes, if any."""
         emit, said = self._tracer.emit, _attributes_of_note(note)
         if note.reason is Reason.SPARE_READY:
-            emit(
-                "wait", record.trace, self._waiting_since(key, record), record.ready_at or now, said
-            )
+            self._emit_wait(key, record, record.ready_at or now, said)
         elif note.reason is Reason.PLACE_READY:
             emit("place", record.trace, record.started, now, said)
         elif note.reason in (Reason.DOWNTIME, Reason.DEADLINE_MISSED):
@@ -73,8 +72,10 @@ class MoveSpans:
         timer_ends = min(end, (ended.timer_ends or end) + _TICK)
         if not record.makes_spare:
             timer_ends = record.place_ready_at or record.started  # the hand-over begins then
+            for name, began, over in stages_in(record, end):
+                emit(name, record.trace, began, over, {})
         elif record.ready_at is None:
-            emit("wait", record.trace, self._waiting_since(key, record), end, said)
+            self._emit_wait(key, record, end, said)
         else:
             emit("timer", record.trace, record.ready_at, timer_ends, {})
         self._scaled_at.pop(key, None)
@@ -88,14 +89,18 @@ class MoveSpans:
             "k8s.namespace.name": key.namespace,
             f"k8s.{key.kind.lower()}.name": key.name,
             "k8s.node.name": record.node,
-            "reactor.cause": record.cause.value,
+            "reactor.cause": account["cause"],
         }
         whole: Attributes = {**said, **_attributes_of(account), **subject}
         emit("surge", record.parent_trace, record.noticed, end, whole, own=record.trace)
 
-    def _waiting_since(self, key: Key, record: MoveRecord) -> float:
-        """Return when the move began to wait for its current spare."""
-        return record.spare_lost_at or self._scaled_at.get(key, record.started + _TICK)
+    def _emit_wait(self, key: Key, record: MoveRecord, end: float, said: Attributes) -> None:
+        """Export the wait for the current spare, with a child for each stage of it."""
+        since = record.spare_lost_at or self._scaled_at.get(key, record.started + _TICK)
+        wait = self._tracer.new_span(record.trace)
+        self._tracer.emit("wait", record.trace, since, end, said, own=wait)
+        for position, (name, began, over) in enumerate(stages_in(record, end), 1):
+            self._tracer.emit(name, wait, max(since, began) + position * _TICK, over, {})
 
 
 def _attributes_of_note(note: Note) -> dict[str, str]:

@@ -79,11 +79,19 @@ class MayNotTaintNodes(Fact, frozen=True, kw_only=True):
     why: str  # the API server's words
 
 
+class KafkaProblem(Fact, frozen=True, kw_only=True):
+    """The leader cannot read its topics."""
+
+    why: str
+
+
 class Pause(Fact, frozen=True, kw_only=True):
     """Somebody has paused reactor for the whole cluster."""
 
     since: float
     until: float  # infinite, if only `reactor resume` ends it
+    is_optional: bool = False  # it stops only the optional moves
+    reason: str = ""
 
 
 class RefusedEviction(Fact, frozen=True, kw_only=True):

@@ -11,7 +11,8 @@ from typing import Any, TypeVar, overload
 
 from reactor.model.karpenter import NodeClaim
 from reactor.model.limits import Budget, Quota
-from reactor.model.names import CLUSTER_AUTOSCALER
+from reactor.model.markets import ON_DEMAND
+from reactor.model.names import CLUSTER_AUTOSCALER, RESERVE_LABEL
 from reactor.model.networking import LoadBalancerRoute, NetworkPolicy, Service
 from reactor.model.objects import (
     Autoscaler,
@@ -239,6 +240,8 @@ def _terms(entry: Entry) -> Iterator[Query]:
             yield from (("labelled", namespace, pair) for pair in entry.pod_labels.items())
             if not entry.pod_labels:
                 yield "templateless", namespace
+            if RESERVE_LABEL in entry.pod_labels:
+                yield "reserves"
             if entry.has_surging_label:
                 yield "moving"
             if CLUSTER_AUTOSCALER in entry.name and entry.replicas:
@@ -249,6 +252,8 @@ def _terms(entry: Entry) -> Iterator[Query]:
             yield "generation", entry.generation
             if entry.market:
                 yield "market", entry.market
+            if entry.is_in(ON_DEMAND):
+                yield "market", ON_DEMAND
             if entry.instance:
                 yield "node of", entry.instance
             if entry.fenced:

@@ -167,7 +167,7 @@ class View:
         return self._find(("group", group))
 
     def nodes_of_market(self, market: str) -> list[Node]:
-        """Return the spot nodes of a market, which is one instance type in one zone."""
+        """Return the spot nodes of one instance type in one zone, or for ON_DEMAND all others."""
         return self._find(("market", market))
 
     def all_nodes_match_generation(self, node: Node) -> bool:
@@ -177,6 +177,10 @@ class View:
     def unschedulable_pods(self) -> list[Pod]:
         """Return the pods that fit on no node, except terminating ones and those of the reserve."""
         return [pod for pod in self._find("unschedulable") if not (pod.deleting or pod.is_reserve)]
+
+    def reserves(self) -> list[Workload]:
+        """Return the Deployments that run the chart's reserve."""
+        return self._find("reserves")
 
     def reserve_pods(self) -> list[Pod]:
         """Return the pods of the chart's reserve, which keep room free for spares."""

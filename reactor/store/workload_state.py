@@ -58,6 +58,8 @@ class TrackedPod(Record, frozen=True, kw_only=True):
     stopped_at: Time | None = None
     gone_at: Time | None = None
     cause: str = ""  # empty while nothing shows that it was disrupted
+    node_left_for: str = ""  # the cause of the most pressing signal that its node had by then
+    is_told: bool = False  # the Event Down has been written for its gap
 
 
 class WorkloadState(Fact, frozen=True, kw_only=True):
@@ -69,6 +71,8 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     backoffs: tuple[Backoff, ...] = ()  # at most one for each node
     attempts: tuple[Attempt, ...] = ()  # the new pods that have not got it anywhere yet
     next_early_move: Time | None = None  # it makes no early move before this
+    # When each of its returns to spot began, since it last stayed on a spot node for long.
+    spot_returns: tuple[Time, ...] = ()
     reverted_by: str = ""  # what put its count back during a move, in the words of that outcome
     failed_methods: tuple[FailedMethod, ...] = ()
 
@@ -98,17 +102,17 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
         waits = self.backoffs or self.attempts
         return bool(waits or self.move or self.reused_names or self.stopped_pods)
 
+    @property
+    def limits_next_move(self) -> bool:
+        """Whether it says anything about when or how the workload moves next."""
+        waits = self.backoffs or self.next_early_move or self.spot_returns
+        return bool(waits or self.reverted_by or self.failed_methods)
+
     def for_other_processes(self, now: float) -> "WorkloadState | None":
         """Return the part that another process cannot work out from the cluster, if any."""
         move, reported, start = self.move, self.reported_move, self.last_start
         is_derivable = start is None or start.derivable_from_pod
-        has_past = (
-            reported
-            or self.settled_pods
-            or self.next_early_move
-            or self.reverted_by
-            or self.failed_methods
-        )
+        has_past = reported or self.settled_pods or self.limits_next_move
         if is_derivable and not has_past and not self.needs_attention:
             return None  # as nearly every workload of a large cluster
         lately = now - REPORTED_LATELY
@@ -136,7 +140,11 @@ def must_be_posted_soon(before: WorkloadState | None, after: WorkloadState | Non
         if state is None:
             return ()
         move = state.move if state.move and state.move.is_stored_on_old_pod else None
-        lost = tuple(pod.uid for pod in state.stopped_pods if pod.cause and not pod.is_moving)
+        lost = tuple(
+            pod.uid
+            for pod in state.stopped_pods
+            if pod.is_told or (pod.cause and not pod.is_moving)
+        )
         parts = (
             state.backoffs,
             state.next_early_move,

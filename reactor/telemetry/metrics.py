@@ -1,4 +1,4 @@
-"""Every metric. Each series exists from the start, but for those that name a namespace."""
+"""Every metric. Each series exists from the start, but for those that name an object."""
 
 from itertools import product
 
@@ -15,7 +15,9 @@ NOTICES = Counter("reactor_notices", "Notices, by cause and outcome.", ["cause",
 SURGES = Counter("reactor_surges", "Surges that ended, by outcome.", ["outcome"])
 _PER_MOVE = ("namespace", "cause", "outcome")
 MOVES = Counter(
-    "reactor_moves", "Moves that ended, and pods let go. A drill's cause is drill.", _PER_MOVE
+    "reactor_moves",
+    "Moves that ended, and pods let go. A drill's cause is drill, and gap is true or false.",
+    (*_PER_MOVE, "gap"),
 )
 MOVE_DOWNTIME = Counter("reactor_move_down_seconds", "Their time with no ready pod.", _PER_MOVE)
 ACCOUNTS = Counter("reactor_accounts", "Tries to publish the account of a move.", ["outcome"])
@@ -42,11 +44,23 @@ PROTECTED = Gauge("reactor_protected_workloads", "Opted-in workloads with no kno
 UNPROTECTED_WORKLOADS = Gauge(
     "reactor_unprotected_workloads", "Opted-in workloads that would have a gap.", ["reason"]
 )
+# A scrape adds a label `namespace` of its own, which would replace one of that name.
+_PER_WORKLOAD = ("workload_namespace", "kind", "name", "reason")
+WORKLOAD_TROUBLE = Gauge(
+    "reactor_workload_trouble", "1 while a workload is down, stuck or not protected.", _PER_WORKLOAD
+)
+WORKLOAD_INCIDENT = Gauge(
+    "reactor_workload_incident",
+    "1 for 15 minutes after something has gone wrong for a workload or a node.",
+    _PER_WORKLOAD,
+)
+RESERVE_WHOLE = Gauge("reactor_reserve_whole", "1 while all of a reserve's pods run.", ["reserve"])
 KAFKA_EXPECTED = Gauge("reactor_kafka_expected", "1 while this process should be using Kafka.")
 KAFKA_CONNECTED = Gauge("reactor_kafka_connected", "1 while Kafka answers and has every topic.")
 KAFKA_LAG = Gauge("reactor_kafka_lag", "Messages not yet read, over all partitions.")
 LEADER = Gauge("reactor_leader", "1 on the process that holds the Lease.")
 PAUSED = Gauge("reactor_paused", "1 while the whole cluster is paused.")
+PAUSED_OPTIONAL = Gauge("reactor_paused_optional", "1 while its optional moves are paused.")
 DRY_RUN = Gauge("reactor_dry_run", "1 on a process that only logs what it would do.")
 CACHES_CURRENT = Gauge("reactor_caches_current", "1 while the watches work.")
 EVICTIONS = Counter("reactor_evictions", "Evictions that the webhook saw, by answer.", ["answer"])

@@ -11,6 +11,9 @@ up to date with what those pods show.
     second_copy      may a spare run beside this pod, and could it stand in for it?
     rollout          is a rollout under way, and will it replace the pod by itself?
     tolerations      when does a NoExecute taint have the pod deleted?
+    spot_returns     when is it due to leave its on-demand node?
+    pauses           is reactor paused for it, fully or for optional moves?
+    stages           where did a new pod's time go, and who took the reserve?
     volumes          can two nodes use this claim at once?
     replicas         do enough other pods serve, so that no spare is needed?
     do_not_disrupt   does an annotation or a budget ask for the pod to stay?

@@ -10,11 +10,13 @@ from reactor.model.notices import DRILL, earliest
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import MoveRecord
+from reactor.scheduling.placeholders import placeholder_for
 from reactor.workload import stop_time, webhook_hold
 from reactor.workload.move_pods import MovePods
 from reactor.workload.place import keeps_place, search_place
 from reactor.workload.second_copy import objections_to_a_spare
 from reactor.workload.snapshot import Snapshot
+from reactor.workload.stages import advice_on_late_pod, furthest, stages_of, taker_of_reserve
 from reactor.workload.traffic import TrafficPlan, plan_traffic
 from reactor.workload.witnessed_gaps import with_witnessed_gap
 
@@ -55,6 +57,11 @@ class RunningMove:
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not can_wait(real):
             record = record.with_fields(source=real.source)
+        is_interrupted = real is not None and rules_for(real.cause).reclaims_node
+        if is_interrupted and self.pods.old and not rules_for(record.cause).reclaims_node:
+            record = record.with_fields(was_interrupted=True)
+        if record.old_stopped_at is None and self.pods.old_is_lost:
+            record = record.with_fields(old_stopped_at=record.down_since or self.view.now)
         old = self.pods.old
         if old and record.place and not keeps_place(self.view, old, record.place):
             record = record.with_fields(place="", place_ready_at=None)
@@ -112,6 +119,13 @@ class RunningMove:
         )
         return max(ready_at, min(ready_at + traffic.timer, leaves_time_to_isolate, stops))
 
+    @property
+    def final_record(self) -> MoveRecord:
+        """The record for the account. If no spare was ready, it has how far one had come."""
+        if self.record.ready_at is not None:
+            return self.record
+        return self.record.with_fields(stages=stages_of(furthest(self.pods.new_pods), self.record))
+
     def traffic_of(self, pod: Pod) -> TrafficPlan:
         """Return how traffic is shifted away from this pod, which may be the old one or a spare."""
         return self.traffic if pod is self.pods.old else self._plan_traffic(pod)
@@ -161,7 +175,13 @@ class RunningMove:
             spare = max(spares, key=lambda pod: pod.ready_since or 0.0)
             since = self.snapshot.available_at(spare) if spare.ready_since else None
             ready_at = max(record.started, min(now, since or now))
-            return record.with_fields(ready_at=ready_at, spare_uid=spare.uid)
+            stages = stages_of(spare, record)
+            return record.with_fields(ready_at=ready_at, spare_uid=spare.uid, stages=stages)
+        pending = (
+            pod for pod in self.pods.new_pods if pod.unschedulable and not pod.nominated_node
+        )
+        if not record.reserve_taken_by and (homeless := next(pending, None)):
+            return record.with_fields(reserve_taken_by=taker_of_reserve(self.view, homeless))
         return record
 
     def _with_gap(self, record: MoveRecord) -> MoveRecord:
@@ -252,11 +272,16 @@ class RunningMove:
             message = f"No spare is on course, so pod {record.pod} may stop while it has time to"
             if not record.makes_spare:
                 message = f"No place is ready, and pod {record.pod} cannot wait for one any longer"
-            yield Note(Reason.HOLD_OPENED, message)
+            yield Note(Reason.HOLD_OPENED, message, specific_fix=self._advice())
         if record.deadline_missed and not before.deadline_missed:
             when = "was up" if self.view.has_passed(record.deadline or 0.0) else "ended early,"
             message = f"The time of node {record.node} {when} before a spare was available"
-            yield Note(Reason.DEADLINE_MISSED, message)
+            yield Note(Reason.DEADLINE_MISSED, message, specific_fix=self._advice())
+
+    def _advice(self) -> str:
+        record = self.record
+        placeholder = placeholder_for(self.view, record.pod, record.pod_uid)
+        return advice_on_late_pod(self.view, furthest(self.pods.new_pods) or placeholder, record)
 
 
 def downtime(start: float, end: float) -> Note:

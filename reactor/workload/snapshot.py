@@ -12,27 +12,28 @@ from dataclasses import dataclass, replace
 from reactor.causes import INFERRED_CAUSES, can_wait, enabled_causes, must_leave, rules_for
 from reactor.leaving.node_signals import cached_signals_of
 from reactor.model.limits import Budget
+from reactor.model.markets import ON_DEMAND
 from reactor.model.names import ROLLOUT_HASH_LABEL
 from reactor.model.notices import DRILL, SPOT_NOTICE_SECONDS, Cause, Signal
 from reactor.model.objects import Autoscaler, Node, Object, Pod, ReplicaSet, Workload
 from reactor.model.placement import ANYWHERE, Placement, Selector
 from reactor.model.policy import Policy
-from reactor.model.reasons import Note, Reason
+from reactor.model.reasons import Note
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
 from reactor.scheduling.node_autoscalers import can_add_nodes
 from reactor.scheduling.timing import last_start, learned_launch, notice_seconds
 from reactor.store.facts import (
-    CLUSTER,
     NodeSignals,
-    Pause,
     RefusedEviction,
     UnwatchedKind,
     kind_key,
 )
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp, WorkloadState
+from reactor.workload.pauses import pause_for
 from reactor.workload.serving import container_without_probe
+from reactor.workload.spot_returns import return_signal
 from reactor.workload.tolerations import is_from_toleration, toleration_signals
 
 # A trigger whose time is further in the future than this does not count yet.
@@ -114,6 +115,13 @@ class Snapshot:
     def pause(self) -> Note | None:
         """A note that says how reactor is paused for this workload, or None if it is not."""
         return pause_for(self.view, self.policy)
+
+    @property
+    def on_spot_since(self) -> float | None:
+        """Since when it has had a pod on one spot node, or None if it has none there."""
+        nodes = ((pod, self.nodes.get(pod.node)) for pod in self.pods)
+        on_spot = (pod for pod, node in nodes if node and not node.is_in(ON_DEMAND))
+        return min((pod.scheduled_at or pod.created for pod in on_spot), default=None)
 
     @property
     def active_pods(self) -> list[Pod]:
@@ -200,17 +208,20 @@ class Snapshot:
         ]
 
     def market_to_leave(self, record: MoveRecord) -> str:
-        """Return the market that the spare of an early move has to stay out of, or else "".
+        """Return the market that the move's spare has to stay out of, or else "".
 
-        A *market* is a spot instance type in one zone. An *early* move leaves a node that is only
-        likely to go. Once the old pod has to go in any case, any node is better than none.
+        A *market* is a spot instance type in one zone. An *early* move leaves the market of a node
+        that is only likely to go, and a return to spot leaves `ON_DEMAND`. Once the old pod has to
+        go in any case, any node is better than none.
         """
         node = self.nodes.get(record.node)
-        if not record.early or record.deadline or node is None or not node.ready:
+        if not (record.early or record.to_spot) or record.deadline or not (node and node.ready):
             return ""
         old = next((pod for pod in self.pods if pod.uid == record.pod_uid), None)
         signals = self.signals_for(old) if old else self.signals_on(node.name)
-        return node.market if all(map(can_wait, signals)) else ""
+        if not all(can_wait(one) or rules_for(one.cause).is_requested_by_person for one in signals):
+            return ""
+        return ON_DEMAND if record.to_spot else node.market
 
     def seconds_to_stop(self, pod: Pod) -> float:
         """Return the seconds that the pod is given to shut down in, before its node's deadline.
@@ -302,16 +313,6 @@ class Snapshot:
         return any(count > self.workload.replicas for count in per_owner)
 
 
-def pause_for(view: View, policy: Policy) -> Note | None:
-    """Return a note if reactor is paused for this policy or for the cluster, and otherwise None."""
-    if policy.paused:
-        return Note(Reason.PAUSED, "It or its namespace has the label reactor/paused=true")
-    pause = view.fact(Pause, CLUSTER)
-    if pause is None or view.has_passed(pause.until):
-        return None
-    return Note(Reason.PAUSED, "reactor is paused for the whole cluster; see reactor resume")
-
-
 def take_snapshot(
     view: View,
     workload: Workload,
@@ -334,10 +335,14 @@ def take_snapshot(
     signals = {
         name: node_signals.due for name, node_signals in signals_by_node.items() if node_signals
     }
-    for pod in pods:
-        if (node_signals := signals_by_node.get(pod.node)) and node_signals.evicting_taints:
-            signals[pod.node] += tuple(toleration_signals(view, node_signals, pod))
     policy = view.policy_of(workload)
+    for pod in (pod for pod in pods if pod.node in nodes):
+        if node_signals := signals_by_node[pod.node]:
+            signals[pod.node] += tuple(toleration_signals(view, node_signals, pod))
+        if due := return_signal(
+            view, policy, view.record_of(workload), state, pod, nodes[pod.node]
+        ):
+            signals[pod.node] = (*signals.get(pod.node, ()), due)
     causes = enabled_causes(policy)
     for cause in causes.intersection(INFERRED_CAUSES):
         for name, node in nodes.items():

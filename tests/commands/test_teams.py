@@ -204,7 +204,7 @@ def test_a_team_moves_explains_and_looks_back_with_rights_in_its_namespace_alone
     assert answers["explain"]["lastMove"] == move
     assert {"nodes", "other namespaces"} <= set(answers["check"]["unseen"])
     assert len(answers["survey"]["workloads"]) == 2
-    labels = f'cause="request",namespace="{world.namespace}",outcome="Moved"'
+    labels = f'cause="request",gap="false",namespace="{world.namespace}",outcome="Moved"'
     assert service.metric(f"reactor_moves_total{{{labels}}}") == 1
     [line] = (line for line in service.output().splitlines() if '"account":' in line)
     logged = json.loads(line)["account"]

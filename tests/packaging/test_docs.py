@@ -32,7 +32,7 @@ def test_every_label_and_every_signal_is_documented():
     documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
     documented.update(re.findall(r"`reactor/(pdb)=", page("budgets.md")))
     assert documented | {
-        f"on-{cause}" for cause in (*NOTICE_CAUSES, Cause.WAVE, Cause.EVICTION)
+        f"on-{cause}" for cause in (*NOTICE_CAUSES, Cause.WAVE, Cause.EVICTION, Cause.NODE_LOST)
     } == set(LABELS)
     causes = page("causes.md") + page("budgets.md")
     assert [name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in causes] == []

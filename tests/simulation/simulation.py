@@ -70,6 +70,7 @@ class Simulation(Cluster):
         self.faults = {}  # what happens to writes, by their target's key
         self.denies = lambda write: False  # as an admission policy would
         self.writes, self.news, self.findings = [], [], set()
+        self.gaps_told = []  # the Events Down, each with its workload
         self.ledger = []  # the evictions that the webhook has allowed
         self.noticed = defaultdict(list)  # by the node's uid
         self.lease, self.accounts = {}, []  # its annotations, and the accounts that have reached it
@@ -134,7 +135,8 @@ class Simulation(Cluster):
         )
         step = order[choice % len(order)]
         del self.woken[step]
-        decision, self.timers[step], losses = self.engine.run(step, self.now)
+        decision, self.timers[step], losses, down = self.engine.run(step, self.now)
+        self.gaps_told += [(step, down)] if down else []
         self._unposted += [account_of_loss(step, loss, self.now) for loss in losses]
         if decision:
             self._carry_out(step, decision)
@@ -230,7 +232,8 @@ class Simulation(Cluster):
             return False
         if record and record.node_uid == node.uid:
             return True
-        if record and record.early and node.market and not all(pod.node for pod in pods):
+        is_steered = record and (record.to_spot or (record.early and node.market))
+        if is_steered and not all(pod.node for pod in pods):
             return True
         age = self.settings.max_notice_age
         fresh = (one for one in self.noticed[node.uid] if self.now < (one.starts or one.time) + age)

@@ -11,10 +11,20 @@ from prometheus_client import generate_latest
 
 import reactor.telemetry.metrics  # noqa: F401  (registers them)
 from harness.chart import ROOT, succeeded
-from reactor.lab.programs import installed
+from harness.faults import forbid, until_denied
+from harness.monitoring import Receiver, monitoring_program, start_alerting
+from reactor.model.objects import Key
+from reactor.model.reasons import UNPROTECTED, Reason
+from reactor.report.trouble import INCIDENT_LASTS, INCIDENTS, MOST_SERIES, Trouble
 
 FILES = ROOT / "helm" / "reactor" / "files"
 RULES = yaml.safe_load((FILES / "alerts.yaml").read_text())["groups"][0]["rules"]
+
+
+def about(metric, reason, values="1x400"):
+    labels = f'workload_namespace="shop", kind="Deployment", name="api", reason="{reason}"'
+    return {f"reactor_workload_{metric}{{{labels}}}": values}
+
 
 # For each alert: series on which it must fire, and on which it must not.
 CASES = {
@@ -36,58 +46,29 @@ CASES = {
         {"reactor_kafka_connected": "0x60", "reactor_kafka_expected": "0x60"},
     ),
     "ReactorKafkaLag": ({"reactor_kafka_lag": "50000x60"}, {"reactor_kafka_lag": "20x60"}),
-    "ReactorMissedDeadline": (
-        {"reactor_missed_deadlines_total": "0x35 1x20"},
-        {"reactor_missed_deadlines_total": "3x60"},
+    "ReactorReserveNotWhole": (
+        {"reactor_reserve_whole": "0x60"},
+        {"reactor_reserve_whole": "1x35 0x5"},
     ),
-    "ReactorPodsLetGo": (
-        {"reactor_let_go_down_seconds_total": "0x35 15x20"},
-        {"reactor_let_go_down_seconds_total": "15x60"},
-    ),
-    "ReactorSurgesFail": (
-        {'reactor_surges_total{outcome="Reverted"}': "0x35 1x20"},
-        {'reactor_surges_total{outcome="Moved"}': "0+1x60"},
-    ),
-    "ReactorMovesLoop": (
-        {'reactor_reports_total{reason="Looping"}': "0x35 1x20"},
-        {'reactor_reports_total{reason="Moved"}': "0+1x60"},
-    ),
-    "ReactorSurgeStuck": ({"reactor_stuck_surges": "1x60"}, {"reactor_stuck_surges": "0x60"}),
-    "ReactorWritesDenied": (
-        {'reactor_write_failures_total{kind="denied"}': "0+1x60"},
-        {'reactor_write_failures_total{kind="conflict"}': "0+1x60"},
-    ),
+    "ReactorWorkloadDown": (about("trouble", "Down"), about("trouble", "NoRoom")),
+    "ReactorMissedDeadline": (about("incident", "DeadlineMissed"), about("incident", "LetGo")),
+    "ReactorPodsLetGo": (about("incident", "LetGo"), about("incident", "LetGo", "1x20 stale")),
+    "ReactorSurgesFail": (about("incident", "Reverted"), about("incident", "Looping")),
+    "ReactorMovesLoop": (about("incident", "Looping"), about("incident", "TimedOut")),
+    "ReactorSurgeStuck": (about("trouble", "Stuck"), about("trouble", "Stuck", "_x38 1x20")),
+    "ReactorWritesDenied": (about("incident", "WriteDenied"), about("incident", "NotMoved")),
     "ReactorUnprotectedWorkloads": (
-        {"reactor_unprotected_workloads": "1x60"},
-        {"reactor_unprotected_workloads": "0x25 1x30"},
+        about("trouble", "NoRoom"),
+        about("trouble", "NoRoom", "_x25 1x30"),
     ),
 }
 
 
-def unpack_from_debian(folder):
-    """With package lists of its own, so that it needs no root and installs no service."""
-    (folder / "lists" / "partial").mkdir(parents=True)
-    apt = ["apt-get", "-qq", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}/cache"]
-    subprocess.run([*apt, "update"], check=True, capture_output=True)
-    for package in ("promtool", "prometheus"):  # older releases have it in the second
-        if (
-            subprocess.run(
-                [*apt, "download", package], cwd=folder, capture_output=True, check=False
-            ).returncode
-            == 0
-        ):
-            break
-    subprocess.run(["dpkg-deb", "-x", next(folder.glob("*.deb")), folder], check=True)
-    shutil.rmtree(folder / "lists")
-
-
 @pytest.fixture(scope="module")
 def promtool():
-    if found := shutil.which("promtool"):
-        return found
     if not shutil.which("apt-get") and not os.environ.get("CI"):
-        pytest.skip("needs promtool on the PATH")
-    return installed("promtool", unpack_from_debian) / "usr" / "bin" / "promtool"
+        pytest.skip("needs Debian's packages")
+    return monitoring_program("promtool")
 
 
 @pytest.mark.lab  # it installs promtool
@@ -112,8 +93,10 @@ def test_every_alert_fires_when_it_should_and_only_then(promtool, tmp_path):
         for series in (bad, good)
     ]
     tests.append(case("ReactorHasNoLeader", {"reactor_dry_run": "1x60"}, False))
-    paused = {'reactor_unprotected_workloads{reason="Paused"}': "1x60"}
+    paused = about("trouble", "Paused")
     tests.append(case("ReactorUnprotectedWorkloads", paused, False))
+    tests.append(case("ReactorPausedForLong", paused, True))
+    tests.append(case("ReactorPausedForLong", paused | {"reactor_paused": "1x400"}, True))
     file = tmp_path / "tests.yaml"
     file.write_text(json.dumps({"rule_files": [str(FILES / "alerts.yaml")], "tests": tests}))
 
@@ -152,8 +135,76 @@ def test_every_metric_and_label_value_in_the_rules_and_the_dashboard_exists_from
 
     assert len(names) > 15
     assert names <= set(re.findall(r"^(?:# TYPE )?(reactor_\w+)", exposed, re.MULTILINE))
+    known = {
+        "reactor_workload_trouble": {*UNPROTECTED, Reason.DOWN, Reason.STUCK},
+        "reactor_workload_incident": set(INCIDENTS),
+    }
     assert all(
-        f'{n}{{{label}="{v}"}}' in exposed
-        for n, label, values in selected
-        for v in values.split("|")
+        value in known[name] if name in known else f'{name}{{{label}="{value}"}}' in exposed
+        for name, label, values in selected
+        for value in values.split("|")
     )
+
+
+def documented_route(receiver):
+    """The manual's configuration of Alertmanager, with its receivers' addresses on loopback."""
+    [text] = re.findall(r"```yaml\n(route:.*?)```", (ROOT / "docs/alerts.md").read_text(), re.S)
+    config = yaml.safe_load(text)
+    config["route"] |= {"group_wait": "0s", "group_interval": "1s"}
+    for one in config["receivers"]:
+        one["webhook_configs"] = [{"url": f"{receiver.url}/{one['name']}"}]
+    return config
+
+
+@pytest.mark.usefixtures("promtool")
+def test_each_team_gets_its_own_alerts_from_the_real_prometheus_and_alertmanager(world):
+    a, b = world.nodes()
+    lost = {"on-eviction": "false", "on-cordon": "false"}
+    story = world.deploy(on=a, budget=False, labels=lost)
+    world.deploy("well", on=b, budget=False)
+    service, receiver = world.start_with_webhook(), Receiver()
+    world.cleanups.append(receiver.shutdown)
+    config = json.loads(
+        json.dumps(documented_route(receiver)).replace('\\"shop\\"', f'\\"{world.namespace}\\"')
+    )
+    start_alerting(world, service.address, FILES / "alerts.yaml", config)
+    forbid(world, "nodes", "!has(object.spec.taints)")
+    taint = {"spec": {"taints": [{"key": "test", "effect": "NoSchedule"}]}}
+    until_denied(world, f"/api/v1/nodes/{a}", taint)
+
+    def received(name):
+        return next((one for one in receiver.alerts if one[1]["alertname"] == name), None)
+
+    world.lab.kubelets.startups["api"] = "never"
+    world.cleanups.append(lambda: world.lab.kubelets.startups.pop("api"))
+    world.evict(*story.serving())
+    world.interrupt(b)  # the taint on its node is denied, which is the platform's matter
+
+    path, labels = world.until(lambda: received("ReactorWorkloadDown"), "the alert", 90)
+    assert path == "/shop-team"
+    assert [labels[key] for key in ("namespace", "kind", "name")] == [
+        world.namespace,
+        "Deployment",
+        "api",
+    ]
+    path, labels = world.until(lambda: received("ReactorWritesDenied"))
+    assert (path, labels["kind"], labels.get("namespace")) == ("/platform", "Node", None)
+    world.lab.kubelets.set_ready(*story.pods.values(), True)
+    assert world.until(lambda: received("ReactorPodsLetGo"))[0] == "/shop-team"
+    assert not [
+        one for one in service.metrics() if 'name="well"' in one or 'reason="Down",w' in one
+    ]
+
+
+def test_the_series_that_name_a_workload_are_capped_and_go_away():
+    def series():
+        return generate_latest().decode().count("reactor_workload_incident{")
+
+    trouble = Trouble()
+    for number in range(2 * MOST_SERIES):
+        trouble.note_incident(Key("Deployment", "shop", f"api-{number}"), Reason.LET_GO, now=0)
+    assert series() == MOST_SERIES
+
+    trouble.expire(now=INCIDENT_LASTS)
+
+    assert series() == 0

@@ -8,7 +8,11 @@ groups:
         annotations:
           summary: No reactor process leads, so nothing is protected and budgets block drains.
       - alert: ReactorPausedForLong
-        expr: max(reactor_paused) == 1 or max(reactor_unprotected_workloads{reason="Paused"}) > 0
+        expr: >-
+          max(reactor_paused) == 1 or (max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_trouble{reason="Paused"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
+          unless on () max(reactor_paused) == 1)
         for: 4h
         labels: {severity: warning}
         annotations:
@@ -37,42 +41,78 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: reactor is behind on its topics, so notices arrive late.
+      - alert: ReactorReserveNotWhole
+        expr: min by (reserve) (reactor_reserve_whole) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod of the reserve has no node, so the next spare would wait for a launch.
+      # The alerts below are about one workload, and have its namespace, kind and name. The
+      # namespace that the scrape has added is replaced. An alert about a node has none.
+      - alert: ReactorWorkloadDown
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_trouble{reason="Down"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: The workload has had no ready pod since a disruption; see reactor explain.
       - alert: ReactorMissedDeadline
-        expr: increase(reactor_missed_deadlines_total[15m]) > 0
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_incident{reason="DeadlineMissed"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         labels: {severity: warning}
         annotations:
-          summary: A node's time was up before a spare was available.
+          summary: Its node's time was up before a spare was available; see reactor explain.
       - alert: ReactorPodsLetGo
-        expr: increase(reactor_let_go_down_seconds_total[15m]) > 0
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_incident{reason="LetGo"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         labels: {severity: warning}
         annotations:
-          summary: An opted-in workload was down after its pod went with no move; see reactor history.
+          summary: The workload was down after its pod went with no move; see reactor explain.
       - alert: ReactorSurgesFail
-        expr: increase(reactor_surges_total{outcome=~"TimedOut|Reverted"}[30m]) > 0
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_incident{reason=~"TimedOut|Reverted"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         labels: {severity: warning}
         annotations:
-          summary: A surge timed out or was reverted; the workload's Events say why.
+          summary: A move timed out or was reverted; the workload's Events say why.
       - alert: ReactorMovesLoop
-        expr: increase(reactor_reports_total{reason=~"Looping|NotMoved|WriteUndone"}[30m]) > 0
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_incident{reason=~"Looping|NotMoved|WriteUndone"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         labels: {severity: warning}
         annotations:
           summary: reactor stopped a move or a write that got nowhere; the Warning Events say which.
       - alert: ReactorSurgeStuck
-        expr: reactor_stuck_surges > 0
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_trouble{reason="Stuck"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A workload cannot be scaled back; see reactor status.
+          summary: The workload cannot be scaled back; see reactor status.
       - alert: ReactorWritesDenied
         expr: >-
-          increase(reactor_write_failures_total{kind="denied"}[15m]) > 0
-          or increase(reactor_reports_total{reason="WriteFailed"}[15m]) > 0
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_incident{reason=~"WriteDenied|WriteFailed"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         labels: {severity: warning}
         annotations:
           summary: RBAC or an admission policy refuses reactor's writes, or they keep failing.
       - alert: ReactorUnprotectedWorkloads
-        expr: reactor_unprotected_workloads{reason!~"Paused|GapAtHandOver|NoSpare"} > 0
+        expr: >-
+          max by (namespace, kind, name, reason) (label_replace(
+          reactor_workload_trouble{reason!~"Down|Stuck|Paused|GapAtHandOver|NoSpare"},
+          "namespace", "$1", "workload_namespace", "(.*)"))
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: An opted-in workload cannot be moved without a gap; see reactor check.
+          summary: The workload cannot be moved without a gap; see reactor check.
