@@ -125,6 +125,15 @@ resources:
 hostNetwork: false
 httpPort: 8080  # of the probes and the metrics
 
+# On OpenShift the pods name no user, group or fsGroup, since the platform assigns those.
+# auto looks for the API security.openshift.io/v1. `helm template` sees no cluster, so give it true.
+openShift: auto
+# For every pod and container of the chart. Each key replaces the default of that name, and null removes it.
+# Defaults: runAsNonRoot, the seccomp profile RuntimeDefault, and 65532 as runAsUser, runAsGroup and fsGroup.
+podSecurityContext: {}
+# Defaults: no privilege escalation, a read-only root file system, and all capabilities dropped.
+securityContext: {}
+
 serviceAccountAnnotations: {}
 commonLabels: {}  # on every object
 podLabels: {}

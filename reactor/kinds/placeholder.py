@@ -8,6 +8,9 @@ cannot create the container, because it takes its environment from a ConfigMap t
 The pod so stays Pending on its node and keeps its room, and nothing runs. Should somebody create
 that ConfigMap, the command is still one that no image can provide.
 
+Some clusters, such as AKS Automatic, want probes and requests on every container. The probes have
+that same command, and are never run, since the kubelet probes only a container that has started.
+
 The chart's admission policy accepts this shape and no other, so change the two together.
 """
 
@@ -22,8 +25,11 @@ from reactor.model.placeholders import PlaceholderSpec
 from reactor.model.placement import AffinityTerm, Selector
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_NO_PROGRAM = {"command": ["/dev/null"]}
 _NEVER_STARTS = {
-    "command": ["/dev/null"],
+    **_NO_PROGRAM,
+    "livenessProbe": {"exec": _NO_PROGRAM},
+    "readinessProbe": {"exec": _NO_PROGRAM},
     "envFrom": [{"configMapRef": {"name": "reactor-placeholder-never-starts"}}],
     "securityContext": {
         "allowPrivilegeEscalation": False,
@@ -130,6 +136,9 @@ def _containers(next_pod: Json) -> list[Json]:
         if name.startswith("requests.")
     }
     containers[0]["resources"] = resources_for(requests)
+    for container in containers[1:]:
+        # Admission would fill in a missing request, and so make it larger than the next pod.
+        container["resources"] = resources_for({"cpu": 0, "memory": 0})
     if ports := host_ports_of(next_pod):
         containers[0]["ports"] = [
             {"containerPort": port, "hostPort": port, "protocol": protocol, "hostIP": address}

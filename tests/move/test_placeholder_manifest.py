@@ -44,6 +44,7 @@ def test_it_adds_what_admission_has_put_into_the_pod_to_the_templates_requests()
         "requests": {"cpu": "1100m", "example.com/gpu": "1", "memory": "1024Mi"},
         "limits": {"example.com/gpu": "1"},
     }
+    assert spec["containers"][1]["resources"] == {"requests": {"cpu": "0", "memory": "0Mi"}}
     assert spec["imagePullSecrets"] == [{"name": "registry"}]
 
 

@@ -11,6 +11,13 @@ SECRET = {"name": "s", "secret": {"secretName": "reactor-webhook-token"}}
 TOKEN = {"name": "t", "projected": {"sources": [{"serviceAccountToken": {"path": "t"}}]}}
 FROM_SECRET = {"name": "S", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}
 RUN = {"exec": {"command": ["sh"]}}
+PROBES = {
+    "runs a command": RUN,
+    "has arguments": {"exec": {"command": ["/dev/null", "x"]}},
+    "sends a request": {"httpGet": {"host": "127.0.0.1", "port": 1}},
+    "opens a connection": {"tcpSocket": {"host": "127.0.0.1", "port": 1}},
+    "calls by gRPC": {"grpc": {"port": 1}},
+}
 OF_THE_POD = {
     "a Secret": {"volumes": [SECRET]},
     "the host's files": {"volumes": [{"name": "h", "hostPath": {"path": "/"}}]},
@@ -29,7 +36,11 @@ OF_A_CONTAINER = {
     "the image's command": {"command": None},
     "arguments": {"args": ["x"]},
     "a hook": {"lifecycle": {"postStart": RUN}},
-    "a probe": {"livenessProbe": RUN},
+    **{
+        f"a {probe} that {does}": {probe: handler}
+        for probe in ("livenessProbe", "readinessProbe", "startupProbe")
+        for does, handler in PROBES.items()
+    },
     "a Secret's key": {"env": [FROM_SECRET]},
     "a whole Secret": {"envFrom": [{"secretRef": {"name": "s"}}]},
     "privileges": {"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}},
@@ -76,6 +87,7 @@ def test_its_token_can_create_and_delete_only_placeholders_that_run_nothing(worl
     )
 
     assert creating() == ""
+    assert creating(container={"livenessProbe": None, "readinessProbe": None}) == ""
     for name, words in refusals.items():
         assert "reactor may" in words, name
     assert "cannot create" in creating(namespace=world.namespace)

@@ -156,11 +156,62 @@ They share the Service and its certificate, and are told apart by the name of th
 {{- include "reactor.variables" $own }}
 {{- end }}
 
+{{- define "reactor.isOpenShift" -}}
+{{- $given := .Values.openShift }}
+{{- if ternary $given (.Capabilities.APIVersions.Has "security.openshift.io/v1") (kindIs "bool" $given) }}true{{ end -}}
+{{- end }}
+
+{{/*
+Takes (list lines overrides), where each line is a default of the form "key: value".
+An override replaces the whole value of its key, and a null one removes it.
+*/}}
+{{- define "reactor.overridden" -}}
+{{- $overrides := last . | default dict }}
+{{- $lines := list }}
+{{- range first . }}
+{{- if not (hasKey $overrides (splitList ":" . | first)) }}{{ $lines = append $lines . }}{{ end }}
+{{- end }}
+{{- range $key, $value := $overrides }}
+{{- if not (kindIs "invalid" $value) }}{{ $lines = append $lines (printf "%s: %s" $key (toJson $value)) }}{{ end }}
+{{- end }}
+{{- join "\n" $lines }}
+{{- end }}
+
+{{/* Takes (list $ field...), the fields that name a user or a group. OpenShift fills those in itself. */}}
+{{- define "reactor.podSecurityContext" -}}
+{{- $lines := list "runAsNonRoot: true" }}
+{{- if not (include "reactor.isOpenShift" (first .)) }}
+{{- range rest . }}{{ $lines = append $lines (print . ": 65532") }}{{ end }}
+{{- end }}
+{{- $lines = append $lines "seccompProfile: {type: RuntimeDefault}" }}
+{{- include "reactor.overridden" (list $lines (first .).Values.podSecurityContext) }}
+{{- end }}
+
+{{- define "reactor.securityContext" -}}
+{{- $lines := list "allowPrivilegeEscalation: false" "readOnlyRootFilesystem: true" "capabilities: {drop: [ALL]}" }}
+{{- include "reactor.overridden" (list $lines .Values.securityContext) }}
+{{- end }}
+
+{{/* Probes that always pass, for a container that serves nothing. AKS Automatic refuses one with none. */}}
+{{- define "reactor.passingProbes" -}}
+livenessProbe:
+  exec: {command: ["true"]}
+  periodSeconds: 300
+  timeoutSeconds: 10
+readinessProbe:
+  exec: {command: ["true"]}
+  periodSeconds: 30
+  timeoutSeconds: 10
+{{- end }}
+
 {{/* Takes a dict: root, account, args, env, resources, serves, assumesWebhook, and the webhook port's name. */}}
 {{- define "reactor.pod" -}}
 {{- $values := .root.Values -}}
 {{- $secret := and .serves $values.kafka.brokers $values.kafka.existingSecret -}}
 {{- $port := $values.httpPort | default 8080 -}}
+{{- $podSecurity := include "reactor.podSecurityContext" (list .root "runAsUser" "runAsGroup" "fsGroup") -}}
+{{- /* A Secret's files belong to root and the fsGroup. Unless that is known to be set, all may read them. */ -}}
+{{- $secretMode := ternary 0440 0444 (hasKey (fromYaml $podSecurity) "fsGroup") -}}
 serviceAccountName: {{ .account }}
 enableServiceLinks: false
 {{- with $values.priorityClassName }}
@@ -186,12 +237,7 @@ tolerations:
   {{- with $values.tolerations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
+securityContext: {{- $podSecurity | nindent 2 }}
 containers:
   - name: reactor
     image: {{ include "reactor.image" .root | quote }}
@@ -218,10 +264,7 @@ containers:
       {{- toYaml . | nindent 6 }}
       {{- end }}
     resources: {{- toYaml .resources | nindent 6 }}
-    securityContext:
-      allowPrivilegeEscalation: false
-      readOnlyRootFilesystem: true
-      capabilities: {drop: [ALL]}
+    securityContext: {{- include "reactor.securityContext" .root | nindent 6 }}
     {{- if .serves }}
     ports:
       - {name: http, containerPort: {{ $port }}}
@@ -240,6 +283,8 @@ containers:
       httpGet: {path: /readyz, port: http}
       periodSeconds: 5
       timeoutSeconds: 5
+    {{- else }}
+    {{- include "reactor.passingProbes" . | nindent 4 }}
     {{- end }}
     {{- $secrets := dict }}
     {{- if $secret }}{{ $_ := set $secrets "kafka" $secret }}{{ end }}
@@ -261,7 +306,7 @@ volumes:
   {{- end }}
   {{- range $name, $secretName := $secrets }}
   - name: {{ $name }}
-    secret: {secretName: {{ $secretName | quote }}, defaultMode: 288}
+    secret: {secretName: {{ $secretName | quote }}, defaultMode: {{ $secretMode }}}
   {{- end }}
     {{- end }}
 {{- end }}

@@ -68,12 +68,19 @@ spec:
     - message: reactor may create only placeholders that run nothing
       expression: >-
         variables.deletes || variables.spec.containers.all(container,
-        container.all(field, field in ['command', 'env', 'envFrom', 'image', 'imagePullPolicy', 'name', 'ports',
-        'resources', 'securityContext', 'terminationMessagePath', 'terminationMessagePolicy']) &&
+        container.all(field, field in ['command', 'env', 'envFrom', 'image', 'imagePullPolicy', 'livenessProbe',
+        'name', 'ports', 'readinessProbe', 'resources', 'securityContext', 'terminationMessagePath', 'terminationMessagePolicy']) &&
         container.?command.orValue([]) == ['/dev/null'] &&
         container.?terminationMessagePath.orValue('') == '/dev/termination-log' &&
         container.?envFrom.orValue([]) == [{'configMapRef': {'name': 'reactor-placeholder-never-starts'}}] &&
         container.?env.orValue([]).all(variable, !has(variable.valueFrom)))
+    # The kubelet itself dials for every kind of probe but exec, and some kinds can name any host.
+    - message: reactor may give a placeholder only probes that run nothing and dial nothing
+      expression: >-
+        variables.deletes || variables.spec.containers.all(container,
+        [container.?livenessProbe, container.?readinessProbe].all(probe, !probe.hasValue() || (
+        probe.value().all(field, field in ['exec', 'failureThreshold', 'periodSeconds', 'successThreshold', 'timeoutSeconds']) &&
+        probe.value().?exec.?command.orValue([]) == ['/dev/null'])))
     - message: reactor may give a placeholder no privilege
       expression: >-
         variables.deletes || (variables.spec.?securityContext.?runAsNonRoot.orValue(false) &&

@@ -1,6 +1,5 @@
 {{- if .Values.reserve }}
 {{- $name := printf "%s-reserve" (include "reactor.name" .) }}
-{{- $locked := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 # Any ordinary pod preempts a pod of the reserve. Cluster Autoscaler adds no node for a lower priority.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -50,19 +49,21 @@ spec:
               namespaces: [{{ .namespace | quote }}]
               labelSelector: {{ toJson .selector }}
             {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- include "reactor.podSecurityContext" (list $ "runAsUser" "runAsGroup") | nindent 8 }}
       {{- with .images }}
+      {{- /* An init container may ask for as much as the pod's container without making the pod larger. */}}
+      {{- $resources := dict }}
+      {{- range $side, $amounts := $entry.resources }}
+      {{- $_ := set $resources $side (pick $amounts "cpu" "memory") }}
+      {{- end }}
       initContainers:
         {{- range $number, $given := . }}
         {{- $pull := ternary (dict "image" $given) $given (kindIs "string" $given) }}
         - name: pull-{{ $number }}
           image: {{ $pull.image | quote }}
           command: {{ $pull.command | default (list "sh" "-c" "exit 0") | toJson }}
-          securityContext: {{ toJson $locked }}
+          resources: {{ toJson $resources }}
+          securityContext: {{- include "reactor.securityContext" $ | nindent 12 }}
         {{- end }}
       {{- end }}
       containers:
@@ -71,6 +72,7 @@ spec:
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [sleep, infinity]
           resources: {{ toJson .resources }}
-          securityContext: {{ toJson $locked }}
+          securityContext: {{- include "reactor.securityContext" $ | nindent 12 }}
+          {{- include "reactor.passingProbes" $ | nindent 10 }}
 {{- end }}
 {{- end }}
