@@ -63,11 +63,18 @@ class ControlPlane:
             *self._controller_flags(),
             f"--flex-volume-plugin-dir={self._folder}/volume-plugins",
         )
+        self._controller_manager_command = self.controller_manager.command
 
     def restart_api_server(self) -> None:
         self.api_server.kill()
         self.api_server.start()
         self.api_server.wait_until(self.api.is_ready)
+
+    def restart_controller_manager(self, *flags: str) -> None:
+        """Restart it with its usual flags and these, which win over them."""
+        self.controller_manager.kill()
+        self.controller_manager.command = [*self._controller_manager_command, *flags]
+        self.controller_manager.start()
 
     def write_kubeconfig(self, name: str, user: Json, server: str = "") -> Path:
         cluster = {"server": server or self.url}
