@@ -3,6 +3,7 @@
 import orjson
 
 from reactor.kinds.resource import Json, annotations_of, managers_of
+from reactor.model import names
 
 _ARGO_CD = ("argocd-controller", "argocd-application-controller")
 # Flux's helm-controller is left out: it corrects drift only if a HelmRelease turns that on. If it
@@ -19,8 +20,7 @@ def declared_by(raw: Json, *fields: str) -> str:
     fields that are in Git. One that applies on the client side also owns the defaults that the
     server has filled in, so there the annotation with its last manifest decides.
     """
-    entries = raw["metadata"].get("managedFields") or ()
-    own = [entry for entry in entries if entry.get("manager") in _TOOLS_THAT_REVERT]
+    own = _entries_of_tools(raw)
     argo_cd = next((entry["manager"] for entry in own if entry["manager"] in _ARGO_CD), "")
     if not argo_cd and not own and _ARGO_CD_TRACKS in annotations_of(raw):
         argo_cd = _ARGO_CD[0]
@@ -36,10 +36,22 @@ def applied_count(raw: Json, field: str) -> int:
 
     Applying a value that the field has already changes nothing in the spec. But the applier then
     shows in managedFields, or the value in the annotation of a client-side apply.
+
+    A manifest that is a copy of the live object says nothing of what its owner wants. A GitOps tool
+    applies such a copy of any field that it is told to ignore, and reapplies what is in Git anyway.
     """
+    last_applied = annotations_of(raw).get(_LAST_APPLIED, "")
+    is_copy = any(record in last_applied for record in (names.SURGE_RECORD, names.BOUNDS_RECORD))
+    if is_copy or _entries_of_tools(raw):
+        return 0
     spec = raw["spec"] if _appliers_of(raw, field) else _last_applied_spec(raw) or {}
     count = spec.get(field)
     return count if type(count) is int and 0 < count < 2**31 else 0
+
+
+def _entries_of_tools(raw: Json) -> list[Json]:
+    entries = raw["metadata"].get("managedFields") or ()
+    return [entry for entry in entries if entry.get("manager") in _TOOLS_THAT_REVERT]
 
 
 def _appliers_of(raw: Json, *fields: str) -> list[str]:

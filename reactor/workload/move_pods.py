@@ -25,7 +25,8 @@ class MovePods:
         counted_pods       the pods that count towards `pods_needed`: those of the old pod's
                            revision if reactor scales that, and otherwise all
         pods_needed        how many of those must stay available
-        new_pods           the counted pods that have appeared since the move started
+        new_pods           the counted pods that have appeared since the move started, with those
+                           of the old pod's revision first
         on_leaving_nodes   the new pods that have landed on a node that is leaving too
         spares             the other new pods, if they can take over and are not outdated
         has_all_spares     whether there is a spare for each pod that the move is to replace
@@ -70,7 +71,7 @@ class MovePods:
         self.pods_needed = record.pods_needed if one_revision_counts else replicas
         self.new_pods = [
             pod
-            for pod in self.counted_pods
+            for pod in sorted(self.counted_pods, key=lambda one: one.owner_uid != record.revision)
             if pod not in self.old_pods and pod.uid not in record.other_pods
         ]
 
@@ -189,7 +190,8 @@ class MovePods:
         if self.on_leaving_nodes:
             misplaced = self.on_leaving_nodes[0]
             return f"pod {misplaced.name} is on the leaving node {misplaced.node}"
-        waiting = next((pod for pod in self.counted_pods if not self.can_take_over(pod)), None)
+        pods = (*self.new_pods, *self.counted_pods)
+        waiting = next((pod for pod in pods if not self.can_take_over(pod)), None)
         if waiting is None:
             return "no new pod has been made"
         node = self._snapshot.nodes.get(waiting.node)

@@ -31,7 +31,11 @@ def stages_of(pod: Pod | None, record: MoveRecord) -> Stages:
 
 def furthest(pods: Sequence[Pod]) -> Pod | None:
     """Return the pod that has come furthest in its start."""
-    return max(pods, key=lambda pod: (bool(pod.running_since), bool(pod.node)), default=None)
+    return max(
+        pods,
+        key=lambda pod: (not pod.fails_to_run, bool(pod.running_since), bool(pod.node)),
+        default=None,
+    )
 
 
 def taker_of_reserve(view: View, spare: Pod) -> str:

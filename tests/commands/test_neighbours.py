@@ -110,10 +110,8 @@ def test_check_warns_of_an_hpa_that_remembers(world):
     world.deploy()
     world.hpa(maxReplicas=3)
 
-    assert "HpaRemembers" in succeeded(world.cli("check", "-n", world.namespace))
-    assert "HpaRemembers" not in succeeded(
-        world.cli("check", "-n", world.namespace, "--method=detach")
-    )
+    assert "HpaRemembers" in succeeded(world.cli("check", "-n", world.namespace, "--method=scale"))
+    assert "HpaRemembers" not in succeeded(world.cli("check", "-n", world.namespace))
 
 
 def test_an_upgrade_goes_through_beside_the_admissions_enforcer_of_aks(world, own_release):

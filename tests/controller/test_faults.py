@@ -111,7 +111,7 @@ def test_an_admission_denial_is_reported_once_and_not_hammered(world):
         f"/apis/apps/v1/namespaces/{world.namespace}/deployments/api",
         {"spec": {"replicas": 2}},
     )
-    world.start("--backoff=60s")
+    world.start("--backoff=60s", "--method=scale")
 
     world.interrupt(a)
 

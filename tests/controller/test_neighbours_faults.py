@@ -29,7 +29,7 @@ def test_a_crd_that_cannot_be_listed_stops_only_what_depends_on_it_and_is_told(w
     assert (scaled.counts, service.metric("reactor_caches_current")) == ([1], 0)
     assert service.is_ready()
     proxy.intercept = lambda request: False
-    world.expect_moved(scaled, to=b)
+    world.expect_moved(scaled, to=b, counts=[1])
     assert service.metric("reactor_caches_current") == 1
 
 

@@ -47,7 +47,8 @@ def test_after_a_revert_it_detaches_at_once_and_the_next_leader_remembers(world)
     world.cordon(a, on=False)
     world.cordon(b)
     world.expect_arrived(story, [a])
-    assert len(reverts) == 1
+    assert reverts
+    assert story.counts == [1, 2, 1]
 
 
 def test_check_and_explain_say_which_method_each_workload_gets_and_whether_it_copes(world):

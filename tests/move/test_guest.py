@@ -206,7 +206,7 @@ def apply_manifest(world, tmp_path, item, *flags):
     succeeded(world.kubectl("apply", "-f", str(file), *flags))
 
 
-def test_a_server_side_apply_of_the_live_count_is_no_edit(world, surging, tmp_path):
+def test_argo_cds_apply_of_a_count_that_it_ignores_is_no_edit(world, surging, tmp_path):
     a, b, story, start = surging
     start()
 

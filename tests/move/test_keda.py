@@ -25,7 +25,7 @@ def test_the_count_changes_only_once_the_hpa_has_followed_and_that_is_never_writ
     a, b, story, spec = under_keda(world, lag=1.5, **bounds)  # longer than a pass of the HPA
     if is_eager:
         eager_hpa(world)
-    world.start_with_webhook()
+    world.start_with_webhook("--method=scale")
 
     world.interrupt(a)
 
@@ -40,7 +40,7 @@ def test_the_count_changes_only_once_the_hpa_has_followed_and_that_is_never_writ
 def test_check_says_that_kedas_hpa_remembers(world):
     under_keda(world, maxReplicaCount=3)
 
-    [listed] = world.cli_json("check", "-n", world.namespace)["workloads"]
+    [listed] = world.cli_json("check", "-n", world.namespace, "--method=scale")["workloads"]
 
     assert "keda-hpa-api" in str(
         [one for one in listed["findings"] if one["reason"] == "HpaRemembers"]

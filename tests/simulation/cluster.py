@@ -14,7 +14,7 @@ from reactor.model.names import HASH_LABEL, INSTANCE_TYPE_LABEL
 from reactor.model.networking import Service
 from reactor.model.objects import Autoscaler, Key, Node, Pod, ReplicaSet, Workload, node_key
 from reactor.model.placeholders import PlaceholderSettings
-from reactor.model.placement import Placement, Selector, Spread, Taint, Toleration
+from reactor.model.placement import AffinityTerm, Placement, Selector, Spread, Taint, Toleration
 from reactor.model.settings import Settings
 from reactor.store.store import Store
 from reactor.store.view import View
@@ -107,6 +107,9 @@ class Cluster:
         self._placements[key] = Placement(
             (Toleration(BRIEFLY_TOLERATED.key, seconds=20),), (selector,), (Spread(HOST),) * apart
         )
+        if apart:
+            own = Selector((("app", name),))
+            self.pod_fields[key]["affinities"] = (AffinityTerm(HOST, own, (), repels=True),)
         preferred, self.preferred = self.preferred, {on}
         self.run_controllers()
         self.preferred, self.born[key] = preferred, 0

@@ -103,7 +103,7 @@ def test_a_drain_that_a_denied_scale_up_holds_is_told_so_and_so_is_check(world):
     [old] = story.serving()
     forbid(world, "deployments", "object.spec.replicas == oldObject.spec.replicas")
     until_denied(world, path_of("Deployment", world.namespace, "api"), {"spec": {"replicas": 2}})
-    world.start_with_webhook()
+    world.start_with_webhook("--method=scale")
 
     world.cordon(a)
 
