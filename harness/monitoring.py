@@ -6,6 +6,7 @@ import subprocess
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from reactor.lab.processes import LOOPBACK, free_port, is_listening
 from reactor.lab.programs import installed
@@ -30,6 +31,14 @@ def _unpack_from_debian(folder):
 
 def monitoring_program(name):
     return str(installed("monitoring", _unpack_from_debian) / "usr" / "bin" / name)
+
+
+def _with_its_data_files(name):
+    """Debian's Alertmanager looks only in /usr/share, so it gets a mount namespace of its own."""
+    program = monitoring_program(name)
+    script = 'mount --bind "$1" /usr/share && shift && exec "$@"'
+    files = str(Path(program).parent.parent / "share")
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", files, program]
 
 
 class Receiver(ThreadingHTTPServer):
@@ -80,7 +89,12 @@ def start_alerting(world, target, rules, alertmanager_config):
     }
     for port, (name, (config, flags, more)) in zip(ports, commands.items(), strict=True):
         (folder / f"{name}.json").write_text(json.dumps(config))
-        command = [monitoring_program(name), f"--config.file={folder}/{name}.json", *flags, *more]
+        command = [
+            *_with_its_data_files(name),
+            f"--config.file={folder}/{name}.json",
+            *flags,
+            *more,
+        ]
         process = world.lab.spawn(f"{name}-{world.namespace}", command)
         world.cleanups.append(process.kill)
         process.wait_until(partial(is_listening, port))

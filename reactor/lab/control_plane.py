@@ -21,7 +21,8 @@ from reactor.lab.programs import LabError, program
 # No node-lifecycle controller and no TaintNodesByCondition, so nodes need no heartbeats.
 _CONTROLLERS = (
     "deployment,replicaset,statefulset,job,disruption,horizontalpodautoscaling,"
-    "resourcequota,garbagecollector,podgc,namespace,taint-eviction-controller,persistentvolume-binder"
+    "resourcequota,garbagecollector,podgc,namespace,persistentvolume-binder,"
+    "daemonset,taint-eviction-controller"  # the second needs an index that the first adds
 )
 _NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
 _AUDIT_POLICY = {

@@ -30,9 +30,10 @@ def test_survey_suggests_the_label_which_then_brings_the_workload_to_spot(world)
 
 
 def test_move_to_spot_waits_for_a_spot_node_and_history_has_the_hours_on_demand(world):
-    first, b = world.node("a", labels=spot("m5.large")), world.node("b", labels=ON_DEMAND)
-    world.node("c", labels=ON_DEMAND)
-    story = world.deploy(budget=False, pod=preferring(first, b))
+    first = world.node("a", labels=spot("m5.large"))
+    for letter in "bc":
+        world.node(letter, labels=ON_DEMAND)
+    story = world.deploy(on=first, budget=False)
     world.start_with_webhook()
     to_spot = ("move", "deploy/api", "-n", world.namespace, "--to", "spot")
     assert "on a spot node already" in world.cli(*to_spot).stderr

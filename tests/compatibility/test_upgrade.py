@@ -76,7 +76,7 @@ def test_surges_that_the_first_release_began_are_finished_in_their_trace(world, 
     bounds = world.get("HorizontalPodAutoscaler", "scaled")["spec"]
     assert (bounds["minReplicas"], bounds["maxReplicas"]) == (1, 1)
     world.until(lambda: [span.name for span in collector.spans].count("surge") == 3)
-    assert {span.name for span in collector.spans} == {"surge", "wait", "timer", "hand-over"}
+    assert {span.name for span in collector.spans} >= {"surge", "wait", "timer", "hand-over"}
     assert {span.trace_id.hex() for span in collector.spans} == {"526004bbfa9c82c088c6af814b8be5a2"}
 
 

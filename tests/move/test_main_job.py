@@ -90,7 +90,11 @@ def test_killed_in_each_phase_it_ends_the_same_in_the_same_trace(world, proxy, c
     world.expect_moved(story, to=b)
     assert story.replicas[-1][0] - available >= 5
     surge = world.until(lambda: collector.named("surge"))
-    steps = [span for span in collector.spans if span is not surge]
+    stages = [
+        span for span in collector.spans if span.parent_span_id == collector.named("wait").span_id
+    ]
+    assert [span.name for span in stages] == ["wait-for-node", "pull", "start"]
+    steps = [span for span in collector.spans if span is not surge and span not in stages]
     assert [span.name for span in steps] == [
         "notice",
         "fence",

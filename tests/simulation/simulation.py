@@ -197,9 +197,13 @@ class Simulation(Cluster):
                 stale = f"{step} was not woken for {decision.status}, and says {self.status(step)}"
                 assert decision.status.reason is self.status(step).reason, stale
         for kind, earlier in zip(_WORKED_OUT, before, strict=True):
-            for key in earlier.keys() | self.cache.table(kind).keys():
+            # While a record cannot be stored, its times are worked out afresh at each decision.
+            for key in (earlier.keys() | self.cache.table(kind).keys()) - self._failing_workloads():
                 was, now = earlier.get(key), self.cache.table(kind).get(key)
                 assert was == now, f"nothing was woken to change\n{was}\ninto\n{now}"
+
+    def _failing_workloads(self):
+        return {key for key in self.declared if self.faults.get(key)}
 
     def _check_isolation(self):
         """A pod is out of traffic only during a move, and while another pod serves."""

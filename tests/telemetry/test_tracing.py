@@ -8,7 +8,8 @@ from reactor.lab.jaeger import fetch_spans
 from reactor.lab.processes import LOOPBACK, free_port, is_listening
 from reactor.lab.programs import installed
 
-STEPS = ["notice", "fence", "scale-up", "wait", "timer", "isolate", "hand-over"]
+STAGES = ["wait-for-node", "pull", "start"]
+STEPS = ["notice", "fence", "scale-up", "wait", *STAGES, "timer", "isolate", "hand-over"]
 JAEGER = "github.com/jaegertracing/jaeger/cmd/jaeger"
 JAEGER_VERSION = "v1.75.0"  # the module's tag for Jaeger 2.12
 
