@@ -276,11 +276,12 @@ def _heed(caches: Caches, lease: Lease, settings: Settings, seen: Json | None) -
         caches.store.replace_all(WitnessedGap, gaps_seen_now(view) if caches.usable else ())
     pause = noticeboard.pause_on(seen)
 
-    def is_paused(optionally: bool) -> bool:
-        return pause is not None and pause.is_optional is optionally and time.time() < pause.until
+    def pause_in_force() -> Pause | None:
+        return pause if pause and time.time() < pause.until else None
 
-    metrics.PAUSED.set_function(partial(is_paused, optionally=False))
-    metrics.PAUSED_OPTIONAL.set_function(partial(is_paused, optionally=True))
+    is_optional = pause is not None and pause.is_optional
+    metrics.PAUSED.set_function(lambda: bool(pause_in_force()) and not is_optional)
+    metrics.PAUSED_OPTIONAL.set_function(lambda: bool(pause_in_force()) and is_optional)
     if pause is None:
         caches.store.remove(CLUSTER, Pause)
     elif pause != caches.store.table(Pause).get(CLUSTER):

@@ -35,7 +35,7 @@ class NodeLost(CauseRules):
         if not view.has_passed(signal.time + _TIME_TO_MARK_OTHERS):
             return Note(Reason.SETTLING, "Waiting to see whether other nodes are lost too")
         if are_too_many_lost(view):
-            return Note(Reason.MANY_NODES_LOST, "So are most other nodes, so no spare is started")
+            return Note(Reason.MANY_NODES_LOST, "Most nodes are lost, so no spare is started")
         return None
 
 

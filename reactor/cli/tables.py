@@ -1,19 +1,17 @@
-"""Results as tables. Every cell is plain text, whatever the cluster put in it."""
+"""Lays each command's result out as tables."""
 
 import json
-import shutil
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from reactor.cli import spreadsheets
+from reactor.cli.columns import print_table
 from reactor.model.reasons import Reason
 from reactor.model.records import USUAL_CHOICE
 from reactor.model.text import printable
 
 Result = dict[str, Any]
 
-_MOST_WRAPPED = 200  # rows; wrapping costs a millisecond each
 _ONLY_FENCED = "nothing yet; a spare is being kept off it"
 
 
@@ -33,40 +31,6 @@ def _preamble(result: Result) -> None:
     if result.get("unseen"):
         print(f"This account may not read {', '.join(result['unseen'])}, so the answer")
         print("leaves out whatever depends on them.\n")
-
-
-def _table(title: str, headings: str, rows: Iterable[Sequence[object]], empty: str = "") -> None:
-    cells = [[printable(str(cell), 2000) for cell in row] for row in rows]
-    if not cells:
-        if empty:
-            print(f"{empty}\n")
-        return
-    is_wrapped = sys.stdout.isatty() and len(cells) <= _MOST_WRAPPED
-    lines = (_wrapped if is_wrapped else _plain)(headings.split(","), cells)
-    print("\n".join((*filter(None, [title]), *map(str.rstrip, lines), "")))
-
-
-def _plain(names: list[str], cells: list[list[str]]) -> Iterator[str]:
-    """A row stays on one line, for grep's sake."""
-    widths = [max(map(len, column)) for column in zip(names, *cells, strict=True)]
-    for row in (names, *cells):
-        yield "  ".join(map(str.ljust, row, (*widths[:-1], 0)))
-
-
-def _wrapped(names: list[str], cells: list[list[str]]) -> list[str]:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for name in names:
-        table.add_column(name, no_wrap=name != names[-1], overflow="fold")
-    for row in cells:
-        table.add_row(*map(Text, row))
-    console = Console(width=max(shutil.get_terminal_size().columns, 100), highlight=False)
-    with console.capture() as captured:
-        console.print(table)
-    return captured.get().splitlines()
 
 
 def _name(item: Result) -> str:
@@ -112,12 +76,12 @@ def _yes(value: bool | None) -> str:
 
 def _workloads(title: str, workloads: list[Result]) -> None:
     rows = ((_name(w), w["reason"], _advice(w)) for w in workloads)
-    _table(title, "WORKLOAD,REASON,DETAIL", rows)
+    print_table(title, "WORKLOAD,REASON,DETAIL", rows)
 
 
 def _cautions(workloads: list[Result]) -> None:
     rows = ((_name(one), one["caution"]) for one in workloads if one["caution"])
-    _table("Before you label these:", "WORKLOAD,CAUTION", rows)
+    print_table("Before you label these:", "WORKLOAD,CAUTION", rows)
 
 
 def _recreated(title: str, workloads: list[Result]) -> None:
@@ -134,12 +98,14 @@ def _recreated(title: str, workloads: list[Result]) -> None:
         for one in workloads
         if one.get("method") == "recreate"
     )
-    _table(title, "WORKLOAD,IN A DRAIN,ON A SPOT NOTICE,WITHOUT REACTOR,ADD FOR SHUTDOWN", rows)
+    print_table(
+        title, "WORKLOAD,IN A DRAIN,ON A SPOT NOTICE,WITHOUT REACTOR,ADD FOR SHUTDOWN", rows
+    )
 
 
 def _check(result: Result) -> None:
     setup = ((c["check"], "ok" if c["ok"] else "FAILED", c["detail"]) for c in result["setup"])
-    _table("", "CHECK,RESULT,DETAIL", setup)
+    print_table("", "CHECK,RESULT,DETAIL", setup)
     rows = []
     for workload in result["workloads"]:
         notes = [(n["reason"], _advice(n)) for n in workload["findings"]]
@@ -147,14 +113,14 @@ def _check(result: Result) -> None:
         for position, note in enumerate(notes or [(workload["reason"], meaning)]):
             lead = ("", "") if position else (_name(workload), _yes(workload["protected"]))
             rows.append((*lead, *note))
-    _table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
+    print_table("", "WORKLOAD,PROTECTED,REASON,DETAIL", rows, "No workload has opted in.")
     with_method = [one for one in result["workloads"] if "method" in one]
     methods = (
         (_name(one), one["method"], one["methodReason"])
         for one in with_method
         if one["methodReason"] != USUAL_CHOICE
     )
-    _table(
+    print_table(
         "The usual method is scale. For these, something else decides:",
         "WORKLOAD,METHOD,BECAUSE",
         methods,
@@ -164,10 +130,10 @@ def _check(result: Result) -> None:
         for one in result["workloads"]
         if "spotFix" in one and one["reason"] != "EnoughReplicas" and one["method"] != "recreate"
     )
-    _table("On a spot notice:", "WORKLOAD,START-UP,LAUNCH,MARGIN,GAP", margins)
+    print_table("On a spot notice:", "WORKLOAD,START-UP,LAUNCH,MARGIN,GAP", margins)
     _recreated("These can have no spare, and are recreated. Their gaps:", result["workloads"])
     blockers = ((_name(b), f"{b['message']}: {b['fix']}") for b in result["notOptedIn"])
-    _table("Not protected until they have a label:", "WORKLOAD,DETAIL", blockers)
+    print_table("Not protected until they have a label:", "WORKLOAD,DETAIL", blockers)
     _cautions(result["notOptedIn"])
     print("Limits that cannot be checked beforehand:", *result["limits"], sep="\n  ")
 
@@ -178,7 +144,7 @@ def _status(result: Result) -> None:
         surge = item["surge"] or {}
         facts = (surge.get(field) or "-" for field in ("node", "cause", "started"))
         rows.append((_name(item), *facts, item["reason"], _advice(item)))
-    _table("", "WORKLOAD,FROM,CAUSE,STARTED,REASON,DETAIL", rows, "No move is under way.")
+    print_table("", "WORKLOAD,FROM,CAUSE,STARTED,REASON,DETAIL", rows, "No move is under way.")
     nodes = (
         (
             node["name"],
@@ -187,14 +153,14 @@ def _status(result: Result) -> None:
         )
         for node in result["nodes"]
     )
-    _table("", "NODE,FENCED,LEAVING FOR", nodes, "No node is leaving.")
+    print_table("", "NODE,FENCED,LEAVING FOR", nodes, "No node is leaving.")
     residents = (workload for node in result["nodes"] for workload in node["workloads"])
     _workloads("On those nodes and not moving:", [w for w in residents if not w["surge"]])
 
 
 def _node(result: Result) -> None:
     row = (result["node"], result["nodePool"] or "-", _yes(result["fenced"]))
-    _table("", "NODE,NODEPOOL,FENCED,LEAVING FOR", [(*row, _signals(result["signals"]))])
+    print_table("", "NODE,NODEPOOL,FENCED,LEAVING FOR", [(*row, _signals(result["signals"]))])
     _waves([result])
     rows = (
         (
@@ -205,7 +171,9 @@ def _node(result: Result) -> None:
         )
         for h in result["holders"]
     )
-    _table("", "HOLDER,HOLDS NOW,REACTOR CAN LIFT,DETAIL", rows, "Nothing is known to hold it.")
+    print_table(
+        "", "HOLDER,HOLDS NOW,REACTOR CAN LIFT,DETAIL", rows, "Nothing is known to hold it."
+    )
     if obstacle := result["obstacle"]:
         print(f"{obstacle['reason']}: {printable(obstacle['message'], 2000)}\n")
     _workloads("", result["workloads"])
@@ -214,7 +182,7 @@ def _node(result: Result) -> None:
 def _waves(places: Iterable[Result]) -> None:
     waves = filter(None, (place["wave"] for place in places))
     rows = {(one["market"], one["lostNode"], one["started"], one["ends"]) for one in waves}
-    _table("", "MARKET IN A WAVE,SINCE THE LOSS OF,AT,ENDS", sorted(rows))
+    print_table("", "MARKET IN A WAVE,SINCE THE LOSS OF,AT,ENDS", sorted(rows))
 
 
 def _workload(result: Result) -> None:
@@ -243,14 +211,14 @@ def _workload(result: Result) -> None:
             str(value).lower() if isinstance(value, bool) else "-" if value is None else str(value)
         )
 
-    _table("", "FACT,VALUE", ((name, plain(value)) for name, value in facts.items()))
+    print_table("", "FACT,VALUE", ((name, plain(value)) for name, value in facts.items()))
     pods = (
         (p["name"], p["node"] or "-", _yes(p["ready"]), _signals(p["signals"]))
         for p in result["pods"]
     )
-    _table("", "POD,NODE,READY,NODE IS LEAVING FOR", pods)
+    print_table("", "POD,NODE,READY,NODE IS LEAVING FOR", pods)
     _waves(result["pods"])
-    _table("", "FINDING,DETAIL", ((n["reason"], _advice(n)) for n in result["findings"]))
+    print_table("", "FINDING,DETAIL", ((n["reason"], _advice(n)) for n in result["findings"]))
     _moves("Its last move:", filter(None, [result["lastMove"]]))
 
 
@@ -269,7 +237,9 @@ def _moves(title: str, moves: Iterable[Result], empty: str = "") -> None:
         )
         for move in moves
     )
-    _table(title, "STARTED,WORKLOAD,CAUSE,OUTCOME,AT TWO,DOWN,MARGIN,TRACE,DETAIL", rows, empty)
+    print_table(
+        title, "STARTED,WORKLOAD,CAUSE,OUTCOME,AT TWO,DOWN,MARGIN,TRACE,DETAIL", rows, empty
+    )
 
 
 def _groups(result: Result) -> None:
@@ -288,8 +258,10 @@ def _groups(result: Result) -> None:
         "SECOND REPLICAS: HOURS OF"
     )
     title = f"Over the {result['periodHours']:g} hours since the first account:"
-    _table(title, f"{result['by'].upper()},{headings}", rows, "No move has ended in that time.")
-    _table("Left on on-demand nodes:", "WORKLOAD", ([name] for name in result["leftOnDemand"]))
+    print_table(
+        title, f"{result['by'].upper()},{headings}", rows, "No move has ended in that time."
+    )
+    print_table("Left on on-demand nodes:", "WORKLOAD", ([name] for name in result["leftOnDemand"]))
 
 
 def _history(result: Result) -> None:
@@ -318,14 +290,14 @@ def _survey(result: Result) -> None:
         for item in result["workloads"]
     )
     headings = "WORKLOAD,RUNS ON,A DRAIN TODAY,START-UP,LAUNCH,SPOT MARGIN,CAN PROTECT,HOW"
-    _table("", headings, rows, "No Deployment, StatefulSet or Rollout is a singleton.")
+    print_table("", headings, rows, "No Deployment, StatefulSet or Rollout is a singleton.")
     _cautions(result["workloads"])
     gaps = (
         (_name(w), _on_a_notice(w))
         for w in result["workloads"]
         if w["canProtect"] and w["spotGapSeconds"] != 0
     )
-    _table("Even with the label, these have a gap on a spot notice:", "WORKLOAD,GAP", gaps)
+    print_table("Even with the label, these have a gap on a spot notice:", "WORKLOAD,GAP", gaps)
     _recreated(
         "These can have no spare. With reactor/enabled=true they are recreated, with these gaps:",
         result["workloads"],
@@ -336,9 +308,11 @@ def _survey(result: Result) -> None:
         if one["returnToSpot"]
     )
     title = "These run on on-demand nodes, and could move to spot nodes with no gap:"
-    _table(title, "WORKLOAD,GAP ON A SPOT NOTICE,HOW", returns)
+    print_table(title, "WORKLOAD,GAP ON A SPOT NOTICE,HOW", returns)
     uncovered = ((_name(one), one["pods"]) for one in result["uncovered"])
-    _table("A drain also stops these pods, which reactor cannot move:", "OWNER,PODS", uncovered)
+    print_table(
+        "A drain also stops these pods, which reactor cannot move:", "OWNER,PODS", uncovered
+    )
     totals = (
         (
             item["namespace"],
@@ -349,7 +323,7 @@ def _survey(result: Result) -> None:
         )
         for item in (*result["namespaces"], result["totals"] | {"namespace": "(all)"})
     )
-    _table(
+    print_table(
         "", "NAMESPACE,AT RISK IN A DRAIN,ON A SPOT NOTICE,NODES HELD,COULD MOVE TO SPOT", totals
     )
     if result["reserve"]:
@@ -372,7 +346,7 @@ def _reserve(reserve: Result) -> None:
 
 def _drill(result: Result) -> None:
     rows = ((_name(one), _yes(one["wouldMove"]), _advice(one)) for one in result["workloads"])
-    _table("", "WORKLOAD,WOULD MOVE,DETAIL", rows, "No workload on that node has opted in.")
+    print_table("", "WORKLOAD,WOULD MOVE,DETAIL", rows, "No workload on that node has opted in.")
 
 
 def _name_the_cluster(result: Result) -> None:
@@ -382,7 +356,9 @@ def _name_the_cluster(result: Result) -> None:
 def _release(result: Result) -> None:
     _name_the_cluster(result)
     _workloads("", result["reports"])
-    _table("", "CLEANED", ((_name(item),) for item in result["cleaned"]), "Nothing was cleaned.")
+    print_table(
+        "", "CLEANED", ((_name(item),) for item in result["cleaned"]), "Nothing was cleaned."
+    )
     _workloads("Not finished; run it again, or mend these first:", result["left"])
     if result["serviceIsRunning"]:
         print("The service seems to be running, and will take up its work again. Stop it first.")

@@ -7,7 +7,8 @@ taint a node. The leader tries both from time to time, and so does `reactor chec
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+
+import structlog
 
 from reactor.controller.engine import Engine
 from reactor.kube.client import Client
@@ -21,9 +22,11 @@ from reactor.move.queued import first_write_of_detach
 from reactor.retries.failed_methods import after_dry_run
 from reactor.scheduling.node_autoscalers import fence_for
 from reactor.store.facts import CLUSTER, MayNotTaintNodes
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 
-_ROUNDS_PER_BACKOFF = 5  # by default a round every minute, which tries only what is new or due
+log = structlog.get_logger()
+
+_SHARE_OF_BACKOFF = 0.2  # the time between two rounds, which is a minute by default
 _TRY_AGAIN_AFTER = 1800.0
 
 
@@ -37,7 +40,7 @@ class DryRuns:
     async def run(self) -> None:
         """Try the writes until cancelled."""
         while True:
-            await asyncio.sleep(max(1.0, self._engine.settings.backoff / _ROUNDS_PER_BACKOFF))
+            await asyncio.sleep(max(1.0, self._engine.settings.backoff * _SHARE_OF_BACKOFF))
             view = self._engine.view(time.time())
             await self.try_for(one for one in view.all(Workload) if view.policy_of(one).enabled)
 
@@ -50,30 +53,42 @@ class DryRuns:
             if key in self._due_at:
                 continue
             await self._client.background.give_way()
-            with suppress(ApiError):  # no answer, or the object has changed; the next round asks
-                await (self._try_taint() if key == CLUSTER else self._try_detach(key))
+            try:
+                is_settled = await (self._try_taint() if key == CLUSTER else self._try_detach(key))
+            except ApiError:  # there was no answer, or the object has changed
+                continue
+            except Exception:  # one workload's surprise must not end the leader's term
+                log.exception("cannot make a dry run", object=str(key))
+                is_settled = True
+            if is_settled:
                 self._due_at[key] = now + _TRY_AGAIN_AFTER
 
-    async def _try_taint(self) -> None:
+    async def _try_taint(self) -> bool:
+        """Try the taint, and say whether there was a node to try it on."""
         view = self._engine.view(time.time())
         node = next((one for one in view.all(Node) if not one.fenced), None)
         if node is None:
-            return
+            return False
         why = await self._why_denied(MarkNode(node, None, True, fence_for(view, node)))
         denials = [MayNotTaintNodes(key=CLUSTER, why=why)] if why else []
         self._engine.store.replace_all(MayNotTaintNodes, denials)
+        return True
 
-    async def _try_detach(self, key: Key) -> None:
+    async def _try_detach(self, key: Key) -> bool:
+        """Try the detach if one is wanted. Return False if no pod is at rest to try it on."""
         view = self._engine.view(time.time())
         workload = view.get(key, Workload)
-        write = first_write_of_detach(take_snapshot(view, workload)) if workload else None
-        if write is None:
-            return
-        why = await self._why_denied(write)
-        denial = Note(Reason.WRITE_DENIED, f"A dry run was refused: {why}") if why else None
-        self._engine.amend_state(
-            key, lambda state: after_dry_run(state, MethodName.DETACH, denial, view.now)
-        )
+        if workload is None or view.is_moving(workload) or view.state_of(workload).move:
+            return False
+        snapshot = take_snapshot(view, workload)
+        pod = next(filter(snapshot.is_serving, snapshot.pods), None)
+        if pod and (write := first_write_of_detach(snapshot, pod)):
+            why = await self._why_denied(write)
+            denial = Note(Reason.WRITE_DENIED, f"A dry run was refused: {why}") if why else None
+            self._engine.amend_state(
+                key, lambda state: after_dry_run(state, MethodName.DETACH, denial, view.now)
+            )
+        return pod is not None
 
     async def _why_denied(self, write: Write) -> str:
         try:

@@ -93,7 +93,7 @@ class Result(NamedTuple):
     decision: Decision | None  # None from a derived task
     wake_at: float  # when it has to run again even if nothing changes
     losses: tuple[Loss, ...] = ()
-    down: Note | None = None
+    down_event: Note | None = None
 
 
 class Engine:
@@ -197,7 +197,7 @@ class Engine:
         """
         view, self._running_task = self.view(now), task
         subject = node_key(task.name) if task.kind in DERIVED_TASKS else task
-        decision, losses, down = None, tuple[Loss, ...](), None
+        decision, losses, down_event = None, tuple[Loss, ...](), None
         try:
             match task.kind:
                 case "NodeSignals":
@@ -212,14 +212,14 @@ class Engine:
                 case "Placeholder":
                     decision = decide_placeholder(view, task)
                 case _:
-                    decision, state, losses, down = decide(view, task)
+                    decision, state, losses, down_event = decide(view, task)
                     self._publish(MoveRequest, task, decision.request)
-                    if not (is_rehearsal and (losses or down or _reports_now(decision))):
+                    if not (is_rehearsal and (losses or down_event or _reports_now(decision))):
                         self._remember(task, state, decision)
         finally:
             self._running_task = None
         self._note_reads(task, subject, view)
-        return Result(decision, view.next_time, losses, down)
+        return Result(decision, view.next_time, losses, down_event)
 
     def wrote(self, task: Key, decision: Decision, now: float) -> WriteFailure | None:
         """Take note of a write that has landed. Return a failure if it does not seem to last."""

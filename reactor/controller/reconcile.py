@@ -108,18 +108,18 @@ class Reconciler:
         state_before = states.get(task)
         try:
             self._settle_doubts(task)
-            decision, wake_at, losses, down = self.engine.run(task, time.time())
+            decision, wake_at, losses, down_event = self.engine.run(task, time.time())
         except Exception:  # one workload's surprise must not stop the others' protection
             log.exception("cannot reconcile", object=str(task))
-            decision, wake_at, losses, down = Result(None, time.time() + _PAUSE_AFTER_A_BUG)
+            decision, wake_at, losses, down_event = Result(None, time.time() + _PAUSE_AFTER_A_BUG)
         self._wake_at(task, wake_at)
         if self._lease and must_be_posted_soon(state_before, states.get(task)):
             self._state_changed_at[task] = time.monotonic()
             self._lease.renew_soon()
         elif decision and decision.write is None and decision.record is None:
             self._state_changed_at.pop(task, None)
-        if down and decision and not self._dry_run:
-            self._reporter.report_gap(task, self._caches.store.get(task), down, decision)
+        if down_event and decision and not self._dry_run:
+            self._reporter.report_gap(task, self._caches.store.get(task), down_event, decision)
         for loss in () if self._dry_run else losses:
             self._reporter.report_lost_pod(task, self._caches.store.get(task), loss, time.time())
         if decision and self.decisions is not None:

@@ -25,10 +25,11 @@ from reactor.retries import backoff
 from reactor.scheduling.placeholders import placeholder_for
 from reactor.store.view import View
 from reactor.workload import stop_time
+from reactor.workload.observe import take_snapshot
 from reactor.workload.pauses import pause_for
 from reactor.workload.replicas import other_serving_pods, stays
 from reactor.workload.running_move import RunningMove
-from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.snapshot import Snapshot
 
 
 class Answer(Enum):

@@ -13,7 +13,7 @@ from reactor.model.text import printable
 from reactor.protection.verdict import judge_move
 from reactor.store.view import View
 from reactor.workload.budgets import blocking_despite_spares
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 
 
 @dataclass(frozen=True, slots=True)

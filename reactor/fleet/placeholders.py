@@ -8,7 +8,12 @@ from collections.abc import Iterator
 
 from reactor.leaving.node_state import TAINTS
 from reactor.model.actions import Action
-from reactor.model.markets import ON_DEMAND, SPOT_LABELS, outside_markets, spot_labels_beside
+from reactor.model.markets import (
+    ON_DEMAND,
+    SPOT_LABELS,
+    outside_markets,
+    spot_labels_for_cluster_of,
+)
 from reactor.model.names import PLACEHOLDER_NAME_LABEL, SET_REVISION_LABEL
 from reactor.model.objects import CORDON, FinishedPod, Key, Node, Pod, Workload
 from reactor.model.placeholders import PlaceholderSpec, placeholder_name
@@ -88,7 +93,9 @@ def _spot_nodes(view: View) -> tuple[Selector, ...]:
 
     Other clouds' labels are left out, since Karpenter ignores a pod that names some of them.
     """
-    known = {pair for node in view.all(Node) for pair in spot_labels_beside(node.labels).items()}
+    known = {
+        pair for node in view.all(Node) for pair in spot_labels_for_cluster_of(node.labels).items()
+    }
     if view.node_pools() or not known:
         known.add(next(iter(SPOT_LABELS.items())))
     in_order = sorted(known, key=lambda pair: (list(SPOT_LABELS).index(pair[0]), pair))

@@ -12,7 +12,7 @@ from reactor.move.classify import classify
 from reactor.move.progress import Queued
 from reactor.store.facts import MoveRequest
 from reactor.store.view import View
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 
 
 def waits_on_shared_nodes(view: View, requests: Sequence[MoveRequest]) -> dict[Key, Note]:

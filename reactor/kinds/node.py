@@ -9,7 +9,7 @@ from reactor.kinds.resource import Json, annotations_of, conditions_of, identity
 from reactor.model import codec, names, records
 from reactor.model.durations import parse_go_duration, parse_positive_duration
 from reactor.model.karpenter import NodeClaim, NodePool, PoolBudget
-from reactor.model.markets import market_name, spot_labels_beside, spot_labels_in
+from reactor.model.markets import market_name, spot_labels_for_cluster_of, spot_labels_in
 from reactor.model.notices import SHUTTING_DOWN, SPOT_NOTICE_SECONDS
 from reactor.model.objects import FAILURE_TAINTS, Generation, Node
 from reactor.model.placement import NODE_NAME, Taint
@@ -174,7 +174,7 @@ def _labelled_notice(text: str | None) -> float | None:
 def _capacity_type(labels: dict[str, str]) -> str:
     if spot_labels_in(labels):
         return "spot"
-    return "on-demand" if spot_labels_beside(labels) else "unknown"
+    return "on-demand" if spot_labels_for_cluster_of(labels) else "unknown"
 
 
 def _market(labels: dict[str, str]) -> str:

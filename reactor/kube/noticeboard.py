@@ -132,7 +132,7 @@ def pause_on(lease: Json | None) -> Pause | None:
     text = annotations.get(names.PAUSED)
     if text is None or text.lower() == "false":
         return None
-    since, until, *_ = *text.split("/"), ""
+    since, _, until = text.removesuffix("/optional").partition("/")
     return Pause(
         key=CLUSTER,
         since=moment(since) or 0.0,

@@ -24,7 +24,9 @@ from reactor.workload.rollout import is_mid_rollout
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import TrafficPlan, plan_traffic
 
-_STOPS_FIRST = "its old pod has to stop before the spare is ready, which would start a third"
+_STOPS_FIRST = (
+    "its old pod may stop before the spare is ready, and scaling would then start a third"
+)
 
 
 class Choice(NamedTuple):
@@ -85,7 +87,7 @@ def _why_detach_is_better(snapshot: Snapshot, signal: Signal | None, pod: Pod | 
         return ""  # several pods move together only by `scale`
     for autoscaler in snapshot.adjustable_autoscalers:
         if autoscaler.record is None and autoscaler.ceiling > snapshot.workload.replicas:
-            return f"{autoscaler.key} would take a raised count for its own"
+            return f"{autoscaler.key} could keep a raised count after the move"
     if pod and _stops_first(snapshot, signal, pod):
         return _STOPS_FIRST
     if _has_to_lose_a_label(snapshot):

@@ -99,14 +99,12 @@ class DetachPod(Method):
         )
 
     def pods_expected(self, move: RunningMove) -> int:
-        """Return the count and the detached pod, and one more if the move began in a rollout."""
-        workload, old = move.workload, move.pods.old
-        owners = {pod.owner_uid for pod in move.snapshot.pods if pod is not old}
-        return (
-            workload.replicas
-            + (old is not None)
-            + bool(owners - {move.record.revision} and move.record.is_mid_rollout)
+        """Return the replicas, plus the detached pod, plus a rollout's new pod if there is one."""
+        old, record = move.pods.old, move.record
+        has_rollout_pod = record.is_mid_rollout and any(
+            pod is not old and pod.owner_uid != record.revision for pod in move.snapshot.pods
         )
+        return move.workload.replicas + (old is not None) + has_rollout_pod
 
     def was_changed_by_others(self, move: RunningMove) -> bool:
         """Say whether the count has been lowered. A higher one does not disturb the move."""

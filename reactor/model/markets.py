@@ -21,8 +21,8 @@ SPOT_LABELS = {
     "kubernetes.azure.com/priority": "spot",
     "cluster.x-k8s.io/interruptible": "",
 }
-# GKE and AKS give an on-demand node none of those. These are labels that all their nodes have, each
-# with the one that their spot nodes have too.
+# Maps a label that every GKE or AKS node has to that cloud's spot label. An on-demand node there
+# has none of the labels above.
 SPOT_LABEL_BY_CLOUD = {
     "cloud.google.com/gke-nodepool": "cloud.google.com/gke-spot",
     "kubernetes.azure.com/cluster": "kubernetes.azure.com/scalesetpriority",
@@ -53,7 +53,7 @@ def spot_labels_in(labels: Labels) -> dict[str, str]:
     return {key: text for key, text in found.items() if text.lower() == SPOT_LABELS[key].lower()}
 
 
-def spot_labels_beside(labels: Labels) -> dict[str, str]:
+def spot_labels_for_cluster_of(labels: Labels) -> dict[str, str]:
     """Return the labels that a spot node would have, in a cluster that has a node with these."""
     by_cloud = {spot for usual, spot in SPOT_LABEL_BY_CLOUD.items() if usual in labels}
     usual = {key: text for key, text in SPOT_LABELS.items() if key in labels or key in by_cloud}

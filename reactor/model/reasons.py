@@ -101,7 +101,10 @@ class Reason(StrEnum):
         "Mend what the Event of that move names; reactor move then tries again at once.",
     )
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
-    PAUSED_OPTIONAL = "PausedOptional", "It moves only when its pod is going in any case."
+    PAUSED_OPTIONAL = (
+        "PausedOptional",
+        "Optional moves are paused. Drains, spot notices and lost nodes still move it.",
+    )
     BACKING_OFF = "BackingOff", "An earlier move off this node failed; the next try waits."
     PACED = "Paced", "It waits for the cap on paced moves, or for its NodePool's budget."
     WAITING_FOR_ROOM = (
@@ -217,7 +220,7 @@ class Reason(StrEnum):
     )
     ROLLOUT_IN_PROGRESS = (
         "RolloutInProgress",
-        "A rollout is about to replace its pod, or the pod cannot be detached to get a spare.",
+        "A rollout is under way. It will replace the pod soon, or else the pod cannot be detached.",
         "Put off drains until the owner of the rollout has finished or undone it.",
     )
 
@@ -271,7 +274,7 @@ class Reason(StrEnum):
     NO_METHOD_WORKS = (
         "NoMethodWorks",
         "Every method that could give it a spare has been denied or reverted.",
-        "Allow the write that is named. After three tries in a drain, the pod is recreated.",
+        "Allow the write that is named. After three tries in a drain, a singleton is recreated.",
     )
     CANNOT_TAINT = (
         "CannotTaint",

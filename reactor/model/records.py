@@ -71,7 +71,7 @@ class MoveRecord(Record, frozen=True, kw_only=True):
     from_notice: bool = field(default=False, name="heard")
     early: bool = False  # see `causes.early_moves`
     to_spot: bool = False  # its spare has to land on a spot node
-    was_interrupted: bool = False  # a spot notice came after it had begun for another cause
+    overtaken_by: Cause | None = None  # a spot notice that came later, or a drain during a return
     # For an offer: the node's pool, its size then, and how many offers had failed in a row.
     pool: str = ""
     pool_size: Count = 0

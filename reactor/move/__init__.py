@@ -6,7 +6,7 @@ only a *place* ready for the next pod.
 
 Every decision has three steps.
 
-1. Observe. `workload.take_snapshot` gathers the workload, its pods, and the signals about them.
+1. Observe. `workload.observe` gathers the workload, its pods, and the signals about them.
 2. Classify. `classify` works out from the snapshot which phase the workload is in. The webhook and
    the commands use the same answer.
 3. Act. The code for that phase returns a `Decision`, which has at most one write. `at_rest` and

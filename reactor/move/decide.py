@@ -16,7 +16,8 @@ from reactor.move.running import decide_running
 from reactor.move.state import lasting_part_of, next_state
 from reactor.store.view import View
 from reactor.store.workload_state import WorkloadState
-from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.observe import take_snapshot
+from reactor.workload.snapshot import Snapshot
 
 
 class Evaluation(NamedTuple):
@@ -25,7 +26,7 @@ class Evaluation(NamedTuple):
     decision: Decision
     state: WorkloadState | None  # to be remembered, whatever becomes of the decision's write
     losses: tuple[Loss, ...] = ()  # pods that went with no move, to be reported at once
-    down: Note | None = None  # the same for a gap that has just begun
+    down_event: Note | None = None  # set if a gap has just begun, to be reported at once
 
 
 def decide(view: View, key: Key) -> Evaluation:
@@ -49,9 +50,9 @@ def decide(view: View, key: Key) -> Evaluation:
     moved_pod = decision.record.pod_uid if is_moving and decision.record else ""
     tracking = track_pods(snapshot, decision.status, is_moving, moved_pod)
     state = next_state(snapshot, progress, decision, tracking)
-    if any(pod.is_told for pod in tracking.tracked_pods):
+    if tracking.is_down:
         decision = replace(decision, is_down=True)
-    return Evaluation(decision, state, tracking.losses, tracking.down)
+    return Evaluation(decision, state, tracking.losses, tracking.down_event)
 
 
 def act(snapshot: Snapshot, progress: Progress) -> Decision:

@@ -51,7 +51,8 @@ class Tracking(NamedTuple):
     tracked_pods: tuple[TrackedPod, ...] = ()
     settled_pods: tuple[tuple[str, float], ...] = ()
     losses: tuple[Loss, ...] = ()
-    down: Note | None = None  # set if a gap has just begun
+    is_down: bool = False  # a disruption has left the workload with no ready pod
+    down_event: Note | None = None  # set if that has only just happened
 
 
 def track_pods(snapshot: Snapshot, status: Note, is_moving: bool, moved_pod: str) -> Tracking:
@@ -95,18 +96,18 @@ def track_pods(snapshot: Snapshot, status: Note, is_moving: bool, moved_pod: str
             settled = [*recent, (pod.uid, now)]
         else:
             tracked.append(pod.with_fields(is_moving=False))
-    down = None if gap_is_over else _gap_to_tell(tracked)
-    if down:
-        tracked = [pod.with_fields(is_told=True) for pod in tracked]
-    return Tracking(tuple(tracked), tuple(settled), tuple(losses), down)
+    was_down = snapshot.state.is_down
+    down_event = None if gap_is_over or was_down else _down_event(tracked)
+    is_down = not gap_is_over and (was_down or down_event is not None)
+    return Tracking(tuple(tracked), tuple(settled), tuple(losses), is_down, down_event)
 
 
-def _gap_to_tell(stopped: list[TrackedPod]) -> Note | None:
-    """Return the Event Down, if the last pod was disrupted and nobody has been told yet."""
+def _down_event(stopped: list[TrackedPod]) -> Note | None:
+    """Return the Event Down, if one of these pods was disrupted or has stopped during a move."""
     pod = next((pod for pod in stopped if pod.cause or pod.is_moving), None)
-    if pod is None or any(one.is_told for one in stopped):
+    if pod is None:
         return None
-    why = f" ({pod.node_left_for})" if pod.node_left_for else ""
+    why = f" ({pod.node_leaving_cause})" if pod.node_leaving_cause else ""
     return Note(Reason.DOWN, f"No pod is ready. Pod {pod.name} {how_it_went(pod)}{why}")
 
 
@@ -125,7 +126,7 @@ def _tracked(snapshot: Snapshot, pod: Pod, status: Note, is_moving: bool) -> Tra
         resources=pod.resources,
         status=status,
         is_moving=is_moving,
-        node_left_for=_why_node_leaves(snapshot.view, pod.node, math.inf),
+        node_leaving_cause=_why_node_leaves(snapshot.view, pod.node, math.inf),
     )
 
 
@@ -160,10 +161,10 @@ def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:
     is_settled = pod.cause or now - (gone_at or now) > _CACHE_LAG
     cause = pod.cause if is_settled else _cause(view, pod, disruption)
     # A notice can arrive after the eviction that it has caused, and a deleted node has no signals.
-    known = (pod.node_left_for, _why_node_leaves(view, pod.node, stopped_at + _CACHE_LAG))
+    known = (pod.node_leaving_cause, _why_node_leaves(view, pod.node, stopped_at + _CACHE_LAG))
     left_for = min(filter(None, known), key=lambda name: Cause(name).rank, default="")
     return pod.with_fields(
-        stopped_at=stopped_at, gone_at=gone_at, cause=cause, node_left_for=left_for
+        stopped_at=stopped_at, gone_at=gone_at, cause=cause, node_leaving_cause=left_for
     )
 
 

@@ -138,16 +138,14 @@ def _down_since(snapshot: Snapshot, pod: Pod) -> float | None:
     return next((one.stopped_at for one in stopped if is_down), None)
 
 
-def first_write_of_detach(snapshot: Snapshot) -> Write | None:
-    """Return the write with which a drain would detach a pod now, if `detach` is to be tried.
+def first_write_of_detach(snapshot: Snapshot, pod: Pod) -> Write | None:
+    """Return the write with which a drain would detach this pod now.
 
-    It is if that is the workload's method, or would be had it not been denied.
+    Return None unless `detach` is the workload's method, or would be had it not been denied.
     """
     failure = failure_of(snapshot, MethodName.DETACH)
     is_wanted = failure is not None or choose(snapshot).name is MethodName.DETACH
-    pod = next(filter(snapshot.is_serving, snapshot.pods), None)
-    is_at_rest = not snapshot.view.is_moving(snapshot.workload) and not snapshot.state.move
-    if pod is None or not (is_wanted and is_at_rest and can_detach(snapshot)):
+    if not (is_wanted and can_detach(snapshot)):
         return None
     queued = Queued(pod, Signal(Cause.CORDON, "a dry run", snapshot.view.now))
     record = record_for(snapshot, queued, MethodName.DETACH, snapshot.workload.replicas)

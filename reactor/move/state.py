@@ -9,7 +9,7 @@ from reactor.move.decision import Decision
 from reactor.move.losses import Tracking
 from reactor.move.progress import Ended, Progress, Resting, Running
 from reactor.retries import backoff, failed_methods, loop_guard
-from reactor.scheduling.timing import starting_pods
+from reactor.scheduling.timing import never_ready_pods
 from reactor.store.facts import NodeSignals
 from reactor.store.workload_state import ReusedName, WorkloadState
 from reactor.workload.snapshot import Snapshot
@@ -61,9 +61,10 @@ def next_state(
         reported_move=reported_move,
         reused_names=_reused_names(snapshot, progress),
         tracked_pods=tracking.tracked_pods,
+        is_down=tracking.is_down,
         settled_pods=tracking.settled_pods,
         last_start=snapshot.last_start,
-        starting_pods=starting_pods(state.starting_pods, snapshot.pods, snapshot.view.now),
+        never_ready_pods=never_ready_pods(state.never_ready_pods, snapshot.pods, snapshot.view.now),
     )
 
 
@@ -89,7 +90,7 @@ def state_after_denial(
 
 def lasting_part_of(state: WorkloadState) -> WorkloadState:
     """Return what stays true of a workload while reactor does not protect it."""
-    return state.with_fields(tracked_pods=(), starting_pods=())
+    return state.with_fields(tracked_pods=(), never_ready_pods=())
 
 
 def _was_reported(state: WorkloadState, record: MoveRecord) -> bool:

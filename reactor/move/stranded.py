@@ -60,7 +60,7 @@ def _spare_on_dead_node(move: RunningMove) -> Pod | None:
 def _would_land_elsewhere(move: RunningMove, stranded: Pod) -> bool:
     """Say whether the next pod is likely to do better than the stranded one.
 
-    It is, unless the cluster denies the fence on that pod's node. The scheduler then gets one
+    It does better unless the cluster denies the fence on that node. The scheduler then gets one
     more try if another node has room, and after that none until something else closes the node.
     """
     view, node = move.view, move.snapshot.nodes.get(stranded.node)

@@ -11,7 +11,8 @@ from reactor.model.reasons import Note, Reason
 from reactor.operations.look import Look
 from reactor.protection.findings import check_protection
 from reactor.store.view import View
-from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.observe import take_snapshot
+from reactor.workload.snapshot import Snapshot
 
 # What a label cures without asking anything of the workload's owner.
 _CURES = {

@@ -28,7 +28,7 @@ from reactor.operations.service import describe_service
 from reactor.report.reporter import protection_status
 from reactor.scheduling.node_autoscalers import fence_for, may_have_cluster_autoscaler
 from reactor.store.facts import UnwatchedKind, kind_key
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 
 _OPT_IN = "reactor/enabled"
 _OPTED_OUT = ((_OPT_IN, "false"),)

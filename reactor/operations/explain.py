@@ -36,7 +36,8 @@ from reactor.operations.status import describe_workload
 from reactor.report.reporter import protection_status
 from reactor.store.facts import NodeNotices
 from reactor.store.view import View
-from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.observe import take_snapshot
+from reactor.workload.snapshot import Snapshot
 from reactor.workload.spot_returns import could_return, due_at
 
 _NOMINATION_SHOWS_FOR = 150.0  # Karpenter repeats the Event every two minutes while it holds

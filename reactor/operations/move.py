@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from reactor.causes import can_wait
 from reactor.kinds.registry import POD
 from reactor.kinds.resource import Json
 from reactor.kube.client import Client
@@ -22,7 +23,8 @@ from reactor.operations.advice import advise
 from reactor.operations.history import account_in
 from reactor.operations.look import Look, describe_key
 from reactor.protection.verdict import judge_move
-from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.observe import take_snapshot
+from reactor.workload.snapshot import Snapshot
 from reactor.workload.spot_returns import could_return
 
 _POLL_EVERY = 0.3
@@ -57,7 +59,7 @@ async def move(
         return result | {"ok": True, "reason": Reason.PENDING.value, "move": None}
     hand_over = snapshot.policy.timeout + next_traffic_plan(snapshot).longest_wait
     patience = 2 * hand_over + _ANSWER_WITHIN
-    stops = _STOPS - why_no_spare | {Reason.NO_OTHER_MARKET, Reason.PAUSED_OPTIONAL}
+    stops = (_STOPS - why_no_spare) | {Reason.NO_OTHER_MARKET, Reason.PAUSED_OPTIONAL}
     try:
         last = await _follow(client, key, pods, seen, patience, stops, show)
     except ReactorError:
@@ -94,6 +96,8 @@ def _pods_to_move_to_spot(snapshot: Snapshot, pods: list[Pod]) -> list[Pod]:
     key = snapshot.workload.key
     if why := why_no_return(snapshot):
         raise ReactorError(f"{Reason.CANNOT_RETURN}: {key} would have a gap, since {why}")
+    if any(not can_wait(signal) for pod in pods for signal in snapshot.signals_on(pod.node)):
+        raise ReactorError(f"the node of {key} is leaving, so any node will do; ask again later")
     placed = [(pod, snapshot.nodes[pod.node]) for pod in pods if pod.node in snapshot.nodes]
     if not any(node.is_in(ON_DEMAND) for _, node in placed):
         raise ReactorError(f"{key} is on a spot node already; leave out --to to move it anyway")

@@ -23,7 +23,8 @@ from reactor.report.reporter import protection_status
 from reactor.store.facts import WebhookUnreachable
 from reactor.store.view import View
 from reactor.workload import budgets
-from reactor.workload.snapshot import Snapshot, take_snapshot
+from reactor.workload.observe import take_snapshot
+from reactor.workload.snapshot import Snapshot
 from reactor.workload.spot_returns import could_return
 
 

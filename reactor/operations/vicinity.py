@@ -24,7 +24,7 @@ from reactor.scheduling.open_nodes import has_space
 from reactor.scheduling.room import Room, pods_that_a_drain_moves
 from reactor.scheduling.timing import nodes_that_time_a_launch
 from reactor.store.view import View
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 
 _IN_FLIGHT = 8
 _NODES_PER_ROUND = (4, 8, 16, 32)  # after these, one list of all pods is cheaper

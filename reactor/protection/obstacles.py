@@ -111,7 +111,7 @@ def _why_not_to_disrupt(snapshot: Snapshot, pod: Pod, signal: Signal) -> str:
 def _waits_for_rollout(snapshot: Snapshot, pod: Pod, signal: Signal, method: Method) -> bool:
     """Say whether a rollout is under way that leaves no need, or no way, to give the pod a spare.
 
-    Only a detached pod is replaced by one of its own revision then.
+    During a rollout, only `detach` yields a spare of the old revision.
     """
     if not is_mid_rollout(snapshot, pod):
         return False

@@ -70,8 +70,8 @@ def _cause_of(record: MoveRecord, down: float) -> Cause:
     A drain can begin a moment before its spot notice arrives. An early move keeps its own cause
     unless it had a gap, so that the accounts show what moving early has saved.
     """
-    if record.was_interrupted and (down > 0 or not record.early):
-        return Cause.INTERRUPTION
+    if record.overtaken_by and (down > 0 or not record.early):
+        return record.overtaken_by
     return Cause.RETURN if record.to_spot else record.cause
 
 
@@ -132,7 +132,7 @@ def account_of_loss(key: Key, loss: Loss, now: float) -> Account:
         namespace=key.namespace,
         kind=key.kind,
         name=key.name,
-        cause=pod.node_left_for or pod.cause,
+        cause=pod.node_leaving_cause or pod.cause,
         source=status.reason.value,
         drill=False,
         method="none",

@@ -48,7 +48,7 @@ def after_move(
     if outcome.reason is Reason.REVERTED:
         return with_failure(failures, record.method, outcome, now)
     if outcome.reason is Reason.MOVED:
-        return tuple(one.with_fields(count=1) for one in without(failures, record.method))
+        return tuple(one.with_fields(count=0) for one in without(failures, record.method))
     return failures
 
 
@@ -57,8 +57,15 @@ def after_dry_run(
 ) -> WorkloadState:
     """Return the state once the method's first write has been tried as a dry run.
 
-    A denial counts as one failure however often it is seen, so a real move still gets its tries.
+    A denial is remembered, but uses up none of the tries of a real move. A dry run that passes
+    takes back earlier denials, and says nothing about a revert.
     """
+    known = next((one for one in state.failed_methods if one.method is method), None)
     others = without(state.failed_methods, method)
-    failures = with_failure(others, method, denial, now) if denial else others
-    return state.with_fields(failed_methods=failures)
+    if known and known.why.reason is Reason.REVERTED:
+        return state
+    if denial is None:
+        return state.with_fields(failed_methods=others)
+    count = known.count if known else 0
+    failure = FailedMethod(method=method, why=denial, count=count, until=now + _REMEMBERED_FOR)
+    return state.with_fields(failed_methods=(*others, failure))

@@ -9,10 +9,11 @@ from reactor.model.settings import Settings
 from reactor.store.view import View
 from reactor.store.workload_state import StartUp
 
-# The start that is believed of a pod that reactor did not see start, beyond what its probes allow.
-# A pod that seems to have taken longer has probably failed a probe since, which resets its times.
+# The longest start-up that reactor accepts without having watched it, on top of what the pod's
+# probes allow. A longer one probably comes from a failed probe, which resets the pod's times.
 _BELIEVED_UNSEEN = 300.0
-_JUST_SCHEDULED = 30.0  # a pod that is not Ready this soon has not been Ready before
+# A pod that is unready within this time of its scheduling is taken never to have been Ready.
+_JUST_SCHEDULED = 30.0
 _LONGEST_LAUNCH = 900.0
 _LAUNCHES_HEEDED = 5  # how many of a group's newest launches the estimate rests on
 
@@ -33,7 +34,7 @@ def last_start(
     """Return the start-up of the newest pod that started cleanly, or else the one already known.
 
     What was first seen of a pod stands, since a restart or a failed probe overwrites its times.
-    `seen_starting` has the uids from `starting_pods`.
+    `seen_starting` has the uids from `never_ready_pods`.
     """
     starts = (_start_of(pod, pod.uid in seen_starting) for pod in pods)
     newest = max(filter(None, starts), key=lambda start: start.pod_created, default=None)
@@ -47,7 +48,7 @@ def last_start(
     )
 
 
-def starting_pods(earlier: Container[str], pods: Sequence[Pod], now: float) -> tuple[str, ...]:
+def never_ready_pods(earlier: Container[str], pods: Sequence[Pod], now: float) -> tuple[str, ...]:
     """Return the uids of the pods that are known never to have been Ready."""
 
     def has_just_begun(pod: Pod) -> bool:

@@ -167,7 +167,7 @@ class NodeSignals(Fact, frozen=True, kw_only=True):
     @property
     def is_shown_by_node_state(self) -> bool:
         """Whether the node's own state has a signal, so that reactor need not trust a notice."""
-        return bool(self.evicting_taints) or any(not signal.is_notice for signal in self.due)
+        return any(not signal.is_notice for signal in self.due)
 
 
 class MarketInterruptions(ExpiringFact, frozen=True, kw_only=True):

@@ -41,7 +41,7 @@ class FailedMethod(Record, frozen=True, kw_only=True):
 
     method: MethodName
     why: Note  # WriteDenied or Reverted
-    count: Count  # of failures in a row
+    count: Count  # of failed tries since its last successful move; a dry run is no try
     until: Time  # it is forgotten then
 
 
@@ -58,8 +58,7 @@ class TrackedPod(Record, frozen=True, kw_only=True):
     stopped_at: Time | None = None
     gone_at: Time | None = None
     cause: str = ""  # empty while nothing shows that it was disrupted
-    node_left_for: str = ""  # the cause of the most pressing signal that its node had by then
-    is_told: bool = False  # the Event Down has been written for its gap
+    node_leaving_cause: str = ""  # the cause of the most pressing signal that its node had by then
 
 
 class WorkloadState(Fact, frozen=True, kw_only=True):
@@ -88,8 +87,9 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     tracked_pods: tuple[TrackedPod, ...] = ()
     # The pods that have stopped and need no further account: the uid of each, and since when.
     settled_pods: tuple[tuple[str, Time], ...] = ()
+    is_down: bool = False  # it has had no ready pod since the Event Down was written
     last_start: StartUp | None = None
-    starting_pods: tuple[str, ...] = ()  # the uids of those that reactor has seen start
+    never_ready_pods: tuple[str, ...] = ()  # the uids of those that have not been Ready yet
 
     @property
     def stopped_pods(self) -> tuple[TrackedPod, ...]:
@@ -100,7 +100,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
     def needs_attention(self) -> bool:
         """Whether something in it has to be followed up, even if the workload has opted out."""
         waits = self.backoffs or self.attempts
-        return bool(waits or self.move or self.reused_names or self.stopped_pods)
+        return bool(waits or self.move or self.reused_names or self.stopped_pods or self.is_down)
 
     @property
     def limits_next_move(self) -> bool:
@@ -123,7 +123,7 @@ class WorkloadState(Fact, frozen=True, kw_only=True):
             tracked_pods=self.stopped_pods,
             settled_pods=tuple(entry for entry in self.settled_pods if entry[1] > lately),
             last_start=None if is_derivable else start,
-            starting_pods=(),
+            never_ready_pods=(),
         )
         return None if shared.is_blank else shared
 
@@ -140,11 +140,7 @@ def must_be_posted_soon(before: WorkloadState | None, after: WorkloadState | Non
         if state is None:
             return ()
         move = state.move if state.move and state.move.is_stored_on_old_pod else None
-        lost = tuple(
-            pod.uid
-            for pod in state.stopped_pods
-            if pod.is_told or (pod.cause and not pod.is_moving)
-        )
+        lost = tuple(pod.uid for pod in state.stopped_pods if pod.cause and not pod.is_moving)
         parts = (
             state.backoffs,
             state.next_early_move,
@@ -153,6 +149,7 @@ def must_be_posted_soon(before: WorkloadState | None, after: WorkloadState | Non
             move,
             lost,
             state.failed_methods,
+            state.is_down,
         )
         return parts if any(parts) else ()
 

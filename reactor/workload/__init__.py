@@ -8,6 +8,7 @@ During a move, reactor runs a second pod, the *spare*, beside the *old pod* that
 `move_pods` works out which pod has which role, and `running_move` brings the move's stored record
 up to date with what those pods show.
 
+    observe          reads a snapshot from the store
     second_copy      may a spare run beside this pod, and could it stand in for it?
     rollout          is a rollout under way, and will it replace the pod by itself?
     tolerations      when does a NoExecute taint have the pod deleted?

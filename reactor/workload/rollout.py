@@ -19,10 +19,10 @@ def is_mid_rollout(snapshot: Snapshot, pod: Pod) -> bool:
 
 
 def is_left_to_rollout(snapshot: Snapshot, pod: Pod, deadline: float | None) -> bool:
-    """Say whether a spare for this pod would be a waste, since the rollout is getting on.
+    """Say whether a spare for this pod would be a waste, since the rollout is on schedule.
 
-    It is getting on while a pod of the newest revision serves, or starts within twice the usual
-    time. Under a deadline it has only until the last moment at which a spare could still be made.
+    A rollout is on schedule while a pod of the newest revision serves, or starts within twice the
+    usual time. Under a deadline it has only until a spare has to be made to be safely in time.
     A pod that does not serve is always left to the rollout.
     """
     view, newest = snapshot.view, snapshot.newest_replica_set
@@ -39,17 +39,17 @@ def is_left_to_rollout(snapshot: Snapshot, pod: Pod, deadline: float | None) -> 
     successors = [one for one in snapshot.pods if one.owner_uid == newest.uid]
     if not successors:
         return not view.has_passed(newest.created + _TIME_TO_APPEAR)
-    return all(_is_getting_on(snapshot, one, start_up) for one in successors)
+    return all(_is_on_schedule(snapshot, one, start_up) for one in successors)
 
 
-def _is_getting_on(snapshot: Snapshot, pod: Pod, start_up: float) -> bool:
+def _is_on_schedule(snapshot: Snapshot, pod: Pod, start_up: float) -> bool:
     """Say whether this pod of the newest revision has kept to time so far."""
     if pod.fails_to_run:
         return False
     if not pod.node:
         launch = max(map(snapshot.node_launch_time, snapshot.pods))
         may_get_node = any(can_add_nodes(snapshot.view, one) for one in snapshot.nodes.values())
-        due = pod.created + 2 * launch * may_get_node
+        due = pod.created + (2 * launch if may_get_node else 0.0)
     else:
         due = snapshot.available_at(pod) or (pod.scheduled_at or pod.created) + 2 * start_up
     return not snapshot.view.has_passed(due + _TIME_TO_APPEAR)

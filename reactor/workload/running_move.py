@@ -57,9 +57,11 @@ class RunningMove:
         real = most_pressing(one for one in self.pods.signals if one.source != DRILL)
         if record.is_drill and real and not can_wait(real):
             record = record.with_fields(source=real.source)
-        is_interrupted = real is not None and rules_for(real.cause).reclaims_node
-        if is_interrupted and self.pods.old and not rules_for(record.cause).reclaims_node:
-            record = record.with_fields(was_interrupted=True)
+        if real and self.pods.old and real.cause is not record.cause:
+            is_overtaken = rules_for(real.cause).reclaims_node or (
+                record.to_spot and not can_wait(real)
+            )
+            record = record.with_fields(overtaken_by=real.cause) if is_overtaken else record
         if record.old_stopped_at is None and self.pods.old_is_lost:
             record = record.with_fields(old_stopped_at=record.down_since or self.view.now)
         old = self.pods.old

@@ -1,4 +1,4 @@
-"""Gathers everything that a decision about one workload may depend on.
+"""Holds everything that a decision about one workload may depend on.
 
 A *signal* is one piece of evidence that a pod has to leave its node. Most are about the node, such
 as a taint or a spot notice. A *trigger* is a signal about one pod, kept in an annotation on it: its
@@ -6,11 +6,10 @@ eviction was refused, or a person has asked for it to be moved.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from reactor.causes import INFERRED_CAUSES, can_wait, enabled_causes, must_leave, rules_for
-from reactor.leaving.node_signals import cached_signals_of
+from reactor.causes import can_wait, must_leave, rules_for
 from reactor.model.limits import Budget
 from reactor.model.markets import ON_DEMAND
 from reactor.model.names import ROLLOUT_HASH_LABEL
@@ -21,10 +20,8 @@ from reactor.model.policy import Policy
 from reactor.model.reasons import Note
 from reactor.model.records import MoveRecord
 from reactor.model.settings import Settings
-from reactor.scheduling.node_autoscalers import can_add_nodes
-from reactor.scheduling.timing import last_start, learned_launch, notice_seconds
+from reactor.scheduling.timing import learned_launch, notice_seconds
 from reactor.store.facts import (
-    NodeSignals,
     RefusedEviction,
     UnwatchedKind,
     kind_key,
@@ -33,8 +30,7 @@ from reactor.store.view import View
 from reactor.store.workload_state import StartUp, WorkloadState
 from reactor.workload.pauses import pause_for
 from reactor.workload.serving import container_without_probe
-from reactor.workload.spot_returns import return_signal
-from reactor.workload.tolerations import is_from_toleration, toleration_signals
+from reactor.workload.tolerations import is_from_toleration
 
 # A trigger whose time is further in the future than this does not count yet.
 _CLOCK_SKEW = 300.0
@@ -43,7 +39,7 @@ _TIME_TO_REMOVE = 2.0  # the seconds in which reactor hands over, before Kuberne
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Snapshot:
-    """One workload and all that surrounds it, at one moment. `take_snapshot` makes it."""
+    """One workload and all that surrounds it, at one moment. `observe` makes it."""
 
     view: View  # for the clock, and for what only a few rules need
     workload: Workload
@@ -311,98 +307,3 @@ class Snapshot:
         """Whether the count has been lowered, and the controller has yet to remove a pod."""
         per_owner = Counter(pod.owner_uid for pod in self.pods).values()
         return any(count > self.workload.replicas for count in per_owner)
-
-
-def take_snapshot(
-    view: View,
-    workload: Workload,
-    signals_of: Callable[[View, Node], NodeSignals | None] = cached_signals_of,
-) -> Snapshot:
-    """Read the workload's snapshot from the store.
-
-    By default a node's signals are those that the leader's engine has worked out. The webhook also
-    runs where no engine does, so it passes a function that reads them afresh.
-    """
-    namespace = workload.key.namespace
-    pods, replica_sets = tuple(view.pods_of(workload)), tuple(view.replica_sets_of(workload))
-    state = view.state_of(workload)
-    copies = [one.record for one in replica_sets] + [pod.record for pod in pods]
-    records = (workload.record, state.move, *copies)
-    names = {pod.node for pod in pods}
-    names.update(record.node for record in records if isinstance(record, MoveRecord))
-    nodes = {name: node for name in names if (node := view.node(name))}
-    signals_by_node = {name: signals_of(view, node) for name, node in nodes.items()}
-    signals = {
-        name: node_signals.due for name, node_signals in signals_by_node.items() if node_signals
-    }
-    policy = view.policy_of(workload)
-    for pod in (pod for pod in pods if pod.node in nodes):
-        if node_signals := signals_by_node[pod.node]:
-            signals[pod.node] += tuple(toleration_signals(view, node_signals, pod))
-        if due := return_signal(
-            view, policy, view.record_of(workload), state, pod, nodes[pod.node]
-        ):
-            signals[pod.node] = (*signals.get(pod.node, ()), due)
-    causes = enabled_causes(policy)
-    for cause in causes.intersection(INFERRED_CAUSES):
-        for name, node in nodes.items():
-            if signal := rules_for(cause).inferred_signal(view, node):
-                signals[name] = (*signals.get(name, ()), signal)
-
-    template = view.get(workload.template_from, Workload) or workload
-    label_sets = {id(pod.labels): pod.labels for pod in pods}.values() or [template.pod_labels]
-    budgets = (budget for labels in label_sets for budget in view.budgets_for(namespace, labels))
-    snapshot = Snapshot(
-        view=view,
-        workload=workload,
-        policy=policy,
-        causes=causes,
-        pods=pods,
-        nodes=nodes,
-        signals=signals,
-        uncordoned_at={
-            name: at for name, one in signals_by_node.items() if one and (at := one.uncordoned_at)
-        },
-        replica_sets=replica_sets,
-        autoscalers=tuple(view.autoscalers_of(workload.key)),
-        budgets=tuple({budget.key: budget for budget in budgets}.values()),
-        selector=workload.selector or template.selector,
-        state=_with_backoffs_from_nodes(state, workload, nodes.values()),
-        last_start=last_start(state.last_start, pods, state.starting_pods),
-    )
-    return _with_time_for_a_spare(snapshot)
-
-
-def _with_backoffs_from_nodes(
-    state: WorkloadState, workload: Workload, nodes: Iterable[Node]
-) -> WorkloadState:
-    """Add the back-offs that a release up to 0.3.0 has stored on the workload's nodes."""
-    found = [
-        backoff.with_fields(node_uid=node.uid)
-        for node in nodes
-        if node.record and all(own.node_uid != node.uid for own in state.backoffs)
-        for backoff in node.own_record.backoffs
-        if backoff.workload_uid == workload.uid
-    ]
-    return state.with_fields(backoffs=(*state.backoffs, *found)) if found else state
-
-
-def _with_time_for_a_spare(snapshot: Snapshot) -> Snapshot:
-    """Return the snapshot with its timeout raised to at least twice what a spare may need.
-
-    A timeout that a label has set is left as it is.
-    """
-    view, policy = snapshot.view.untracked(), snapshot.policy
-    if "timeout" in policy.labelled:
-        return snapshot
-    launched = (
-        pod
-        for pod in snapshot.pods
-        if (node := snapshot.nodes.get(pod.node)) and can_add_nodes(view, node)
-    )
-    lead = (snapshot.start_up or 0.0) + max(map(snapshot.node_launch_time, launched), default=0.0)
-    return (
-        snapshot
-        if 2 * lead <= policy.timeout
-        else replace(snapshot, policy=replace(policy, timeout=2 * lead))
-    )

@@ -5,7 +5,7 @@ spare did not get to a spot node, or whose spot node was lost again soon.
 """
 
 from reactor.model.durations import format_duration
-from reactor.model.markets import ON_DEMAND, SPOT_LABELS, spot_labels_beside
+from reactor.model.markets import ON_DEMAND, SPOT_LABELS, spot_labels_for_cluster_of
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Node, Pod
 from reactor.model.placement import Selector
@@ -43,7 +43,7 @@ def could_return(pod: Pod, node: Node) -> bool:
     """Say whether the pod is not on a spot node, and its own rules do not rule one out."""
     if not node.is_in(ON_DEMAND):
         return False
-    as_spot_node = {**node.labels, **spot_labels_beside(node.labels)}
+    as_spot_node = {**node.labels, **spot_labels_for_cluster_of(node.labels)}
     about_capacity = (
         Selector(
             tuple(pair for pair in selector.labels if pair[0] in SPOT_LABELS),

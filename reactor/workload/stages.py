@@ -11,9 +11,10 @@ _PREEMPTED = "PreemptionByScheduler"
 
 
 def stages_of(pod: Pod | None, record: MoveRecord) -> Stages:
-    """Return the times that this new pod of the move has reached. None is one not yet created.
+    """Return the times that this new pod of the move has reached.
 
-    The API's times have whole seconds, so each is raised to the one before it.
+    `pod` is None if it does not exist yet. The API rounds times down, so a time that seems to be
+    earlier than the one before it is corrected.
     """
     asked_at = record.spare_lost_at or record.started
     if not record.makes_spare:
@@ -41,7 +42,7 @@ def furthest(pods: Sequence[Pod]) -> Pod | None:
 def taker_of_reserve(view: View, spare: Pod) -> str:
     """Name the workload or pod that has lately preempted a reserve which the spare could have used.
 
-    Kubernetes does not say who has preempted a pod. It is the first to be sent to that node since.
+    Kubernetes does not say who has preempted a pod, so this takes the next to get its node.
     """
     for disruption in view.untracked().facts(Disruption):
         lost, node = disruption.pod, view.node(disruption.pod.node)

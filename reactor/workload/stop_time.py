@@ -55,8 +55,9 @@ def must_stop_now(
 def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:
     """Say whether the spare can still be available by the deadline, going by how far it has come.
 
-    An estimate counts until the spare has overrun it. A spare that is then running, or is pulling
-    its image with time left to start, may still make it. It gets half of the old pod's stop time.
+    An estimate counts until the spare has overrun it. A late spare may still make it if it is
+    running, or is pulling its image with time left to start. The old pod then keeps serving through
+    the first half of its stop time.
     """
     view = snapshot.view
     if spare.fails_to_run or view.has_passed(deadline):
@@ -72,12 +73,14 @@ def _is_on_course(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> 
         expected = spare.running_since + after_pull
     if expected is not None and expected <= deadline and not view.has_passed(expected + _TOLERANCE):
         return True
-    soonest_start = spare.running_since or (view.now if spare.is_pulling else None)
-    last_start = deadline - (after_pull or 0.0)
-    if soonest_start is None or soonest_start > last_start:
+    earliest_container_start = spare.running_since or (view.now if spare.is_pulling else None)
+    latest_container_start = deadline - (after_pull or 0.0)
+    if earliest_container_start is None or earliest_container_start > latest_container_start:
         return False
     gives_up_at = deadline - snapshot.seconds_to_stop(pod) / 2
-    return not view.has_passed(gives_up_at if spare.running_since else min(gives_up_at, last_start))
+    return not view.has_passed(
+        gives_up_at if spare.running_since else min(gives_up_at, latest_container_start)
+    )
 
 
 def _will_get_node_in_time(snapshot: Snapshot, pod: Pod, spare: Pod, deadline: float) -> bool:

@@ -76,3 +76,17 @@ def test_with_no_webhook_an_optional_pause_lets_a_cordon_move_since_a_drain_woul
     scene.drain("a")
 
     scene.expect_moved(story, to="b")
+
+
+def test_a_workload_counts_as_down_for_longer_than_its_timeout():
+    scene = Scene("a")
+    story = scene.serve(budget=None, labels={"timeout": "10s"})
+    scene.run()
+
+    scene.kill_node(scene.truth.node("a"))
+    scene.run(30)
+    assert (scene.decisions[story.key].is_down, len(scene.gaps_told)) == (True, 1)
+    scene.node("b")
+    scene.run(3)
+
+    assert not scene.decisions[story.key].is_down

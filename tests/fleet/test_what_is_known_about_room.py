@@ -8,7 +8,7 @@ from reactor.lab import manifests
 from reactor.model.node_groups import NodeSupply
 from reactor.model.reasons import Reason
 from reactor.operations.reserve import smallest_reserve
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 from tests.move.scene import Scene
 
 POOL = {"karpenter.sh/nodepool": "own"}

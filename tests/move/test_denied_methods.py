@@ -5,7 +5,10 @@ import time
 from harness.faults import forbid, until_denied
 from reactor.lab.api import path_of
 from reactor.model.objects import Key
-from reactor.model.reasons import Reason
+from reactor.model.reasons import Note, Reason
+from reactor.model.records import MethodName
+from reactor.retries.failed_methods import after_dry_run, with_failure
+from reactor.store.workload_state import WorkloadState
 from tests.move.scene import Scene
 from tests.simulation.histories import DENIALS
 from tests.simulation.simulation import DENIES
@@ -124,3 +127,15 @@ def test_a_denied_count_leads_to_detach_at_once_and_is_forgotten_in_the_end():
     scene.cordon("b")
 
     scene.expect_moved(story, to="a", new_pods=2)
+
+
+def test_a_dry_run_neither_uses_up_a_try_nor_gives_one_back():
+    denial, detach = Note(Reason.WRITE_DENIED, "no"), MethodName.DETACH
+    blank = WorkloadState(key=Key("Deployment", "shop", "api"))
+    twice = with_failure(with_failure((), detach, denial, 0), detach, denial, 0)
+
+    states = (blank, blank.with_fields(failed_methods=twice))
+    afterwards = [after_dry_run(state, detach, denial, 0) for state in states]
+
+    assert [state.failed_methods[0].count for state in afterwards] == [0, 2]
+    assert after_dry_run(afterwards[1], detach, None, 0) == blank

@@ -7,7 +7,7 @@ import pytest
 from reactor.model.containers import Container
 from reactor.model.objects import Key, Pod
 from reactor.model.reasons import Reason
-from reactor.scheduling.timing import last_start, starting_pods
+from reactor.scheduling.timing import last_start, never_ready_pods
 from tests.move.scene import Scene
 from tests.simulation.cluster import BRIEFLY_TOLERATED
 
@@ -142,9 +142,9 @@ def test_a_probe_that_failed_long_after_the_start_is_not_learned_as_the_start_up
 
 def test_a_long_start_is_believed_if_it_was_seen_or_the_probes_allow_for_it():
     pod = started(2400)
-    starting = starting_pods((), [replace(pod, ready_since=None)], now=1005.0)
+    starting = never_ready_pods((), [replace(pod, ready_since=None)], now=1005.0)
     patient = started(2400, containers=(Container(allowed_start=3000),))
 
-    assert starting_pods((), [replace(pod, ready_since=None)], now=3390.0) == ()
+    assert never_ready_pods((), [replace(pod, ready_since=None)], now=3390.0) == ()
     assert not last_start(None, [pod], starting).derivable_from_pod
     assert last_start(None, [patient], ()).seconds == 2400

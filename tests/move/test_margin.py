@@ -11,7 +11,7 @@ from reactor.model.karpenter import NodeClaim
 from reactor.model.objects import Key
 from reactor.model.text import timestamp
 from reactor.scheduling.timing import learned_launch
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 from tests.simulation.simulation import at_rest
 
 ONE_CPU = {

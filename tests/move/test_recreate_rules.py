@@ -15,7 +15,7 @@ from reactor.model.writes import CreatePlaceholder
 from reactor.protection.gaps import gaps_without_a_spare
 from reactor.store.facts import CLUSTER, MayNotCreatePlaceholders
 from reactor.store.view import View
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 from tests.move.scene import KARPENTER_TAINT, Scene
 from tests.simulation.webhook import Standby
 

@@ -8,7 +8,7 @@ from reactor.model.text import timestamp
 from reactor.move.classify import classify
 from reactor.move.progress import Queued
 from reactor.move.queued import record_for
-from reactor.workload.snapshot import take_snapshot
+from reactor.workload.observe import take_snapshot
 from tests.move.scene import Scene
 
 

@@ -46,7 +46,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A pod of the reserve has no node, so the next spare would wait for a launch.
+          summary: A pod of the reserve is not ready on a node that stays, so the next spare would wait for a launch.
       # The alerts below are about one workload, and have its namespace, kind and name. The
       # namespace that the scrape has added is replaced. An alert about a node has none.
       - alert: ReactorWorkloadDown
