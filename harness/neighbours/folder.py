@@ -39,4 +39,8 @@ ARGO_CD = Neighbour(
     "Argo CD", "argo-cd", "argocd", ("crds", "git-verify-wrapper.sh", "redis-server")
 )
 ARGO_ROLLOUTS = Neighbour("Argo Rollouts", "argo-rollouts", "rollouts-controller")
-NEIGHBOURS = (CLUSTER_AUTOSCALER, KEDA, FLUX, ARGO_CD, ARGO_ROLLOUTS)
+PROMETHEUS_OPERATOR = Neighbour("the Prometheus operator", "prometheus-operator", "operator")
+KNATIVE = Neighbour(
+    "Knative Serving", "knative", "controller", ("autoscaler", "webhook", "crds", "configmaps")
+)
+NEIGHBOURS = (CLUSTER_AUTOSCALER, KEDA, FLUX, ARGO_CD, ARGO_ROLLOUTS, PROMETHEUS_OPERATOR, KNATIVE)

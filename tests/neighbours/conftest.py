@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from harness import crds
@@ -7,8 +9,18 @@ from harness.neighbours.argo_cd import ArgoCd
 from harness.neighbours.argo_rollouts import ArgoRollouts
 from harness.neighbours.cluster_autoscaler import ClusterAutoscaler
 from harness.neighbours.flux import Flux
-from harness.neighbours.folder import ARGO_CD, ARGO_ROLLOUTS, CLUSTER_AUTOSCALER, FLUX, KEDA
+from harness.neighbours.folder import (
+    ARGO_CD,
+    ARGO_ROLLOUTS,
+    CLUSTER_AUTOSCALER,
+    FLUX,
+    KEDA,
+    KNATIVE,
+    PROMETHEUS_OPERATOR,
+)
 from harness.neighbours.keda import Keda
+from harness.neighbours.knative import Knative
+from harness.neighbours.prometheus_operator import PrometheusOperator
 from reactor.lab.isolation import is_isolated
 from reactor.lab.lab import open_lab
 
@@ -75,10 +87,24 @@ def rollouts(lab, release):
     return ArgoRollouts(lab)
 
 
+@pytest.fixture(scope="session")
+def prometheus_operator(lab, release):
+    require(PROMETHEUS_OPERATOR)
+    return PrometheusOperator(lab)
+
+
+@pytest.fixture(scope="module")
+def knative(lab, release):
+    """It does not outlast its tests, since it brings controllers that act on every Service."""
+    require(KNATIVE)
+    with ExitStack() as stack:
+        yield Knative(lab, stack)
+
+
 @pytest.fixture(autouse=True)
 def last_words(request):
     """The end of each neighbour's log, which is shown if the test failed."""
     yield
-    for name in ("keda", "tool", "rollouts"):
+    for name in ("keda", "tool", "rollouts", "prometheus_operator", "knative"):
         if neighbour := request.node.funcargs.get(name):
             print(*neighbour.process.output().splitlines()[-40:], sep="\n")

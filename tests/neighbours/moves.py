@@ -13,6 +13,14 @@ def drain(world, node):
     return finish
 
 
+def start_drain(world, node):
+    """Unlike `world.drain`, it also evicts pods that have an emptyDir, as operators' pods do."""
+    command = world.lab.control_plane.command("kubectl", "drain", "--delete-emptydir-data", node)
+    process = world.lab.spawn(f"drain-{node}", command)
+    world.cleanups.append(process.kill)
+    return process
+
+
 def spot_notice(world, node):
     """By the node's name, since a node of the kwok provider has no instance id."""
     world.tell(node, "SpotInterrupted")

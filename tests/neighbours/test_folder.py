@@ -21,7 +21,7 @@ def look_into(folder):
 def test_a_folder_without_programs_fails(tmp_path):
     for folder in ("", tmp_path):
         result = look_into(folder)
-        assert (result.returncode, result.stdout.count("Skipping")) == (1, 5)
+        assert (result.returncode, result.stdout.count("Skipping")) == (1, 7)
         assert "NEIGHBOURS=/folder" in result.stderr
 
 
