@@ -2,7 +2,7 @@
 
     python -m harness.neighbours.own_ports PORT COMMAND...
 
-The namespace has only loopback. Connections to PORT there are relayed to PORT on the lab's loopback.
+The namespace has only loopback. Connections to PORT there are relayed to the lab's PORT.
 """
 
 import os
