@@ -113,6 +113,8 @@ def _what_rules_out(snapshot: Snapshot, choice: Choice) -> tuple[Note, ...]:
     pod = min(attached, key=lambda one: one.created, default=None)
     if pod is None:
         return ()
+    if (owner := snapshot.workload.owner) and owner.kind == "Revision":
+        return (Note(Reason.KNATIVE_REVISION, f"Knative's {owner} owns it"),)
     method = method_for(choice.name, snapshot.workload)
     notes = [one for one in obstacles_to_a_spare(snapshot, pod, method) if one.rules_out_a_spare]
     tool = _declarer_of_count(snapshot) if method.raises_count() else ""

@@ -187,6 +187,12 @@ class Reason(StrEnum):
         "Argo Rollouts would make no further pod of the revision that has to move.",
         "Put off drains until the owner of the rollout has finished or aborted it.",
     )
+    KNATIVE_REVISION = (
+        "KnativeRevision",
+        "Knative scales a revision to zero if its pod is detached and the spare finds no node.",
+        "Set reactor/method=recreate to accept a short gap. Set it to detach only if Knative has "
+        "pod-is-always-schedulable on, and an extra pod always gets to run.",
+    )
     NO_SPARE = (
         "NoSpare",
         "It has reactor/method=recreate, so it is down while one pod stops and the next starts.",
@@ -393,6 +399,7 @@ LASTING_REFUSALS = (
     Reason.CANNOT_DETACH,
     Reason.CANNOT_HAND_OVER,
     Reason.NO_SPARE_FROM_ARGO,
+    Reason.KNATIVE_REVISION,
     Reason.NO_SPARE,
 )
 # With these, waiting would not bring a spare.

@@ -97,17 +97,17 @@ def record_for(snapshot: Snapshot, queued: Queued, method: MethodName, baseline:
     old_pods, revision = (pod, *queued.other_old_pods), snapshot.pods_of_same_revision(pod)
     has_one_revision = len(revision) == len(snapshot.pods)
     pods_before = sorted(snapshot.pods, key=lambda one: (one not in old_pods, one.created))
-    if has_one_revision:
-        pods_before = pods_before[:baseline]  # an autoscaler may have added the spare already
-    elif is_mid_rollout(snapshot, pod):
-        pods_before = revision  # a pod of the other revision is as good as a spare, once it serves
+    if has_one_revision or is_mid_rollout(snapshot, pod):
+        # An autoscaler may have added the spare already. And in a rollout, a pod of the other
+        # revision is as good as a spare once it serves.
+        pods_before = [one for one in pods_before if one in revision][:baseline]
     last_backoff = backoff.backoff_on(snapshot, node)
     record = MoveRecord(
         workload_uid=snapshot.workload.uid,
         baseline=baseline,
         applied_replicas=snapshot.workload.applied_replicas,
         revision=pod.owner_uid,
-        pods_needed=baseline if has_one_revision else len(revision),
+        pods_needed=baseline if has_one_revision else min(len(revision), baseline),
         other_pods=tuple(one.uid for one in pods_before if one not in old_pods),
         pod=pod.name,
         pod_uid=pod.uid,

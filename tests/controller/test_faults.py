@@ -17,6 +17,7 @@ from harness.faults import (
     forbid,
     until_denied,
 )
+from harness.observer import marks_of
 from harness.world import World
 from reactor.lab import manifests
 from reactor.lab.api import path_of
@@ -245,6 +246,7 @@ def test_a_new_node_with_an_old_name_inherits_nothing(world):
     namesake = manifests.node(a)
     namesake["metadata"]["annotations"] = annotations
     world.api.create(namesake)
+    world.until(lambda: not marks_of(world.get("Node", a)), "reactor to see the new node")
     world.publish(warning)
     world.ready_on(b, story)
 

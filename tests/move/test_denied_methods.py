@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from harness.faults import forbid, until_denied
 from reactor.lab.api import path_of
 from reactor.model.objects import Key
@@ -139,3 +141,15 @@ def test_a_dry_run_neither_uses_up_a_try_nor_gives_one_back():
 
     assert [state.failed_methods[0].count for state in afterwards] == [0, 2]
     assert after_dry_run(afterwards[1], detach, None, 0) == blank
+
+
+@pytest.mark.parametrize(("owner", "method"), [("Revision", "recreate"), ("Model", "detach")])
+def test_a_knative_revision_is_recreated_and_another_operators_deployment_detached(owner, method):
+    scene = Scene(has_webhook=True)
+    story = scene.serve(budget=None)
+    scene.put(scene.workload(story.key), owner=Key(owner, "shop", "api"))
+
+    scene.drain("a")
+
+    scene.event(story, Reason.MOVED)
+    assert [account["method"] for account in scene.accounts] == [method]
