@@ -52,6 +52,7 @@ class ControlPlane:
 
     def start(self, controllers: bool = True) -> None:
         self.api_server = self._start_api_server(self._start_etcd())
+        self._api_server_command = self.api_server.command
         self.api_server.wait_until(self.api.is_ready)
         if not controllers:
             return
@@ -66,8 +67,10 @@ class ControlPlane:
         )
         self._controller_manager_command = self.controller_manager.command
 
-    def restart_api_server(self) -> None:
+    def restart_api_server(self, *flags: str) -> None:
+        """Restart it with its usual flags and these."""
         self.api_server.kill()
+        self.api_server.command = [*self._api_server_command, *flags]
         self.api_server.start()
         self.api_server.wait_until(self.api.is_ready)
 

@@ -48,6 +48,21 @@ def test_where_a_pods_owner_may_not_change_check_knows_and_the_move_scales(world
     assert world.reasons().count("SurgeStarted") == 1
 
 
+def test_under_the_admission_plugin_that_openshift_has_on_a_drain_still_has_no_gap(world):
+    plane = world.lab.control_plane
+    plane.restart_api_server("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+    world.cleanups.append(plane.restart_api_server)
+    a, b = world.nodes()
+    story = world.deploy(on=a, budget=False)
+    world.hpa(maxReplicas=5)
+    world.start_with_webhook()
+
+    assert world.drain(a).wait(60) == 0
+
+    world.expect_moved(story, to=b)
+    assert "ownerRef" in world.event("WriteDenied")["message"]
+
+
 def test_the_service_finds_out_by_itself_what_only_its_own_account_is_denied(world):
     world.nodes()
     story = world.deploy(budget=False)
