@@ -109,7 +109,7 @@ def facts_learned_from(view: View, node_signals: NodeSignals) -> Iterator[Fact]:
 
 def urgency_of(signal: Signal) -> Urgency:
     """Return how urgent a move for this signal is."""
-    if signal.deadline is not None:
+    if signal.deadline is not None or _RULES[signal.cause].is_failure:
         return Urgency.DEADLINE
     if signal.evicting:
         return Urgency.EVICTING

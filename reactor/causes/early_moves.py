@@ -80,3 +80,13 @@ def why_call_off(view: View, market: str, spares: Sequence[Pod]) -> Note | None:
     if any(node and node.is_in(market) for node in map(view.node, nodes_of(spares))):
         return Note(Reason.CALLED_OFF, f"Only {market} had a node for the spare, so the pod stays")
     return None
+
+
+def why_successor_would_wait(
+    view: View, market: str, old: Pod, spares: Sequence[Pod]
+) -> Note | None:
+    """Return the outcome if a StatefulSet's second new pod has lost its room outside the market."""
+    is_safer = in_safer_market(view, market)
+    if Trial(room_in(view)).place(old, nodes_of(spares), Preempts.NOTHING, is_safer):
+        return None
+    return Note(Reason.CALLED_OFF, f"The room outside {market} has gone, so the pod stays")

@@ -1,7 +1,8 @@
 """Finds out beforehand, by dry runs, whether the cluster would deny a write that RBAC allows.
 
 OpenShift does not let reactor change a pod's owner, which `detach` needs. AKS Automatic lets nobody
-taint a node. The leader tries both from time to time, and so does `reactor check`.
+taint a node. A policy may cap a count.
+The leader tries these from time to time, and so does `reactor check`.
 """
 
 import asyncio
@@ -16,9 +17,8 @@ from reactor.kube.errors import ApiError, DeniedError
 from reactor.kube.writes import send_as_dry_run
 from reactor.model.objects import Key, Node, Workload
 from reactor.model.reasons import Note, Reason
-from reactor.model.records import MethodName
 from reactor.model.writes import MarkNode, Write
-from reactor.move.queued import first_write_of_detach
+from reactor.move.queued import start_to_try
 from reactor.retries.failed_methods import after_dry_run
 from reactor.scheduling.node_autoscalers import fence_for
 from reactor.store.facts import CLUSTER, MayNotTaintNodes
@@ -45,7 +45,7 @@ class DryRuns:
             await self.try_for(one for one in view.all(Workload) if view.policy_of(one).enabled)
 
     async def try_for(self, workloads: Iterable[Workload]) -> None:
-        """Try the taint on one node, and the detach of each workload that would be detached."""
+        """Try the taint on one node, and the first write of these workloads' moves."""
         now = time.time()
         self._due_at = {key: at for key, at in self._due_at.items() if at > now}
         keys = [workload.key for workload in workloads]
@@ -54,7 +54,7 @@ class DryRuns:
                 continue
             await self._client.background.give_way()
             try:
-                is_settled = await (self._try_taint() if key == CLUSTER else self._try_detach(key))
+                is_settled = await (self._try_taint() if key == CLUSTER else self._try_start(key))
             except ApiError:  # there was no answer, or the object has changed
                 continue
             except Exception:  # one workload's surprise must not end the leader's term
@@ -74,19 +74,19 @@ class DryRuns:
         self._engine.store.replace_all(MayNotTaintNodes, denials)
         return True
 
-    async def _try_detach(self, key: Key) -> bool:
-        """Try the detach if one is wanted. Return False if no pod is at rest to try it on."""
+    async def _try_start(self, key: Key) -> bool:
+        """Try the first write of a move. Return False if no pod is at rest to try it on."""
         view = self._engine.view(time.time())
         workload = view.get(key, Workload)
         if workload is None or view.is_moving(workload) or view.state_of(workload).move:
             return False
         snapshot = take_snapshot(view, workload)
         pod = next(filter(snapshot.is_serving, snapshot.pods), None)
-        if pod and (write := first_write_of_detach(snapshot, pod)):
+        if pod and (write := start_to_try(snapshot, pod)):
             why = await self._why_denied(write)
             denial = Note(Reason.WRITE_DENIED, f"A dry run was refused: {why}") if why else None
             self._engine.amend_state(
-                key, lambda state: after_dry_run(state, MethodName.DETACH, denial, view.now)
+                key, lambda state: after_dry_run(state, write.record.method, denial, view.now)
             )
         return pod is not None
 

@@ -253,6 +253,8 @@ def _during_move(progress: Running, pod: Pod) -> Ruling:
     must_stop = move.record.hold_opened if is_old else stop_time.must_stop_now(snapshot, pod)
     if must_stop:
         return _NO_TIME
+    if is_old and progress.method.why_old_pod_is_irreplaceable(move):
+        return _hold(snapshot, pod, why_held)  # letting it go would be an outage with no end
     timed_out = _timed_out(snapshot, pod, was_tried=move.view.has_passed(move.give_up_at))
     return timed_out or _hold(snapshot, pod, why_held or _MOVE_NEEDS_IT)
 

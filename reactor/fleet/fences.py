@@ -25,6 +25,7 @@ from reactor.model.phases import Phase
 from reactor.model.placement import Placement
 from reactor.model.writes import FENCING, UNFENCING
 from reactor.scheduling.open_nodes import has_space
+from reactor.scheduling.room import room_in
 from reactor.store.facts import Fence, FenceChange, MoveRequest, NodeSignals
 from reactor.store.view import View
 
@@ -150,15 +151,21 @@ class NodesToAvoid:
         return self._to_avoid[outlook]
 
     def _about_to_evict(self, placement: Placement) -> dict[str, Node]:
-        """Return the nodes that have just got a NoExecute taint which the pod tolerates briefly."""
-        return {
+        """Return the nodes that have a NoExecute taint which the pod tolerates only for a while.
+
+        If no other node admits the pod, it has to make do with those, and none is returned.
+        """
+        tainted = {
             node_signals.node.name: node_signals.node
             for node_signals in self._view.facts(NodeSignals)
-            for taint, since in node_signals.evicting_taints
-            if (seconds := placement.seconds_tolerated(taint)) < math.inf
-            and not self._view.has_passed(since + seconds)
+            for taint, _ in node_signals.evicting_taints
+            if placement.seconds_tolerated(taint) < math.inf
             and _needs_fence(node_signals.node, placement)
         }
+        others = (
+            (one.node.name for one in room_in(self._view).admitting(placement)) if tainted else ()
+        )
+        return tainted if any(name not in tainted for name in others) else {}
 
     def is_in_the_way(self, request: MoveRequest) -> bool:
         """Say whether the request's fences would take room from a spare with a deadline."""

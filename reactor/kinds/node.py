@@ -43,7 +43,10 @@ def slim_node(raw: Json) -> Node:
     spec, status = raw.get("spec") or {}, raw.get("status") or {}
     labels, annotations, conditions = labels_of(raw), annotations_of(raw), conditions_of(raw)
     allocatable, system = status.get("allocatable") or {}, status.get("nodeInfo") or {}
-    reports_readiness = any(c["type"] == "Ready" for c in status.get("conditions") or ())
+    ready: Json = next(
+        (one for one in status.get("conditions") or () if one["type"] == "Ready"), {}
+    )
+    is_lost = _is_lost(spec, ready)
     maintenance = labels.get(_GKE_MAINTENANCE, "")
     cloud = (spec.get("providerID") or "").partition(":")[0]
     marks = (*annotations, *(taint["key"] for taint in spec.get("taints") or ()))
@@ -67,8 +70,9 @@ def slim_node(raw: Json) -> Node:
         is_in_a_cloud=cloud not in _NO_CLOUD or any(map(labels.get, _GROUP_LABELS)),
         is_autoscaled=any(map(_names_cluster_autoscaler, marks)),
         may_be_autoscaled=_may_have_hidden_autoscaler(cloud, labels),
-        ready="Ready" in conditions or not reports_readiness,
-        is_lost=_is_lost(spec, status),
+        ready="Ready" in conditions or not ready,
+        is_lost=is_lost,
+        lost_at=moment(ready.get("lastTransitionTime")) if is_lost else None,
         shuts_down_on_notice=cloud == "gce",
         unschedulable=bool(spec.get("unschedulable")),
         taints=tuple(
@@ -222,14 +226,11 @@ def _names_cluster_autoscaler(key: str) -> bool:
     return not is_fence and ("cluster-autoscaler" in key or "ClusterAutoscaler" in key)
 
 
-def _is_lost(spec: Json, status: Json) -> bool:
+def _is_lost(spec: Json, ready: Json) -> bool:
     """Say whether the node controller has found the node unreachable, or has given up on it.
 
     A node that only says that it is not ready counts once it has the NoExecute taint for that.
     """
-    ready: Json = next(
-        (one for one in status.get("conditions") or () if one["type"] == "Ready"), {}
-    )
     is_given_up = any(
         taint["key"] in FAILURE_TAINTS and taint["effect"] == "NoExecute"
         for taint in spec.get("taints") or ()

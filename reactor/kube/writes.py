@@ -85,7 +85,7 @@ async def send(client: Client, write: writes.Write) -> Json | None:
 
 
 async def send_as_dry_run(client: Client, write: writes.Write) -> None:
-    """Have the API server check a detach or a node's marks, and store nothing."""
+    """Have the API server check a move's start or a node's marks, and store nothing."""
     target = write.target
     path = client.path(BY_KIND[target.key.kind], target.key.namespace, target.name)
     match write:
@@ -93,6 +93,8 @@ async def send_as_dry_run(client: Client, write: writes.Write) -> None:
             record = {names.DETACHED_RECORD: codec.encode(write.record)}
             patch = _pod_patch(pod, record, write.change)
             await client.patch(path, patch, strategic=True, dry_run=True)
+        case writes.StartMove():
+            await client.patch(path, _patch(target, {}) | _spec(write.change), dry_run=True)
         case writes.MarkNode():
             await client.patch(path, _node_patch(write), dry_run=True)
         case _:

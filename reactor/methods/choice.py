@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from reactor.causes import must_leave
 from reactor.methods import method_for
 from reactor.methods.detach import DetachPod
 from reactor.methods.method import Method
@@ -24,6 +25,9 @@ from reactor.workload.rollout import is_mid_rollout
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import TrafficPlan, plan_traffic
 
+# An HPA counts a detached pod too. If both pods run for longer than this, it has metrics of both,
+# and may add a replica at every sync.
+_UNTIL_AN_HPA_MEASURES = 30.0
 _STOPS_FIRST = (
     "its old pod may stop before the spare is ready, and scaling would then start a third"
 )
@@ -85,7 +89,9 @@ def _why_detach_is_better(snapshot: Snapshot, signal: Signal | None, pod: Pod | 
         return _STOPS_FIRST
     if pod and replicas_leaving_with(snapshot, pod):
         return ""  # several pods move together only by `scale`
-    for autoscaler in snapshot.adjustable_autoscalers:
+    is_offer = signal is not None and not must_leave(signal)
+    is_long = is_offer or (snapshot.policy.scale_down_after or 0.0) > _UNTIL_AN_HPA_MEASURES
+    for autoscaler in () if is_long else snapshot.adjustable_autoscalers:
         if autoscaler.record is None and autoscaler.ceiling > snapshot.workload.replicas:
             return f"{autoscaler.key} could keep a raised count after the move"
     if pod and _stops_first(snapshot, signal, pod):

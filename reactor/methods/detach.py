@@ -41,6 +41,8 @@ from reactor.workload.serving import cloud_load_balancer_of
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.traffic import end_isolation
 
+_TIME_TO_CREATE_A_POD = 5.0
+
 
 class DetachPod(Method):
     """Moves a Deployment's pod without changing spec.replicas, which something else may manage."""
@@ -72,7 +74,7 @@ class DetachPod(Method):
     def describe_intent(self, record: MoveRecord) -> str:
         return f"detach pod {record.pod}"
 
-    def start(self, snapshot: Snapshot, record: MoveRecord) -> Write:
+    def start(self, snapshot: Snapshot, record: MoveRecord) -> StartMove:
         pod = next(pod for pod in snapshot.pods if pod.uid == record.pod_uid)
         record = record.with_fields(
             workload=snapshot.workload.name,
@@ -118,6 +120,26 @@ class DetachPod(Method):
     def give_way(self, move: RunningMove, outcome: Note) -> Step:
         """Return the next step of `undo`, since the pod must be put back even when overruled."""
         return self.undo(move, outcome)
+
+    def why_old_pod_is_irreplaceable(self, move: RunningMove) -> str:
+        """Say so if a rollout has scaled the old pod's ReplicaSet to zero, and nothing else serves.
+
+        The Deployment controller does that at a second deploy, while the spare is not ready yet.
+        """
+        pods, old = move.pods, move.pods.old
+        others = [pod for pod in pods.counted_pods if pod is not old]
+        if (
+            old is None
+            or not others
+            or any(pod.owner_uid == move.record.revision for pod in others)
+        ):
+            return ""
+        is_emptied = not move.workload.replica_failure and move.view.has_passed(
+            move.record.started + _TIME_TO_CREATE_A_POD
+        )
+        if is_emptied and pods.is_serving(old) and not pods.enough_pods_without(old):
+            return f"A rollout has emptied the ReplicaSet of pod {old.name}, which alone serves"
+        return ""
 
     def hand_over(self, move: RunningMove) -> Step:
         """Evict the detached pod once enough others are available and its budget allows it."""

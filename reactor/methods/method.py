@@ -136,6 +136,10 @@ class Method(ABC):
         """Say why the old pod must not go although its spare is ready. Return "" if it may."""
         return ""
 
+    def why_old_pod_is_irreplaceable(self, move: RunningMove) -> str:
+        """Say why nothing would ever replace the old pod if it went. Otherwise return ""."""
+        return ""
+
     def spare_replaces_old_pod(self) -> bool:
         """Say whether the spare stays for good, so that no further pod needs room."""
         return True

@@ -54,7 +54,7 @@ class Urgency(IntEnum):
     PACED = 0  # nothing is removing the pod yet
     PRESSING = 1  # something is about to remove it
     EVICTING = 2  # a real drain: an eviction was refused on a leaving node
-    DEADLINE = 3  # the node goes at a known time
+    DEADLINE = 3  # the node goes at a known time, or has gone
 
 
 class Subject(NamedTuple):

@@ -106,6 +106,7 @@ class Node(Object):
     may_be_autoscaled: bool = False  # it is in a node group, or on a cloud that can hide one
     ready: bool = True
     is_lost: bool = False  # it is unreachable, or the node controller is about to delete its pods
+    lost_at: float | None = None  # when it stopped being Ready, if it is lost and says so
     shuts_down_on_notice: bool = False  # its kubelet stops all pods as soon as a spot notice comes
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()

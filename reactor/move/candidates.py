@@ -6,7 +6,7 @@ from dataclasses import replace
 from reactor.causes import can_wait, early_moves, most_pressing, must_leave, rules_for, urgency_of
 from reactor.methods import method_for
 from reactor.methods.choice import choose, next_method, why_no_return
-from reactor.model.notices import Cause, Signal
+from reactor.model.notices import Cause, Signal, Urgency
 from reactor.model.objects import Pod
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord
@@ -14,6 +14,7 @@ from reactor.move.progress import Queued, Resting
 from reactor.protection.verdict import judge_move
 from reactor.retries import backoff, loop_guard
 from reactor.workload.replicas import other_serving_pods, reasons_to_move, replicas_leaving_with
+from reactor.workload.rollout import is_mid_rollout
 from reactor.workload.snapshot import Snapshot
 
 
@@ -40,7 +41,8 @@ def most_urgent(snapshot: Snapshot) -> Queued | Resting:
 def _consider(snapshot: Snapshot, pod: Pod) -> Queued | Resting | None:
     """Return whether this pod is to be moved. Return None if nothing asks it to leave."""
     signals = reasons_to_move(snapshot, pod)
-    if any(rules_for(one.cause).goes_to_spot for one in signals) and why_no_return(snapshot):
+    is_due_to_return = any(rules_for(one.cause).goes_to_spot for one in signals)
+    if is_due_to_return and (is_mid_rollout(snapshot, pod) or why_no_return(snapshot)):
         signals = [one for one in signals if not rules_for(one.cause).goes_to_spot]
     if not signals:
         return None
@@ -60,7 +62,8 @@ def _consider(snapshot: Snapshot, pod: Pod) -> Queued | Resting | None:
         is_loop = last.reason is Reason.LOOPING
         return Resting(why_not, findings=(loop_guard.looping(last.until or 0),) if is_loop else ())
     is_requested = any(rules_for(one.cause).is_requested_by_person for one in signals)
-    if not is_requested and other_serving_pods(snapshot, pod):
+    is_for_this_pod = is_requested or rules_for(signal.cause).goes_to_spot
+    if not is_for_this_pod and other_serving_pods(snapshot, pod):
         return Resting(Note(Reason.ENOUGH_REPLICAS, "Enough pods stay without this one"))
     if why_not:
         headline = rules_for(signal.cause).headline(pod.name, pod.node)
@@ -87,7 +90,7 @@ def _pods_to_move_with(snapshot: Snapshot, pod: Pod, signal: Signal) -> tuple[Po
     if snapshot.workload.replicas == 1:
         return ()
     method = method_for(choose(snapshot, signal, pod).name, snapshot.workload)
-    most_spares = method.most_spares(snapshot, signal.deadline is not None)
+    most_spares = method.most_spares(snapshot, urgency_of(signal) is Urgency.DEADLINE)
     for quota in snapshot.view.quotas_for(pod):
         for name, room in quota.room.items():
             if need := pod.resources.get(name):

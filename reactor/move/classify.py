@@ -140,13 +140,16 @@ def _classify_by_pods(move: RunningMove, method: Method) -> Running:
         return Running(Phase.UNDOING, move, method, outcome, is_overruled=True)
     if method.has_finished(move):
         return Running(Phase.VERIFYING, move, method)
-    if called_off := _why_called_off(move):
+    if why := method.why_old_pod_is_irreplaceable(move):
+        stuck = Note(Reason.STUCK, why, specific_fix="Mend the rollout, or undo it.")
+        return Running(Phase.STUCK, move, method, stuck)
+    if called_off := _why_called_off(move, method):
         return _undoing(move, method, called_off)
     phase = next(one for one in FORWARD_PHASES if HANDLERS[one].has_work(move, method))
     return Running(phase, move, method)
 
 
-def _why_called_off(move: RunningMove) -> Note | None:
+def _why_called_off(move: RunningMove, method: Method) -> Note | None:
     """Return the outcome if the move is no longer wanted, or is no longer safe."""
     pods, record, snapshot = move.pods, move.record, move.snapshot
     if move.view.settings.releasing:
@@ -167,7 +170,15 @@ def _why_called_off(move: RunningMove) -> Note | None:
         return _why_recreating_is_called_off(move)
     if pods.node and pods.on_offer:
         return rules_for(record.cause).why_call_off(move.view, record, pods.node, pods.new_pods)
-    return early_moves.why_call_off(move.view, snapshot.market_to_leave(record), pods.new_pods)
+    market = snapshot.market_to_leave(record)
+    if market and pods.has_all_spares and not method.spare_replaces_old_pod():
+        return early_moves.why_successor_would_wait(move.view, market, pods.old, pods.new_pods)
+    spares = [
+        pod
+        for pod in pods.new_pods
+        if pod.owner_uid == record.revision or not record.is_mid_rollout
+    ]
+    return early_moves.why_call_off(move.view, market, spares)
 
 
 def _why_recreating_is_called_off(move: RunningMove) -> Note | None:

@@ -147,6 +147,11 @@ def _disrupted_unseen(snapshot: Snapshot, is_moving: bool) -> Iterator[TrackedPo
         policy_then = view.policy_of(disruption.workload)
         if policy_then.enabled and disruption.workload.replicas <= policy_then.up_to_replicas:
             yield _tracked(snapshot, disruption.pod, _UNSEEN, is_moving)
+    is_unexplained = not (is_moving or state.is_down or state.tracked_pods)
+    if is_unexplained and snapshot.workload.replicas <= snapshot.policy.up_to_replicas:
+        for pod in (pod for pod in snapshot.pods if pod.uid not in dict(state.settled_pods)):
+            if (node := snapshot.nodes.get(pod.node)) and node.is_lost and not pod.fails_to_run:
+                yield _tracked(snapshot, pod, _UNSEEN, False).with_fields(stopped_at=node.lost_at)
 
 
 def _as_stopped(snapshot: Snapshot, pod: TrackedPod) -> TrackedPod:

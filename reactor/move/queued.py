@@ -12,7 +12,7 @@ from reactor.model.objects import Pod
 from reactor.model.phases import Phase
 from reactor.model.reasons import Note, Reason
 from reactor.model.records import BoundsRecord, MethodName, MoveRecord
-from reactor.model.writes import STARTING_BY, DropTrigger, StartMove, Write
+from reactor.model.writes import STARTING_BY, DropTrigger, Replicas, StartMove
 from reactor.move import autoscaler_hints, permission
 from reactor.move.progress import Queued
 from reactor.retries import backoff, loop_guard
@@ -138,15 +138,17 @@ def _down_since(snapshot: Snapshot, pod: Pod) -> float | None:
     return next((one.stopped_at for one in stopped if is_down), None)
 
 
-def first_write_of_detach(snapshot: Snapshot, pod: Pod) -> Write | None:
-    """Return the write with which a drain would detach this pod now.
+def start_to_try(snapshot: Snapshot, pod: Pod) -> StartMove | None:
+    """Return the write with which a drain would start this pod's move, if it is worth a dry run.
 
-    Return None unless `detach` is the workload's method, or would be had it not been denied.
+    That is a detach, if `detach` is the method or would be had it not been denied. It is a higher
+    count only where `detach` is no way out.
     """
-    failure = failure_of(snapshot, MethodName.DETACH)
-    is_wanted = failure is not None or choose(snapshot).name is MethodName.DETACH
-    if not (is_wanted and can_detach(snapshot)):
+    method = MethodName.DETACH if failure_of(snapshot, MethodName.DETACH) else choose(snapshot).name
+    if method is not (MethodName.DETACH if can_detach(snapshot) else MethodName.SCALE):
         return None
     queued = Queued(pod, Signal(Cause.CORDON, "a dry run", snapshot.view.now))
-    record = record_for(snapshot, queued, MethodName.DETACH, snapshot.workload.replicas)
+    record = record_for(snapshot, queued, method, snapshot.workload.replicas)
+    if record.raises_count:
+        return StartMove(snapshot.workload, record, Replicas(record.replicas))
     return DetachPod().start(snapshot, record)

@@ -158,6 +158,9 @@ def _findings(progress: Running, step: Step, refusal: Note | None) -> Iterator[N
         yield step.status
     elif progress.phase is Phase.STUCK:
         yield Note(Reason.STUCK, step.status.message)
+    if not progress.method.spare_replaces_old_pod() and pods.node and pods.node.is_lost:
+        message = f"Pod {move.record.pod} cannot be created again while its node is lost"
+        yield Note(Reason.STUCK, message, specific_fix="Delete the node, if it has gone for good.")
     if refusal and not permission.passes_shortly(refusal):
         yield refusal
     if not progress.method.makes_spare():

@@ -54,7 +54,13 @@ def _spare_on_dead_node(move: RunningMove) -> Pod | None:
     dead = next((pod for pod in pods.on_leaving_nodes if view.is_dead(pod.node)), None)
     if dead is None or pods.has_all_spares or move.workload.first_ordinal is not None:
         return None
-    return dead if not are_too_many_lost(view) and may_evict(move, dead) else None
+    # A budget that is not met keeps even a pod that is not ready, if that has begun to run.
+    is_kept = dead.running_since and any(
+        not one.always_allows_unhealthy
+        and one.current_healthy < one.desired_healthy(move.record.replicas)
+        for one in move.snapshot.budgets_of(dead)
+    )
+    return dead if not (is_kept or are_too_many_lost(view)) and may_evict(move, dead) else None
 
 
 def _would_land_elsewhere(move: RunningMove, stranded: Pod) -> bool:

@@ -35,7 +35,8 @@ def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterato
         return
     method = method_for(choice.name, snapshot.workload)
     yield from obstacles_to_a_spare(snapshot, pod, method)
-    protection = _why_not_to_disrupt(snapshot, pod, signal)
+    is_down = rules_for(signal.cause).is_failure
+    protection = "" if is_down else _why_not_to_disrupt(snapshot, pod, signal)
     if protection and not (method.can_overlap() and _deadline_is_near(snapshot, signal)):
         yield Note(Reason.DO_NOT_DISRUPT, protection)
     if pod.fails_to_run:

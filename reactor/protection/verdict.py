@@ -67,7 +67,8 @@ def judge_move(snapshot: Snapshot, pod: Pod, signals: list[Signal]) -> Verdict:
 
 
 def _cannot_be_put_off(snapshot: Snapshot, signal: Signal) -> bool:
-    """Say whether the move is required, or is for a cordon that may be an unseen drain."""
+    """Say whether the move is required, may be for an unseen drain, or its maintenance is near."""
     is_requested = rules_for(signal.cause).is_requested_by_person
     may_be_drain = not is_requested and webhook_hold.may_be_drained_unseen(snapshot, signal.cause)
-    return is_required(signal) or may_be_drain
+    is_due = signal.starts and snapshot.view.has_passed(signal.starts - snapshot.policy.timeout)
+    return is_required(signal) or may_be_drain or bool(is_due)

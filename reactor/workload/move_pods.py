@@ -147,8 +147,16 @@ class MovePods:
         )
 
     def enough_pods_without(self, *leavers: Pod) -> bool:
-        """Say whether `pods_needed` pods would still be available if `leavers` went."""
-        return len(self.available_without(*leavers)) >= self.pods_needed
+        """Say whether `pods_needed` pods would still be available if `leavers` went.
+
+        Once the old pod is lost too, an earlier pod whose node has died is not waited for.
+        """
+        earlier = (pod for pod in self.counted_pods if pod.uid in self._record.other_pods)
+        is_dead = self._snapshot.view.is_dead
+        dead = sum(is_dead(pod.node) for pod in earlier) if self.old_is_lost else 0
+        return len(self.available_without(*leavers)) >= max(
+            self.pods_needed - dead, min(self.pods_needed, 1)
+        )
 
     def pods_to_remove(self, keep_old: bool, among: Sequence[Pod] = ()) -> list[Pod]:
         """Return the pods that their controller should remove to get back to `pods_needed`.

@@ -44,7 +44,7 @@ def take_snapshot(
     policy = view.policy_of(workload)
     for pod in (pod for pod in pods if pod.node in nodes):
         if node_signals := signals_by_node[pod.node]:
-            signals[pod.node] += tuple(toleration_signals(view, node_signals, pod))
+            signals[pod.node] += tuple(toleration_signals(node_signals, pod))
         if due := return_signal(
             view, policy, view.record_of(workload), state, pod, nodes[pod.node]
         ):

@@ -23,13 +23,13 @@ def is_left_to_rollout(snapshot: Snapshot, pod: Pod, deadline: float | None) -> 
 
     A rollout is on schedule while a pod of the newest revision serves, or starts within twice the
     usual time. Under a deadline it has only until a spare has to be made to be safely in time.
-    A pod that does not serve is always left to the rollout.
+    A pod that does not serve is left to the rollout, unless its node has died.
     """
     view, newest = snapshot.view, snapshot.newest_replica_set
-    if newest is None or not pod.ready:
+    if newest is None or not (pod.ready or view.is_dead(pod.node)):
         return True
     if pod.owner_uid == newest.uid:
-        return not view.has_passed((pod.ready_since or 0.0) + _TIME_TO_APPEAR)
+        return not pod.ready or not view.has_passed((pod.ready_since or 0.0) + _TIME_TO_APPEAR)
     start_up = snapshot.start_up or _ASSUMED_START_UP
     if deadline is not None:
         timing = timing_of(snapshot, pod)

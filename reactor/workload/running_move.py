@@ -86,6 +86,9 @@ class RunningMove:
             since = max([record.spare_lost_at or record.started, *noticed])
             if not record.makes_spare:  # its next pod is created only once the old one has gone
                 since = max(since, record.down_since or 0.0)
+            if record.is_mid_rollout:  # the rollout may have removed its first spare
+                own = (pod for pod in self.pods.new_pods if pod.owner_uid == record.revision)
+                since = max([since, *(pod.created for pod in own)])
             return max([since + timeout, *self._spares_due()])
         extra = rules_for(record.cause).extra_overlap_seconds(self.view, self.pods.node)
         overlap_ends = record.ready_at + max(self.traffic.longest_wait, extra)

@@ -214,6 +214,8 @@ class Snapshot:
         if not (record.early or record.to_spot) or record.deadline or not (node and node.ready):
             return ""
         old = next((pod for pod in self.pods if pod.uid == record.pod_uid), None)
+        if old is None and any(pod.unschedulable for pod in self.pods):
+            return ""
         signals = self.signals_for(old) if old else self.signals_on(node.name)
         if not all(can_wait(one) or rules_for(one.cause).is_requested_by_person for one in signals):
             return ""

@@ -10,25 +10,19 @@ from collections.abc import Iterator
 from reactor.model.notices import Cause, Signal
 from reactor.model.objects import Pod
 from reactor.store.facts import NodeSignals
-from reactor.store.view import View
 
 _SOURCE = "tolerationSeconds of the taint"
-_SOONEST_START = 600.0  # before the deadline; the taint may well be gone again before that
 
 
-def toleration_signals(view: View, node_signals: NodeSignals, pod: Pod) -> Iterator[Signal]:
-    """Yield a signal for each taint that will have this pod deleted soon.
+def toleration_signals(node_signals: NodeSignals, pod: Pod) -> Iterator[Signal]:
+    """Yield a signal for each taint that will have this pod deleted.
 
     A taint that was there before the pod does not count, since its spare may meet the same one.
     """
     for taint, since in node_signals.evicting_taints:
         seconds = pod.placement.seconds_tolerated(taint)
         came_later = since >= (pod.scheduled_at or pod.created)
-        if (
-            came_later
-            and 0 < seconds < math.inf
-            and view.has_passed(since + seconds - _SOONEST_START)
-        ):
+        if came_later and 0 < seconds < math.inf:
             yield Signal(Cause.DRAIN, f"{_SOURCE} {taint.key}", since, since + seconds)
 
 

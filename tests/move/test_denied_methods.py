@@ -75,6 +75,16 @@ def test_the_service_finds_out_by_itself_what_only_its_own_account_is_denied(wor
     assert world.writes() == []
 
 
+def test_check_finds_that_a_stateful_sets_count_may_not_be_raised(world):
+    world.nodes()
+    world.deploy(kind="StatefulSet", budget=False)
+    forbid(world, "statefulsets", "object.spec.replicas == 1")
+    until_denied(world, path_of("StatefulSet", world.namespace, "api"), {"spec": {"replicas": 2}})
+    world.start_with_webhook()
+
+    assert checked(world)["reason"] == "NoMethodWorks"
+
+
 def test_where_nodes_may_not_be_tainted_check_says_so_and_a_notice_starts_no_loop(world):
     a, b = world.nodes()
     story = world.deploy(on=a, budget=False)

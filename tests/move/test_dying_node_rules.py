@@ -148,3 +148,60 @@ def test_a_long_start_is_believed_if_it_was_seen_or_the_probes_allow_for_it():
     assert never_ready_pods((), [replace(pod, ready_since=None)], now=3390.0) == ()
     assert not last_start(None, [pod], starting).derivable_from_pod
     assert last_start(None, [patient], ()).seconds == 2400
+
+
+@pytest.mark.parametrize("trouble", ["stuck deploy", "do-not-disrupt", "failed drain", "restart"])
+def test_a_lost_node_gets_a_spare_at_once_whatever_went_before(trouble):
+    scene = Scene("abc", has_webhook=True)
+    asks_to_stay = {"karpenter.sh/do-not-disrupt": "true"} if trouble == "do-not-disrupt" else {}
+    story = scene.serve(budget=None, annotations=asks_to_stay, labels={"timeout": "20s"})
+    if trouble == "stuck deploy":
+        scene.preferred = {"b"}
+        scene.deploy(story.key, is_broken=True)
+    if trouble == "failed drain":
+        scene.held = {"b", "c"}
+        scene.cordon("a")
+        scene.evict_by_name(story.first)
+        scene.event(story, Reason.TIMED_OUT)
+        scene.held.clear()
+    scene.run(2)
+
+    scene.set_reachable("a", False)
+    if trouble == "restart":
+        scene.restart()
+    scene.run(5)
+
+    assert scene.serves_on(story) == ["b"]
+    assert len(scene.gaps_told) == 1
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 3])
+def test_all_replicas_on_lost_nodes_are_replaced(seconds_apart):
+    scene = Scene("abcde")
+    scene.add_workload("pair", replicas=2, apart=True, budget=None, labels={"up-to-replicas": "2"})
+    [key] = scene.declared
+    scene.run(2)
+
+    for name in "ab":
+        scene.set_reachable(name, False)
+        scene.run(seconds_apart)
+    scene.run(10)
+
+    assert (scene.nodes_of(key), scene.workload(key).replicas) == (["c", "d"], 2)
+
+
+def test_a_spare_avoids_a_node_that_has_had_such_a_taint_for_long():
+    scene = Scene("abc")
+    story = scene.serve(
+        pod={
+            "tolerations": [
+                {"key": BRIEFLY_TOLERATED.key, "operator": "Exists", "tolerationSeconds": 8}
+            ]
+        }
+    )
+    scene.taint("b", BRIEFLY_TOLERATED)
+    scene.run(30)
+
+    scene.cordon("a")
+
+    scene.expect_moved(story, to="c")

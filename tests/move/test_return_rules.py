@@ -151,3 +151,37 @@ def test_returns_are_paced():
 
     for story in stories:
         scene.expect_arrived(story, ["s"])
+
+
+@pytest.mark.parametrize("supply", [NodeSupply.YES, NodeSupply.NO])
+def test_a_stateful_set_that_loses_its_second_spot_place_stays_and_lifts_its_taints(supply):
+    scene, story = on_demand(supply=supply, kind="StatefulSet", labels={"return-to-spot": "1m"})
+    scene.node("s", labels=spot("m5"), cpu="200m")
+    scene.held.add("s")
+    scene.now += 60
+    scene.pods_on("s", story)
+
+    scene.bare_pod("other", "s")
+    scene.held.clear()
+
+    scene.expect_stayed(story)
+    scene.expect_quiet()
+
+
+def test_both_of_two_replicas_return():
+    scene, story = on_demand(spec={"replicas": 2}, labels={"up-to-replicas": "2"})
+    scene.node("s", labels=spot("m5"))
+
+    skip(scene, 4 * HALF_AN_HOUR)
+
+    assert (scene.serves_on(story), story.new_pods) == (["s", "s"], 2)
+
+
+def test_it_does_not_return_during_a_rollout():
+    scene, story = on_demand()
+    scene.deploy(story.key, is_broken=True)
+    scene.node("s", labels=spot("m5"))
+
+    skip(scene, 2 * HALF_AN_HOUR)
+
+    assert scene.writes == []

@@ -1,7 +1,10 @@
 """A deploy does not switch protection off, and trades no healthy pod for a doomed one."""
 
+import time
+
 import pytest
 
+from harness.chart import succeeded
 from harness.world import preferring
 from reactor.lab.kubelets import STARTUP
 from reactor.model.reasons import Reason
@@ -92,3 +95,26 @@ def test_a_rollout_that_finishes_during_the_move_ends_it():
     scene.held.remove("b")
 
     scene.expect_moved(story, to="b", counts=[1], new_pods=2)
+
+
+def test_a_pod_whose_replica_set_a_second_bad_deploy_has_emptied_is_held_until_the_undo(world):
+    a, b = world.nodes()
+    story = world.deploy(on=a, budget=False)
+    [old] = story.serving()
+    world.start_with_webhook()
+    deploy(world, "crash")
+    world.until(lambda: "CrashLoopBackOff" in str(list(story.pods.values())))
+    world.hold_starts(b)
+    drain = world.drain(a)
+    world.until(lambda: revisions([old]) <= revisions(world.pods_on(b, story)), "the spare")
+
+    deploy(world, "never")
+    assert "emptied" in world.event("Stuck")["message"]
+    world.patch("Deployment", "api", {"metadata": {"labels": {"reactor/timeout": "15s"}}})
+    time.sleep(12)  # it has been stuck for 5 s already
+    assert world.evict(old)[0] == 429
+
+    del world.lab.kubelets.startups[b]
+    succeeded(world.kubectl("rollout", "undo", "deployment/api", "--to-revision=1"))
+    assert drain.wait(60) == 0
+    world.expect_arrived(story, [b])

@@ -147,3 +147,14 @@ def test_a_count_is_in_git_by_the_evidence_of_the_way_that_the_tool_applies(
     raw = {"metadata": {"managedFields": [entry], "annotations": annotations}}
 
     assert declared_by(raw, "replicas") == tool
+
+
+@pytest.mark.parametrize(("timer", "counts"), [("5s", [1]), ("40s", [1, 2, 1])])
+def test_an_hpa_is_not_left_to_count_a_detached_pod_for_long(timer, counts):
+    scene = Scene()
+    story = scene.serve(labels={"scale-down-after": timer})
+    scene.hpa(maxReplicas=5)
+
+    scene.cordon("a")
+
+    scene.expect_moved(story, to="b", counts=counts)

@@ -78,6 +78,8 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     Phase.STUCK: {
         Phase.HANDING_OVER: "that is safe again",
         Phase.UNDOING: "that is safe again",
+        Phase.STARTING: "",
+        Phase.OVERLAPPING: "",
         Phase.ISOLATING: "",
         Phase.RESTING: "",
     },
