@@ -1,8 +1,8 @@
 """Finds out beforehand, by dry runs, whether the cluster would deny a write that RBAC allows.
 
 OpenShift does not let reactor change a pod's owner, which `detach` needs. AKS Automatic lets nobody
-taint a node. A policy may cap a count.
-The leader tries these from time to time, and so does `reactor check`.
+taint a node. A policy may cap a count. The leader tries these writes from time to time, and so does
+`reactor check`.
 """
 
 import asyncio
