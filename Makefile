@@ -2,8 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each worker has a lab of its own, and spends most of its time waiting for it.
 WORKERS ?= 4
+HELM ?= helm
+# buildah and podman take the same arguments.
+ENGINE ?= docker
+DIST ?= dist
+VERSION := $(shell sed -n 's/^appVersion: //p' helm/reactor/Chart.yaml)
 
 .PHONY: demo test test-quick lint test-jaeger test-karpenter test-neighbours test-nodes bench soak fuzz lock
+.PHONY: release release-wheel release-chart release-image registry-is-named
 
 demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
@@ -57,6 +63,25 @@ lock: .venv/.dev
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --all-extras \
 		--no-header --no-annotate --output-file constraints.txt
+
+release: registry-is-named release-wheel release-chart release-image
+
+release-wheel: | $(BIN)/pip
+	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$(DIST)" .
+
+# The packaged chart names the image that release-image builds, so it installs with no values.
+release-chart: registry-is-named
+	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -R helm/reactor "$$copy" && \
+		sed "s|^  repository: reactor$$|  repository: $${REGISTRY%/}/reactor|" \
+			helm/reactor/values.yaml > "$$copy/reactor/values.yaml" && \
+		"$(HELM)" package "$$copy/reactor" --destination "$(DIST)"
+
+release-image: registry-is-named
+	"$(ENGINE)" build --tag "$${REGISTRY%/}/reactor:$(VERSION)" .
+
+registry-is-named:
+	@printf '%s\n' "$$REGISTRY" | LC_ALL=C grep -Eqx '[a-z0-9][-a-z0-9._]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*/?' || \
+		{ echo "Name a registry, in lower case and with no https://, such as REGISTRY=registry.example/team" >&2; exit 2; }
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

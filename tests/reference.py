@@ -7,6 +7,9 @@ from prometheus_client.metrics import MetricWrapperBase
 from harness.chart import ROOT
 from reactor.config import GROUPS
 from reactor.config.options import options_of
+from reactor.decode.events import REASONS
+from reactor.leaving.node_state import CONDITIONS, TAINTS
+from reactor.model.notices import Cause
 from reactor.model.reasons import Reason
 from reactor.telemetry import metrics
 from tests.simulation.transitions import TRANSITIONS
@@ -45,6 +48,18 @@ def metric_table():
     return table(["Metric", "Type", "Labels", "Meaning"], dict.fromkeys(map(tuple, rows)))
 
 
+def signals():
+    def names(causes_by_name, cause):
+        return ", ".join(f"`{name}`" for name, one in causes_by_name.items() if one is cause)
+
+    rows = (
+        [f"`{cause}`", *(names(known, cause) for known in (REASONS, TAINTS, CONDITIONS))]
+        for cause in Cause
+    )
+    headings = ["Cause", "Event reasons", "Taints", "Node conditions"]
+    return table(headings, (row for row in rows if any(row[1:])))
+
+
 def diagram():
     arrows = (
         f"    {before} --> {after}: {words}\n"
@@ -56,10 +71,11 @@ def diagram():
 
 
 TABLES = {
-    "moves.md": diagram,
+    "architecture.md": diagram,
     "reasons.md": reasons,
     "settings.md": settings,
-    "operating.md": metric_table,
+    "metrics.md": metric_table,
+    "signals.md": signals,
 }
 
 

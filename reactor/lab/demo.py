@@ -172,6 +172,7 @@ def _keep(lab: Lab, trace: str) -> None:
         lab.api.create(manifests.node(node))
     brokers = lab.kafka.address
     print(f"\nkubeconfig  {lab.control_plane.kubeconfig}\nbrokers     {brokers}")
+    print(f"kubectl     {program('kubectl')}")
     print(f"Jaeger      {lab.jaeger.url}/trace/{trace}")
     print(f"Try         reactor notify node-b --cause interruption --kafka-brokers {brokers}")
     print("The lab stays up until Ctrl-C.", flush=True)

@@ -13,7 +13,7 @@ API_VERSION, ACCOUNT_TYPE = "reactor/v1", "Move"
 
 
 class Account(TypedDict):
-    """An account as it is published in JSON. docs/teams.md describes its fields."""
+    """An account as it is published in JSON. docs/history.md describes its fields."""
 
     apiVersion: str
     type: str

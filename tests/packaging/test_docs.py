@@ -9,13 +9,14 @@ from reactor.causes import NOTICE_CAUSES
 from reactor.cli import reactor
 from reactor.config import GROUPS
 from reactor.config.options import options_of
-from reactor.decode.events import REASONS
-from reactor.leaving.node_state import CONDITIONS, TAINTS
 from reactor.model.notices import Cause
 from reactor.model.policy import LABELS
 from tests.reference import TABLES, up_to_date
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")),
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 def page(name):
@@ -27,15 +28,21 @@ def test_the_reference_tables_equal_the_code(name):
     assert page(name) == up_to_date(name), "run .venv/bin/python -m tests.reference"
 
 
-def test_every_label_and_every_signal_is_documented():
+def test_every_label_is_in_the_table_of_labels():
     labels = page("labels.md")
     documented = set(re.findall(r"^\| `reactor/([-a-z]+)`", labels, re.MULTILINE))
-    documented.update(re.findall(r"`reactor/(pdb)=", page("budgets.md")))
     assert documented | {
         f"on-{cause}" for cause in (*NOTICE_CAUSES, Cause.WAVE, Cause.EVICTION, Cause.NODE_LOST)
     } == set(LABELS)
-    causes = page("causes.md") + page("budgets.md")
-    assert [name for name in (*REASONS, *TAINTS, *CONDITIONS) if f"`{name}`" not in causes] == []
+
+
+def test_every_cause_is_explained():
+    assert [cause for cause in Cause if f"`{cause}`" not in page("causes.md")] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [path.name for path in PAGES[1:] if f"{path.name})" not in readme] == []
 
 
 @pytest.mark.parametrize(

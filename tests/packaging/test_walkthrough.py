@@ -3,22 +3,19 @@
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 from string import Template
 
 import pytest
 
-from harness.chart import ROOT, Installation, succeeded
+from harness.chart import ROOT, Installation
 from harness.forked import run_cli
-from harness.manual import not_printed, steps
+from harness.manual import run_as_a_reader, steps
 from harness.observer import marks_of
 from reactor.lab import manifests
 from reactor.lab.lab import open_lab
 from reactor.lab.processes import wait_for
-from reactor.lab.programs import LabError
 from reactor.lab.webhook import Registration
-
-ONLY_READS = re.compile(r" (survey|check|events|history|--dry-run)\b")
 
 
 def set_up_the_shop(lab):
@@ -54,22 +51,6 @@ def run(lab, command):
     return lab.control_plane.run(program, *arguments)
 
 
-def run_as_a_reader(lab, command, shown):
-    """A reader gives the cluster a moment, and looks again."""
-    results = []
-
-    def looks_right():
-        results.append(run(lab, command))
-        return not not_printed(shown, results[-1].stdout) or not ONLY_READS.search(command)
-
-    with suppress(LabError):
-        wait_for(looks_right, command, 30)
-    output = succeeded(results[-1])
-    print(f"$ {command}\n{output}")
-    assert not_printed(shown, output) == []
-    return output
-
-
 @pytest.mark.timeout(900)
 @pytest.mark.lab
 def test_the_walk_through_works_and_prints_what_it_shows(monkeypatch):
@@ -80,7 +61,7 @@ def test_the_walk_through_works_and_prints_what_it_shows(monkeypatch):
         for command, shown in steps("walkthrough.md"):
             if command.startswith("helm uninstall"):
                 kubelet.submit(installation.run_hook)
-            output = run_as_a_reader(lab, command, shown)
+            output = run_as_a_reader(partial(run, lab), command, shown)
             traces += re.findall(r"; trace (\w+)", output)
             if command.startswith("helm install"):
                 run_the_charts_pod(lab, installation)
