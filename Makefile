@@ -8,8 +8,8 @@ ENGINE ?= docker
 DIST ?= dist
 VERSION := $(shell sed -n 's/^appVersion: //p' helm/reactor/Chart.yaml)
 
-.PHONY: demo test test-quick lint test-jaeger test-karpenter test-neighbours test-nodes bench soak fuzz lock
-.PHONY: release release-wheel release-chart release-image registry-is-named
+.PHONY: demo test test-quick lint test-jaeger test-karpenter test-neighbours test-nodes test-compose
+.PHONY: bench soak fuzz lock release release-wheel release-chart release-image registry-is-named
 
 demo: .venv/.lab
 	$(BIN)/reactor demo $(ARGS)
@@ -20,7 +20,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 test-quick: .venv/.dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "not (lab or otlp_jaeger or karpenter or neighbours or nodes)" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not (lab or otlp_jaeger or karpenter or neighbours or nodes or compose)" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -48,6 +48,12 @@ test-neighbours: .venv/.dev
 test-nodes: .venv/.dev
 	$(BIN)/python -m reactor.lab.nodes.enclosure $(BIN)/pytest -m nodes -p no:cacheprovider \
 		-o testpaths=tests/nodes --timeout 900 $(ARGS)
+
+# docker-compose.yml on podman, in the same namespaces as the real nodes.
+test-compose: .venv/.dev
+	$(BIN)/python -m harness.compose
+	$(BIN)/python -m reactor.lab.nodes.enclosure $(BIN)/pytest -m compose -p no:cacheprovider \
+		-o testpaths=tests/compose --timeout 900 $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

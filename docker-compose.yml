@@ -1,30 +1,29 @@
 # A whole stack to try reactor on:
 #
 #   docker compose up --build --wait
-#   docker compose exec reactor reactor notify node-a
+#   docker compose exec sample kubectl drain node-a
 #
 # and then open http://127.0.0.1:16686 and look for the service "reactor".
 name: reactor
 
-x-k3s: &k3s
-  image: rancher/k3s:v1.34.3-k3s1
-  privileged: true
-  tmpfs: [/run, /var/run]
-  environment:
-    K3S_TOKEN: for-this-stack-only
+x-lab: &lab
+  build: {context: ., target: lab}
+  platform: linux/amd64  # conda-forge has no ARM build of its programs
+
+x-settings: &settings
+  REACTOR_KUBECONFIG: /kube/config
+  REACTOR_KAFKA_BROKERS: kafka:9092
+  REACTOR_LOG_FORMAT: text
+  OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
 
 x-reactor: &reactor
   build: .
-  environment:
-    REACTOR_KUBECONFIG: /kube/config
-    REACTOR_KAFKA_BROKERS: kafka:9092
-    REACTOR_LOG_FORMAT: text
-    OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
-  volumes: [kube:/kube:ro]
+  environment: *settings
+  volumes: [credentials:/kube:ro]
   depends_on:
     kafka: {condition: service_healthy}
     jaeger: {condition: service_healthy}
-    sample: {condition: service_healthy}
+    cluster: {condition: service_healthy, restart: true}
   healthcheck:
     test: [CMD, python3, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8080/readyz')"]
     interval: 3s
@@ -57,48 +56,27 @@ services:
       interval: 3s
       retries: 20
 
-  node-a:
-    <<: *k3s
-    command:
-      - server
-      - --node-name=node-a
-      - --tls-san=node-a
-      - --disable=traefik,servicelb,metrics-server,local-storage
-      - --write-kubeconfig=/kube/local
-    volumes: [kube:/kube]
+  # A real control plane, with the simulated nodes node-a and node-b, and reactor's webhook registered.
+  cluster:
+    <<: *lab
+    volumes: [credentials:/kube]
     healthcheck:
-      test: kubectl --kubeconfig /kube/local get --raw /readyz
+      test: kubectl get nodes node-a node-b --request-timeout=2s
       interval: 3s
       retries: 60
 
-  node-b:
-    <<: *k3s
-    command: [agent, --node-name=node-b, "--server=https://node-a:6443"]
-    depends_on:
-      node-a: {condition: service_healthy}
-
   # Deploys the sample workload, and stays for `docker compose exec sample kubectl ...`.
   sample:
-    image: rancher/k3s:v1.34.3-k3s1
+    <<: *lab
     init: true
-    entrypoint: [sh, -ec]
-    command:
-      - |
-        sed 's/127.0.0.1/node-a/' /kube/local > /kube/config
-        chmod 644 /kube/config
-        until kubectl wait --for=condition=Ready node/node-a node/node-b; do sleep 2; done
-        kubectl apply -f /sample.yaml
-        exec tail -f /dev/null
-    environment:
-      KUBECONFIG: /kube/config
-    volumes: [kube:/kube, ./compose/sample.yaml:/sample.yaml:ro]
+    command: [sh, -c, kubectl apply -f /sample.yaml && exec sleep infinity]
+    volumes: [credentials:/kube:ro, ./compose/sample.yaml:/sample.yaml:ro]
     depends_on:
-      node-a: {condition: service_healthy}
-      node-b: {condition: service_started}
+      cluster: {condition: service_healthy, restart: true}
     healthcheck:
       test: kubectl rollout status deployment/sample --timeout=2s
       interval: 3s
-      retries: 100
+      retries: 20
 
   bridge:
     <<: *reactor
@@ -107,6 +85,12 @@ services:
   reactor:
     <<: *reactor
     command: [run]
+    environment:
+      <<: *settings
+      REACTOR_WEBHOOK_ADDRESS: ":8443"
+      REACTOR_WEBHOOK_CERT_FILE: /kube/webhook.crt
+      REACTOR_WEBHOOK_KEY_FILE: /kube/webhook.key
+      REACTOR_WEBHOOK_TOKEN_FILE: /kube/webhook.token
 
 volumes:
-  kube:
+  credentials:

@@ -34,7 +34,10 @@ parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--moves", type=int, default=50, help="of each kind, on real nodes")
 parser.add_argument("--chart", metavar="FILE", help="draw `moves` or `spot` into this SVG")
 parser.add_argument(
-    "--traces", metavar="FOLDER", help="for `spot`; without it, waves are generated"
+    "--traces",
+    metavar="FOLDER",
+    action="append",
+    help="for `spot`, once for each set of traces; without it, waves are generated",
 )
 parser.add_argument("--credit", default="", help="the source of those traces, for the chart")
 parser.add_argument("--seed", type=int, default=1)
@@ -43,7 +46,10 @@ rounds = options.rounds
 
 
 def replay_losses(_):
-    results = spot.spot(options.traces, options.seed)
+    results = {
+        Path(folder or "generated").name: spot.spot(folder, options.seed)
+        for folder in options.traces or [None]
+    }
     if options.chart and options.parts == ["spot"]:
         spot_chart.draw(options.chart, results, options.credit)
 

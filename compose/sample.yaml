@@ -4,7 +4,6 @@ metadata:
   name: sample
   labels:
     reactor/enabled: "true"
-    reactor/pdb: "true"
     reactor/scale-down-after: 5s
 spec:
   replicas: 1
@@ -13,8 +12,9 @@ spec:
   template:
     metadata:
       labels: {app: sample}
+      annotations:
+        lab/startup: "3"  # the seconds after which the simulated kubelet calls the pod Ready
     spec:
-      terminationGracePeriodSeconds: 1
       affinity:
         nodeAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -24,8 +24,6 @@ spec:
                   - {key: kubernetes.io/hostname, operator: In, values: [node-a]}
       containers:
         - name: web
-          image: busybox:1.37
-          command: [sh, -c, "sleep 3 && exec httpd -f -p 8000"]
+          image: nginx:1.29
           readinessProbe:
-            tcpSocket: {port: 8000}
-            periodSeconds: 1
+            tcpSocket: {port: 80}

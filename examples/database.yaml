@@ -15,7 +15,11 @@ spec:
     spec:
       affinity:
         nodeAffinity:
-          # So that the page knows which node to drain.
+          # These rules are only here so that the page can name the nodes.
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubernetes.io/hostname, operator: In, values: [node-d, node-e]}
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
               preference:

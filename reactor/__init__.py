@@ -1,3 +1,3 @@
 """reactor moves single-replica Kubernetes workloads off leaving nodes without downtime."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

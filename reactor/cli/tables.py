@@ -182,7 +182,7 @@ def _node(result: Result) -> None:
 def _waves(places: Iterable[Result]) -> None:
     waves = filter(None, (place["wave"] for place in places))
     rows = {(one["market"], one["lostNode"], one["started"], one["ends"]) for one in waves}
-    print_table("", "MARKET IN A WAVE,SINCE THE LOSS OF,AT,ENDS", sorted(rows))
+    print_table("", "TYPE AND ZONE IN A WAVE,SINCE THE LOSS OF,AT,ENDS", sorted(rows))
 
 
 def _workload(result: Result) -> None:
@@ -257,7 +257,7 @@ def _groups(result: Result) -> None:
         "MOVES,LET GO,DOWN,AVOIDED (ESTIMATE),HOURS ON DEMAND,EXTRA HOURS OF,"
         "SECOND REPLICAS: HOURS OF"
     )
-    title = f"Over the {result['periodHours']:g} hours since the first account:"
+    title = f"Over the {result['periodHours']:g} hours since the first move on record:"
     print_table(
         title, f"{result['by'].upper()},{headings}", rows, "No move has ended in that time."
     )
@@ -359,7 +359,7 @@ def _release(result: Result) -> None:
     print_table(
         "", "CLEANED", ((_name(item),) for item in result["cleaned"]), "Nothing was cleaned."
     )
-    _workloads("Not finished; run it again, or mend these first:", result["left"])
+    _workloads("Not finished; run it again, or fix these first:", result["left"])
     if result["serviceIsRunning"]:
         print("The service seems to be running, and will take up its work again. Stop it first.")
 

@@ -200,10 +200,12 @@ class PolicySettings:
     )
     isolate_for: float | None = _duration("auto", "Default of reactor/isolate-for.", parse_timer)
     timeout: float = _duration(
-        "10m", "Default of reactor/timeout, or twice the lead if that is more."
+        "10m", "Default of reactor/timeout. A slow pod gets twice the time that its spare needs."
     )
     spot_notice: float | None = _duration("", "The length of a spot notice. Default: the cloud's.")
-    node_launch: float = _duration("1m", "A node's launch, where none can be learned.")
+    node_launch: float = _duration(
+        "1m", "How long a node takes to launch, where reactor cannot tell."
+    )
     node_autoscaler: NodeSupply | None = setting(
         "auto",
         "Whether a pod that fits nowhere gets a new node: yes, no, or auto to go by evidence.",
@@ -222,17 +224,23 @@ class PolicySettings:
     extra_conditions: tuple[tuple[str, Cause], ...] = _extras("node conditions")
     maintenance_lead: float = _duration("30m", "How long before maintenance its node is left.")
     offer_hold: float = _duration(
-        "6m", "How long an offer stays open, plus its pool's consolidateAfter."
+        "6m", "How long Karpenter gets to remove a freed node, on top of consolidateAfter."
     )
-    backoff: float = _duration("5m", "The wait after a surge times out. It doubles four times.")
+    backoff: float = _duration("5m", "The wait after a move times out. It doubles four times.")
     max_paced_surges: int = setting(
-        "5", "Concurrent surges for drift, blocked, maintenance and rebalance.", _count, "N"
+        "5", "Concurrent moves for drift, blocked, maintenance and rebalance.", _count, "N"
     )
     max_fenced_share: float = setting(
-        "25%", "Nodes that may be fenced on notices alone; three always may.", _share, "SHARE"
+        "25%",
+        "The share of nodes that notices alone may have tainted. Three always may.",
+        _share,
+        "SHARE",
     )
     fence_taint: str = setting(
-        "auto", "The key of the fence's taint; auto suits Cluster Autoscaler.", _taint_key, "KEY"
+        "auto",
+        "The key of the taint for leaving nodes. auto also suits Cluster Autoscaler.",
+        _taint_key,
+        "KEY",
     )
     webhook_exclude_namespaces: tuple[str, ...] = setting(
         "", "Namespaces that the webhook's configuration leaves out.", _namespace, "NAME", many=True
@@ -279,7 +287,7 @@ class PlaceholderFlags:
         "", "The PriorityClass of placeholders.", _dns_name, "NAME"
     )
     optional_placeholder_priority_class: str | None = setting(
-        "", "The same for optional moves. It should never preempt.", _dns_name, "NAME"
+        "", "The same, for moves that can wait. It should never preempt.", _dns_name, "NAME"
     )
     placeholder_pull_secrets: tuple[str, ...] = setting(
         "", "Secrets beside the Lease, with which placeholders pull.", _dns_name, "NAME", many=True

@@ -89,7 +89,9 @@ def read_event(
         if _DELETING.search(message):
             cause = Cause.DRAIN
         elif not _BUDGET.search(message.lower()):
-            return f"{reason} names nothing that a second replica would cure: {quoted(message)}"
+            return (
+                f"{reason} names no obstacle that a second replica would remove: {quoted(message)}"
+            )
     elif "ASG Lifecycle Launch" in message:
         return f"{reason} tells of a node that has just started"
     elif reason == "SQSTermination":

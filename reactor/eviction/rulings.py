@@ -94,7 +94,7 @@ def allow(reason: AllowReason, why: str = "", *relies_on: Object) -> Ruling:
 
 
 NO_CONCERN = allow(AllowReason.NOT_OPTED_IN)
-_FINDING_PLACE = "holds the pod of {} until its next pod has a place"
+_FINDING_PLACE = "holds the pod of {} until a node is ready for its next pod"
 _MOVE_NEEDS_IT = "the move needs this pod"
 _NO_TIME = allow(AllowReason.STOP_TIME, "its stop time has come, and no spare is on course")
 

@@ -49,5 +49,7 @@ def judge(view: View, node: Node, cause: Cause) -> NodeVerdict:
     workloads = (view.workload_of(obstacle.pod) for obstacle in found if obstacle.pod)
     together = tuple(sorted({workload.key for workload in workloads if workload}))
     if why := rules_for(cause).why_not_worth_moving(view, node, len(together)):
-        return NodeVerdict(Note(Reason.OFFER_POINTLESS, f"No offer of {node.name}: {why}"))
+        return NodeVerdict(
+            Note(Reason.OFFER_POINTLESS, f"Not freeing {node.name} for Karpenter: {why}")
+        )
     return NodeVerdict(together=together)

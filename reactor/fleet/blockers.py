@@ -86,7 +86,7 @@ def _why_not_moved(view: View, pod: Pod, cause: Cause) -> str:
         or not can_overlap
         or blocking_despite_spares(snapshot, pod, spares=1)
     ):
-        return "an offer cannot open its budget"
+        return "a second pod would not make its budget allow an eviction"
     return ""
 
 

@@ -35,7 +35,7 @@ def decide_marks(view: View, name: str) -> Decision:
     elif record:
         status = Note(Reason.NODE_MARKED, "Its notices are stored on it")
     else:
-        status = Note(Reason.CLEANED_UP, "It has none of reactor's marks")
+        status = Note(Reason.CLEANED_UP, "It has no taint or annotation of reactor's")
 
     action = Action(status)
     if (record, fenced, shunned) != (node.record, node.fenced, node.shunned):

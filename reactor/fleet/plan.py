@@ -206,5 +206,5 @@ def _answer(
 
 def _too_many(layout: FenceLayout) -> Note:
     """Return the note that says that the cap on fences has been reached."""
-    message = f"No more than {layout.cap} nodes may be tainted on the word of notices alone"
+    message = f"No more than {layout.cap} nodes may be tainted because of notices alone"
     return Note(Reason.TOO_MANY_NOTICES, message)

@@ -76,7 +76,7 @@ class Turns:
         # Two nodes on offer could each count on the other's room.
         rivals = {self._placing_offer, self._on_offer.get(node.pool, "")} - {"", node.name}
         if not rules_for(cause).must_leave and rivals:
-            return "Waiting while another node is on offer"
+            return "Waiting while another node is being freed for Karpenter"
         pool = self._view.pool_of(node)
         if pool is None:
             return ""

@@ -122,7 +122,9 @@ def _read_metadata(metadata: Any) -> tuple[dict[str, list[int]], list[str]]:
         if fault is errors.NoError:
             found[topic] = sorted(partition[1] for partition in partitions)
         elif fault is errors.UnknownTopicOrPartitionError:
-            problems.append(f"the topic {topic} does not exist; create it, or mend --kafka-topic")
+            problems.append(
+                f"the topic {topic} does not exist; create it, or correct --kafka-topic"
+            )
         elif fault is errors.TopicAuthorizationFailedError:
             problems.append(f"this Kafka user may not use the topic {topic}; add an ACL for it")
         else:
@@ -136,7 +138,7 @@ def _explain(broker: str, settings: KafkaSettings, error: Exception) -> str:
         what = "token" if mechanism == "OAUTHBEARER" else "user name or password"
         return f"Kafka at {broker} refused the authentication: the {what} is wrong"
     if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
-        return f"Kafka at {broker} does not take SASL {mechanism}; mend --kafka-sasl-mechanism"
+        return f"Kafka at {broker} does not take SASL {mechanism}; correct --kafka-sasl-mechanism"
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"Kafka at {broker} is not trusted ({error.verify_message}); set --kafka-ca-file"
     if isinstance(error, errors.KafkaConnectionError | ssl.SSLError | ConnectionResetError):

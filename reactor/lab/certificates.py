@@ -24,11 +24,16 @@ class Authority:
         builder = builder.add_extension(x509.BasicConstraints(True, None), critical=True)
         self.certificate = self._write("ca", builder)
 
-    def issue(self, name: str, *addresses: str, key: PrivateKey | None = None) -> tuple[Path, Path]:
-        """A certificate for a client, or a server on loopback or these addresses, and its key."""
+    def issue(
+        self, name: str, *addresses: str, key: PrivateKey | None = None, host: str = "localhost"
+    ) -> tuple[Path, Path]:
+        """Return a certificate and its key, for a client or a server.
+
+        A server may be called on loopback, at these addresses, or by the name `host`.
+        """
         key = key or ec.generate_private_key(ec.SECP256R1())
         numeric = (ipaddress.ip_address(address) for address in sorted({LOOPBACK, *addresses}))
-        hosts = [*map(x509.IPAddress, numeric), x509.DNSName("localhost")]
+        hosts = [*map(x509.IPAddress, numeric), x509.DNSName(host)]
         builder = self._builder(name, key).add_extension(x509.SubjectAlternativeName(hosts), False)
         key_file = self._folder / f"{name}.key"
         plain = serialization.NoEncryption()

@@ -101,7 +101,7 @@ class ControlPlane:
         """A kubectl or helm command line that can only reach this lab."""
         if tool == "kubectl":
             arguments = (f"--cache-dir={self._folder}/kubectl-cache", *arguments)
-        return [program(tool), f"--kubeconfig={self.kubeconfig}", *arguments]
+        return [self._program(tool), f"--kubeconfig={self.kubeconfig}", *arguments]
 
     def run(self, tool: str, *arguments: str) -> subprocess.CompletedProcess[str]:
         home = {"HOME": str(self._folder), "XDG_CACHE_HOME": "", "XDG_CONFIG_HOME": ""}
@@ -127,6 +127,9 @@ class ControlPlane:
             "the CRDs to be established",
         )
 
+    def _program(self, name: str) -> str:
+        return program(name)
+
     def _api_server_flags(self) -> list[str]:
         return [
             "--endpoint-reconciler-type=none",
@@ -140,7 +143,8 @@ class ControlPlane:
 
     def _start(self, name: str, *arguments: str) -> Process:
         environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if name == "etcd" else None
-        process = Process([program(name), *arguments], self._folder / f"{name}.log", environment)
+        log = self._folder / f"{name}.log"
+        process = Process([self._program(name), *arguments], log, environment)
         self._stack.callback(process.kill)
         return process
 

@@ -77,8 +77,15 @@ class Lab:
 def open_lab(controllers: bool = True) -> Iterator[Lab]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            # Each unwinds as Ctrl-C does. A shell's background job starts with SIGINT ignored.
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                before = signal.signal(number, signal.default_int_handler)
-                stack.callback(signal.signal, number, before)
+            interrupt_on_signals(stack)
         yield Lab(stack, controllers)
+
+
+def interrupt_on_signals(stack: ExitStack) -> None:
+    """Make SIGTERM and SIGHUP unwind as Ctrl-C does, until the stack closes.
+
+    SIGINT is among them because a shell's background job starts with it ignored.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        before = signal.signal(number, signal.default_int_handler)
+        stack.callback(signal.signal, number, before)

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from cryptography import x509
@@ -37,13 +38,13 @@ _PACKAGES = {
     "mvn": "maven=3.9.16",
     "go": "go-nocgo=1.26.3",
 }
-_POM = f"""<project>
+_POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>lab</groupId><artifactId>kafka</artifactId><version>1</version>
   <dependencies>
     <dependency>
-      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
-      <version>{KAFKA_VERSION}</version>
+      <groupId>org.apache.kafka</groupId><artifactId>{artifact}</artifactId>
+      <version>{version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
@@ -82,7 +83,12 @@ def java() -> str:
 
 
 def kafka_jars() -> Path:
-    return installed(f"kafka-{KAFKA_VERSION}", _install_kafka) / "libs"
+    return installed(f"kafka-{KAFKA_VERSION}", partial(_install_jars, "kafka_2.13")) / "libs"
+
+
+def kafka_tool_jars() -> Path:
+    """Those of Kafka's command-line tools, such as kafka-topics.sh."""
+    return installed(f"kafka-tools-{KAFKA_VERSION}", partial(_install_jars, "kafka-tools")) / "libs"
 
 
 def karpenter_folder() -> Path:
@@ -180,8 +186,8 @@ def _trust_as_the_machine_does(folder: Path) -> list[str]:
     return [f"-Djavax.net.ssl.trustStore={store}"]
 
 
-def _install_kafka(folder: Path) -> None:
-    (folder / "pom.xml").write_text(_POM)
+def _install_jars(artifact: str, folder: Path) -> None:
+    (folder / "pom.xml").write_text(_POM.format(artifact=artifact, version=KAFKA_VERSION))
     home = Path(java()).resolve().parent.parent
     environment = {**os.environ, "JAVA_HOME": str(home)}
     if not (home / "lib").is_dir():  # a version manager's shim

@@ -8,6 +8,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from reactor.lab.api import ApiRefusalError, Json, path_of
+from reactor.lab.certificates import Authority
 from reactor.lab.lab import Lab
 from reactor.lab.processes import LOOPBACK, free_port, wait_for
 from reactor.model import names
@@ -29,10 +30,26 @@ _HOOK = {
 }
 
 
+def webhook_configuration(
+    name: str, url: str, authority: Authority, hook: Json | None = None
+) -> Json:
+    """Return the object that has the API server ask this URL about every eviction."""
+    address = {
+        "url": url,
+        "caBundle": base64.b64encode(authority.certificate.read_bytes()).decode(),
+    }
+    hooks = [(hook or _HOOK) | {"name": _entry_name(name), "clientConfig": address}]
+    return {"apiVersion": _VERSION, "kind": _KIND, "metadata": {"name": name}, "webhooks": hooks}
+
+
+def _entry_name(name: str) -> str:
+    return f"{name}.reactor.internal"
+
+
 class Registration:
     def __init__(self, lab: Lab, name: str) -> None:
         self._lab, self._name, self.port = lab, name, free_port()
-        self.entry_name = f"{name}.reactor.internal"  # the API server counts its failures by this
+        self.entry_name = _entry_name(name)  # the API server counts its failures by this
         self.token_file = lab.folder / f"webhook-{name}.token"
         self.token_file.write_text(secrets.token_hex(16))
         self.url = f"https://{LOOPBACK}:{self.port}/evictions/{self.token_file.read_text()}"
@@ -54,13 +71,8 @@ class Registration:
 
     def register(self, hook: Json | None = None) -> None:
         """With the rules of `hook`, such as the chart's."""
-        authority = base64.b64encode(self._lab.authority.certificate.read_bytes()).decode()
-        address = {"url": self.url, "caBundle": authority}
-        hooks = [(hook or _HOOK) | {"name": self.entry_name, "clientConfig": address}]
-        metadata = {"name": self._name}
-        self._lab.api.create(
-            {"apiVersion": _VERSION, "kind": _KIND, "metadata": metadata, "webhooks": hooks}
-        )
+        authority = self._lab.authority
+        self._lab.api.create(webhook_configuration(self._name, self.url, authority, hook))
 
     def remove(self) -> None:
         self._lab.api.call("DELETE", path_of(_KIND, "", self._name, _VERSION))

@@ -74,7 +74,7 @@ def _choose_for_a_spare(snapshot: Snapshot, signal: Signal | None, pod: Pod | No
 def _who_else_sets_the_count(snapshot: Snapshot) -> str:
     """Say what would undo a raised count at once. Return "" if nothing is known to."""
     if owner := snapshot.workload.owner:
-        return f"{owner} sets its count"
+        return f"{owner} sets its replicas"
     paused = (f"{one.key} is paused" for one in snapshot.adjustable_autoscalers if one.paused)
     return next(paused, reverter_of(snapshot))
 
@@ -84,7 +84,7 @@ def _why_detach_is_better(snapshot: Snapshot, signal: Signal | None, pod: Pod | 
     if any(is_mid_rollout(snapshot, one) for one in snapshot.pods):
         return "in a rollout, a higher count would add a pod of the new revision"
     if any(one.reason is Reason.OVERRIDDEN for one in snapshot.state.backoffs):
-        return "a person has put its count back"
+        return "a person has scaled it back"
     if snapshot.policy.waits_for_lock:
         return _STOPS_FIRST
     if pod and replicas_leaving_with(snapshot, pod):
@@ -93,7 +93,7 @@ def _why_detach_is_better(snapshot: Snapshot, signal: Signal | None, pod: Pod | 
     is_long = is_offer or (snapshot.policy.scale_down_after or 0.0) > _UNTIL_AN_HPA_MEASURES
     for autoscaler in () if is_long else snapshot.adjustable_autoscalers:
         if autoscaler.record is None and autoscaler.ceiling > snapshot.workload.replicas:
-            return f"{autoscaler.key} could keep a raised count after the move"
+            return f"{autoscaler.key} could keep the extra replica after the move"
     if pod and _stops_first(snapshot, signal, pod):
         return _STOPS_FIRST
     if _has_to_lose_a_label(snapshot):
@@ -165,7 +165,7 @@ def next_traffic_plan(snapshot: Snapshot, pod: Pod | None = None) -> TrafficPlan
     plan = plan_traffic(snapshot, pod, method.detaches_old_pod())
     if method.can_overlap() or not plan.isolation:
         return plan
-    shortfall = "Its pod is not isolated, since a rolling update removes it"
+    shortfall = "Its pod stays in traffic until a rolling update removes it"
     return plan._replace(isolation=0.0, shortfall=shortfall)
 
 
@@ -210,6 +210,6 @@ def _declarer_of_count(snapshot: Snapshot) -> str:
     """Say which tool has the count, or an autoscaler's bounds, in Git. Return "" if none has."""
     workload = snapshot.workload
     if workload.gitops_tool:
-        return f"{workload.gitops_tool} declares its count"
+        return f"{workload.gitops_tool} declares its replicas"
     declared = (one for one in snapshot.adjustable_autoscalers if one.declared_by)
     return next((f"{one.declared_by} declares the bounds of {one.key}" for one in declared), "")

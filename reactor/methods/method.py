@@ -214,7 +214,7 @@ def is_by_hand(managers: tuple[str, ...]) -> bool:
 def overridden_count(snapshot: Snapshot, managers: tuple[str, ...]) -> Note:
     """Return the outcome Overridden, which names the field managers that have set the count."""
     who, count = " and ".join(managers) or "Another writer", snapshot.workload.replicas
-    return Note(Reason.OVERRIDDEN, f"{who} set the count to {count}, which stands")
+    return Note(Reason.OVERRIDDEN, f"{who} scaled it to {count}, and reactor leaves it so")
 
 
 def is_newly_applied(value: int | None, applied_now: int, applied_before: int | None) -> bool:

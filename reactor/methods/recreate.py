@@ -41,10 +41,10 @@ class Recreate(Method):
         yield from ()
 
     def describe(self, record: MoveRecord) -> str:
-        return "finding a place for its next pod"
+        return "getting a node ready for its next pod"
 
     def describe_intent(self, record: MoveRecord) -> str:
-        return "find a place for its next pod"
+        return "get a node ready for its next pod"
 
     def makes_spare(self) -> bool:
         return False
@@ -91,7 +91,9 @@ class Recreate(Method):
 
     def outcome_of_others_change(self, snapshot: Snapshot, record: MoveRecord) -> Note:
         if snapshot.workload.replicas == record.baseline:
-            return Note(Reason.REVERTED, f"Another writer removed the record from pod {record.pod}")
+            return Note(
+                Reason.REVERTED, f"Someone removed reactor's annotation from pod {record.pod}"
+            )
         return overridden_count(snapshot, snapshot.workload.replica_managers)
 
     def give_way(self, move: RunningMove, outcome: Note) -> Step:

@@ -41,7 +41,7 @@ class Scale(Method):
             if revision in ("", pod.labels.get(ROLLOUT_HASH_LABEL)):
                 yield Note(Reason.NO_SPARE_FROM_ARGO, f"It {why}", is_temporary=bool(revision))
         if owner := snapshot.workload.owner:
-            yield Note(Reason.OWNER_NOT_SCALABLE, f"{owner} owns it and sets its count")
+            yield Note(Reason.OWNER_NOT_SCALABLE, f"{owner} owns it and sets its replicas")
         for autoscaler in snapshot.adjustable_autoscalers:
             if autoscaler.paused:
                 yield Note(Reason.AUTOSCALER_PAUSED, f"{autoscaler.key} is paused")
@@ -118,7 +118,7 @@ class Scale(Method):
         if is_by_hand(managers):
             return overridden_count(snapshot, managers)
         who = " and ".join(managers) or "Another writer"
-        return Note(Reason.REVERTED, f"{who} put the count back to {record.baseline}")
+        return Note(Reason.REVERTED, f"{who} scaled it back to {record.baseline}")
 
     def _lower(self, move: RunningMove, outcome: Note, leavers: list[Pod]) -> Step:
         """Return the next step in lowering the count, which will remove `leavers`.
@@ -143,7 +143,7 @@ class Scale(Method):
             return step(Note(Reason.WAITING_FOR_HPA, f"Waiting for KEDA to lower {behind.key}"))
         lowered = Replicas(record.baseline)
         if outcome.reason is Reason.MOVED and move.pods.old:
-            status = handing_over("Lowering the count")
+            status = handing_over("Scaling back")
             return step(status, AmendMove(workload, concluded, lowered), survivors)
         return step(outcome, EndMove(workload, lowered), survivors)
 

@@ -29,48 +29,69 @@ class Reason(StrEnum):
     )
     SETTLING = "Settling", "Its controller is still removing a pod."
     PENDING = "Pending", "A command shows what reactor would do next, and has not done yet."
-    CLEANED_UP = "CleanedUp", "A mark of reactor's that had no more use was removed."
+    CLEANED_UP = (
+        "CleanedUp",
+        "reactor removed a label or an annotation of its own that it no longer needs.",
+    )
     BUDGET_CREATED = "BudgetCreated", "reactor made the budget that reactor/pdb asks for."
     BUDGET_REMOVED = "BudgetRemoved", "reactor removed its own budget."
 
     # A move, in order
-    NODE_MARKED = "NodeMarked", "A notice was stored on the node."
+    NODE_MARKED = "NodeMarked", "reactor stored a notice in an annotation on the node."
     FENCED = "Fenced", "The node has reactor's taint, so that no spare lands on it."
     SHUNNED = "Shunned", "The node is likely to go next, so a spare prefers others to it."
     FENCING = "Fencing", "The move starts as soon as the leaving nodes are tainted."
     WAITING_FOR_HPA = (
         "WaitingForHpa",
-        "The count changes as soon as KEDA has passed the ScaledObject's bounds on to its HPA.",
+        "The replica count changes once KEDA has passed the new bounds on to its HPA.",
     )
-    SURGE_STARTED = "SurgeStarted", "A spare was asked for, or with recreate, a place."
+    SURGE_STARTED = (
+        "SurgeStarted",
+        "A move began. reactor asked for a spare or, with recreate, for a node.",
+    )
     WAITING_FOR_PLACE = "WaitingForPlace", "No node has both room and the images for its next pod."
     PLACE_READY = "PlaceReady", "A node is ready for its next pod, so the old one may be evicted."
     WAITING_FOR_SPARE = "WaitingForSpare", "The spare is not available yet."
     SPARE_READY = "SpareReady", "The spare is available on a node that stays."
     TIMER_RUNNING = "TimerRunning", "Both pods run until reactor/scale-down-after has passed."
-    OFFER_OPEN = "OfferOpen", "The budget is open, so that Karpenter can take the node."
-    ISOLATED = "Isolated", "The pod that is to go was taken out of its Services, and still answers."
-    BACK_IN_TRAFFIC = "BackInTraffic", "An isolated pod has to stay, and is in its Services again."
+    OFFER_OPEN = (
+        "OfferOpen",
+        "A second pod runs, so that the budget no longer keeps Karpenter from the node.",
+    )
+    ISOLATED = (
+        "Isolated",
+        "The old pod was taken out of its Services, and still answers open connections.",
+    )
+    BACK_IN_TRAFFIC = (
+        "BackInTraffic",
+        "The old pod has to stay after all, and is in its Services again.",
+    )
     POD_EVICTED = "PodEvicted", "A pod on a leaving node was evicted while another one serves."
-    HANDING_OVER = "HandingOver", "The old pod is being let go."
+    HANDING_OVER = "HandingOver", "The old pod is being removed."
 
     # How a move ends
-    MOVED = "Moved", "The old pod has gone, and the count is back."
+    MOVED = "Moved", "The old pod has gone, and the replica count is what it was before."
     CALLED_OFF = (
         "CalledOff",
-        "The node stays, the workload opted out, or an optional move has had to give way.",
+        "The node stays, the workload opted out, or a more urgent move needed the room.",
     )
-    OFFER_DECLINED = "OfferDeclined", "Karpenter did not take the node; the old pod stays."
+    OFFER_DECLINED = (
+        "OfferDeclined",
+        "Karpenter did not remove the node when it could, so the old pod stays.",
+    )
     OFFER_WITHDRAWN = (
         "OfferWithdrawn",
-        "A spare fitted on no node, so the offer would have added one.",
+        "reactor stopped freeing a node for Karpenter, since a spare fitted on no other.",
     )
     RELEASED = "Released", "reactor release ended the move."
-    OVERRIDDEN = "Overridden", "A person or an autoscaler changed the count, and that stands."
+    OVERRIDDEN = (
+        "Overridden",
+        "A person or an autoscaler changed the replica count, and reactor left it so.",
+    )
     REVERTED = (
         "Reverted",
-        "Another tool put the count back. reactor switches its method, or else tries three times.",
-        "Make that tool ignore the count; a Deployment needs only reactor/method left at auto.",
+        "Another tool undid the new replica count. reactor tries another method, or again.",
+        "Make that tool ignore spec.replicas. For a Deployment, reactor/method=auto is enough.",
     )
     TIMED_OUT = (
         "TimedOut",
@@ -79,7 +100,7 @@ class Reason(StrEnum):
     )
     NOT_MOVED = (
         "NotMoved",
-        "The count is back, but the spare was removed and the old pod stayed.",
+        "When reactor scaled back, Kubernetes removed the spare and kept the old pod.",
         "Check that the feature gate PodDeletionCost is on, and that nothing rewrites that cost.",
     )
 
@@ -92,31 +113,37 @@ class Reason(StrEnum):
     # Why a move has not started
     LOOPING = (
         "Looping",
-        "Three new pods in a row have not got it to a node that stays, so it waits.",
+        "Three new pods in a row have landed on nodes that are leaving, so reactor waits.",
         "Find out what keeps marking its nodes as leaving, or keeps its pods on such nodes.",
     )
     LAST_MOVE_FAILED = (
         "LastMoveFailed",
         "Its last move off this node failed, and a drain now would not get a new one in time.",
-        "Mend what the Event of that move names; reactor move then tries again at once.",
+        "Fix the cause that the move's Event names. To try again at once, run reactor move.",
     )
     PAUSED = "Paused", "It, its namespace or the cluster is paused, so no move starts."
     PAUSED_OPTIONAL = (
         "PausedOptional",
-        "Optional moves are paused. Drains, spot notices and lost nodes still move it.",
+        "Moves that can wait are paused. Drains, spot notices and lost nodes still move it.",
     )
     BACKING_OFF = "BackingOff", "An earlier move off this node failed; the next try waits."
-    PACED = "Paced", "It waits for the cap on paced moves, or for its NodePool's budget."
+    PACED = (
+        "Paced",
+        "It waits its turn under --max-paced-surges, or under its NodePool's disruption budget.",
+    )
     WAITING_FOR_ROOM = (
         "WaitingForRoom",
         "A more urgent move needs the room, or a placeholder is asking for a node.",
     )
     ONE_AT_A_TIME = (
         "OneAtATime",
-        "Its node stays, and another evicted pod is leaving it. It moves if it is evicted again.",
+        "Another pod is being moved off its node first. It moves if it is evicted again.",
     )
     NO_OTHER_MARKET = "NoOtherMarket", "An early move or a return to spot has no node to go to."
-    NODE_HELD = "NodeHeld", "Something that a second replica cannot cure holds the node."
+    NODE_HELD = (
+        "NodeHeld",
+        "Something else keeps Karpenter from removing the node, so a move would not help.",
+    )
     OFFER_POINTLESS = (
         "OfferPointless",
         "Karpenter would not consolidate the node now, or its pods fit on no other.",
@@ -128,14 +155,14 @@ class Reason(StrEnum):
     )
     TOO_MANY_NOTICES = (
         "TooManyNotices",
-        "As many nodes as allowed are fenced on the word of notices alone.",
+        "Notices alone have had as many nodes tainted as --max-fenced-share allows.",
         "Check who writes to the topic. Raise --max-fenced-share only if the notices are real.",
     )
 
     # Refusals
     OWNER_NOT_SCALABLE = (
         "OwnerNotScalable",
-        "Its count belongs to an owner that reactor cannot scale.",
+        "Its replica count is set by an owner that reactor cannot scale.",
         "For a Deployment, leave reactor/method at auto. Other kinds with an owner cannot move.",
     )
     READ_WRITE_ONCE = (
@@ -222,7 +249,7 @@ class Reason(StrEnum):
     CRASH_LOOPING = (
         "CrashLooping",
         "Its pod is failing, and a copy would fail too.",
-        "Mend the pod; unhealthyPodEvictionPolicy: AlwaysAllow keeps it from blocking drains.",
+        "Fix the pod. With unhealthyPodEvictionPolicy: AlwaysAllow, it blocks no drain.",
     )
     ROLLOUT_IN_PROGRESS = (
         "RolloutInProgress",
@@ -263,7 +290,7 @@ class Reason(StrEnum):
     )
     TIMEOUT_TOO_SHORT = (
         "TimeoutTooShort",
-        "A spare needs longer than its reactor/timeout, so the hold would open too soon.",
+        "A spare needs longer than reactor/timeout, so the old pod would go too soon.",
         "Remove that label, or raise it to twice what a spare needs.",
     )
     GAP_AT_HAND_OVER = (
@@ -273,7 +300,7 @@ class Reason(StrEnum):
     )
     COUNT_IN_GIT = (
         "CountInGit",
-        "It has to be scaled, and a tool such as Argo CD or Flux would put its count back.",
+        "It has to be scaled, and a tool such as Argo CD or Flux would undo that.",
         "First have the tool ignore the count, as docs/gitops.md shows. Then set "
         "reactor/method=scale.",
     )
@@ -294,7 +321,7 @@ class Reason(StrEnum):
     )
     HPA_REMEMBERS = (
         "HpaRemembers",
-        "It cannot be detached, and its HPA may go back to the raised count for five minutes.",
+        "Its HPA may keep the extra replica for five minutes after a move.",
         "Give the HPA any behavior; KEDA takes it in advanced.horizontalPodAutoscalerConfig.",
     )
     NO_READINESS_PROBE = (
@@ -310,7 +337,7 @@ class Reason(StrEnum):
     CANNOT_ISOLATE = (
         "CannotIsolate",
         "Its pod cannot be kept out of traffic for long enough, so some requests may fail.",
-        "Mend what is named, or give the container that serves a preStop sleep.",
+        "Fix the cause above, or give the container that serves a preStop sleep.",
     )
     SPARE_UNSCHEDULABLE = (
         "SpareUnschedulable",
@@ -324,7 +351,7 @@ class Reason(StrEnum):
     )
     HOLD_OPENED = (
         "HoldOpened",
-        "The pod may be evicted with no spare and no place, since it cannot wait any longer.",
+        "The old pod cannot wait any longer, so it may be evicted before the move is ready.",
         "reactor explain says what the new pod was waiting for.",
     )
     DOWN = (
@@ -344,8 +371,8 @@ class Reason(StrEnum):
     )
     RECORD_DAMAGED = (
         "RecordDamaged",
-        "A record of reactor's cannot be read, so reactor leaves the count alone.",
-        "Wait until all its pods are ready, set the count that you want, and remove the label "
+        "reactor cannot read its own annotation, so it leaves the replica count alone.",
+        "Wait until all its pods are ready, set the replicas that you want, and remove the label "
         "reactor/surging.",
     )
     WRITE_DENIED = (
@@ -361,12 +388,12 @@ class Reason(StrEnum):
     WRITE_UNDONE = (
         "WriteUndone",
         "The same write was needed three times in a row, so reactor pauses it.",
-        "Make the webhook or controller that removes reactor's mark leave it alone.",
+        "Make the webhook or controller that undoes this write leave it alone.",
     )
     CANNOT_WATCH = (
         "CannotWatch",
         "A custom kind that the move depends on is installed, but cannot be listed.",
-        "Mend that CRD or its conversion webhook; reactor's log quotes the error.",
+        "Fix that CRD or its conversion webhook; reactor's log quotes the error.",
     )
 
     @property

@@ -23,7 +23,7 @@ class MethodName(StrEnum):
     RECREATE = "recreate"  # it makes no spare
 
 
-USUAL_CHOICE = "nothing is known to put its count back"  # why `auto` has chosen `scale`
+USUAL_CHOICE = "nothing is known that would scale it back"  # why `auto` has chosen `scale`
 
 
 class Stages(Record, frozen=True, kw_only=True):

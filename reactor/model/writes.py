@@ -222,7 +222,7 @@ Write = (
 )
 
 # The results of `intent_of` that other code asks about.
-FENCING, UNFENCING, SETTING_COST = "fence", "lift the fence", "lower the cost"
+FENCING, UNFENCING, SETTING_COST = "fence", "remove the taint", "lower the cost"
 STARTING_BY = {method: f"start by {method}" for method in MethodName}
 STARTING = frozenset(STARTING_BY.values())
 REMOVING_LABELS, MARKING_UNREADY = "remove labels", "mark as not ready"
@@ -250,7 +250,7 @@ def intent_of(write: Write) -> str:
         case SetHints(values=()):
             return "remove the hints"
         case AmendMove(change=Replicas()) | EndMove(change=Replicas()):
-            return "lower the count"
+            return "scale back"
     return type(write).__name__
 
 

@@ -141,7 +141,7 @@ def _classify_by_pods(move: RunningMove, method: Method) -> Running:
     if method.has_finished(move):
         return Running(Phase.VERIFYING, move, method)
     if why := method.why_old_pod_is_irreplaceable(move):
-        stuck = Note(Reason.STUCK, why, specific_fix="Mend the rollout, or undo it.")
+        stuck = Note(Reason.STUCK, why, specific_fix="Fix the rollout, or undo it.")
         return Running(Phase.STUCK, move, method, stuck)
     if called_off := _why_called_off(move, method):
         return _undoing(move, method, called_off)

@@ -80,7 +80,12 @@ class FindingPlace(Handler):
         assert old is not None
         search = search_place(move.snapshot, old, move.record)
         if not search.node:
-            return Step(Note(Reason.WAITING_FOR_PLACE, f"No place is ready: {search.waiting_for}"))
+            return Step(
+                Note(
+                    Reason.WAITING_FOR_PLACE,
+                    f"No node is ready for its next pod: {search.waiting_for}",
+                )
+            )
         waited = move.view.now - move.record.started
         status = Note(Reason.PLACE_READY, f"Node {search.node} is ready for its next pod", waited)
         record = move.record.with_fields(place=search.node, place_ready_at=move.view.now)
@@ -170,7 +175,7 @@ class Overlapping(Handler):
         if timer_ends is None:
             return None
         if move.pods.on_offer:
-            return Note(Reason.OFFER_OPEN, f"Node {move.record.node} is on offer")
+            return Note(Reason.OFFER_OPEN, f"Karpenter may now remove node {move.record.node}")
         if not move.view.has_passed(timer_ends):
             return Note(Reason.TIMER_RUNNING, f"Both pods run until {timestamp(timer_ends)}")
         if wish := move.pods.why_not_to_disrupt_old():
@@ -245,7 +250,7 @@ class Verifying(Handler):
         return Step(outcome, EndMove(move.workload))
 
     def why_hold_old_pod(self, progress: Running) -> str:
-        return "the count has been lowered, and a pod is being removed"
+        return "it has been scaled back, and a pod is being removed"
 
 
 class Undoing(Handler):

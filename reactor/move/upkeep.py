@@ -115,5 +115,5 @@ def disown_autoscaler(autoscalers: Iterable[Autoscaler]) -> Action | None:
 
 
 def _cleaning(write: Write) -> Action:
-    status = Note(Reason.CLEANED_UP, f"Removed a mark from {write.target.key}")
+    status = Note(Reason.CLEANED_UP, f"Removed reactor's annotation from {write.target.key}")
     return Action(status, write)

@@ -48,7 +48,7 @@ def describe_write(write: Write) -> str:
         case SetHints(values=values) if values:
             return f"annotate pod {target.name} for the node autoscaler"
         case SetHints() | DropTrigger() | Disown():
-            return f"remove a mark from {target}"
+            return f"remove its annotation from {target}"
         case Isolate():
             return f"take pod {target.name} out of its Services"
         case EndIsolation():
@@ -56,7 +56,7 @@ def describe_write(write: Write) -> str:
         case Evict():
             return f"evict pod {target.name}"
         case MarkNode():
-            return f"update its marks on node {target.name}"
+            return f"update its taints and annotations on node {target.name}"
         case CreateBudget():
             return "create a budget of minAvailable: 1"
         case DeleteBudget():

@@ -211,7 +211,7 @@ def describe(backoff: Backoff, node: str) -> Note:
     if backoff.message:
         return Note(backoff.reason, backoff.message)
     until = f"until {timestamp(backoff.until)}" if backoff.until else "for this notice"
-    after = "an offer that has not shrunk the pool" if backoff.pool else backoff.reason
+    after = "freeing it for Karpenter did not shrink the pool" if backoff.pool else backoff.reason
     return Note(Reason.BACKING_OFF, f"No new move off node {node} {until}, after {after}")
 
 

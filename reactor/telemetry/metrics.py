@@ -12,24 +12,24 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 
 MESSAGES = Counter("reactor_messages", "Messages read, by what they held.", ["outcome"])
 NOTICES = Counter("reactor_notices", "Notices, by cause and outcome.", ["cause", "outcome"])
-SURGES = Counter("reactor_surges", "Surges that ended, by outcome.", ["outcome"])
+SURGES = Counter("reactor_surges", "Moves that ended, by outcome.", ["outcome"])
 _PER_MOVE = ("namespace", "cause", "outcome")
 MOVES = Counter(
     "reactor_moves",
-    "Moves that ended, and pods let go. A drill's cause is drill, and gap is true or false.",
+    "Moves that ended, and pods that went with no move. The label gap is true or false.",
     (*_PER_MOVE, "gap"),
 )
-MOVE_DOWNTIME = Counter("reactor_move_down_seconds", "Their time with no ready pod.", _PER_MOVE)
-ACCOUNTS = Counter("reactor_accounts", "Tries to publish the account of a move.", ["outcome"])
+MOVE_DOWNTIME = Counter("reactor_move_down_seconds", "Time down in those moves.", _PER_MOVE)
+ACCOUNTS = Counter("reactor_accounts", "Tries to publish a finished move to Kafka.", ["outcome"])
 REPORTS = Counter("reactor_reports", "Things reported, by reason.", ["reason"])
 EXTRA_REPLICA = Counter("reactor_extra_replica_seconds", "Time at the extra replica.")
-DOWNTIME = Counter("reactor_downtime_seconds", "Time with no ready pod during surges.")
+DOWNTIME = Counter("reactor_downtime_seconds", "Time with no ready pod during moves.")
 LET_GO_DOWNTIME = Counter("reactor_let_go_down_seconds", "Time down after pods went with no move.")
 MISSED_DEADLINES = Counter("reactor_missed_deadlines", "Deadlines that passed with no spare.")
 WRITE_FAILURES = Counter("reactor_write_failures", "Writes that failed, by kind.", ["kind"])
 NOTICE_TO_SCALE = Histogram(
     "reactor_notice_to_scale_seconds",
-    "From a notice's own time to the raised count.",
+    "From a notice's own time to the request for a spare.",
     buckets=(0.05, 0.25, 1, 2, 5, 10, 30, 60, 120, 600),
 )
 NOTICE_TO_READY = Histogram(
@@ -37,8 +37,8 @@ NOTICE_TO_READY = Histogram(
     "From a notice's own time to an available spare.",
     buckets=(2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600),
 )
-ACTIVE_SURGES = Gauge("reactor_active_surges", "Surges under way.")
-STUCK_SURGES = Gauge("reactor_stuck_surges", "Surges past their timeout that cannot end.")
+ACTIVE_SURGES = Gauge("reactor_active_surges", "Moves under way.")
+STUCK_SURGES = Gauge("reactor_stuck_surges", "Moves past their timeout that cannot end.")
 FENCED_NODES = Gauge("reactor_fenced_nodes", "Nodes that have reactor's taint.")
 PROTECTED = Gauge("reactor_protected_workloads", "Opted-in workloads with no known obstacle.")
 UNPROTECTED_WORKLOADS = Gauge(
@@ -60,7 +60,7 @@ KAFKA_CONNECTED = Gauge("reactor_kafka_connected", "1 while Kafka answers and ha
 KAFKA_LAG = Gauge("reactor_kafka_lag", "Messages not yet read, over all partitions.")
 LEADER = Gauge("reactor_leader", "1 on the process that holds the Lease.")
 PAUSED = Gauge("reactor_paused", "1 while the whole cluster is paused.")
-PAUSED_OPTIONAL = Gauge("reactor_paused_optional", "1 while its optional moves are paused.")
+PAUSED_OPTIONAL = Gauge("reactor_paused_optional", "1 while moves that can wait are paused.")
 DRY_RUN = Gauge("reactor_dry_run", "1 on a process that only logs what it would do.")
 CACHES_CURRENT = Gauge("reactor_caches_current", "1 while the watches work.")
 EVICTIONS = Counter("reactor_evictions", "Evictions that the webhook saw, by answer.", ["answer"])

@@ -276,7 +276,7 @@ class RunningMove:
         if record.hold_opened and not before.hold_opened and not record.place:
             message = f"No spare is on course, so pod {record.pod} may stop while it has time to"
             if not record.makes_spare:
-                message = f"No place is ready, and pod {record.pod} cannot wait for one any longer"
+                message = f"No node is ready, and pod {record.pod} cannot wait for one any longer"
             yield Note(Reason.HOLD_OPENED, message, specific_fix=self._advice())
         if record.deadline_missed and not before.deadline_missed:
             when = "was up" if self.view.has_passed(record.deadline or 0.0) else "ended early,"

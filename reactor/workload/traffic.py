@@ -95,9 +95,9 @@ def plan_traffic(snapshot: Snapshot, pod: Pod | None, is_detached: bool) -> Traf
     local = next((one for one in services if one.is_node_local and not view.routes_to(one)), None)
     if local and policy.isolate_for is None:
         why = f"{local.key} has externalTrafficPolicy: Local, so its node would drop the requests"
-        return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated, since {why}")
+        return plan._replace(isolation=0.0, shortfall=f"Its pod stays in traffic, since {why}")
     if why := _why_no_mark(view, pod):
-        return plan._replace(isolation=0.0, shortfall=f"Its pod is not isolated: {why}")
+        return plan._replace(isolation=0.0, shortfall=f"Its pod stays in traffic: {why}")
     if needs_labels:
         plan = _by_removing_labels(view, pod, plan, is_detached)
     keeping = next((one for one in services if one.keeps_unready_pods), None)

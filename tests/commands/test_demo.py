@@ -1,13 +1,17 @@
 import os
 import re
+import shlex
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from harness.chart import ROOT
 from harness.forked import run_cli
-from reactor.lab.processes import wait_for
+from harness.manual import run_as_a_reader, steps
+from reactor.lab.processes import clean_environment, wait_for
 from reactor.lab.service import COMMAND
 
 pytestmark = pytest.mark.lab
@@ -33,19 +37,47 @@ def start_demo(folder, *flags, **variables):
     )
 
 
-def test_the_demo_shows_a_gap_without_reactor_and_none_with_it_and_cleans_up(tmp_path):
-    with start_demo(tmp_path, "--keep", REACTOR_LAB_KAFKA="embedded") as demo:
+@contextmanager
+def kept_demo(folder):
+    """Yields what `demo --keep` has printed, and ends it as Ctrl-C would."""
+    with start_demo(folder, "--keep", REACTOR_LAB_KAFKA="embedded") as demo:
         output = ""
         try:
             while "until Ctrl-C" not in output:
                 line = demo.stdout.readline()
                 assert line, output
                 output += line
-            kubeconfig = re.search(r"kubeconfig +(\S+)", output)[1]
-            assert "Protected" in run_cli("check", f"--kubeconfig={kubeconfig}").stdout
+            yield output
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 0
+
+
+def follow_page(name, demo_output):
+    kubeconfig, kubectl = (
+        re.search(rf"^{what} +(/\S+)", demo_output, re.MULTILINE)[1]
+        for what in ("kubeconfig", "kubectl")
+    )
+    environment = {"KUBECONFIG": kubeconfig}
+
+    def run(command):
+        program, *arguments = shlex.split(command)
+        if program == "reactor":
+            return run_cli(*arguments, environment=environment)
+        options = {"capture_output": True, "text": True, "cwd": ROOT, "timeout": 120}
+        return subprocess.run(
+            [kubectl, *arguments], env=clean_environment(environment), check=False, **options
+        )
+
+    for command, shown in steps(name):
+        run_as_a_reader(run, command, shown)
+
+
+def test_the_demo_shows_a_gap_only_without_reactor_and_its_lab_takes_a_database(tmp_path):
+    with kept_demo(tmp_path) as output:
+        kubeconfig = re.search(r"kubeconfig +(\S+)", output)[1]
+        assert "Protected" in run_cli("check", f"--kubeconfig={kubeconfig}").stdout
+        follow_page("database.md", output)
 
     assert output.count("Using librdkafka's embedded broker") == 1
     without, protected = map(float, re.search(r"downtime +(\S+) s +(\S+) s", output).groups())

@@ -96,4 +96,4 @@ def test_check_and_explain_say_which_method_each_workload_gets_and_whether_it_co
     assert "detach" not in str(found["set"]["findings"])
     assert not checked(world, "--method=scale")["flux"]["protected"]
     explained = succeeded(world.cli("explain", "deploy/flux", "-n", world.namespace))
-    assert f"detach, since {FLUX} declares its count" in explained
+    assert f"detach, since {FLUX} declares its replicas" in explained

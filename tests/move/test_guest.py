@@ -29,7 +29,7 @@ def test_a_person_who_changes_the_count_wins(world, surging):
 
     succeeded(world.kubectl("scale", "deployment/api", "--replicas=1"))
 
-    assert "set the count to 1" in world.event("Overridden")["message"]
+    assert "scaled it to 1" in world.event("Overridden")["message"]
     world.expect_clean(nodes=False)
     world.expect_quiet()
     assert story.counts == [1, 2, 1]

@@ -24,7 +24,7 @@ def test_a_person_who_changes_the_count_wins(count):
 
     scene.scale(story.key, count)
 
-    assert f"set the count to {count}" in scene.event(story, Reason.OVERRIDDEN).message
+    assert f"scaled it to {count}" in scene.event(story, Reason.OVERRIDDEN).message
     scene.expect_clean(nodes=False)
     scene.expect_quiet()
     assert story.counts == [1, 2, count]

@@ -25,7 +25,9 @@ def image(tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     source = folder / "src"
     source.mkdir()
-    lines = (ROOT / "Dockerfile").read_text().replace("\\\n", "").splitlines()
+    stages = re.split(r"^(?=FROM )", (ROOT / "Dockerfile").read_text(), flags=re.MULTILINE)
+    released = "".join(stage for stage in stages if " AS lab\n" not in stage)
+    lines = released.replace("\\\n", "").splitlines()
     for verb, _, rest in (line.partition(" ") for line in lines):
         if verb == "COPY" and not rest.startswith("--from"):
             for name in rest.split()[:-1]:
@@ -46,7 +48,7 @@ def test_the_compose_stacks_commands_move_its_sample_with_the_images_program(
 ):
     config = run(program("docker-compose"), "config", "--format=json", cwd=ROOT)
     services = json.loads(succeeded(config))["services"]
-    assert all("healthcheck" in service for name, service in services.items() if name != "node-b")
+    assert all("healthcheck" in one and "privileged" not in one for one in services.values())
     published = [port for service in services.values() for port in service.get("ports", ())]
     assert {port["host_ip"] for port in published} == {LOOPBACK}
     a, b = (
@@ -57,7 +59,7 @@ def test_the_compose_stacks_commands_move_its_sample_with_the_images_program(
     story = world.apply(sample, budget=False)
     world.cleanups.append(lambda: world.api.delete("Lease", "default", "reactor"))
 
-    # Only the addresses differ from the stack's.
+    # Only the addresses differ from the stack's. `make test-compose` also tests its webhook.
     addresses = {
         "REACTOR_KUBECONFIG": str(world.lab.service_kubeconfig),
         "REACTOR_KAFKA_BROKERS": world.lab.kafka.address,
@@ -65,7 +67,7 @@ def test_the_compose_stacks_commands_move_its_sample_with_the_images_program(
     }
     assert addresses.keys() <= services["reactor"]["environment"].keys()
     environment = (
-        services["reactor"]["environment"] | addresses | {"REACTOR_KAFKA_TOPIC": world.topic}
+        services["bridge"]["environment"] | addresses | {"REACTOR_KAFKA_TOPIC": world.topic}
     )
     for name in ("bridge", "reactor"):
         address, service = f"{LOOPBACK}:{free_port()}", services[name]

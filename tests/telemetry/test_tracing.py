@@ -1,17 +1,14 @@
 import socket
-import subprocess
 
 import pytest
 
+from harness.current_jaeger import current_jaeger
 from harness.forked import run_cli
 from reactor.lab.jaeger import fetch_spans
 from reactor.lab.processes import LOOPBACK, free_port, is_listening
-from reactor.lab.programs import installed
 
 STAGES = ["wait-for-node", "pull", "start"]
 STEPS = ["notice", "fence", "scale-up", "wait", *STAGES, "timer", "isolate", "hand-over"]
-JAEGER = "github.com/jaegertracing/jaeger/cmd/jaeger"
-JAEGER_VERSION = "v1.75.0"  # the module's tag for Jaeger 2.12
 
 
 def drill_and_fetch(world, environment, spans_of):
@@ -40,15 +37,7 @@ def test_a_drill_is_one_trace_in_jaeger(world):
 
 @pytest.mark.otlp_jaeger
 def test_otlp_reaches_a_current_jaeger(world):
-    def build(folder):
-        for arguments in (
-            ["mod", "init", "lab"],
-            ["get", "-tool", f"{JAEGER}@{JAEGER_VERSION}"],
-            ["build", "-o", "jaeger", JAEGER],
-        ):
-            subprocess.run(["go", *arguments], cwd=folder, check=True)
-
-    program = installed(f"jaeger-{JAEGER_VERSION}", build) / "jaeger"
+    program = current_jaeger()
     otlp, query = free_port(), free_port()
     config = world.lab.folder / "jaeger.yaml"
     config.write_text(f"""

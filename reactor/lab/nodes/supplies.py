@@ -6,6 +6,7 @@ import platform
 import shutil
 import sys
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 
 from reactor.lab.nodes.commands import run
@@ -33,22 +34,27 @@ def gather() -> None:
     """Installs into the lab's cache what needs no root, and names what does."""
     if not (CLONE / "Dockerfile").exists():
         raise LabError("real nodes run the Dockerfile and the chart; start them from a clone")
-    missing = [
-        package
-        for tool, package in _DEBIAN_PACKAGES.items()
-        if not shutil.which(tool, path=SEARCH_PATH)
-    ]
-    if missing:
-        raise LabError(
-            "real nodes need packages that only root can install; on Debian, run "
-            f"apt-get install --no-install-recommends {' '.join(missing)}"
-        )
+    require_packages(_DEBIAN_PACKAGES, "real nodes")
     for name in ("etcd", "kubelet", "kubectl", "helm", "jaeger-all-in-one", "traefik"):
         program(name)
     java()
     kafka_jars()
     base_system()
     wheels()
+
+
+def require_packages(packages_by_tool: Mapping[str, str], needed_by: str) -> None:
+    """Raise an error that names the Debian packages of the tools that are missing."""
+    missing = [
+        package
+        for tool, package in packages_by_tool.items()
+        if not shutil.which(tool, path=SEARCH_PATH)
+    ]
+    if missing:
+        raise LabError(
+            f"{needed_by} need packages that only root can install; on Debian, run "
+            f"apt-get install --no-install-recommends {' '.join(missing)}"
+        )
 
 
 def base_system() -> Path:
@@ -65,7 +71,8 @@ def wheels() -> Path:
 def _requirements() -> list[str]:
     file = tomllib.loads((CLONE / "pyproject.toml").read_text())
     project, building = file["project"], file["build-system"]["requires"]
-    return [*building, *project["dependencies"], *project["optional-dependencies"]["msk"]]
+    extras = project["optional-dependencies"]
+    return [*building, *project["dependencies"], *extras["msk"], *extras["lab"]]
 
 
 def _install_base_system(folder: Path) -> None:
