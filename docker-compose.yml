@@ -25,7 +25,7 @@ x-reactor: &reactor
     jaeger: {condition: service_healthy}
     cluster: {condition: service_healthy, restart: true}
   healthcheck:
-    test: [CMD, python3, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8080/readyz')"]
+    test: python3 -c "from urllib.request import urlopen; urlopen('http://127.0.0.1:8080/readyz')"
     interval: 3s
     retries: 20
 

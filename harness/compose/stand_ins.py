@@ -52,7 +52,7 @@ def build_stand_ins(folder, images):
     _commit(folder, container, base, downloads)
 
     kafka = {
-        "/opt/java": Path(program("java")).resolve().parent.parent,
+        "/opt/java": Path(program("java")).parents[1],
         "/opt/kafka/libs": kafka_jars(),
         "/opt/kafka/tools": kafka_tool_jars(),
         "/opt/kafka/bin/start": START_KAFKA,

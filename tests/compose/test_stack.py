@@ -51,7 +51,7 @@ def engine(tmp_path_factory):
 @pytest.fixture
 def stack(engine):
     yield Stack(engine)
-    print(engine.compose("logs").stdout)  # shown if the test failed
+    print(engine.compose("logs", "--tail=15").stdout)  # shown if the test failed
     engine.compose("down", "--volumes")
 
 

@@ -76,9 +76,7 @@ def test_the_compose_stacks_commands_move_its_sample_with_the_images_program(
             [image, *service["command"]], log, environment | {"REACTOR_HTTP_ADDRESS": address}
         )
         world.services.append(process)
-        health = [
-            re.sub(r"127.0.0.1:8080", address, part) for part in service["healthcheck"]["test"][1:]
-        ]
+        health = ["sh", "-c", service["healthcheck"]["test"][1].replace("127.0.0.1:8080", address)]
         process.wait_until(
             lambda health=health: run(*health, env=clean_environment()).returncode == 0
         )
