@@ -84,7 +84,7 @@ def test_the_webhook_holds_the_sample_and_notify_moves_it_also_after_a_stop(stac
     refused = stack.engine.compose(
         *shlex.split("exec sample kubectl drain node-a --dry-run=server --timeout=2s")
     )
-    assert "reactor holds the pod" in refused.stderr
+    assert 'admission webhook "reactor.reactor.internal" denied' in refused.stderr
     assert stack.sample_nodes() == ["node-a"]
 
     trace_id = stack.compose("exec reactor reactor notify node-a").split()[-1]
