@@ -3,6 +3,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY reactor reactor
 
+# What the released image runs. It leaves out the lab, which only the demo and the tests use.
 FROM source AS build
 RUN rm -r reactor/lab \
     && python3 -m venv /opt/reactor \
@@ -20,6 +21,7 @@ ENV PATH=/opt/lab/bin:$PATH HOME=/tmp KUBECONFIG=/kube/config
 USER 65532:65532
 CMD ["python", "-m", "reactor.lab.compose_cluster", "serve", "/kube"]
 
+# The released image.
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/reactor /opt/reactor
 ENV PATH=/opt/reactor/bin:$PATH REACTOR_HTTP_ADDRESS=:8080

@@ -8,7 +8,7 @@ name: reactor
 
 x-lab: &lab
   build: {context: ., target: lab}
-  platform: linux/amd64  # conda-forge has no ARM build of its programs
+  platform: linux/amd64  # conda-forge has no ARM build of the control plane's programs
 
 x-settings: &settings
   REACTOR_KUBECONFIG: /kube/config

@@ -1,1 +1,1 @@
-"""The Compose stack on podman, inside the real nodes' enclosure, where nothing can be pulled."""
+"""The Compose stack on podman, in a user namespace with no link out and no registry."""

@@ -41,13 +41,13 @@ class Engine:
         }
 
     def compose(self, *arguments):
-        return self._run(program("docker-compose"), *arguments)
+        return self.run(program("docker-compose"), *arguments)
 
     def podman(self, *arguments):
-        return self._run("podman", *arguments)
+        return self.run("podman", *arguments)
 
     def run_health_checks(self, stopped):
-        """Each starting container's, at its own interval. Podman leaves this to systemd."""
+        """Run each starting container's health check. Podman leaves this to systemd."""
         due = {}
         while not stopped.wait(1):
             starting = self.podman("ps", "--quiet", "--filter=health=starting").stdout.split()
@@ -58,7 +58,7 @@ class Engine:
                         nanoseconds = one["Config"]["Healthcheck"]["Interval"]
                         due[container] = time.monotonic() + nanoseconds / 1e9
 
-    def _run(self, *command):
+    def run(self, *command):
         return subprocess.run(
             command,
             cwd=CLONE,

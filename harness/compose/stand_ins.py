@@ -14,13 +14,14 @@ from reactor.lab.nodes.images import PIP_CONFIG, base_image_of
 from reactor.lab.programs import installed, kafka_jars, kafka_tool_jars, program
 
 JAVA = "/opt/java/bin/java -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+CLUSTER_ID = "AAAAAAAAAAAAAAAAAAAAAg"  # any 16 bytes in base64
 # As in Apache's image, the variable KAFKA_NODE_ID becomes the property node.id.
 START_KAFKA = f"""#!/bin/bash -e
 for name in ${{!KAFKA_*}}; do
     echo "$(echo "${{name#KAFKA_}}" | tr A-Z_ a-z.)=${{!name}}"
 done > /tmp/server.properties
 {JAVA} -cp '/opt/kafka/libs/*' kafka.tools.StorageTool format --ignore-formatted \\
-    -c /tmp/server.properties -t {"A" * 21}g
+    -c /tmp/server.properties -t {CLUSTER_ID}
 exec {JAVA} -cp '/opt/kafka/libs/*' kafka.Kafka /tmp/server.properties
 """
 KAFKA_TOPICS = f"""#!/bin/sh
@@ -28,7 +29,7 @@ exec {JAVA} -cp '/opt/kafka/tools/*' org.apache.kafka.tools.TopicCommand "$@"
 """
 
 
-def wget():
+def busybox():
     """Debian's BusyBox. The wget in Jaeger's image is BusyBox too."""
 
     def download(folder):
@@ -38,7 +39,7 @@ def wget():
 
 
 def build_stand_ins(folder, images):
-    """Puts them into podman's store. `images` has the name of each service's image."""
+    """Build the three stand-ins in podman's store. `images` names each service's image."""
     base = base_image_of(supplies.CLONE)
     # What the Dockerfile would download is already there, for pip and for the lab's installer.
     downloads = {"/etc/pip.conf": PIP_CONFIG, "/wheels": supplies.wheels()}
@@ -65,7 +66,7 @@ def build_stand_ins(folder, images):
     container = run("buildah", "from", "--pull-never", base)
     settings = ["--cmd=jaeger", "--user=10001", "--env=JAEGER_LISTEN_HOST=0.0.0.0"]
     run("buildah", "config", *settings, container)
-    jaeger = {"/usr/bin/jaeger": current_jaeger(), "/usr/bin/wget": wget()}
+    jaeger = {"/usr/bin/jaeger": current_jaeger(), "/usr/bin/wget": busybox()}
     _commit(folder, container, images["jaeger"], jaeger)
 
 

@@ -228,7 +228,10 @@ class PolicySettings:
     )
     backoff: float = _duration("5m", "The wait after a move times out. It doubles four times.")
     max_paced_surges: int = setting(
-        "5", "Concurrent moves for drift, blocked, maintenance and rebalance.", _count, "N"
+        "5",
+        "Concurrent moves for drift, blocked, maintenance, rebalance, wave and return.",
+        _count,
+        "N",
     )
     max_fenced_share: float = setting(
         "25%",
@@ -277,7 +280,10 @@ class PolicySettings:
 class LeaseSettings:
     lease_name: str = setting("reactor", "The Lease that elects the leader.", _dns_name, "NAME")
     lease_namespace: str | None = setting(
-        "", "Its namespace. Default: the pod's, the context's, or default.", _dns_name, "NAME"
+        "",
+        "Its namespace. The service defaults to its pod's or its context's. Other commands search.",
+        _dns_name,
+        "NAME",
     )
 
 

@@ -67,14 +67,16 @@ def serve(shared: Path) -> None:
         plane.start()
         stopped = threading.Event()
         stack.callback(stopped.set)
-        Feed(plane.api, "Pod", stopped).subscribers.append(Kubelets(plane.api).see)
+        kubelets = Kubelets(plane.api)
+        pod_changes = Feed(plane.api, "Pod", stopped)
+        pod_changes.subscribers.append(kubelets.see)
         for name in _NODES:
             plane.api.create(manifests.node(name))
         _register_webhook(plane, shared)
         # This comes last, since the container counts as healthy once its kubeconfig works.
         _share_kubeconfig(plane, shared)
         say(f"The API server is at {plane.url}, with the nodes {' and '.join(_NODES)}.")
-        stopped.wait()
+        stopped.wait()  # until a signal raises KeyboardInterrupt
 
 
 def _register_webhook(plane: ControlPlane, shared: Path) -> None:
@@ -88,7 +90,7 @@ def _register_webhook(plane: ControlPlane, shared: Path) -> None:
 
 
 def _share_kubeconfig(plane: ControlPlane, shared: Path) -> None:
-    """Write a kubeconfig that holds its CA itself, since other containers cannot read that file."""
+    """Write a kubeconfig with the CA embedded, since other containers cannot read the CA's file."""
     flattened = plane.run("kubectl", "config", "view", "--raw", "--flatten")
     flattened.check_returncode()
     (shared / "config").write_text(flattened.stdout)

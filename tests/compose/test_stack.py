@@ -10,6 +10,7 @@ from harness.chart import succeeded
 from harness.compose.engine import open_engine
 from harness.compose.stand_ins import build_stand_ins
 from harness.manual import not_printed, steps
+from reactor import __version__
 from reactor.lab.jaeger import fetch_spans
 from reactor.lab.processes import wait_for
 
@@ -56,7 +57,7 @@ def stack(engine):
 
 
 def test_the_manuals_commands_drain_a_node_with_no_gap_and_leave_nothing_behind(stack):
-    *commands, down = [
+    *commands, (down, _) = [
         (command.removeprefix("docker compose "), shown) for command, shown in steps("install.md")
     ]
     for command, shown in commands:
@@ -71,7 +72,7 @@ def test_the_manuals_commands_drain_a_node_with_no_gap_and_leave_nothing_behind(
     assert (move["outcome"], move["downSeconds"]) == ("Moved", 0)
     assert wait_for(stack.trace_ids, "the trace") == [move["traceId"]]
 
-    stack.compose(down[0])
+    stack.compose(down)
     assert succeeded(stack.engine.podman("ps", "--all", "--quiet")) == ""
     assert succeeded(stack.engine.podman("volume", "ls", "--quiet")) == ""
 
@@ -92,3 +93,12 @@ def test_the_webhook_holds_the_sample_and_notify_moves_it_also_after_a_stop(stac
     wait_for(lambda: stack.sample_nodes() == ["node-b"], "the sample to move")
     whole = {"reactor-notify", "reactor"}
     wait_for(lambda: stack.services_in(trace_id) == whole, "the whole trace")
+
+
+def test_make_release_builds_an_image_that_runs_under_the_registrys_name(engine):
+    succeeded(
+        engine.run("make", "release-image", "ENGINE=podman", "REGISTRY=registry.example/team")
+    )
+
+    image = f"registry.example/team/reactor:{__version__}"
+    assert __version__ in succeeded(engine.podman("run", "--rm", image, "--version"))

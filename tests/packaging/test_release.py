@@ -1,4 +1,4 @@
-"""What `make release` packages. The tests on real nodes build its image."""
+"""What `make release` packages. `make test-compose` builds its image."""
 
 import subprocess
 import zipfile

@@ -67,6 +67,7 @@ def soak(world, chance, moves):
         "leader's MiB at so many moves": memory[::quarter] + memory[-1:],
     }
     growth = max(mib for _, mib in memory[-quarter:]) - max(mib for _, mib in memory[: quarter + 1])
+    summary["MiB from the first quarter's peak to the last's"] = round(growth, 1)
     failures = leftovers(world, churn, summary["seconds"]) | {
         "memory grew by over 5 MiB": growth > 5
     }
