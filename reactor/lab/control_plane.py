@@ -180,6 +180,7 @@ class ControlPlane:
             f"--tls-private-key-file={key}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
+            "--allow-privileged=true",  # as real clusters do, for the charts that ask for it
             f"--service-account-issuer={self.url}",
             f"--service-account-key-file={signer}",
             f"--service-account-signing-key-file={signing_key}",

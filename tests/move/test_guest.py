@@ -233,7 +233,7 @@ def test_applying_an_unchanged_manifest_is_a_revert_and_is_tried_again(world, tm
 
     apply_manifest(world, tmp_path, world.manifest(on=a), *flags)
 
-    assert "apply put the count back" in world.event("Reverted")["message"]
+    assert "apply scaled it back to 1" in world.event("Reverted")["message"]
     world.expect_moved(story, to=b, new_pods=2)
 
 
