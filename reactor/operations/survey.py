@@ -129,9 +129,7 @@ def _what_a_drain_does(look: Look, snapshot: Snapshot, pod: Pod | None) -> str:
     decision = look.decisions.get(snapshot.workload.key)
     if decision and is_covered and protection_status(decision) is Reason.PROTECTED:
         return "move"
-    if len(snapshot.budgets_of(pod)) > 1 or budgets.blocking_despite_spares(
-        snapshot, pod, spares=0
-    ):
+    if budgets.makes_a_drain_hang(snapshot, pod):
         return "hang"
     is_spaced = any(one.desired_healthy(len(snapshot.pods)) for one in snapshot.budgets_of(pod))
     return "roll" if len(snapshot.pods) > 1 and is_spaced else "outage"

@@ -8,7 +8,7 @@ from reactor.protection.room import why_no_fit
 from reactor.scheduling.node_autoscalers import can_add_nodes
 from reactor.scheduling.placeholders import may_create_placeholders
 from reactor.scheduling.timing import notice_seconds
-from reactor.workload import webhook_hold
+from reactor.workload import budgets, webhook_hold
 from reactor.workload.place import is_tied_to_its_node
 from reactor.workload.snapshot import Snapshot
 from reactor.workload.volumes import Sharing, sharing_of
@@ -32,6 +32,8 @@ def gaps_without_a_spare(snapshot: Snapshot, pod: Pod) -> Gaps:
     view, node, start_up = snapshot.view, snapshot.nodes.get(pod.node), snapshot.start_up
     is_unknown = pod.has_device_claims or unproven_container(snapshot, pod)
     if node is None or start_up is None or is_unknown or is_tied_to_its_node(snapshot, pod):
+        return Gaps()
+    if budgets.makes_a_drain_hang(snapshot, pod):
         return Gaps()
     has_room = not why_no_fit(snapshot, pod, in_a_drain=True)
     if not has_room and not can_add_nodes(view, node):

@@ -40,6 +40,12 @@ def blocking_despite_spares(snapshot: Snapshot, pod: Pod, spares: int) -> Budget
     return None
 
 
+def makes_a_drain_hang(snapshot: Snapshot, pod: Pod) -> bool:
+    """Say whether the pod's budgets refuse every eviction for as long as it has no spare."""
+    has_two = len(snapshot.budgets_of(pod)) > 1
+    return has_two or blocking_despite_spares(snapshot, pod, spares=0) is not None
+
+
 def weaknesses(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
     """Yield a note if the pod's budgets would not protect it properly during a drain.
 

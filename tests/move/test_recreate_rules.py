@@ -305,6 +305,22 @@ def test_the_gaps_without_reactor_in_a_drain_and_on_a_notice(nodes, notice, gaps
     assert gaps_without_a_spare(snapshot, snapshot.pods[0])[:3] == gaps
 
 
+@pytest.mark.parametrize(
+    ("budgets", "gap"),
+    [
+        ([{"max_unavailable": 1}], 10),
+        ([{"min_available": 1}], None),
+        ([{"max_unavailable": 1}, {"max_unavailable": 1}], None),
+    ],
+)
+def test_no_gap_is_given_for_a_drain_that_budgets_keep_from_ending(budgets, gap):
+    scene, story = alone("ab", labels={"start-up": "10s"})
+    for number, amount in enumerate(budgets):
+        scene.add_budget(f"budget-{number}", {"app": "api"}, **amount)
+    snapshot = take_snapshot(scene.truth, scene.workload(story.key))
+    assert gaps_without_a_spare(snapshot, snapshot.pods[0])[:3] == (gap, gap, gap)
+
+
 def test_a_standby_that_has_not_seen_the_cordon_yet_still_holds_it():
     scene, story = alone()
     standby = Standby(scene)
