@@ -28,7 +28,7 @@ parser.add_argument(
     "parts",
     nargs="*",
     help="latency burst backlog webhook overload replicas moves takeover memory largest survey "
-    "commands karpenter nodes spot shunning",
+    "commands karpenter nodes spot fallback shunning",
 )
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--moves", type=int, default=50, help="of each kind, on real nodes")
@@ -37,7 +37,13 @@ parser.add_argument(
     "--traces",
     metavar="FOLDER",
     action="append",
-    help="for `spot`, once for each set of traces; without it, waves are generated",
+    help="for `spot` and `fallback`, once for each set; without it, waves are generated",
+)
+parser.add_argument(
+    "--ready-in",
+    type=int,
+    choices=spot.LEADS,
+    help="for `spot`, replay only a spare that needs so many seconds",
 )
 parser.add_argument("--credit", default="", help="the source of those traces, for the chart")
 parser.add_argument("--seed", type=int, default=1)
@@ -46,12 +52,18 @@ rounds = options.rounds
 
 
 def replay_losses(_):
+    leads = [options.ready_in] if options.ready_in else spot.LEADS
     results = {
-        Path(folder or "generated").name: spot.spot(folder, options.seed)
+        Path(folder or "generated").name: spot.spot(folder, options.seed, leads)
         for folder in options.traces or [None]
     }
     if options.chart and options.parts == ["spot"]:
         spot_chart.draw(options.chart, results, options.credit)
+
+
+def replay_fallbacks(_):
+    for folder in options.traces or [None]:
+        spot.fallback(folder, options.seed)
 
 
 on_the_lab = {
@@ -85,6 +97,7 @@ alone = {
         check=True,
     ),
     "spot": replay_losses,
+    "fallback": replay_fallbacks,
 }
 parts = options.parts or [*on_the_lab, *alone]
 if unknown := set(parts) - {*on_the_lab, *alone}:

@@ -62,10 +62,25 @@ class Replay(Simulation):
         super().__init__(
             Settings(has_webhook=True, node_launch=launch, node_autoscaler=NodeSupply.YES)
         )
+        self._has_changed = True
         self.strategy, self.launch, self.start_up, self.tally = strategy, launch, start_up, tally
         self._chance, self._agenda = random.Random(seed), []
         self._running, self._occupied, self._launching = [], [], 0
         self._names, self._is_stocking, self._last_loss = itertools.count(), False, 0.0
+
+    def put(self, item, **changes):
+        self._has_changed = True
+        return super().put(item, **changes)
+
+    def delete(self, item):
+        self._has_changed = True
+        super().delete(item)
+
+    def run_controllers(self):
+        """They take most of a replay's time, so they run only after a change."""
+        if self._has_changed:
+            self._has_changed = False
+            super().run_controllers()
 
     def play(self, counts, tick):
         began = self.now

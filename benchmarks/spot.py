@@ -81,10 +81,14 @@ def replay(traces, seed, lead, strategy):
     )
 
 
-def spot(folder, seed):
+def traces_of(folder, seed):
+    return read_traces(folder) if folder else [generate_trace(seed + n) for n in range(3)]
+
+
+def spot(folder, seed, leads=tuple(LEADS)):
     """Prints a table of its own, and returns the results by lead and strategy."""
-    traces = read_traces(folder) if folder else [generate_trace(seed + n) for n in range(3)]
-    cases = list(product(LEADS, STRATEGIES))
+    traces = traces_of(folder, seed)
+    cases = list(product(leads, STRATEGIES))
     with ProcessPoolExecutor() as processes:
         results = list(processes.map(partial(replay, traces, seed), *zip(*cases, strict=True)))
     print(f"\n{results[0].losses} losses, {'from ' + str(folder) if folder else 'generated'}\n")
@@ -94,7 +98,6 @@ def spot(folder, seed):
             f"| {lead} s | {strategy.name} | {one.gap:.0f} s | {one.share_without_gap:.0%} "
             f"| {one.moves:.2f} | {one.needless:.2f} | {one.node_hours:.2f} |"
         )
-    _print_fallbacks(traces, seed)
     return {(lead, one.name): result for (lead, one), result in zip(cases, results, strict=True)}
 
 
@@ -105,7 +108,9 @@ def replay_fallback(traces, seed, lead, name):
     return hours
 
 
-def _print_fallbacks(traces, seed):
+def fallback(folder, seed):
+    """Prints a table of its own, for workloads that have on-demand nodes to fall back to."""
+    traces = traces_of(folder, seed)
     cases = list(product(FALLBACK_LEADS, FALLBACKS))
     with ProcessPoolExecutor() as processes:
         results = processes.map(partial(replay_fallback, traces, seed), *zip(*cases, strict=True))

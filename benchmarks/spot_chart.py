@@ -25,7 +25,8 @@ def draw(file, results_by_traces, credit):
     """One panel for each set of traces, side by side."""
     title = "Mean seconds down for each lost spot node, in a replay"
     parts = [text(MARGIN, 22, title, weight="bold")]
-    for number, (lead, colour) in enumerate(COLOURS.items()):
+    colours = _colours_of(next(iter(results_by_traces.values())))
+    for number, (lead, colour) in enumerate(colours.items()):
         left = MARGIN + 4 + 110 * number
         parts.append(f'<circle cx="{left}" cy="40" r="4" fill="{colour}"/>')
         parts.append(text(left + 10, 44, f"ready in {lead} s"))
@@ -40,6 +41,10 @@ def draw(file, results_by_traces, credit):
     Path(file).write_text("\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"]))
 
 
+def _colours_of(results):
+    return {lead: COLOURS[lead] for lead, _ in results}
+
+
 def _panel(name, results):
     losses = next(iter(results.values())).losses
     yield text(MARGIN, TOP - 12, f"{escape(name)}: {losses:,} losses", weight="bold")
@@ -49,7 +54,7 @@ def _panel(name, results):
     for quarters in range(4, 9):
         yield text(x(quarters / 4), BOTTOM + 20, f"{quarters / 4:g}", "middle")
     yield text(MARGIN + WIDTH / 2, BOTTOM + 42, "Node-hours for each hour of a workload", "middle")
-    for lead, colour in COLOURS.items():
+    for lead, colour in _colours_of(results).items():
         points = [results[lead, strategy.name] for strategy in STRATEGIES]
         places = [(x(point.node_hours), y(point.gap)) for point in points]
         line = " ".join(f"{left},{top}" for left, top in places)
@@ -60,8 +65,10 @@ def _panel(name, results):
 
 def _names_of_points(results):
     """They stand in a column, each with a line to its point, since the points can lie close."""
+    colours = _colours_of(results)
+    lead = NAMED_LEAD if NAMED_LEAD in colours else min(colours)
     for number, strategy in enumerate(STRATEGIES):
-        point, colour = results[NAMED_LEAD, strategy.name], COLOURS[NAMED_LEAD]
+        point, colour = results[lead, strategy.name], colours[lead]
         left, top = x(1.3), TOP + 40 + 24 * number
         words = f"{strategy.name.replace('`', '')}: {point.gap:.0f} s"
         start = left + 200 if strategy.second_replica else left - 4

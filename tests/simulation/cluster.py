@@ -25,6 +25,7 @@ HOST = "kubernetes.io/hostname"
 PLACEHOLDERS = PlaceholderSettings(namespace="reactor", optional_priority_class="optional")
 UNREACHABLE = Taint("node.kubernetes.io/unreachable", "NoSchedule")
 BRIEFLY_TOLERATED = Taint("repair", "NoExecute")
+DEFAULT_SETTINGS = Settings()
 OWN_BUDGET = {"min_available": 1}
 ROOM = (("requests.cpu", 64000.0), ("requests.memory", 1e12), ("pods", 1e6))
 ONE_POD = (("requests.cpu", 100.0), ("pods", 1000.0))
@@ -51,7 +52,7 @@ class Cluster:
 
     @property
     def truth(self):
-        return View(self.store, Settings(), self.now)
+        return View(self.store, DEFAULT_SETTINGS, self.now)
 
     def put(self, item, **changes):
         item = replace(item, **changes, version=next(self._numbers))
