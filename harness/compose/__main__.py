@@ -2,7 +2,7 @@
 
 import sys
 
-from harness.compose.stand_ins import wget
+from harness.compose.stand_ins import busybox
 from harness.current_jaeger import current_jaeger
 from reactor.lab.nodes.supplies import require_packages
 from reactor.lab.programs import LabError, kafka_tool_jars, program
@@ -21,6 +21,6 @@ try:
     program("java")
     kafka_tool_jars()
     current_jaeger()
-    wget()
+    busybox()
 except LabError as problem:
     sys.exit(f"reactor: {problem}")
