@@ -63,7 +63,9 @@ def slim_quota(raw: Json) -> Quota:
     used, room = status.get("used") or {}, dict[str, float]()
     for name, hard in (status.get("hard") or {}).items():
         left = quantity(hard) - quantity(used.get(name, "0"))
-        key = _QUOTA_ALIASES.get(name, name)
+        key = (
+            f"requests.{name}" if name.startswith("hugepages-") else _QUOTA_ALIASES.get(name, name)
+        )
         room[key] = max(0.0, min(left, room.get(key, left)))
     rules = (spec.get("scopeSelector") or {}).get("matchExpressions") or ()
     scope = (

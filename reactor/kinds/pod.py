@@ -12,6 +12,7 @@ import orjson
 from reactor.kinds.containers import containers_of, main_container_named_in
 from reactor.kinds.pod_fields import Template
 from reactor.kinds.pod_resources import resources_of
+from reactor.kinds.pod_volumes import host_path_with_data, read_only_claims, single_node_device
 from reactor.kinds.resource import (
     Json,
     annotations_of,
@@ -39,9 +40,6 @@ _NEVER_EVICT = (
     ("karpenter.sh/do-not-evict", "true"),
     (names.SAFE_TO_EVICT, "false"),
 )
-# Inline volumes that attach to one node only. Several nodes can share the other disks if read-only.
-_NEVER_SHARED = frozenset({"awsElasticBlockStore", "azureDisk", "cinder", "vsphereVolume"})
-_DISKS = _NEVER_SHARED | {"gcePersistentDisk", "fc", "iscsi", "portworxVolume", "rbd", "scaleIO"}
 _TEMPLATE = tuple(Template.__annotations__)
 # The priority of the chart's reserve. It is the lowest for which Cluster Autoscaler adds a node.
 _RESERVE_PRIORITY = -10
@@ -112,8 +110,9 @@ def slim_pod(raw: Json) -> Pod:
         foreign_autoscaler_hints=foreign_autoscaler_hints,
         labels_added_later=_labels_added_later(raw) if owner else (),
         claims=tuple(claim["claimName"] for claim in claims),
-        read_only_claims=tuple(claim["claimName"] for claim in claims if claim.get("readOnly")),
-        single_node_device=_single_node_device(spec),
+        read_only_claims=read_only_claims(claims),
+        host_path=host_path_with_data(spec),
+        single_node_device=single_node_device(spec),
         has_device_claims=bool(spec.get("resourceClaims")),
         isolation=isolation,
         record=codec.decode(
@@ -300,13 +299,3 @@ def _do_not_disrupt_request(annotations: dict[str, str], status: Json) -> tuple[
     span, started = parse_go_duration(text), moment(status.get("startTime"))
     # A value that cannot be read still asks for protection.
     return DO_NOT_DISRUPT, math.inf if span is None or started is None else started + span
-
-
-def _single_node_device(spec: Json) -> str:
-    """Describe an inline disk or a device claim that only one node can have, or return ""."""
-    for volume in spec.get("volumes") or ():
-        for kind in _DISKS.intersection(volume):
-            if kind in _NEVER_SHARED or not volume[kind].get("readOnly"):
-                return f"The {kind} volume {printable(volume['name'])}"
-    claims = (claim.get("resourceClaimName") for claim in spec.get("resourceClaims") or ())
-    return next((f"The device claim {printable(name)}" for name in claims if name), "")

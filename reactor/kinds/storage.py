@@ -32,6 +32,7 @@ def slim_volume(raw: Json) -> Volume:
         alternatives=alternatives,
         driver=sys.intern(csi.get("driver", "")),
         is_file_share=any(source in spec for source in _FILE_SHARES),
+        is_host_path="hostPath" in spec,
         is_block_device=spec.get("volumeMode") == "Block",
         is_read_only=bool(csi.get("readOnly")),
         is_on_one_node=len(alternatives) == 1 and _names_one_node(alternatives[0]),

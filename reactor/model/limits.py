@@ -53,6 +53,10 @@ class Quota(Object):
     room: Mapping[str, float] = field(default_factory=dict)  # what is left of each resource
     scope: Selector = field(default_factory=Selector)  # its scopes, with their names as the keys
 
+    def lacks_for(self, pod: Pod) -> list[str]:
+        """Return the resources of which too little is left for one more such pod."""
+        return [name for name, room in self.room.items() if pod.resources.get(name, 0) > room]
+
     def counts(self, pod: Pod) -> bool:
         """Say whether the pod is within the quota's scopes.
 

@@ -222,6 +222,7 @@ class Pod(Object):
     resources: Mapping[str, float] = field(default_factory=dict)  # its total requests and limits
     claims: tuple[str, ...] = ()  # the names of its PersistentVolumeClaims
     read_only_claims: tuple[str, ...] = ()
+    host_path: str = ""  # a folder of its node in which it may keep data
     single_node_device: str = ""  # a disk or a device in its spec that only one node can have
     has_device_claims: bool = False  # it gets devices by Dynamic Resource Allocation
     containers: tuple[Container, ...] = (Container(),)  # with native sidecars; the main one first

@@ -179,7 +179,7 @@ class Reason(StrEnum):
     )
     SPARE_WOULD_DIFFER = (
         "SpareWouldDiffer",
-        "A spare would run another revision than its pod, or other Services would select it.",
+        "A spare would have another revision or other Services than its pod, or lack its claim.",
         "Opt the workload out if that is meant to stay so.",
     )
     PINNED_TO_NODE = (

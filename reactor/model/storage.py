@@ -22,6 +22,7 @@ class Volume(Object):
     alternatives: tuple[Selector, ...] = ()  # a node must match one of them, if there are any
     driver: str = ""  # its CSI driver
     is_file_share: bool = False  # a built-in network file system, such as NFS
+    is_host_path: bool = False  # each node has other files under it, unless they were shared
     is_block_device: bool = False
     is_read_only: bool = False
     is_on_one_node: bool = False  # its data is on a disk of that node

@@ -33,7 +33,8 @@ def gaps_without_a_spare(snapshot: Snapshot, pod: Pod) -> Gaps:
     is_unknown = pod.has_device_claims or unproven_container(snapshot, pod)
     if node is None or start_up is None or is_unknown or is_tied_to_its_node(snapshot, pod):
         return Gaps()
-    if budgets.makes_a_drain_hang(snapshot, pod):
+    claims = filter(None, (view.volume_claim(pod, name) for name in pod.claims))
+    if budgets.makes_a_drain_hang(snapshot, pod) or any(claim.deleting for claim in claims):
         return Gaps()
     has_room = not why_no_fit(snapshot, pod, in_a_drain=True)
     if not has_room and not can_add_nodes(view, node):
@@ -52,10 +53,10 @@ def gaps_without_a_spare(snapshot: Snapshot, pod: Pod) -> Gaps:
 
 
 def _next_pod_waits_for_stop(snapshot: Snapshot, pod: Pod) -> bool:
-    """Say whether the next pod needs the old one's name, or a volume that only one can have."""
+    """Say whether the next pod needs the old one's name, its volume or its share of a quota."""
     view = snapshot.view
     claims = filter(None, (view.volume_claim(pod, name) for name in pod.claims))
     is_exclusive = any(sharing_of(view, pod, claim) is Sharing.IMPOSSIBLE for claim in claims)
-    return (
-        snapshot.workload.first_ordinal is not None or is_exclusive or bool(pod.single_node_device)
-    )
+    needs_its_volume = is_exclusive or bool(pod.single_node_device)
+    needs_its_quota = any(quota.lacks_for(pod) for quota in view.quotas_for(pod))
+    return snapshot.workload.first_ordinal is not None or needs_its_volume or needs_its_quota

@@ -45,8 +45,7 @@ def obstacles_to_moving(snapshot: Snapshot, pod: Pod, signal: Signal) -> Iterato
     if _waits_for_rollout(snapshot, pod, signal, method):
         yield Note(Reason.ROLLOUT_IN_PROGRESS, "A rollout is replacing its pods")
     for quota in snapshot.view.quotas_for(pod):
-        short = [name for name, room in quota.room.items() if pod.resources.get(name, 0) > room]
-        if short:
+        if short := quota.lacks_for(pod):
             message = f"The quota {quota.name} has too little {', '.join(short)} for one more pod"
             yield Note(Reason.NO_QUOTA, message)
     # Once its spare has taken the only place, a StatefulSet can neither go on nor go back.

@@ -22,6 +22,11 @@ _ONLY_FOR_CACHES = (
     "during a move would be lost. If the volumes are only caches, set "
     "reactor/disposable-volumes=true."
 )
+_ONLY_WITHOUT_DATA = (
+    "If that is only a cache, or every node has the same files there, set "
+    "reactor/disposable-volumes=true. If it holds data, move that to a claim: a pod on another "
+    "node will not find it."
+)
 _ONLY_FOR_SHARED_FILES = (
     "Set reactor/allow-overlap=true only if two processes can use those files at once. A database, "
     "SQLite included, or a server such as Jenkins would corrupt them."
@@ -34,7 +39,8 @@ def objections_to_a_spare(snapshot: Snapshot, pod: Pod, replicas: int) -> Iterat
     `replicas` is the count that the workload's owner has set, without any spares.
     """
     yield from _exclusive_volumes(snapshot, pod)
-    if note := _missing_consent(snapshot, pod):
+    yield from _claims_being_deleted(snapshot, pod)
+    if note := _files_on_the_node(snapshot, pod) or _missing_consent(snapshot, pod):
         yield note
     if note := _held_back_revision(snapshot.workload, pod, replicas):
         yield note
@@ -95,6 +101,32 @@ def _exclusive_volumes(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
             yield Note(Reason.READ_WRITE_ONCE, message)
     if pod.single_node_device:
         yield Note(Reason.READ_WRITE_ONCE, f"{pod.single_node_device} attaches to one node only")
+
+
+def _claims_being_deleted(snapshot: Snapshot, pod: Pod) -> Iterator[Note]:
+    """Yield an objection for each claim that the scheduler would give to no further pod."""
+    for claim, is_shared in _claims(snapshot, pod):
+        if is_shared and claim.deleting:
+            yield Note(
+                Reason.SPARE_WOULD_DIFFER,
+                f"The claim {claim.name} is being deleted, so no new pod can mount it",
+                specific_fix="Save its data while the pod runs, and give the workload a new claim.",
+            )
+
+
+def _files_on_the_node(snapshot: Snapshot, pod: Pod) -> Note | None:
+    """Return an objection if the pod may keep data in a hostPath, which a spare would not see."""
+    view = snapshot.view
+    folders = [f"the hostPath {pod.host_path}"] if pod.host_path else []
+    for claim, _ in _claims(snapshot, pod):
+        volume = view.volume_of(claim)
+        is_exclusive = sharing_of(view, pod, claim) is Sharing.IMPOSSIBLE  # objected to already
+        if volume and volume.is_host_path and not is_exclusive:
+            folders.append(f"the claim {claim.name}, which is a hostPath")
+    if not folders or snapshot.policy.disposable_volumes:
+        return None
+    message = f"It mounts {folders[0]}, so a spare on another node would have other files"
+    return Note(Reason.OVERLAP_NOT_ALLOWED, message, specific_fix=_ONLY_WITHOUT_DATA)
 
 
 def _missing_consent(snapshot: Snapshot, pod: Pod) -> Note | None:

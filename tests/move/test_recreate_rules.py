@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from reactor.eviction.rulings import AllowReason
+from reactor.kinds.namespaced import slim_quota
 from reactor.methods.choice import choose
 from reactor.model.node_groups import NodeSupply
 from reactor.model.notices import DRILL, Cause
@@ -319,6 +320,18 @@ def test_no_gap_is_given_for_a_drain_that_budgets_keep_from_ending(budgets, gap)
         scene.add_budget(f"budget-{number}", {"app": "api"}, **amount)
     snapshot = take_snapshot(scene.truth, scene.workload(story.key))
     assert gaps_without_a_spare(snapshot, snapshot.pods[0])[:3] == (gap, gap, gap)
+
+
+@pytest.mark.parametrize(("hard", "gap"), [("100Mi", 21), ("200Mi", 10)])
+def test_the_gap_includes_the_stop_if_the_next_pod_needs_the_old_ones_quota(hard, gap):
+    scene, story = alone("ab", labels={"start-up": "10s", "stop-time": "11s"})
+    metadata = {"name": "quota", "namespace": "shop", "uid": "quota", "resourceVersion": "1"}
+    status = {"hard": {"hugepages-2Mi": hard}, "used": {"hugepages-2Mi": "100Mi"}}
+    scene.put(slim_quota({"metadata": metadata, "status": status}))
+    snapshot = take_snapshot(scene.truth, scene.workload(story.key))
+    pod = replace(snapshot.pods[0], resources={"requests.hugepages-2Mi": 100 * 2**20 * 1000})
+    scene.put(scene.truth.node("b"), capacity=(("requests.hugepages-2Mi", 1e15),))
+    assert gaps_without_a_spare(snapshot, pod).in_a_drain == gap
 
 
 def test_a_standby_that_has_not_seen_the_cordon_yet_still_holds_it():

@@ -4,6 +4,7 @@ import pytest
 
 from harness.volumes import in_zone, mounting, with_claim_template
 from reactor.kinds import storage
+from reactor.kinds.pod_volumes import host_path_with_data, read_only_claims
 from reactor.model.objects import Key, Pod
 from reactor.model.policy import Policy, resolve
 from reactor.model.reasons import Reason
@@ -81,6 +82,62 @@ def test_no_advice_leads_to_shared_files_or_an_empty_volume_without_saying_so():
     assert RWX not in advice
     assert "disposable-volumes" not in advice
     assert "ephemeral volume" in Reason.READ_WRITE_ONCE.fix
+
+
+def test_a_claim_is_read_only_only_if_no_other_volume_writes_to_it():
+    read, written = {"claimName": "data", "readOnly": True}, {"claimName": "data"}
+    assert read_only_claims([read]) == ("data",)
+    assert read_only_claims([read, written]) == ()
+
+
+@pytest.mark.parametrize(
+    ("source", "may_hold_data"),
+    [
+        ({"path": "/var/lib/db", "type": "DirectoryOrCreate"}, True),
+        ({"path": "/library"}, True),
+        ({"path": "/var/run/datadog/"}, False),
+        ({"path": "/etc/localtime"}, False),
+        ({"path": "/opt/agent.sock", "type": "Socket"}, False),
+    ],
+)
+def test_a_host_path_may_hold_data_unless_it_belongs_to_the_system(source, may_hold_data):
+    spec = {"volumes": [{"name": "host", "hostPath": source}]}
+    assert bool(host_path_with_data(spec)) is may_hold_data
+
+
+@pytest.mark.parametrize("is_behind_a_claim", [False, True])
+def test_a_cordon_leaves_a_pod_with_its_host_path_until_that_is_disposable(
+    world, is_behind_a_claim
+):
+    a, b = world.nodes()
+    folder = {"hostPath": {"path": "/var/lib/db"}}
+    pod = {"volumes": [{"name": "data", **folder}]}
+    if is_behind_a_claim:
+        pod = mounting(world, "data", [RWX], csi=None, **folder)
+    story = world.deploy(on=a, budget=False, pod=pod, labels={"allow-overlap": "true"})
+    world.start_with_webhook()
+
+    world.cordon(a)
+
+    assert "hostPath" in world.event("OverlapNotAllowed")["message"]
+    world.expect_quiet()
+    assert (story.nodes(), story.new_pods) == ([a], 0)
+    labels = {"reactor/disposable-volumes": "true"}
+    world.patch("Deployment", "api", {"metadata": {"labels": labels}})
+    world.expect_moved(story, to=b)
+
+
+def test_a_pod_whose_claim_is_being_deleted_is_not_protected_and_has_no_known_gap(world):
+    a, _ = world.nodes()
+    world.deploy(on=a, budget=False, pod=mounting(world, "data", [RWX]))
+    in_use = {"metadata": {"finalizers": ["example.com/in-use"]}}
+    world.patch("PersistentVolumeClaim", "data", in_use)
+    world.api.delete("PersistentVolumeClaim", world.namespace, "data")
+    world.start_with_webhook()
+
+    [workload] = world.cli_json("check", "-n", world.namespace)["workloads"]
+
+    assert (workload["reason"], workload["drainGapSeconds"]) == ("SpareWouldDiffer", None)
 
 
 def database(world, on, labels, **first_volume):
