@@ -24,8 +24,13 @@ class ArgoRollouts:
         """Only the pods with this image. Ask before the first of them is made."""
         history, subscribers = History(), world.lab.feed("Pod").subscribers
 
+        def has_image(pod):
+            return pod["spec"]["containers"][0]["image"] == image
+
         def see_pod(change, pod):
-            if change == "LISTED" or pod["spec"]["containers"][0]["image"] == image:
+            if change == "LISTED":
+                history.see_all_pods(list(filter(has_image, pod["items"])))
+            elif has_image(pod):
                 history.see_pod(change, pod)
 
         subscribers.append(see_pod)

@@ -111,7 +111,6 @@ class Feed:
         self._api, self._path, self._stopped = api, path_of(kind), stopped
         self._version = api.call("GET", f"{self._path}?limit=1")["metadata"]["resourceVersion"]
         self.subscribers: list[Subscriber] = []
-        self.relists = 0
         threading.Thread(target=self._run, daemon=True).start()
 
     def _run(self) -> None:
@@ -128,20 +127,19 @@ class Feed:
             if event.get("type", "ERROR") == "ERROR":
                 if event.get("object", event).get("code") != 410:
                     raise ValueError(line)
-                self._relist()
+                self.relist()
                 return
             self._version = event["object"]["metadata"]["resourceVersion"]
             if event["type"] != "BOOKMARK":
                 self._publish(event["type"], event["object"])
 
-    def _relist(self) -> None:
+    def relist(self) -> None:
+        """Publish everything that exists: first as one change, LISTED, and then item by item."""
         listing = self._api.call("GET", self._path)
-        self._version, self.relists = listing["metadata"]["resourceVersion"], self.relists + 1
+        self._version = listing["metadata"]["resourceVersion"]
+        self._publish("LISTED", {"metadata": {}, "items": listing["items"]})
         for item in listing["items"]:
             self._publish("MODIFIED", item)
-        self._publish(
-            "LISTED", {"metadata": {}, "uids": {i["metadata"]["uid"] for i in listing["items"]}}
-        )
 
     def _publish(self, change: str, item: Json) -> None:
         for subscriber in list(self.subscribers):

@@ -58,6 +58,11 @@ def _extend(series: Series, value: int) -> None:
         series.append((time.time(), value))
 
 
+def _count_serving(story: Story) -> None:
+    if story.ready_at:
+        _extend(story.ready, len(story.serving()))
+
+
 def _removed_labels(pod: Json) -> dict[str, str]:
     """Return the labels that reactor has removed to take the pod out of its Services."""
     text = pod["metadata"].get("annotations", {}).get(REMOVED_LABELS, "")
@@ -87,19 +92,38 @@ class History:
             _extend(story.replicas, workload["spec"].get("replicas", 1))
 
     def see_pod(self, change: str, pod: Json) -> None:
-        if change == "LISTED":  # after a break in the watch: what is not listed has gone
-            for story in list(self._stories.values()):
-                for uid in story.pods.keys() - pod["uids"]:
-                    self.see_pod("DELETED", story.pods[uid])
+        if change == "LISTED":
+            self.see_all_pods(pod["items"])
             return
-        meta = pod["metadata"]
-        story = self.of(meta["namespace"], _app_of(pod))
-        story.born.setdefault(meta["uid"], time.time())
         if change == "DELETED":
-            story.pods.pop(meta["uid"], None)
+            story = self._story_of(pod)
+            story.pods.pop(pod["metadata"]["uid"], None)
         else:
-            story.pods[meta["uid"]] = pod
-            if is_ready(pod):
-                story.ready_at.setdefault(meta["uid"], time.time())
-        if story.ready_at:
-            _extend(story.ready, len(story.serving()))
+            story = self._remember(pod)
+        _count_serving(story)
+
+    def see_all_pods(self, pods: list[Json]) -> None:
+        """Take these as all the pods that exist, after a break in the watch.
+
+        The serving pods are counted only once the whole list is in. A list is in the order of
+        names, so an old pod that has stopped can come before the new one that was ready first.
+        """
+        for pod in pods:
+            self._remember(pod)
+        listed = {pod["metadata"]["uid"] for pod in pods}
+        for story in list(self._stories.values()):
+            for uid in story.pods.keys() - listed:
+                del story.pods[uid]
+            _count_serving(story)
+
+    def _remember(self, pod: Json) -> Story:
+        """Store the pod in the story of its workload, and return that story."""
+        story, uid = self._story_of(pod), pod["metadata"]["uid"]
+        story.born.setdefault(uid, time.time())
+        story.pods[uid] = pod
+        if is_ready(pod):
+            story.ready_at.setdefault(uid, time.time())
+        return story
+
+    def _story_of(self, pod: Json) -> Story:
+        return self.of(pod["metadata"]["namespace"], _app_of(pod))
