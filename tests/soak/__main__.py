@@ -20,12 +20,12 @@ from reactor.lab.lab import open_lab
 from reactor.lab.programs import LabError
 from reactor.model.text import timestamp
 from reactor.operations.history import account_in
-from tests.soak.churn import RECREATED, Churn, is_early
+from tests.soak.churn import Churn, is_early
 from tests.soak.faults import Faults
+from tests.soak.gaps import evidence, sort_gaps
 from tests.soak.replicas import Replicas
 
 LANES = 4
-MAY_CAUSE_A_GAP = ("timed_out", "stop_time", "no_leader")  # for a workload that can have a spare
 UPGRADE_AT, KILLS_UNTIL = 0.1, 0.5  # shares of the moves
 
 
@@ -49,7 +49,7 @@ def soak(world, chance, moves):
                 memory.append((done, round(replicas.services[0].memory_mib(), 1)))
             name = faults.deal(with_kills)
             replicas.collector.spans.clear()
-            print(f"{time.time() - began:5.0f} s  {done:5} moves  {name}", file=sys.stderr)
+            print(f"{timestamp(time.time())}  {done:5} moves  {name}", file=sys.stderr)
             time.sleep(chance.uniform(1, 3))
         churn.is_over = True
         for lane in lanes:
@@ -72,35 +72,10 @@ def soak(world, chance, moves):
         "memory grew by over 5 MiB": growth > 5
     }
     gaps = sort_gaps(churn)
-    failures["unexplained gaps"] = gaps.pop("unexplained")
+    failures["unexplained gaps"] = [evidence(churn, *gap) for gap in gaps.pop("unexplained")]
     summary |= {f"gaps {why}": len(found) for why, found in gaps.items()}
     print(json.dumps(summary | failures, indent=1))
     return not any(failures.values())
-
-
-def sort_gaps(churn):
-    """An eviction that the webhook let pass is explained only by a reason that reactor logged."""
-    gaps = {
-        "forced by a dying node": [],
-        "for a reason on the list": [],
-        "of a recreated pod": [],
-        "unexplained": [],
-    }
-    forced, listed, recreated, unexplained = gaps.values()
-    entries = (entry for service in churn.world.services for entry in service.entries())
-    let_go = {entry["pod"] for entry in entries if entry.get("rule") in MAY_CAUSE_A_GAP}
-    for name, story in churn.stories.items():
-        for at in (at for at, ready in story.ready if not ready):
-            evicted = [pod for began, pod in churn.let_through[name] if -1 < at - began < 5]
-            if any(-1 < at - died < 30 for died in churn.forced[name]):
-                forced.append((name, at))
-            elif name in RECREATED and evicted:
-                recreated.append((name, at))
-            elif any(f"Pod {churn.world.namespace}/{pod}" in let_go for pod in evicted):
-                listed.append((name, at))
-            else:
-                unexplained.append((name, at))
-    return gaps
 
 
 def leftovers(world, churn, seconds):
