@@ -235,7 +235,10 @@ def _during_move(progress: Running, pod: Pod) -> Ruling:
     if is_old:
         why_held = HANDLERS[progress.phase].why_hold_old_pod(progress)
     else:
-        is_needed = pod not in pods.counted_pods or (pod in pods.spares and pods.old is not None)
+        # Once the old pod has gone, the move chooses which of the new pods goes. If the webhook let
+        # one go too, each could be removed at the same moment because the other serves.
+        needed = pods.spares if pods.old else pods.new_pods
+        is_needed = pod in needed or pod not in pods.counted_pods
         why_held = _MOVE_NEEDS_IT if is_needed else ""
         if pod.isolation:
             why_held = "the pod goes once it gets no more traffic"

@@ -126,3 +126,32 @@ def test_a_pod_that_asks_karpenter_to_leave_it_is_held_and_moved_once_it_is_real
     scene.drain("a")
 
     scene.expect_moved(story, to="b")
+
+
+def with_spare_and_successor():
+    """A StatefulSet whose successor has just got ready. reactor has yet to act on that."""
+    scene, story = labelled("abcd", kind="StatefulSet")
+    scene.interrupt("a")
+
+    def successor():
+        pod = scene.store.get(story.first.key)
+        return pod if pod and pod.uid != story.first.uid and pod.node else None
+
+    scene.start(scene.until(successor))
+    return scene, sorted(scene.serving(story.key), key=lambda pod: pod.name)
+
+
+def test_a_successor_is_held_since_reactor_is_about_to_remove_the_spare():
+    scene, (successor, _) = with_spare_and_successor()
+
+    assert "the move needs this pod" in scene.refusal(successor)
+
+
+def test_two_new_pods_on_leaving_nodes_are_held_since_reactor_evicts_one_of_them():
+    scene, pods = with_spare_and_successor()
+    for pod in pods:
+        scene.cordon(pod.node)
+
+    assert [dry_run(scene, pod) for pod in pods] == [Answer.HOLD, Answer.HOLD]
+
+    scene.expect_arrived(scene.stories["api"], set("bcd") - {pod.node for pod in pods})
