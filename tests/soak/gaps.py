@@ -1,7 +1,6 @@
 """Sorts the soak's gaps by what explains them, and gathers what is known about the others."""
 
-from datetime import datetime
-
+from reactor.kinds.resource import moment
 from reactor.model.text import timestamp
 from tests.soak.churn import RECREATED
 
@@ -41,7 +40,7 @@ def evidence(churn, name, began):
     steps += [(at, f"{node} began to leave by {way}") for at, node, way in churn.nodes_left[name]]
     for entry in (entry for service in churn.world.services for entry in service.entries()):
         if entry.get("name") == name or f"/{name}-" in entry.get("pod", ""):
-            at = datetime.fromisoformat(entry["timestamp"]).timestamp()
+            at = moment(entry["timestamp"])
             words = (entry.get(key) for key in ("reason", "event", "rule", "why"))
             steps.append((at, ": ".join(filter(None, words))))
     near = sorted((at - began, what) for at, what in steps if abs(at - began) < AROUND)
